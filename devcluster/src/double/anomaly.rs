@@ -1,0 +1,43 @@
+//! The Anomaly Detection plugin's read routes.
+
+use serde_json::json;
+
+use super::{Call, Failure, Outcome, narrow};
+
+pub const DETECTORS: &str = ".opendistro-anomaly-detectors";
+pub const RESULTS: &str = ".opendistro-anomaly-results*";
+pub const TASKS: &str = ".opendistro-anomaly-detection-state";
+
+/// The three search routes. None of them says why a search failed.
+pub async fn search(call: &Call<'_>, action: &str, indexes: &str) -> Outcome {
+    call.require(&format!("cluster:admin/opendistro/ad/{action}/search"))?;
+    call.accept_only(&[])?;
+    let mut body = call.search_body()?;
+    if let Some(roles) = call.filtered_to()? {
+        if body.get("query").is_some_and(|query| query.get("bool").is_none()) {
+            let reason = "Search API does not support queries other than BoolQuery";
+            return Err(Failure::new(500, "status_exception", reason));
+        }
+        let own = json!({"terms": {"user.backend_roles.keyword": roles}});
+        narrow(&mut body, json!({"nested": {"path": "user", "query": own}}));
+    }
+    call.search(indexes, body).await.map_err(|failure| match failure.is("search_phase_execution_exception") {
+        true => Failure::new(500, "status_exception", "Fail to search"),
+        false => failure,
+    })
+}
+
+/// `GET detectors/{id}`.
+pub async fn detector(call: &Call<'_>, id: &str) -> Outcome {
+    call.require("cluster:admin/opendistro/ad/detectors/get")?;
+    let reply = call.search(DETECTORS, json!({"query": {"ids": {"values": [id]}}})).await.unwrap_or_default();
+    let stored = &reply["hits"]["hits"][0];
+    if stored.is_null() {
+        return Err(Failure::new(404, "status_exception", &format!("Can't find config with id: {id}")));
+    }
+    if !call.shares_a_backend_role(&stored["_source"]["user"])? {
+        let reason = format!("User does not have permissions to access config: {id}");
+        return Err(Failure::new(403, "status_exception", &reason));
+    }
+    Ok(json!({"_id": id, "_version": stored["_version"], "anomaly_detector": stored["_source"]}))
+}

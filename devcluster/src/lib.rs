@@ -1,0 +1,14 @@
+//! Real OpenSearch nodes for masthand's tests and demo, a double of the plugins that those nodes
+//! lack, and sample data to put in them.
+
+mod api;
+mod distribution;
+pub mod double;
+mod download;
+mod node;
+mod process;
+pub mod sample;
+
+pub use api::{Api, Reply};
+pub use node::Node;
+pub use process::Supervised;

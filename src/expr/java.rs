@@ -1,0 +1,128 @@
+//! Values spelled as Java prints them, which is what programs written for upstream parse.
+
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use serde_json::{Map, Number, Value};
+
+/// `Double.toString`.
+pub fn double(value: f64) -> String {
+    let plain = value == 0.0 || (1e-3..1e7).contains(&value.abs());
+    let text = if plain { format!("{value}") } else { format!("{value:E}") };
+    if text.contains('.') {
+        return text;
+    }
+    match text.split_once('E') {
+        Some((digits, exponent)) => format!("{digits}.0E{exponent}"),
+        None => text + ".0",
+    }
+}
+
+/// An integer stays one; anything else is a double.
+pub fn number(number: &Number) -> String {
+    number.as_f64().filter(|_| number.is_f64()).map_or_else(|| number.to_string(), double)
+}
+
+/// `Instant.toString`, for times stored in milliseconds.
+pub fn instant(time: Timestamp) -> String {
+    if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.3}") }
+}
+
+pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    format!("[{}]", items.join(", "))
+}
+
+pub fn nullable(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "null".to_owned(), |value| value.to_string())
+}
+
+/// `toString` of parsed JSON, with maps in their source order.
+pub fn value(json: &Value) -> String {
+    spell(json, |members| members.iter().collect())
+}
+
+/// `toString` of parsed JSON, with maps in the order of a `HashMap`.
+pub fn hashed_value(json: &Value) -> String {
+    spell(json, hash_order)
+}
+
+type Order = fn(&Map<String, Value>) -> Vec<(&String, &Value)>;
+
+fn spell(json: &Value, order: Order) -> String {
+    match json {
+        Value::String(text) => text.clone(),
+        Value::Number(value) => number(value),
+        Value::Array(items) => list(items.iter().map(|item| spell(item, order))),
+        Value::Object(members) => {
+            let pairs: Vec<_> = order(members)
+                .into_iter()
+                .map(|(key, value)| format!("{key}={}", spell(value, order)))
+                .collect();
+            format!("{{{}}}", pairs.join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Upstream parses into a map of the default size, then copies that into one just large enough.
+fn hash_order(members: &Map<String, Value>) -> Vec<(&String, &Value)> {
+    let buckets = (members.len() * 4).div_ceil(3).next_power_of_two();
+    let mut ordered: Vec<_> = members.iter().collect();
+    ordered.sort_by_cached_key(|(key, _)| {
+        let hash =
+            key.encode_utf16().fold(0u32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        let spread = (hash ^ (hash >> 16)) as usize;
+        (spread % buckets, spread % buckets.max(16))
+    });
+    ordered
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn doubles_switch_to_exponents_where_java_does() {
+        for (value, text) in [
+            (0.0, "0.0"),
+            (1.0, "1.0"),
+            (0.001, "0.001"),
+            (0.00099, "9.9E-4"),
+            (-0.0001, "-1.0E-4"),
+            (9999999.0, "9999999.0"),
+            (1e7, "1.0E7"),
+            (0.9403051246569198, "0.9403051246569198"),
+        ] {
+            assert_eq!(double(value), text);
+        }
+    }
+
+    #[test]
+    fn instants_have_no_fraction_or_three_digits() {
+        let at = |millis| instant(Timestamp::from_millisecond(millis).unwrap());
+        assert_eq!(at(1749999960000), "2025-06-15T15:06:00Z");
+        assert_eq!(at(1750000000400), "2025-06-15T15:06:40.400Z");
+        assert_eq!(at(1750000000007), "2025-06-15T15:06:40.007Z");
+    }
+
+    #[test]
+    fn maps_print_in_source_or_hash_order() {
+        let json = json!({"zone": "b", "host": [1, 2.5, null]});
+        assert_eq!(value(&json), "{zone=b, host=[1, 2.5, null]}");
+        assert_eq!(hashed_value(&json), "{host=[1, 2.5, null], zone=b}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::expr::seeded())]
+        #[test]
+        fn doubles_read_back_exactly(value in prop::num::f64::NORMAL | prop::num::f64::SUBNORMAL) {
+            let text = double(value);
+            prop_assert!(text.contains('.'));
+            prop_assert_eq!(text.parse::<f64>().unwrap(), value);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The small languages that users write, and the spellings that they read. No I/O.
+
+pub mod java;
+pub mod json;
+pub mod jsonpath;
+pub mod template;
+pub mod time;
+pub mod uri;
+
+/// The deepest nesting accepted in JSON and in filters.
+pub const MAX_DEPTH: usize = 128;
+
+/// Settings for property tests: quick, and the same cases on every run.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 512, rng_seed: RngSeed::Fixed(9292), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,55 @@
+//! `GET _plugins/_alerting/monitors/alerts`: the only route that shows alerts to a caller who is
+//! filtered by backend role. It takes few filters, hides lost shards and stops counting at 10,000.
+
+use serde::Deserialize;
+
+use super::query::Interpretation;
+use super::{Alert, AlertQuery};
+use crate::cluster::clause::Clause;
+use crate::cluster::search::{Found, MAX_WINDOW};
+use crate::cluster::{Request, Session};
+use crate::error::Result;
+use crate::expr::uri::query_value;
+
+const ROUTE: &str = "_plugins/_alerting/monitors/alerts";
+
+#[derive(Deserialize)]
+struct Listing {
+    alerts: Vec<Alert>,
+    #[serde(rename = "totalAlerts")]
+    total: u64,
+}
+
+pub async fn list(session: &Session, query: &AlertQuery, reading: &Interpretation) -> Result<Found<Alert>> {
+    let filters = query.filters(reading);
+    let mut target = format!(
+        "{ROUTE}?alertState={}&sortString={}&sortOrder={}&size={}&startIndex={}",
+        query.state.unwrap_or("ALL"),
+        query.sort.field,
+        query.sort.order(),
+        query.page.size,
+        query.page.from,
+    );
+    if !filters.is_empty() {
+        target += &format!("&searchString={}", query_value(&Clause::All(filters).to_lucene()));
+    }
+    let mut listing: Listing = session.fetch(Request::get(&target)).await?;
+    // Naming the monitor hides its workflow alerts, but is the only way into its custom alert index.
+    if let Some(monitor) = query.monitor.as_ref().filter(|_| listing.total == 0) {
+        let id = reading.monitors_so_named.iter().flatten().next().unwrap_or(monitor);
+        listing = session.fetch(Request::get(format!("{target}&monitorId={}", query_value(id)))).await?;
+    }
+    let capped = listing.total >= MAX_WINDOW.into();
+    let note = capped
+        .then(|| "There are at least 10000 alerts: Alerting counts no further for this caller.".to_owned());
+    Ok(Found { total: listing.total, items: listing.alerts, notes: note.into_iter().collect() })
+}
+
+/// Text such as `a) OR (b` fails alone, but would parse, and mean something else, among filters.
+pub async fn require_parsable(session: &Session, text: &str) -> Result<()> {
+    session
+        .send(Request::get(format!("{ROUTE}?size=0&searchString={}", query_value(text))))
+        .await?
+        .success()
+        .map(drop)
+}

@@ -1,0 +1,95 @@
+//! Which alerts are wanted, as a filter.
+
+use crate::cluster::clause::{Clause, phrase};
+use crate::cluster::search::{Page, Sort};
+
+const TEXT_FIELDS: &[&str] = &["monitor_name", "trigger_name"];
+const NAME_FIELDS: [&str; 3] = ["monitor_name.keyword", "trigger_name.keyword", "workflow_name"];
+
+#[derive(Debug, Clone)]
+pub struct AlertQuery {
+    /// `None` is every state but `AUDIT`.
+    pub state: Option<&'static str>,
+    pub severity: Option<&'static str>,
+    pub alert_ids: Vec<String>,
+    /// An ID or a name.
+    pub monitor: Option<String>,
+    pub monitor_ids: Vec<String>,
+    pub workflow_ids: Vec<String>,
+    /// Leaves out the alerts that monitors raised inside a workflow.
+    pub outside_workflows: bool,
+    pub text: Option<String>,
+    /// Alerts that were open at some moment in this range, in epoch milliseconds.
+    pub from: Option<i64>,
+    pub until: Option<i64>,
+    /// Indexes to search in place of the plugin's own, already escaped.
+    pub indexes: Option<String>,
+    pub sort: Sort,
+    pub page: Page,
+}
+
+/// How the ambiguous parts of a query are being read.
+#[derive(Debug, Clone, Default)]
+pub struct Interpretation {
+    pub text_as_words: bool,
+    /// Set when `monitor` is read as a name: the monitors that have that name now.
+    pub monitors_so_named: Option<Vec<String>>,
+}
+
+impl AlertQuery {
+    pub(super) fn state_filter(&self) -> Clause {
+        self.state.map_or_else(|| Clause::is("state", "AUDIT").negated(), |state| Clause::is("state", state))
+    }
+
+    /// Every filter but the state.
+    pub(super) fn filters(&self, reading: &Interpretation) -> Vec<Clause> {
+        let lists = [
+            ("_id", &self.alert_ids),
+            ("monitor_id", &self.monitor_ids),
+            ("workflow_id", &self.workflow_ids),
+        ];
+        let lists = lists
+            .into_iter()
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(|(field, ids)| Clause::OneOf(field, ids.clone()));
+        let others = [
+            self.severity.map(|severity| Clause::is("severity", severity)),
+            self.monitor.as_deref().map(|monitor| of_monitor(monitor, reading)),
+            self.outside_workflows.then(|| {
+                Clause::Any(vec![Clause::is("workflow_id", ""), Clause::Exists("workflow_id").negated()])
+            }),
+            self.until.map(|until| Clause::Until("start_time", until)),
+            self.from.map(open_at_or_after),
+            self.text.as_deref().map(|text| matching(text, reading)),
+        ];
+        lists.chain(others.into_iter().flatten()).collect()
+    }
+}
+
+/// An alert keeps the name that its monitor had when it fired, so a name is looked up both ways.
+fn of_monitor(monitor: &str, reading: &Interpretation) -> Clause {
+    let Some(ids) = &reading.monitors_so_named else { return Clause::is("monitor_id", monitor) };
+    let ids = ids.iter().cloned().chain([monitor.to_owned()]).collect();
+    Clause::Any(vec![Clause::OneOf("monitor_id", ids), Clause::is("monitor_name.keyword", monitor)])
+}
+
+/// `DELETED` and `AUDIT` alerts never get an end time. They count as open until last heard from.
+fn open_at_or_after(time: i64) -> Clause {
+    let over = Clause::OneOf("state", vec!["DELETED".to_owned(), "AUDIT".to_owned()]);
+    let heard_from = [Clause::From("start_time", time), Clause::From("last_notification_time", time)];
+    let still_open = Clause::Any([over.negated()].into_iter().chain(heard_from).collect());
+    Clause::Any(vec![
+        Clause::From("end_time", time),
+        Clause::All(vec![Clause::Exists("end_time").negated(), still_open]),
+    ])
+}
+
+/// A pasted name always finds its alerts, even one such as `db: disk` that is also a valid query.
+fn matching(text: &str, reading: &Interpretation) -> Clause {
+    let query = match reading.text_as_words {
+        true => text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" "),
+        false => text.to_owned(),
+    };
+    let names = NAME_FIELDS.map(|field| Clause::is(field, text));
+    Clause::Any([Clause::Query(TEXT_FIELDS, query)].into_iter().chain(names).collect())
+}

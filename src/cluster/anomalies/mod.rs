@@ -1,0 +1,230 @@
+//! Finds anomalies in the default and the custom result indexes, as one sorted list.
+
+mod document;
+mod layout;
+
+use std::cmp::Ordering;
+
+use futures_util::future::{join, join_all};
+use serde_json::{Value, json};
+
+use super::Session;
+use super::clause::Clause;
+use super::facts::Reading;
+use super::search::{Found, Hit, Hits, Page, Sort};
+use super::watched::{Family, Plugin, UNCHECKED_NOTE};
+use crate::error::{Error, Result, excerpt};
+pub use document::Anomaly;
+use document::StoredResult;
+use layout::CustomIndex;
+pub(super) use layout::Layout;
+
+pub(super) const RESULTS: Family = Family {
+    plugin: Plugin::AnomalyDetection,
+    route: "_plugins/_anomaly_detection/detectors/results/_search",
+    pattern: ".opendistro-anomaly-results*",
+};
+
+#[derive(Debug)]
+pub struct AnomalyQuery {
+    /// An ID or a name.
+    pub detector: Option<String>,
+    pub real_time: Option<bool>,
+    /// Inclusive if above zero. A grade of zero is never an anomaly.
+    pub min_grade: f64,
+    /// Bounds on `data_start_time`, in epoch milliseconds.
+    pub from: Option<i64>,
+    pub until: Option<i64>,
+    pub sort: Sort,
+    pub page: Page,
+}
+
+impl Session {
+    pub async fn anomalies(&self, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
+        let reading = Reading::new(self);
+        let found = match attempt(reading, query).await {
+            Ok(Outcome { found, .. }) if found.total > 0 => Ok(found),
+            Ok(_) => Box::pin(look_again(reading.afresh(), query)).await,
+            Err(error) => Err(error),
+        };
+        found.map_err(|error| error.during("Cannot read the anomalies"))
+    }
+}
+
+struct Outcome {
+    found: Found<Anomaly>,
+    /// Why some results may not have been read.
+    unread: Option<Error>,
+}
+
+/// The second look, with fresh facts, that every empty answer has to survive.
+async fn look_again(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
+    let Outcome { mut found, unread } = attempt(reading, query).await?;
+    if found.total > 0 {
+        return Ok(found);
+    }
+    if let Some(error) = unread {
+        return Err(error.during("None were found, but not everything could be read"));
+    }
+    let layout = reading.anomaly_layout().await?;
+    if let Some(wanted) = query.detector.as_ref().filter(|wanted| detector_ids(wanted, &layout).is_empty()) {
+        reading.require_own("_plugins/_anomaly_detection/detectors", wanted).await?;
+        if let Some(error) = &layout.detectors_error {
+            return Err(error.clone().during(format!(
+                "No result has the detector ID [{}], and names cannot be looked up",
+                excerpt(wanted)
+            )));
+        }
+        found
+            .notes
+            .push(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
+    }
+    Ok(found)
+}
+
+async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> {
+    let layout = reading.anomaly_layout().await?;
+    let wanted = query.detector.as_ref().map(|wanted| match detector_ids(wanted, &layout) {
+        // Results outlive their detector.
+        ids if ids.is_empty() => vec![wanted.clone()],
+        ids => ids,
+    });
+    let custom: Vec<_> = layout.custom.iter().filter(|index| may_hold(index, wanted.as_deref())).collect();
+    // Pages from several searches can be merged only if each starts at the top.
+    let Page { from, size } = query.page;
+    let (page, skip) = if custom.is_empty() || size == 0 {
+        (query.page, 0)
+    } else {
+        (Page { from: 0, size: from + size }, from)
+    };
+    let body = |only: Option<&Vec<String>>| search_body(query, page, wanted.iter().chain(only));
+
+    let default_body = body(None);
+    let others =
+        custom.iter().map(|index| search_custom(reading, index, body(index.only_detectors.as_ref())));
+    let (default, others) =
+        join(reading.search_family::<StoredResult>(layout.main, &default_body), join_all(others)).await;
+    let default = default?;
+
+    let mut unread = Vec::new();
+    if let Some(error) = layout.detectors_error.clone().filter(|_| layout.custom_needs_detectors) {
+        unread.push(
+            error.during("Custom result indexes were not searched, because the detectors cannot be listed"),
+        );
+    }
+    let (mut total, mut hits) = (default.hits.total, default.hits.hits);
+    for (index, other) in custom.iter().zip(others) {
+        match other {
+            Ok(other) => {
+                total += other.total;
+                hits.extend(other.hits);
+            }
+            Err(error) if error.is_forbidden() => {
+                unread.push(error.during(format!("Index [{}] was not read", index.name)))
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    // A stable sort: ties stay in the order of their sources, which is the same on every page.
+    hits.sort_by(|a, b| compare(a, b, query.sort.descending));
+
+    let mut notes: Vec<_> = unread.iter().map(|error| error.message.clone()).collect();
+    if let Some(error) =
+        layout.detectors_error.as_ref().filter(|_| !layout.custom_needs_detectors && total > 0)
+    {
+        notes.push(format!("Detector names are missing: {error}"));
+    }
+    if default.through_plugin {
+        notes.extend(reading.view(Plugin::AnomalyDetection).await?.note());
+    }
+    notes.extend((default.unchecked && total == 0).then(|| UNCHECKED_NOTE.to_owned()));
+    let items = hits.into_iter().skip(skip as usize).take(size as usize).map(|hit| {
+        let detector = layout.detectors.get(hit.source.detector_id());
+        hit.source.into_anomaly(hit.id, detector)
+    });
+    Ok(Outcome { found: Found { total, items: items.collect(), notes }, unread: unread.into_iter().next() })
+}
+
+fn detector_ids(wanted: &str, layout: &Layout) -> Vec<String> {
+    if layout.detectors.contains_key(wanted) {
+        return vec![wanted.to_owned()];
+    }
+    layout
+        .detectors
+        .iter()
+        .filter(|(_, detector)| detector.name == wanted)
+        .map(|(id, _)| id.clone())
+        .collect()
+}
+
+fn may_hold(index: &CustomIndex, wanted: Option<&[String]>) -> bool {
+    index
+        .only_detectors
+        .as_ref()
+        .zip(wanted)
+        .is_none_or(|(held, wanted)| wanted.iter().any(|id| held.contains(id)))
+}
+
+fn search_body<'a>(
+    query: &AnomalyQuery,
+    page: Page,
+    detector_lists: impl Iterator<Item = &'a Vec<String>>,
+) -> Value {
+    let bound = if query.min_grade > 0.0 { "gte" } else { "gt" };
+    let historical = Clause::Exists("task_id");
+    let clauses = [
+        query.real_time.map(|real_time| if real_time { historical.negated() } else { historical }),
+        query.from.map(|from| Clause::From("data_start_time", from)),
+        query.until.map(|until| Clause::Until("data_start_time", until)),
+    ];
+    let clauses = clauses
+        .into_iter()
+        .flatten()
+        .chain(detector_lists.map(|ids| Clause::OneOf("detector_id", ids.clone())));
+    let mut filters = vec![json!({"range": {"anomaly_grade": {bound: query.min_grade}}})];
+    filters.extend(clauses.map(|clause| clause.to_dsl()));
+    json!({
+        "query": {"bool": {"filter": filters}},
+        // Results are never rewritten, so `_seq_no` orders ties alike on every replica. Sorting on
+        // `_id` would load millions of IDs into the cluster's heap.
+        "sort": [query.sort.to_json(), {"_seq_no": "asc"}],
+        "from": page.from,
+        "size": page.size,
+        "track_total_hits": true,
+        "_source": document::FIELDS,
+    })
+}
+
+/// Custom indexes are ordinary ones. The plugin's route for them drops names silently.
+async fn search_custom(reading: Reading<'_>, index: &CustomIndex, body: Value) -> Result<Hits<StoredResult>> {
+    if index.only_detectors.is_none() {
+        return reading.search_directly(&index.name, &body).await;
+    }
+    match reading.session.search(&format!("{}/_search", index.name), &body).await {
+        Ok(hits) if hits.shards == 0 => {
+            Err(Error::forbidden("the caller needs indices:data/read/search on it"))
+        }
+        // A detector that has not run yet may have no index.
+        Err(error) if error.is_missing_index() => Ok(Hits::none()),
+        Err(error) if !error.is_forbidden() => Err(error.during(format!("Index [{}]", index.name))),
+        other => other,
+    }
+}
+
+/// Orders hits as the cluster does. A missing keyword sorts last; a missing number arrives as an
+/// extreme value, which for a double is the string `Infinity`.
+fn compare<T>(a: &Hit<T>, b: &Hit<T>, descending: bool) -> Ordering {
+    let number = |value: &Value| {
+        value.as_f64().or_else(|| value.as_str().filter(|text| text.ends_with("Infinity"))?.parse().ok())
+    };
+    let ascending = match (a.sort.first().unwrap_or(&Value::Null), b.sort.first().unwrap_or(&Value::Null)) {
+        (a, b) if a.is_null() || b.is_null() => return a.is_null().cmp(&b.is_null()),
+        (a, b) => match (number(a), number(b)) {
+            (Some(a), Some(b)) => a.total_cmp(&b),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (None, None) => a.as_str().cmp(&b.as_str()),
+        },
+    };
+    if descending { ascending.reverse() } else { ascending }
+}

@@ -1,0 +1,47 @@
+//! Readers for fields of the plugins' documents, which vary by release and by who wrote them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
+
+use crate::expr::{java, json};
+
+/// A time stored as epoch milliseconds or as ISO 8601.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Time(pub Timestamp);
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = Value::deserialize(deserializer)?;
+        let millis = match &stored {
+            Value::String(text) => text.parse::<crate::expr::time::Moment>().ok().map(|moment| moment.first),
+            number => number.as_f64().map(|millis| millis as i64),
+        };
+        let time = millis.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+        time.map(Self).ok_or_else(|| de::Error::custom(format!("{stored} is not a time")))
+    }
+}
+
+impl std::fmt::Display for Time {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&java::instant(self.0))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Reads null as the type's empty value.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// Reads a string, or a number stored in a keyword field.
+pub fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Ok(Option::<Value>::deserialize(deserializer)?.as_ref().map(json::to_text).unwrap_or_default())
+}

@@ -1,0 +1,101 @@
+//! `cargo demo`: a real OpenSearch node, an invented incident, and masthand answering about it.
+
+use std::net::TcpListener;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use devcluster::{Api, Node, sample};
+use serde_json::{Value, json};
+
+/// Starts OpenSearch with sample data, and runs masthand's agents against it.
+#[derive(Parser)]
+#[command(name = "cargo demo")]
+struct Options {
+    /// Exit after printing the answers
+    #[arg(long)]
+    once: bool,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    println!("Starting a real OpenSearch node. The first run downloads about 300 MB.");
+    let node = Node::start()?;
+    sample::load(&node.api, jiff::Timestamp::now().as_millisecond())?;
+    println!("Loaded sample data: an invented incident at a web shop, starting 40 minutes ago.");
+
+    let address =
+        TcpListener::bind("127.0.0.1:9292").or_else(|_| TcpListener::bind("127.0.0.1:0"))?.local_addr()?;
+    let data_dir = node.folder().join("masthand").display().to_string();
+    let arguments = [
+        "masthand",
+        "serve",
+        "--listen",
+        &address.to_string(),
+        "--cluster",
+        node.api.url(),
+        "--data-dir",
+        &data_dir,
+    ]
+    .map(str::to_owned);
+    let server = std::thread::spawn(|| masthand::run(arguments));
+    let masthand = Api::new(&format!("http://{address}"))?;
+    while masthand.ok("GET", "_masthand/health", &Value::Null).is_err() {
+        ensure!(!server.is_finished(), "masthand did not start");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+
+    let nodes = node.api.ok("GET", "_cat/nodes?format=json&full_id&h=id", &Value::Null)?;
+    let dynamic = |uri, filter| json!({"method": "GET", "uri": uri, "response_filter": filter});
+    let alerts = ask(&masthand, "SearchAlertsTool", json!({}), json!({"question": "Do I have any alerts?"}))?;
+    ask(&masthand, "SearchAnomalyResultsTool", json!({}), json!({"question": "Do I have any anomalies?"}))?;
+    ask(
+        &masthand,
+        "DynamicTool",
+        dynamic("_cluster/health?wait_for_status=yellow&timeout=50s", "$.active_primary_shards"),
+        json!({"question": "How many active primary shards are there?"}),
+    )?;
+    ask(
+        &masthand,
+        "DynamicTool",
+        dynamic("/_nodes/${node_id}/stats", "$.thread_pool.index_searcher"),
+        json!({"question": "How busy is the index searcher thread pool?", "node_id": nodes[0]["id"]}),
+    )?;
+
+    println!("\nWhile the demo is up, try this:\n");
+    println!(
+        "  curl {}/_plugins/_ml/agents/{alerts}/_execute -H 'Content-Type: application/json' \\",
+        masthand.url()
+    );
+    println!(
+        r#"    -d '{{"parameters": {{"alertState": "active", "startTime": "now-1h", "format": "json"}}}}'"#
+    );
+    if !options.once {
+        println!("\nOpenSearch is at {}. Ctrl-C stops both and deletes the sample.", node.api.url());
+        server.join().ok().context("masthand failed")?;
+    }
+    Ok(())
+}
+
+/// Registers a flow agent with one tool, runs it and prints its answer. Returns the agent's ID.
+fn ask(masthand: &Api, tool: &str, registered: Value, parameters: Value) -> Result<String> {
+    let agent = json!({"name": tool, "type": "flow", "memory": {"type": "demo"}, "tools": [{"type": tool, "parameters": registered}]});
+    let reply = masthand.ok("POST", "_plugins/_ml/agents/_register", &agent)?;
+    let id = reply["agent_id"].as_str().context("no agent ID")?;
+    let reply = masthand.ok(
+        "POST",
+        &format!("_plugins/_ml/agents/{id}/_execute"),
+        &json!({"parameters": parameters}),
+    )?;
+    let answer = reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?;
+    println!("\n> {}  ({tool})", parameters["question"].as_str().unwrap_or_default());
+    // The reply is one line; a line for each item is easier on the eye.
+    println!(
+        "{}",
+        answer
+            .replace("Alert(id=", "\n  Alert(id=")
+            .replace("{detectorId=", "\n  {detectorId=")
+            .replace("]Total", "\n]Total")
+    );
+    Ok(id.to_owned())
+}

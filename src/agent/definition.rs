@@ -1,0 +1,180 @@
+//! The agent document, as it is registered, stored and returned. Field order is upstream's, and so
+//! are the messages that programs may match on.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::fields::Fields;
+use crate::error::{Error, Result};
+use crate::tools::Parameters;
+
+const MAX_NAME: usize = 128;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Definition {
+    pub name: String,
+    /// As the author spelled it.
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub llm: Option<Llm>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
+    #[serde(default, skip_serializing_if = "Parameters::is_empty")]
+    pub parameters: Parameters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemorySpec>,
+    pub created_time: i64,
+    pub last_updated_time: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app_type: Option<String>,
+    pub is_hidden: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioned_by: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Llm {
+    pub model_id: String,
+    #[serde(default, skip_serializing_if = "Parameters::is_empty")]
+    pub parameters: Parameters,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ToolSpec {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Parameters::is_empty")]
+    pub attributes: Parameters,
+    #[serde(skip_serializing_if = "Parameters::is_empty")]
+    pub parameters: Parameters,
+    pub include_output_in_agent_response: bool,
+    #[serde(skip_serializing_if = "Parameters::is_empty")]
+    pub config: Parameters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runtime_resources: Option<Value>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MemorySpec {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window_size: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_container_id: Option<String>,
+}
+
+impl Definition {
+    pub fn parse(request: &Value) -> Result<Self> {
+        let fields = Fields::of("the request body", request)?;
+        let now = jiff::Timestamp::now().as_millisecond();
+        let definition = Self {
+            name: valid_name(
+                fields.text("name")?.ok_or_else(|| Error::invalid("Agent name can't be null"))?,
+            )?,
+            kind: fields.text("type")?.ok_or_else(|| Error::invalid("Agent type can't be null"))?,
+            description: fields.text("description")?,
+            llm: fields.object("llm")?.map(|llm| Llm::parse(llm, None)).transpose()?,
+            tools: fields.objects("tools")?.into_iter().map(ToolSpec::parse).collect::<Result<_>>()?,
+            parameters: fields.parameters("parameters")?,
+            memory: fields.object("memory")?.map(|memory| MemorySpec::parse(memory, None)).transpose()?,
+            created_time: now,
+            last_updated_time: now,
+            app_type: fields.text("app_type")?,
+            is_hidden: false,
+            provisioned_by: fields.text("provisioned_by")?,
+        };
+        if repeated_name(&definition.tools).is_some() {
+            return Err(Error::invalid("Duplicate tool defined in agent configuration"));
+        }
+        // Upstream acts on these, so skipping them like unknown fields would mislead.
+        let unsupported = ["model", "context_management", "context_management_name"];
+        match unsupported.iter().find(|name| fields.get(name).is_some()) {
+            Some(name) => Err(Error::invalid(format!(
+                "[{name}] is for LLM agents, which masthand does not run. Leave it out."
+            ))),
+            None => Ok(definition),
+        }
+    }
+}
+
+fn valid_name(name: String) -> Result<String> {
+    if name.trim().is_empty() || name.encode_utf16().count() > MAX_NAME {
+        return Err(Error::invalid(format!(
+            "Agent name cannot be empty or exceed max length of {MAX_NAME} characters"
+        )));
+    }
+    Ok(name)
+}
+
+fn repeated_name(tools: &[ToolSpec]) -> Option<&str> {
+    let mut seen = HashSet::new();
+    tools.iter().map(ToolSpec::effective_name).find(|name| !seen.insert(*name))
+}
+
+impl Llm {
+    /// Fields that are not given keep their value in `old`.
+    fn parse(fields: Fields, old: Option<Self>) -> Result<Self> {
+        let (old_id, mut parameters) =
+            old.map_or_else(Default::default, |old| (Some(old.model_id), old.parameters));
+        parameters.extend(fields.parameters("parameters")?);
+        Ok(Self {
+            model_id: fields
+                .text("model_id")?
+                .or(old_id)
+                .ok_or_else(|| Error::invalid("model id is null"))?,
+            parameters,
+        })
+    }
+}
+
+impl MemorySpec {
+    /// Fields that are not given keep their value in `old`.
+    fn parse(fields: Fields, old: Option<&Self>) -> Result<Self> {
+        let kind = fields.text("type")?.or(old.map(|old| old.kind.clone()));
+        Ok(Self {
+            kind: kind
+                .ok_or_else(|| Error::invalid("[memory] needs a [type], such as conversation_index"))?,
+            window_size: fields.integer("window_size")?.or(old.and_then(|old| old.window_size)),
+            session_id: fields.text("session_id")?.or(old.and_then(|old| old.session_id.clone())),
+            memory_container_id: fields
+                .text("memory_container_id")?
+                .or(old.and_then(|old| old.memory_container_id.clone())),
+        })
+    }
+}
+
+impl ToolSpec {
+    fn parse(fields: Fields) -> Result<Self> {
+        let filled = |name| Ok::<_, Error>(fields.text(name)?.filter(|text| !text.is_empty()));
+        Ok(Self {
+            kind: fields.text("type")?.ok_or_else(|| Error::invalid("tool type is null"))?,
+            name: filled("name")?,
+            description: filled("description")?,
+            attributes: fields.parameters("attributes")?,
+            parameters: fields.parameters("parameters")?,
+            include_output_in_agent_response: fields.flag("include_output_in_agent_response")?,
+            config: fields.parameters("config")?,
+            runtime_resources: fields
+                .object("runtime_resources")?
+                .and(fields.get("runtime_resources"))
+                .cloned(),
+        })
+    }
+
+    pub fn effective_name(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.kind)
+    }
+}

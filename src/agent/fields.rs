@@ -1,0 +1,91 @@
+//! Reads the fields of a request as leniently as upstream does: unknown ones are skipped, a number
+//! may stand for a string, and null is the same as absent.
+
+use http::StatusCode;
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+use crate::expr::json;
+use crate::tools::Parameters;
+
+#[derive(Clone, Copy)]
+pub struct Fields<'a>(&'a Map<String, Value>);
+
+fn wrong_shape(name: &str, expected: &str, found: &Value) -> Error {
+    let found = match found {
+        Value::Object(_) => "an object",
+        Value::Array(_) => "an array",
+        Value::String(_) => "a string",
+        Value::Number(_) => "a number",
+        Value::Bool(_) => "a boolean",
+        Value::Null => "null",
+    };
+    Error::new(
+        StatusCode::BAD_REQUEST,
+        "parsing_exception",
+        format!("[{name}] must be {expected}, but is {found}"),
+    )
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(name: &str, value: &'a Value) -> Result<Self> {
+        value.as_object().map(Self).ok_or_else(|| wrong_shape(name, "an object", value))
+    }
+
+    /// True even if the value is null.
+    pub fn mentions(self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn get(self, name: &str) -> Option<&'a Value> {
+        self.0.get(name).filter(|value| !value.is_null())
+    }
+
+    pub fn text(self, name: &str) -> Result<Option<String>> {
+        match self.get(name) {
+            Some(value @ (Value::Array(_) | Value::Object(_))) => Err(wrong_shape(name, "a string", value)),
+            scalar => Ok(scalar.map(json::to_text)),
+        }
+    }
+
+    pub fn flag(self, name: &str) -> Result<bool> {
+        self.text(name)?.map_or(Ok(false), |text| parse_flag(&text))
+    }
+
+    pub fn integer(self, name: &str) -> Result<Option<i64>> {
+        let parse = |text: String| match text.trim().parse::<f64>() {
+            Ok(number) if number.fract() == 0.0 => Ok(number as i64),
+            _ => Err(Error::bad_parameter(name, &text, "expected a whole number")),
+        };
+        self.text(name)?.map(parse).transpose()
+    }
+
+    pub fn object(self, name: &str) -> Result<Option<Self>> {
+        self.get(name).map(|value| Self::of(name, value)).transpose()
+    }
+
+    pub fn objects(self, name: &str) -> Result<Vec<Self>> {
+        match self.get(name) {
+            None => Ok(Vec::new()),
+            Some(Value::Array(items)) => {
+                items.iter().map(|item| Self::of(&format!("an item of {name}"), item)).collect()
+            }
+            Some(other) => Err(wrong_shape(name, "an array", other)),
+        }
+    }
+
+    pub fn parameters(self, name: &str) -> Result<Parameters> {
+        let members = self.object(name)?.into_iter().flat_map(|fields| fields.0);
+        Ok(members.map(|(key, value)| (key.clone(), json::to_text(value))).collect())
+    }
+}
+
+pub fn parse_flag(text: &str) -> Result<bool> {
+    let refusal = |_| {
+        Error::invalid(format!(
+            "Failed to parse value [{}] as only [true] or [false] are allowed.",
+            crate::error::excerpt(text)
+        ))
+    };
+    text.trim().to_ascii_lowercase().parse().map_err(refusal)
+}

@@ -1,0 +1,15 @@
+//! Agents that answer operators' questions about an OpenSearch cluster.
+//!
+//! masthand is used through its command line and its HTTP API. This library exists so that another
+//! program can embed that command line: see [`run`].
+
+mod agent;
+mod cli;
+mod cluster;
+mod error;
+mod expr;
+mod server;
+mod store;
+mod tools;
+
+pub use cli::run;

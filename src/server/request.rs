@@ -1,0 +1,131 @@
+//! Reads requests by OpenSearch's rules, and refuses bad ones in its words.
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::response::{IntoResponse, Response};
+use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde_json::Value;
+use serde_json::error::Category;
+
+use super::Shared;
+use super::envelope::plain_failure;
+use crate::cluster::Session;
+use crate::error::{Error, Result, excerpt};
+use crate::expr::{MAX_DEPTH, json};
+
+const MAX_BODY: usize = 10 << 20;
+
+/// Who is asking. Extracting one also refuses query parameters that the route does not take.
+pub struct Caller {
+    pub cluster: Session,
+}
+
+impl FromRequestParts<Shared> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        let mut names = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+            .map(|(name, _)| name);
+        if let Some(name) = names.next() {
+            return Err(Error::invalid(format!(
+                "request [{}] contains unrecognized parameter: [{}]",
+                parts.uri.path(),
+                excerpt(&name)
+            )));
+        }
+        Ok(Self { cluster: app.cluster.session(parts.headers.get(AUTHORIZATION).cloned()) })
+    }
+}
+
+/// The one variable part of a route's path.
+pub struct Id(pub String);
+
+impl FromRequestParts<Shared> for Id {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        let Path(id) = Path::from_request_parts(parts, app)
+            .await
+            .map_err(|rejection| Error::invalid(rejection.body_text()))?;
+        Ok(Self(id))
+    }
+}
+
+/// A JSON body, if the request has one.
+pub struct Body(pub Option<Value>);
+
+impl Body {
+    pub fn required(self) -> Result<Value> {
+        self.0
+            .ok_or_else(|| Error::new(StatusCode::BAD_REQUEST, "parse_exception", "request body is required"))
+    }
+}
+
+impl FromRequest<Shared> for Body {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, _: &Shared) -> Result<Self, Response> {
+        let (parts, body) = request.into_parts();
+        let bytes = read(&parts.headers, body).await.map_err(IntoResponse::into_response)?;
+        if bytes.trim_ascii().is_empty() {
+            return Ok(Self(None));
+        }
+        // Also what keeps a web page from posting here without the browser asking first.
+        let content_type =
+            parts.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let refusal = match &content_type {
+            Some(given) if is_json(given) => {
+                return parse(&bytes).map(|body| Self(Some(body))).map_err(IntoResponse::into_response);
+            }
+            Some(given) => format!("Content-Type header [{given}] is not supported"),
+            None => "Content-Type header is missing".to_owned(),
+        };
+        Err(plain_failure(StatusCode::NOT_ACCEPTABLE, refusal))
+    }
+}
+
+fn is_json(content_type: &str) -> bool {
+    let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    matches!(essence.as_str(), "application/json" | "application/x-ndjson") || essence.ends_with("+json")
+}
+
+async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
+    let too_large = || {
+        let message = format!("The request is larger than the limit of {} MB.", MAX_BODY >> 20);
+        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "content_too_long_exception", message)
+    };
+    // The decompression layer removes this header from what it can decode.
+    if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        return Err(Error::with_status(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "The only Content-Encoding accepted is gzip.",
+        ));
+    }
+    let announced =
+        headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if announced.is_some_and(|length| length > MAX_BODY) {
+        return Err(too_large());
+    }
+    match Limited::new(body, MAX_BODY).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => Err(Error::invalid(format!("The request body cannot be read: {error}"))),
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Value> {
+    let refusal = |kind, message: String| Error::new(StatusCode::BAD_REQUEST, kind, message);
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        refusal("json_parse_exception", format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))
+    })?;
+    json::parse_strict(text.trim_start_matches('\u{feff}')).map_err(|error| match error.classify() {
+        Category::Eof => refusal("json_e_o_f_exception", format!("The request body ends too soon: {error}")),
+        _ if error.to_string().starts_with("recursion limit") => refusal(
+            "json_parse_exception",
+            format!("The request body reaches the nesting limit of {MAX_DEPTH}."),
+        ),
+        _ => refusal("json_parse_exception", format!("The request body is not valid JSON: {error}")),
+    })
+}

@@ -1,0 +1,124 @@
+//! `DynamicTool`: any cluster API as a tool. The request is fixed at registration, and a run only
+//! fills its placeholders.
+
+mod body;
+mod reply;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::Method;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Arguments, Context, Origin, Output, Runnable, parse};
+use crate::cluster::Request;
+use crate::error::{Error, Result};
+use crate::expr::jsonpath::JsonPath;
+use crate::expr::uri::UriTemplate;
+use body::BodyTemplate;
+
+const FIXED: [&str; 4] = ["method", "uri", "request_body", "response_filter"];
+const MAX_WAIT: Duration = Duration::from_secs(600);
+
+/// Calls one cluster API as the caller and returns its reply, or the part that a filter picks.
+#[derive(Deserialize, JsonSchema)]
+pub struct Definition {
+    /// The HTTP method.
+    method: Verb,
+    /// The path and query, with `${name}` or `${parameters.name}` placeholders.
+    uri: String,
+    /// JSON, or NDJSON for `_msearch` and `_bulk`, with placeholders.
+    request_body: Option<String>,
+    /// A JSONPath that picks part of the reply.
+    response_filter: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+enum Verb {
+    Get,
+    Post,
+    Put,
+    Delete,
+    Head,
+    Patch,
+}
+
+struct Dynamic {
+    method: Method,
+    uri: UriTemplate,
+    body: Option<BodyTemplate>,
+    filter: Option<(String, JsonPath)>,
+}
+
+pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
+    parse::check_given::<Definition>(registered)?;
+    // Read as plain values: their placeholders are escaped by position, which only this tool can do.
+    let fixed = FIXED.iter().filter_map(|name| Some((name.to_string(), registered.raw(name)?.to_owned())));
+    let mut verbatim = Arguments::default();
+    verbatim.push(Origin::Given, Cow::Owned(fixed.collect()));
+    let Definition { method, uri, request_body, response_filter } = parse::all(&verbatim)?;
+
+    let by_line = uri
+        .split('?')
+        .next()
+        .unwrap_or_default()
+        .split('/')
+        .any(|part| part == "_msearch" || part == "_bulk");
+    let body = |text: String| {
+        BodyTemplate::parse(&text, by_line).map_err(|why| Error::bad_parameter("request_body", &text, why))
+    };
+    let filter = |text: String| match text.parse() {
+        Ok(path) => Ok((text, path)),
+        Err(why) => Err(Error::bad_parameter("response_filter", &text, why)),
+    };
+    Ok(Box::new(Dynamic {
+        method: match method {
+            Verb::Get => Method::GET,
+            Verb::Post => Method::POST,
+            Verb::Put => Method::PUT,
+            Verb::Delete => Method::DELETE,
+            Verb::Head => Method::HEAD,
+            Verb::Patch => Method::PATCH,
+        },
+        uri: UriTemplate::parse(&uri).map_err(|why| Error::bad_parameter("uri", &uri, why))?,
+        body: request_body.map(body).transpose()?,
+        filter: response_filter.map(filter).transpose()?,
+    }))
+}
+
+#[async_trait]
+impl Runnable for Dynamic {
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
+        let target = self.uri.fill(&|slot| arguments.lookup(slot))?;
+        let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
+        let request = Request {
+            method: self.method.clone(),
+            target: target.clone(),
+            body,
+            wait: requested_wait(&target),
+        };
+        reply::read(context.cluster.send(request).await?, &target, self.filter.as_ref())
+    }
+
+    fn claims(&self, name: &str) -> bool {
+        self.uri.slots().chain(self.body.iter().flat_map(BodyTemplate::slots)).any(|slot| slot.name == name)
+    }
+}
+
+/// `_cluster/health?timeout=50s` asks the cluster to take its time, so the deadline allows for it.
+fn requested_wait(target: &str) -> Duration {
+    let wait = query_parameter(target, "timeout").and_then(|text| text.parse::<jiff::SignedDuration>().ok());
+    wait.map_or(Duration::ZERO, |wait| wait.unsigned_abs().min(MAX_WAIT))
+}
+
+fn query_parameter<'a>(target: &'a str, name: &str) -> Option<&'a str> {
+    target
+        .split_once('?')?
+        .1
+        .split('&')
+        .filter_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        .next_back()
+}

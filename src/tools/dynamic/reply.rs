@@ -1,0 +1,151 @@
+//! Turns the cluster's reply into the tool's answer, without letting a filter hide a failure.
+
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::query_parameter;
+use crate::cluster::Reply;
+use crate::cluster::search::Shards;
+use crate::error::{Error, Result};
+use crate::expr::json::{self, Document};
+use crate::expr::jsonpath::{JsonPath, Miss, Selection};
+use crate::tools::output::{Answer, Content, Output};
+
+enum Picked {
+    /// A string that a filter picked, or a reply that is not JSON.
+    Text(String),
+    Json(String),
+}
+
+impl Answer for Picked {
+    fn text(&self) -> Content {
+        let (Self::Text(text) | Self::Json(text)) = self;
+        Content::Text(text.clone())
+    }
+
+    fn json(&self, _notes: &[String]) -> String {
+        match self {
+            Self::Text(text) => json::quote(text),
+            Self::Json(text) => text.clone(),
+        }
+    }
+}
+
+pub fn read(reply: Reply, target: &str, filter: Option<&(String, JsonPath)>) -> Result<Output> {
+    let path = target.split('?').next().unwrap_or_default();
+    // Health answers 408, with its usual body, when the status it waited for did not come.
+    let waited_in_vain = reply.status == StatusCode::REQUEST_TIMEOUT
+        && path.starts_with("_cluster/health")
+        && reply.json::<Value>().is_ok_and(|body| body.get("error").is_none());
+    let reply = if waited_in_vain { reply } else { reply.success()? };
+    let text = String::from_utf8(reply.body).map_err(|_| {
+        Error::invalid("The cluster's reply is not text. Leave out format=cbor or format=smile.")
+    })?;
+
+    let mut notes = shortfalls(&text, path, target)?;
+    notes.extend(
+        waited_in_vain.then(|| "The cluster did not reach the state that the request waited for.".to_owned()),
+    );
+    let picked = match filter {
+        Some((source, filter)) => pick(&text, source, filter)?,
+        None if serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok() => Picked::Json(text),
+        None => Picked::Text(text),
+    };
+    Ok(Output::new(picked, notes))
+}
+
+fn pick(text: &str, source: &str, filter: &JsonPath) -> Result<Picked> {
+    let failed =
+        |why: String| Error::invalid(format!("The response_filter [{source}] cannot be applied: {why}"));
+    let document = Document::parse(text).map_err(|_| {
+        failed("the reply is not JSON. For a _cat API, add format=json to the uri.".to_owned())
+    })?;
+    let root = document.root();
+    let nodes = root["nodes"].as_object();
+    let selection = match (
+        filter.select(root),
+        nodes.filter(|nodes| nodes.len() == 1).and_then(|nodes| nodes.values().next()),
+    ) {
+        (Err(Miss::NoSuchPath), Some(only_node)) => filter.select(only_node),
+        (selection, _) => selection,
+    };
+    match selection {
+        Ok(Selection::Node(Value::String(text))) => Ok(Picked::Text(text.clone())),
+        Ok(selection) => Ok(Picked::Json(selection.to_json(&document))),
+        Err(Miss::NoSuchPath) => Err(failed(match (nodes, root) {
+            (Some(nodes), _) if nodes.is_empty() => {
+                "no node answered. Check the node ID with GET _cat/nodes?full_id&h=id,name.".to_owned()
+            }
+            (Some(nodes), _) if nodes.len() > 1 => {
+                format!("the reply has {} nodes and no such path. Start the path with $.nodes.*", nodes.len())
+            }
+            (_, Value::Object(members)) => {
+                let keys: Vec<_> = members.keys().take(20).map(String::as_str).collect();
+                format!("the reply has no such path. It starts with the keys [{}]", keys.join(", "))
+            }
+            _ => "the reply has no such path".to_owned(),
+        })),
+        Err(miss) => Err(failed(miss.to_string())),
+    }
+}
+
+/// The ways in which a 200 admits to being incomplete.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Admissions {
+    timed_out: bool,
+    _shards: Option<Shards>,
+    _nodes: Option<Nodes>,
+    errors: bool,
+    error: Option<Value>,
+    responses: Vec<Admissions>,
+}
+
+#[derive(Deserialize)]
+struct Nodes {
+    total: u32,
+    failed: u32,
+}
+
+impl Admissions {
+    fn require_complete_search(&self) -> Result<()> {
+        if let Some(error) = &self.error {
+            let reason =
+                error["root_cause"][0]["reason"].as_str().or(error["reason"].as_str()).unwrap_or_default();
+            return Err(Error::invalid(format!("One of the searches failed: {reason}")));
+        }
+        self._shards.as_ref().map_or(Ok(()), |shards| shards.require_all(self.timed_out))
+    }
+}
+
+/// A partial search is an error, unless the URI asks for partial results. Other gaps are notes.
+fn shortfalls(text: &str, path: &str, target: &str) -> Result<Vec<String>> {
+    let admissions: Admissions = serde_json::from_str(text).unwrap_or_default();
+    let mut notes = Vec::new();
+    if path.split('/').any(|part| ["_search", "_count", "_msearch"].contains(&part)) {
+        match admissions.require_complete_search() {
+            Err(error) if query_parameter(target, "allow_partial_search_results") == Some("true") => {
+                notes.push(error.message)
+            }
+            other => other?,
+        }
+        // The other searches of an `_msearch` still have answers.
+        notes.extend(
+            admissions
+                .responses
+                .iter()
+                .filter_map(|item| item.require_complete_search().err())
+                .map(|error| error.message),
+        );
+    }
+    if let Some(Nodes { total, failed }) = admissions._nodes.filter(|nodes| nodes.failed > 0) {
+        notes.push(format!("{failed} of {total} nodes did not answer."));
+    }
+    notes.extend(
+        admissions
+            .errors
+            .then(|| "Some items of the request failed; the reply's items say which.".to_owned()),
+    );
+    Ok(notes)
+}

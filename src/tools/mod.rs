@@ -1,0 +1,163 @@
+//! The tools. Each is one module and one line in [`REGISTRY`]: typed parameters in, data out.
+
+mod alerts;
+mod anomalies;
+mod arguments;
+mod dynamic;
+mod output;
+mod paging;
+mod parse;
+#[cfg(test)]
+mod reference;
+
+use std::marker::PhantomData;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::cluster::Session;
+use crate::error::{Error, Result};
+pub use arguments::{Arguments, Origin, Parameters};
+pub use output::{Content, Entry, Rendered};
+use output::{Format, Output};
+pub use parse::list;
+
+pub static REGISTRY: &[ToolType] = &[
+    ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool"),
+    ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool"),
+    ToolType::custom::<dynamic::Definition>("DynamicTool", dynamic::build),
+];
+
+/// What a tool may use while it runs.
+pub struct Context<'a> {
+    pub cluster: &'a Session,
+}
+
+/// A tool whose parameter struct is all there is to it.
+trait Typed: DeserializeOwned + JsonSchema + Send + 'static {
+    fn run(self, context: &Context<'_>) -> impl Future<Output = Result<Output>> + Send;
+}
+
+/// A tool that has been built from its registered parameters.
+#[async_trait]
+trait Runnable: Send + Sync {
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output>;
+
+    /// Whether the tool has a use of its own for a name that is otherwise a [`Common`] parameter.
+    fn claims(&self, _name: &str) -> bool {
+        false
+    }
+}
+
+struct Stateless<T>(PhantomData<fn() -> T>);
+
+#[async_trait]
+impl<T: Typed> Runnable for Stateless<T> {
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
+        parse::all::<T>(arguments)?.run(context).await
+    }
+}
+
+type Build = fn(&Arguments) -> Result<Box<dyn Runnable>>;
+
+pub struct ToolType {
+    pub name: &'static str,
+    schema: fn() -> Value,
+    build: Build,
+}
+
+impl ToolType {
+    const fn typed<T: Typed>(name: &'static str) -> Self {
+        Self::custom::<T>(name, |registered| {
+            parse::check_given::<T>(registered)?;
+            Ok(Box::new(Stateless::<T>(PhantomData)))
+        })
+    }
+
+    const fn custom<T: JsonSchema>(name: &'static str, build: Build) -> Self {
+        Self { name, schema: schema_of::<T>, build }
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        REGISTRY.iter().find(|kind| kind.name == name)
+    }
+
+    pub fn all_names() -> String {
+        REGISTRY.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The JSON Schema of the tool's parameters, whose `description` is the tool's.
+    pub fn schema(&self) -> Value {
+        (self.schema)()
+    }
+
+    /// Checks the parameters that are known so far. Missing ones may still come with a request.
+    pub fn build(&self, registered: &Arguments) -> Result<Tool> {
+        let tool = Tool((self.build)(registered)?);
+        parse::check_given::<Common>(&tool.unclaimed(registered))?;
+        Ok(tool)
+    }
+}
+
+/// The parameters that every tool takes.
+#[derive(Deserialize, JsonSchema)]
+struct Common {
+    /// `text` is upstream's wording and the default; `json` is the same answer as data.
+    format: Option<Format>,
+    /// The cluster to ask. The one that `--cluster` names is `default`.
+    cluster: Option<String>,
+}
+
+pub struct Tool(Box<dyn Runnable>);
+
+impl Tool {
+    pub async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Rendered> {
+        let common: Common = parse::all(&self.unclaimed(arguments))?;
+        if let Some(name) = common.cluster.filter(|name| name != "default") {
+            return Err(Error::bad_parameter("cluster", &name, "the known clusters are [default]"));
+        }
+        Ok(self.0.run(arguments, context).await?.render(common.format.unwrap_or(Format::Text)))
+    }
+
+    fn unclaimed<'a>(&self, arguments: &'a Arguments) -> Arguments<'a> {
+        arguments.without(["format", "cluster"].into_iter().filter(|name| self.0.claims(name)))
+    }
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    let mut schema = schema.to_value();
+    unwrap_description(&mut schema);
+    for property in schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(|all| all.values_mut())
+    {
+        unwrap_description(property);
+        // Leaving a parameter out is the way to not give it, so `null` is not advertised.
+        if let Some([only, _null]) = property["type"].as_array().map(Vec::as_slice) {
+            property["type"] = only.clone();
+        }
+        if let Some(choices) = property.get_mut("enum").and_then(Value::as_array_mut) {
+            choices.retain(|choice| !choice.is_null());
+        }
+    }
+    schema
+}
+
+/// Descriptions are doc comments, wrapped for the source file.
+fn unwrap_description(schema: &mut Value) {
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
+}

@@ -1,0 +1,82 @@
+//! Parameter types that the search tools share: counts, orders and times.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::cluster::search::{MAX_WINDOW, Page, Sort};
+use crate::error::{Error, Result};
+use crate::expr::time::Moment;
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "u64")]
+pub struct Count(pub u32);
+
+impl TryFrom<u64> for Count {
+    type Error = String;
+
+    fn try_from(count: u64) -> Result<Self, String> {
+        let count = u32::try_from(count).ok().filter(|count| *count <= MAX_WINDOW);
+        count.map(Self).ok_or_else(|| format!("expected a whole number from 0 to {MAX_WINDOW}"))
+    }
+}
+
+pub fn page(start_index: Option<Count>, size: Option<Count>) -> Result<Page> {
+    let (from, size) = (start_index.map_or(0, |count| count.0), size.map_or(20, |count| count.0));
+    if from + size > MAX_WINDOW {
+        return Err(Error::invalid(format!(
+            "[startIndex] plus [size] is {}, and the cluster pages no further than {MAX_WINDOW}. \
+             Narrow the search, or reverse [sortOrder].",
+            from + size
+        )));
+    }
+    Ok(Page { from, size })
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    #[serde(alias = "ascending")]
+    Asc,
+    #[serde(alias = "descending")]
+    Desc,
+}
+
+/// A field that can be sorted on, and its type in the plugin's mapping.
+#[derive(Clone, Copy)]
+pub struct SortField(pub &'static str, pub &'static str);
+
+impl SortField {
+    /// Checked here because the plugins answer a bad sort with a 500 that names no cause.
+    pub fn among(fields: &[Self], name: &str) -> Result<Self, String> {
+        fields.iter().find(|field| field.0.eq_ignore_ascii_case(name)).copied().ok_or_else(|| {
+            format!("expected one of {}", fields.iter().map(|field| field.0).collect::<Vec<_>>().join(", "))
+        })
+    }
+
+    pub fn in_order(self, order: Order) -> Sort {
+        Sort { field: self.0, kind: self.1, descending: order == Order::Desc }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Time(#[schemars(with = "String")] pub Moment);
+
+impl TryFrom<String> for Time {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
+}
+
+/// The bounds of a range in epoch milliseconds. A backward range could only ever find nothing.
+pub fn range(start: (&str, Option<Time>), end: (&str, Option<Time>)) -> Result<(Option<i64>, Option<i64>)> {
+    match (start.1.map(|time| time.0.first), end.1.map(|time| time.0.last)) {
+        (Some(from), Some(until)) if from > until => Err(Error::invalid(format!(
+            "[{}] is after [{}], so nothing could match. Swap them.",
+            start.0, end.0
+        ))),
+        bounds => Ok(bounds),
+    }
+}

@@ -1,0 +1,114 @@
+//! What the tests share: nodes, a running masthand, and misbehaving clusters.
+
+mod mock;
+mod server;
+
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use devcluster::double::{Double, Setup};
+use devcluster::{Api, Node, sample};
+pub use mock::Mock;
+use serde_json::{Value, json};
+pub use server::{Answer, Masthand, command};
+
+/// A cluster URL where nothing listens.
+pub const NOWHERE: &str = "http://127.0.0.1:1";
+
+/// The time that the sample is dated from, a whole second.
+pub static NOW: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second() * 1000);
+
+pub fn minutes_ago(minutes: i64) -> i64 {
+    *NOW - minutes * sample::MINUTE
+}
+
+/// A failure to start is remembered, so that every test reports it at once.
+fn started(
+    cell: &'static OnceLock<Result<Node, String>>,
+    prepare: fn(&Node) -> anyhow::Result<()>,
+) -> &'static Node {
+    let start =
+        || Node::start().and_then(|node| prepare(&node).map(|()| node)).map_err(|error| format!("{error:#}"));
+    cell.get_or_init(start).as_ref().unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// A node that holds the sample incident. Tests only read from it.
+pub fn sample_node() -> &'static Api {
+    static NODE: OnceLock<Result<Node, String>> = OnceLock::new();
+    &started(&NODE, |node| sample::load(&node.api, *NOW)).api
+}
+
+/// An empty node that one test has to itself.
+pub struct Scratch {
+    pub api: &'static Api,
+    _turn: MutexGuard<'static, ()>,
+}
+
+pub fn scratch_node() -> Scratch {
+    static NODE: OnceLock<Result<Node, String>> = OnceLock::new();
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let node = started(&NODE, |_| Ok(()));
+    node.wipe().unwrap();
+    Scratch { api: &node.api, _turn: turn }
+}
+
+impl Scratch {
+    pub fn with_sample(self) -> Self {
+        sample::load(self.api, *NOW).unwrap();
+        self
+    }
+
+    pub fn call(&self, method: &str, uri: &str) -> Value {
+        self.api.ok(method, uri, &Value::Null).unwrap()
+    }
+
+    pub fn create(&self, index: &str, documents: impl IntoIterator<Item = Value>) {
+        sample::indexes::create(self.api, index).unwrap();
+        self.api.load(documents).unwrap();
+    }
+
+    /// Replaces an index with one whose shard no node may hold, which is how a lost shard looks.
+    pub fn lose_shard(&self, index: &str) {
+        self.api
+            .ok(
+                "PUT",
+                "_cluster/settings",
+                &json!({"transient": {"cluster.routing.allocation.enable": "none"}}),
+            )
+            .unwrap();
+        self.call("DELETE", index);
+        let mappings = json!({"properties": {"state": {"type": "keyword"}}});
+        self.api
+            .ok("PUT", &format!("{index}?wait_for_active_shards=0"), &json!({"mappings": mappings}))
+            .unwrap();
+    }
+}
+
+/// masthand in front of the plugins' double, in front of a node.
+pub fn behind_double(node: &Api, setup: Setup) -> (Masthand, Double) {
+    let double = Double::start(node.url(), setup).unwrap();
+    (Masthand::start(double.api.url()), double)
+}
+
+/// Runs a check against a cluster without the plugins, then against one with them.
+pub fn both_ways(node: &Api, check: impl Fn(&Masthand)) {
+    println!("reading the indexes directly");
+    check(&Masthand::start(node.url()));
+    println!("reading through the plugins");
+    check(&behind_double(node, Setup::plugins()).0);
+}
+
+pub fn dynamic(method: &str, uri: &str) -> Value {
+    json!({"type": "DynamicTool", "parameters": {"method": method, "uri": uri}})
+}
+
+/// A tool or its parameters with more members.
+pub fn with(mut base: Value, more: Value) -> Value {
+    for (key, value) in more.as_object().unwrap() {
+        base[key] = match base.get(key) {
+            Some(old) if old.is_object() => with(old.clone(), value.clone()),
+            _ => value.clone(),
+        };
+    }
+    base
+}

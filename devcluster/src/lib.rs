@@ -8,6 +8,7 @@ mod download;
 mod node;
 mod process;
 pub mod sample;
+pub mod scenario;
 
 pub use api::{Api, Reply};
 pub use node::Node;

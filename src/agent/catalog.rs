@@ -6,68 +6,127 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use moka::sync::Cache;
 use serde_json::{Value, json};
 
+use super::Caller;
 use super::definition::Definition;
 use super::flow::Agent;
 use crate::error::{Error, Result, excerpt};
-use crate::store::{Collection, Record, Revision, Store};
+use crate::expr::query::{Kind, Mapping};
+use crate::store::Collection::Agents;
+use crate::store::{Matches, Record, Revision, Store};
 
 /// Counted in bytes of the agents' documents.
 const CACHE_CAPACITY: u64 = 4 << 20;
 
+const MAPPING: Mapping = &[
+    ("name", Kind::Text),
+    ("type", Kind::Keyword),
+    ("description", Kind::Text),
+    ("app_type", Kind::Keyword),
+    ("is_hidden", Kind::Keyword),
+    ("created_time", Kind::Date),
+    ("last_updated_time", Kind::Date),
+    ("llm", Kind::Flat),
+    ("tools", Kind::Flat),
+    ("parameters", Kind::Flat),
+    ("memory", Kind::Flat),
+];
+
 pub struct Catalog {
     store: Arc<dyn Store>,
-    built: Cache<String, (Arc<Agent>, u32)>,
+    built: Cache<String, Built>,
     /// Lets a load notice that it raced with a change.
     changes: AtomicU64,
+}
+
+#[derive(Clone)]
+struct Built {
+    agent: Arc<Agent>,
+    owner: Option<String>,
+    size: u32,
+}
+
+fn missing(id: &str) -> Error {
+    Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)))
+}
+
+fn require_owner(record: &Record, caller: &Caller) -> Result<()> {
+    match caller.owns(record.owner.as_deref()) {
+        true => Ok(()),
+        false => Err(Error::forbidden("Only an agent's creator or an admin can change it.")),
+    }
 }
 
 impl Catalog {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let built =
-            Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, (_, size): &(_, u32)| *size).build();
+            Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size).build();
         Self { store, built, changes: AtomicU64::new(0) }
     }
 
-    pub async fn register(&self, request: &Value) -> Result<String> {
+    /// Returns the new ID, and a note if the agent is of a kind that cannot be run.
+    pub async fn register(&self, request: &Value, caller: &Caller) -> Result<(String, Option<String>)> {
         let agent = Agent::build(Definition::parse(request)?)?;
-        let record = Record::new(json!(agent.definition));
+        let id = self.store.insert(Agents, caller.record(json!(agent.definition))).await?;
+        Ok((id, agent.require_runnable().err().map(|error| error.message)))
+    }
+
+    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record> {
         self.store
-            .create(Collection::Agents, &record)
+            .get(Agents, id)
             .await?
-            .ok_or_else(|| Error::internal("The new ID is taken. Try again."))?;
-        Ok(record.id)
+            .filter(|record| caller.may_use_agent(record.owner.as_deref()))
+            .ok_or_else(|| missing(id))
     }
 
-    pub async fn get(&self, id: &str) -> Result<Record> {
-        let missing =
-            || Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)));
-        self.store.get(Collection::Agents, id).await?.ok_or_else(missing)
+    pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
+        let _change = Change(self, id);
+        let updated = self.store.update(Agents, id, |record| {
+            require_owner(record, caller)?;
+            record.body =
+                json!(Agent::build(stored_definition(record.body.take())?.updated(request)?)?.definition);
+            Ok(())
+        });
+        updated.await?.ok_or_else(|| Error::not_found(format!("Failed to get agent with ID {}", excerpt(id))))
     }
 
-    pub async fn delete(&self, id: &str) -> Result<Revision> {
-        let deleted = self.store.delete(Collection::Agents, id).await;
-        self.forget(id);
-        deleted?.ok_or_else(|| Error::not_found("Fail to find ml agent"))
+    pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
+        let missing = || Error::not_found("Fail to find ml agent");
+        require_owner(&self.store.get(Agents, id).await?.ok_or_else(missing)?, caller)?;
+        let _change = Change(self, id);
+        self.store.delete(Agents, id).await?.ok_or_else(missing)
     }
 
-    pub async fn load(&self, id: &str) -> Result<Arc<Agent>> {
-        if let Some((agent, _)) = self.built.get(id) {
-            return Ok(agent);
+    pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
+        let view = |record: Record| caller.may_use_agent(record.owner.as_deref()).then_some(record);
+        self.store.search(Agents, None, (request, MAPPING), view).await
+    }
+
+    pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {
+        if let Some(built) = self.built.get(id) {
+            return caller
+                .may_use_agent(built.owner.as_deref())
+                .then_some(built.agent)
+                .ok_or_else(|| missing(id));
         }
         let changes = self.changes.load(Ordering::SeqCst);
-        let body = self.get(id).await?.body;
+        let Record { body, owner, .. } = self.get(id, caller).await?;
         let size = u32::try_from(body.to_string().len()).unwrap_or(u32::MAX);
         let agent = Arc::new(Agent::build(stored_definition(body)?)?);
-        self.built.insert(id.to_owned(), (agent.clone(), size));
+        self.built.insert(id.to_owned(), Built { agent: agent.clone(), owner, size });
         if self.changes.load(Ordering::SeqCst) != changes {
             self.built.invalidate(id);
         }
         Ok(agent)
     }
+}
 
-    fn forget(&self, id: &str) {
-        self.changes.fetch_add(1, Ordering::SeqCst);
-        self.built.invalidate(id);
+/// Forgets a built agent when a change to it ends, even if it ends because the caller hung up.
+struct Change<'a>(&'a Catalog, &'a str);
+
+impl Drop for Change<'_> {
+    fn drop(&mut self) {
+        self.0.changes.fetch_add(1, Ordering::SeqCst);
+        self.0.built.invalidate(self.1);
     }
 }
 

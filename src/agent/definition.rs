@@ -76,7 +76,60 @@ pub struct MemorySpec {
     pub memory_container_id: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Flow,
+    ConversationalFlow,
+    /// Any of upstream's kinds that need a model.
+    Llm,
+}
+
 impl Definition {
+    pub fn kind(&self) -> Result<Kind> {
+        match self.kind.to_ascii_lowercase().as_str() {
+            "flow" => Ok(Kind::Flow),
+            "conversational_flow" => Ok(Kind::ConversationalFlow),
+            "conversational" | "plan_execute_and_reflect" if self.llm.is_none() => {
+                Err(Error::invalid("We need model information for the conversational agent type"))
+            }
+            "conversational" | "plan_execute_and_reflect" | "ag_ui" => Ok(Kind::Llm),
+            _ => Err(Error::invalid("Invalid Agent Type")),
+        }
+    }
+
+    /// Any other type of memory, such as the `demo` of upstream's examples, is only stored.
+    pub fn has_memory(&self) -> bool {
+        self.memory.as_ref().is_some_and(|memory| memory.kind.eq_ignore_ascii_case("conversation_index"))
+    }
+
+    /// Maps merge key by key, and a list of tools that is not empty replaces the old one.
+    pub fn updated(mut self, request: &Value) -> Result<Self> {
+        let fields = Fields::of("the request body", request)?;
+        if fields.text("type")?.is_some_and(|kind| kind != self.kind) {
+            return Err(Error::invalid("Agent type cannot be updated"));
+        }
+        let tools: Vec<_> =
+            fields.objects("tools")?.into_iter().map(ToolSpec::parse).collect::<Result<_>>()?;
+        if let Some(name) = repeated_name(&tools) {
+            return Err(Error::invalid(format!("Duplicate tool defined: {name}")));
+        }
+        if !tools.is_empty() {
+            self.tools = tools;
+        }
+        if let Some(llm) = fields.object("llm")? {
+            self.llm = Some(Llm::parse(llm, self.llm.take())?);
+        }
+        if let Some(memory) = fields.object("memory")? {
+            self.memory = Some(MemorySpec::parse(memory, self.memory.as_ref())?);
+        }
+        self.name = valid_name(fields.text("name")?.unwrap_or(self.name))?;
+        self.description = fields.text("description")?.or(self.description);
+        self.app_type = fields.text("app_type")?.or(self.app_type);
+        self.parameters.extend(fields.parameters("parameters")?);
+        self.last_updated_time = jiff::Timestamp::now().as_millisecond();
+        Ok(self)
+    }
+
     pub fn parse(request: &Value) -> Result<Self> {
         let fields = Fields::of("the request body", request)?;
         let now = jiff::Timestamp::now().as_millisecond();

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::expr::json;
-use crate::tools::Parameters;
+use crate::tools::{Parameters, is_blank, whole_number};
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a>(&'a Map<String, Value>);
@@ -64,6 +64,10 @@ impl<'a> Fields<'a> {
         self.get(name).map(|value| Self::of(name, value)).transpose()
     }
 
+    pub fn members(self, name: &str) -> Result<Option<&'a Map<String, Value>>> {
+        Ok(self.object(name)?.map(|fields| fields.0))
+    }
+
     pub fn objects(self, name: &str) -> Result<Vec<Self>> {
         match self.get(name) {
             None => Ok(Vec::new()),
@@ -78,6 +82,16 @@ impl<'a> Fields<'a> {
         let members = self.object(name)?.into_iter().flat_map(|fields| fields.0);
         Ok(members.map(|(key, value)| (key.clone(), json::to_text(value))).collect())
     }
+}
+
+/// A parameter, unless it is blank or JSON's null.
+pub fn given<'a>(parameters: &'a Parameters, name: &str) -> Option<&'a str> {
+    parameters.get(name).map(String::as_str).filter(|text| !is_blank(text))
+}
+
+pub fn parse_whole(name: &str, text: &str) -> Result<usize> {
+    let number = whole_number(text).and_then(|number| usize::try_from(number).ok());
+    number.ok_or_else(|| Error::bad_parameter(name, text, "expected a whole number, 0 or more"))
 }
 
 pub fn parse_flag(text: &str) -> Result<bool> {

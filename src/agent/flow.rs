@@ -1,49 +1,67 @@
 //! A checked agent, and the runner that takes its steps in order.
 
-use super::definition::Definition;
+use super::definition::{Definition, Kind};
+use super::run::Runner;
 use super::step::{Scope, Step};
 use crate::error::{Error, Result};
-use crate::tools::{self, Context, Entry, Parameters};
+use crate::tools::{self, Given, Parameters, Reply};
 
 const MAX_STEPS: usize = 100;
 
 /// An agent that passed validation, with its tools built.
 pub struct Agent {
     pub definition: Definition,
+    pub kind: Kind,
     steps: Vec<Step>,
 }
 
-/// The result of a run.
-#[derive(Default)]
-pub struct Reply {
-    pub entries: Vec<Entry>,
-    /// The ways in which it is, or may be, partial.
-    pub notes: Vec<String>,
+/// Emitted as each step ends, so that a later failure loses nothing of it.
+pub struct StepEnded<'a> {
+    pub name: &'a str,
+    pub output: &'a str,
+    /// Whether its output is part of the reply.
+    pub returned: bool,
+    pub alone: bool,
 }
 
 impl Agent {
     pub fn build(definition: Definition) -> Result<Self> {
-        if !definition.kind.eq_ignore_ascii_case("flow") {
-            return Err(Error::invalid("Invalid Agent Type"));
-        }
+        let kind = definition.kind()?;
         require_few_enough(definition.tools.len())?;
         let steps = definition
             .tools
             .iter()
             .map(|spec| Step::build(spec.clone()).map_err(|error| error.in_step(spec.effective_name())));
-        Ok(Self { steps: steps.collect::<Result<_>>()?, definition })
+        Ok(Self { steps: steps.collect::<Result<_>>()?, kind, definition })
     }
 
-    pub async fn run(&self, request: &Parameters, context: &Context<'_>) -> Result<Reply> {
+    pub fn require_runnable(&self) -> Result<()> {
+        match self.kind {
+            Kind::Flow | Kind::ConversationalFlow => Ok(()),
+            Kind::Llm => Err(Error::invalid(format!(
+                "masthand stores agents of type [{}] but cannot run them. It runs flow and conversational_flow.",
+                self.definition.kind
+            ))),
+        }
+    }
+
+    pub async fn run(
+        &self,
+        given: &Given,
+        runner: &Runner<'_>,
+        mut observe: impl FnMut(StepEnded),
+    ) -> Result<Reply> {
         let mut reply = Reply::default();
-        let steps = self.selected(request, &mut reply.notes)?;
-        let mut scope = Scope { agent: &self.definition.parameters, request, outputs: Parameters::new() };
+        let steps = self.selected(&given.parameters, &mut reply.notes)?;
+        let alone = steps.len() == 1 && self.kind == Kind::Flow;
+        let mut scope = Scope { agent: &self.definition.parameters, given, outputs: Parameters::new() };
         for (position, step) in steps.iter().enumerate() {
-            let finished = step
-                .run(&scope, context, steps.len() == 1)
-                .await
-                .map_err(|error| error.in_step(step.name()))?;
-            if step.spec.include_output_in_agent_response || position + 1 == steps.len() {
+            let context = runner.next_step(step.name())?;
+            let finished =
+                step.run(&scope, &context, alone).await.map_err(|error| error.in_step(step.name()))?;
+            let returned = step.spec.include_output_in_agent_response || position + 1 == steps.len();
+            observe(StepEnded { name: step.name(), output: &finished.output, returned, alone });
+            if returned {
                 reply.entries.extend(finished.entries);
             }
             reply.notes.extend(finished.notes);
@@ -53,23 +71,22 @@ impl Agent {
     }
 
     fn selected(&self, request: &Parameters, notes: &mut Vec<String>) -> Result<Vec<&Step>> {
-        let steps: Vec<_> =
-            match request.get("selected_tools").filter(|text| !matches!(text.trim(), "" | "null")) {
-                None => self.steps.iter().collect(),
-                Some(text) => {
-                    let names =
-                        tools::list(text).map_err(|why| Error::bad_parameter("selected_tools", text, why))?;
-                    require_few_enough(names.len())?;
-                    let find = |name: &String| {
-                        let step = self.steps.iter().find(|step| step.name() == name);
-                        notes.extend(step.is_none().then(|| {
-                            format!("[selected_tools] names [{name}], which is not a step of this agent.")
-                        }));
-                        step
-                    };
-                    names.iter().filter_map(find).collect()
-                }
-            };
+        let steps: Vec<_> = match super::fields::given(request, "selected_tools") {
+            None => self.steps.iter().collect(),
+            Some(text) => {
+                let names =
+                    tools::list(text).map_err(|why| Error::bad_parameter("selected_tools", text, why))?;
+                require_few_enough(names.len())?;
+                let find = |name: &String| {
+                    let step = self.steps.iter().find(|step| step.name() == name);
+                    notes.extend(step.is_none().then(|| {
+                        format!("[selected_tools] names [{name}], which is not a step of this agent.")
+                    }));
+                    step
+                };
+                names.iter().filter_map(find).collect()
+            }
+        };
         if steps.is_empty() { Err(Error::invalid("no tool configured")) } else { Ok(steps) }
     }
 }

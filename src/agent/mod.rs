@@ -1,43 +1,62 @@
-//! Agents: their definitions, and running them. Knows no tool in particular, and nothing of HTTP
-//! routes or SQL.
+//! Agents, their memories and their tasks. Knows no tool in particular, and nothing of HTTP routes
+//! or SQL.
 
+mod caller;
 mod catalog;
 mod definition;
 pub mod fields;
 mod flow;
+mod memory;
+mod run;
+mod shaping;
+mod stats;
 mod step;
+mod tasks;
 
 use std::sync::Arc;
 
-use crate::cluster::Session;
 use crate::error::Result;
 use crate::store::Store;
-use crate::tools::{Context, Parameters};
+use crate::tools::{Given, Parameters, Reply};
+pub use caller::{Caller, Standing};
 use catalog::Catalog;
-use definition::ToolSpec;
-pub use flow::Reply;
-use step::{Scope, Step};
+use memory::Memories;
+pub use memory::Window;
+use run::Runner;
+pub use stats::Counter;
+use stats::Stats;
+use step::Step;
+use tasks::Tasks;
 
 /// Everything that a surface such as the REST API can ask for.
 pub struct Engine {
     pub agents: Catalog,
+    pub memories: Memories,
+    pub tasks: Tasks,
+    pub stats: Stats,
+    /// Stands where upstream names a node. New at each start.
+    pub node_id: String,
 }
 
 impl Engine {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { agents: Catalog::new(store) }
+        let node_id = crate::store::new_id();
+        Self {
+            agents: Catalog::new(store.clone()),
+            memories: Memories::new(store.clone()),
+            tasks: Tasks::new(store, node_id.clone()),
+            stats: Stats::default(),
+            node_id,
+        }
     }
 
-    pub async fn run_agent(&self, id: &str, parameters: &Parameters, cluster: &Session) -> Result<Reply> {
-        self.agents.load(id).await?.run(parameters, &Context { cluster }).await
+    pub async fn run_agent(&self, id: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
+        let given = Given { parameters, unfilled: Vec::new() };
+        self.stats.agents.count(Runner::new(self, caller).run_to_end(id, given)).await
     }
 
-    /// Runs one tool, whose caller is also its author.
-    pub async fn run_tool(&self, kind: &str, parameters: Parameters, cluster: &Session) -> Result<Reply> {
-        let step = Step::build(ToolSpec { kind: kind.to_owned(), parameters, ..ToolSpec::default() })?;
-        let none = Parameters::new();
-        let scope = Scope { agent: &none, request: &none, outputs: Parameters::new() };
-        let finished = step.run(&scope, &Context { cluster }, true).await?;
-        Ok(Reply { entries: finished.entries, notes: finished.notes })
+    pub async fn run_tool(&self, kind: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
+        let runner = Runner::new(self, caller);
+        self.stats.tools.count(Step::run_once(kind, parameters, &runner.next_step(kind)?)).await
     }
 }

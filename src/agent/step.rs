@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use super::definition::ToolSpec;
-use super::fields::parse_flag;
+use super::shaping::Shaping;
 use crate::error::{Error, Result};
-use crate::expr::json::{self, Document};
-use crate::expr::jsonpath::JsonPath;
+use crate::expr::json;
 use crate::expr::template::Template;
-use crate::tools::{Arguments, Content, Context, Entry, Origin, Parameters, Rendered, Tool, ToolType};
+use crate::tools::{
+    Arguments, Context, Entry, Given, Origin, Parameters, Rendered, Reply, Tool, ToolType, is_blank,
+};
 
 pub struct Step {
     pub spec: ToolSpec,
@@ -18,7 +19,7 @@ pub struct Step {
 /// The values that a run brings to every step.
 pub struct Scope<'a> {
     pub agent: &'a Parameters,
-    pub request: &'a Parameters,
+    pub given: &'a Given,
     /// `<name>.output` of each finished step.
     pub outputs: Parameters,
 }
@@ -39,9 +40,7 @@ impl Step {
         registered.push(Origin::Registered, Cow::Borrowed(&spec.parameters));
         registered.push(Origin::Registered, Cow::Borrowed(&spec.config));
         let tool = kind.build(&registered)?;
-        if !registered.is_template("output_filter") {
-            output_filter(&registered)?.transpose()?;
-        }
+        Shaping::check(&registered)?;
         if let Some(input) = registered.raw("input").filter(|_| !registered.is_template("input")) {
             let members = input_members(input).unwrap_or_default();
             registered.push(Origin::Given, Cow::Owned(members));
@@ -54,40 +53,38 @@ impl Step {
         self.spec.effective_name()
     }
 
-    /// A step that runs `alone` answers with its tool's output as it is, under the name `response`.
+    /// Runs a tool for a caller who is also its author.
+    pub async fn run_once(kind: &str, mut parameters: Parameters, context: &Context<'_>) -> Result<Reply> {
+        // There is no registration for `input` to outrank, so it may hold the whole definition.
+        let members = parameters
+            .get("input")
+            .filter(|input| !input.contains("${parameters."))
+            .and_then(|input| input_members(input));
+        parameters.extend(members.into_iter().flatten());
+        let required = ToolType::named(kind).into_iter().flat_map(ToolType::required);
+        let templated = parameters.get("input").is_some_and(|input| input.contains("${parameters."));
+        if let Some(name) = required
+            .filter(|_| !templated)
+            .find(|name| parameters.get(*name).is_none_or(|text| is_blank(text)))
+        {
+            return Err(Error::invalid(format!(
+                "Invalid parameters for tool: {kind}. Parameter [{name}] is required."
+            )));
+        }
+        let step = Self::build(ToolSpec { kind: kind.to_owned(), parameters, ..ToolSpec::default() })?;
+        let scope = Scope { agent: &Parameters::new(), given: &Given::default(), outputs: Parameters::new() };
+        let Finished { entries, notes, .. } = step.run(&scope, context, true).await?;
+        Ok(Reply { entries, notes })
+    }
+
     pub async fn run(&self, scope: &Scope<'_>, context: &Context<'_>, alone: bool) -> Result<Finished> {
         let mut notes = Vec::new();
         let arguments = self.arguments(scope, &mut notes)?;
-        let as_map = !alone
-            && arguments
-                .raw("return_data_as_map")
-                .filter(|text| *text != "null")
-                .map_or(Ok(false), parse_flag)?;
-        let filter = if alone { None } else { output_filter(&arguments)? };
-
+        // Read first, so that a bad setting stops the step before it can write.
+        let shaping = Shaping::read(&arguments)?;
         let Rendered { content, notes: tool_notes } = self.tool.run(&arguments, context).await?;
         notes.extend(tool_notes);
-        let Content::Text(mut output) = content;
-        let output_name = || format!("{}.output", self.name());
-        let entries = if let Some(filter) = filter {
-            match filter.map_err(|error| error.message).and_then(|path| filtered(&output, &path)) {
-                Ok(part) => output = part,
-                Err(why) => {
-                    notes.push(format!("The output_filter of step [{}] was not applied: {why}", self.name()))
-                }
-            }
-            vec![Entry::text(output_name(), &output)]
-        } else if as_map {
-            let parsed = serde_json::from_str(&output)
-                .ok()
-                .filter(|value: &serde_json::Value| value.is_object() || value.is_array());
-            vec![Entry::data(
-                output_name(),
-                serde_json::json!({"output": parsed.unwrap_or_else(|| output.as_str().into())}),
-            )]
-        } else {
-            vec![Entry::text(if alone { "response" } else { self.name() }, &output)]
-        };
+        let (output, entries) = shaping.apply(content, self.name(), alone, &mut notes)?;
         Ok(Finished { output, entries, notes })
     }
 
@@ -97,12 +94,13 @@ impl Step {
             let own = |(key, value): (&String, &String)| {
                 Some((key.strip_prefix(prefix)?.strip_prefix('.')?.to_owned(), value.clone()))
             };
-            Cow::Owned(scope.request.iter().filter_map(own).collect())
+            Cow::Owned(scope.given.parameters.iter().filter_map(own).collect())
         };
         let mut arguments = Arguments::default();
+        arguments.inherit_unfilled(scope.given);
         arguments.push(Origin::Fallback, Cow::Borrowed(scope.agent));
         arguments.push(Origin::Registered, Cow::Borrowed(&self.spec.parameters));
-        arguments.push(Origin::Given, Cow::Borrowed(scope.request));
+        arguments.push(Origin::Given, Cow::Borrowed(&scope.given.parameters));
         arguments.push(Origin::Given, Cow::Borrowed(&scope.outputs));
         arguments.push(Origin::Given, addressed_to(&self.spec.kind));
         arguments.push(Origin::Given, addressed_to(self.name()));
@@ -130,20 +128,4 @@ impl Step {
 fn input_members(input: &str) -> Option<Parameters> {
     let members = json::parse_relaxed(Some(input).filter(|text| text.trim_start().starts_with('{'))?)?;
     Some(members.as_object()?.iter().map(|(key, value)| (key.clone(), json::to_text(value))).collect())
-}
-
-/// The inner error is a path that cannot be read, which fails a registration but not a run.
-fn output_filter(arguments: &Arguments) -> Result<Option<Result<JsonPath>>> {
-    let text = arguments.filled("output_filter")?.filter(|text| !matches!(text.trim(), "" | "null"));
-    Ok(text.map(|text| text.parse().map_err(|why| Error::bad_parameter("output_filter", &text, why))))
-}
-
-/// Of an output with one JSON value on each line, upstream reads the first.
-fn filtered(output: &str, path: &JsonPath) -> Result<String, String> {
-    let document =
-        Document::parse(output).or_else(|_| Document::parse(output.lines().next().unwrap_or_default()));
-    let document = document.map_err(|_| "the output is not JSON; give the tool \"format\": \"json\"")?;
-    path.select(document.root())
-        .map(|selection| selection.to_text(&document))
-        .map_err(|miss| miss.to_string())
 }

@@ -10,7 +10,7 @@ use tracing_subscriber::EnvFilter;
 use super::settings::Settings;
 use crate::agent::Engine;
 use crate::cluster::Cluster;
-use crate::server::{self, App, HostPolicy};
+use crate::server::{self, Admission, App, HostPolicy};
 use crate::store::Sqlite;
 
 pub fn serve(settings: Settings) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn serve(settings: Settings) -> Result<()> {
 }
 
 async fn run(settings: Settings) -> Result<()> {
-    let Settings { listen, data_dir, allowed_hosts, cluster } = settings;
+    let Settings { listen, data_dir, allowed_hosts, agent_roles, cluster } = settings;
     let (cluster_url, grace) = (cluster.url.clone(), cluster.timeout);
     let cluster = Arc::new(Cluster::new(cluster).context("cannot set up the cluster's client")?);
     let store = Sqlite::open(&data_dir)
@@ -34,7 +34,12 @@ async fn run(settings: Settings) -> Result<()> {
     let address = listener.local_addr()?;
     let hosts =
         if address.ip().is_loopback() { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any };
-    let app = App { engine: Engine::new(Arc::new(store)), cluster, hosts };
+    let app = App {
+        engine: Arc::new(Engine::new(Arc::new(store))),
+        admission: Admission::new(agent_roles, address.ip().is_loopback()),
+        cluster,
+        hosts,
+    };
 
     let mut signals = Signals::listen()?;
     let (stop, stopped) = tokio::sync::oneshot::channel();

@@ -40,6 +40,14 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_CLUSTER_TIMEOUT", value_name = "TIME")]
     cluster_timeout: Option<String>,
 
+    /// Deadline for a request that is passed through to the cluster [default: 10m]
+    #[arg(long, env = "MASTHAND_PASS_THROUGH_TIMEOUT", value_name = "TIME")]
+    pass_through_timeout: Option<String>,
+
+    /// Cluster roles that allow agents, tasks and memories [default: all_access,ml_full_access]
+    #[arg(long, env = "MASTHAND_AGENT_ROLES", value_name = "ROLES", value_delimiter = ',')]
+    agent_roles: Option<Vec<String>>,
+
     /// PEM file of the authorities to trust for the cluster, in place of the system's
     #[arg(long, env = "MASTHAND_CLUSTER_CA", value_name = "FILE")]
     cluster_ca: Option<PathBuf>,
@@ -61,6 +69,7 @@ pub struct Settings {
     pub listen: String,
     pub data_dir: PathBuf,
     pub allowed_hosts: Vec<String>,
+    pub agent_roles: Vec<String>,
     pub cluster: cluster::Options,
 }
 
@@ -73,7 +82,15 @@ impl Flags {
             listen: self.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:9292".to_owned()),
             data_dir: data_dir.context("this user has no data folder: give --data-dir")?,
             allowed_hosts: self.allowed_hosts.or(file.allowed_hosts).unwrap_or_default(),
+            agent_roles: self
+                .agent_roles
+                .or(file.agent_roles)
+                .unwrap_or_else(|| vec!["all_access".to_owned(), "ml_full_access".to_owned()]),
             cluster: cluster::Options {
+                pass_through_timeout: duration(
+                    self.pass_through_timeout.or(file.pass_through_timeout).as_deref().unwrap_or("10m"),
+                )
+                .context("--pass-through-timeout")?,
                 url: cluster_url(
                     self.cluster.or(file.cluster).as_deref().unwrap_or("http://127.0.0.1:9200"),
                 )?,

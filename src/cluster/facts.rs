@@ -17,6 +17,7 @@ const LIFETIME: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Facts {
     pub identity: Recent<Identity>,
+    pub security_switches: Recent<serde_json::Value>,
     pub view: Recent<View>,
     pub survey: Recent<Survey>,
     pub anomaly_layout: Recent<Layout>,

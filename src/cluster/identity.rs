@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Request;
 use super::facts::Reading;
 use super::watched::Plugin;
+use super::{Request, Session};
 use crate::error::{Error, Result};
 use crate::expr::uri;
 
@@ -25,6 +25,10 @@ pub struct User {
 }
 
 impl Identity {
+    pub fn is_secured(&self) -> bool {
+        matches!(self, Self::User(_))
+    }
+
     /// The caller, unless the plugins show them everything. To both, `all_access` means admin.
     pub fn restricted_user(&self) -> Option<&User> {
         match self {
@@ -50,7 +54,35 @@ impl View {
     }
 }
 
+impl Session {
+    pub async fn identity(&self) -> Result<Arc<Identity>> {
+        Reading::new(self).identity().await
+    }
+
+    /// Security can be set to drop refused indexes from patterns and lists without a word.
+    pub async fn notes_on_index_lists(&self) -> Result<Vec<String>> {
+        let reading = Reading::new(self);
+        let partial = reading.identity().await?.restricted_user().is_some()
+            && reading.security_switch("not_fail_on_forbidden_enabled").await?;
+        Ok(partial
+            .then(|| {
+                "Indexes that the caller may not read are left out (do_not_fail_on_forbidden).".to_owned()
+            })
+            .into_iter()
+            .collect())
+    }
+}
+
 impl Reading<'_> {
+    /// One of the Security settings that every user may read.
+    pub async fn security_switch(&self, name: &str) -> Result<bool> {
+        if !self.identity().await?.is_secured() {
+            return Ok(false);
+        }
+        let ask = self.session.fetch(Request::get("_plugins/_security/dashboardsinfo"));
+        Ok(self.recall_or_learn(&self.facts().security_switches, "switches", ask).await?[name] == true)
+    }
+
     pub async fn identity(&self) -> Result<Arc<Identity>> {
         self.recall_or_learn(&self.facts().identity, "identity", async {
             match self.session.fetch(Request::get("_plugins/_security/authinfo")).await {

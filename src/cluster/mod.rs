@@ -8,6 +8,7 @@ pub mod detectors;
 mod facts;
 mod identity;
 pub mod monitors;
+mod pass_through;
 mod reply;
 mod routes;
 pub mod search;
@@ -26,6 +27,7 @@ use url::Url;
 
 use crate::error::{Error, Result};
 use facts::Facts;
+pub use identity::Identity;
 pub use reply::Reply;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,6 +36,7 @@ const MAX_REPLY: usize = 100 << 20;
 pub struct Options {
     pub url: Url,
     pub timeout: Duration,
+    pub pass_through_timeout: Duration,
     pub read_only: bool,
     /// Whether to read the plugins' indexes on a secured cluster that lacks the plugins.
     pub direct_reads: bool,
@@ -72,7 +75,8 @@ impl Cluster {
         if let Some(header) = &mut authorization {
             header.set_sensitive(true);
         }
-        Session { cluster: self.clone(), authorization, wrote: AtomicBool::new(false) }
+        let read_only = self.options.read_only.then_some("masthand is running with --read-only");
+        Session { cluster: self.clone(), authorization, wrote: AtomicBool::new(false), read_only }
     }
 }
 
@@ -81,6 +85,8 @@ pub struct Session {
     cluster: Arc<Cluster>,
     authorization: Option<HeaderValue>,
     wrote: AtomicBool,
+    /// Why this session may not write, if it may not.
+    read_only: Option<&'static str>,
 }
 
 pub struct Request {
@@ -108,27 +114,33 @@ impl Request {
 }
 
 impl Session {
-    /// Whether a request that changes the cluster may have reached it.
-    pub fn may_have_written(&self) -> bool {
-        self.wrote.load(Ordering::Relaxed)
+    pub fn forbid_writes(&mut self, reason: &'static str) {
+        self.read_only.get_or_insert(reason);
+    }
+
+    pub fn has_credentials(&self) -> bool {
+        self.authorization.is_some()
+    }
+
+    /// Clients send a request again on 502, 503 and 504, which must not repeat a write.
+    pub fn discourage_retry(&self, mut error: Error) -> Error {
+        if self.wrote.load(Ordering::Relaxed) && matches!(error.status.as_u16(), 502..=504) {
+            error.status = StatusCode::INTERNAL_SERVER_ERROR;
+            error.message.push_str(" A write may have been applied: check before running this again.");
+        }
+        error
     }
 
     /// Sends a request and returns whatever the cluster answers, errors included.
     pub async fn send(&self, request: Request) -> Result<Reply> {
         let deadline = self.cluster.options.timeout.saturating_add(request.wait);
-        let (outgoing, writes) = self.prepare(request.method, &request.target)?;
-        let mut outgoing = outgoing.timeout(deadline);
-        outgoing = match request.body {
+        let complete = |outgoing: reqwest::RequestBuilder| match request.body {
             Some(Body::Json(text)) => outgoing.header(CONTENT_TYPE, "application/json").body(text),
             Some(Body::Lines(text)) => outgoing.header(CONTENT_TYPE, "application/x-ndjson").body(text),
             None => outgoing,
         };
+        let mut response = self.dispatch(request.method, &request.target, deadline, complete).await?;
         let failed = |error| self.transport_error(&error, deadline);
-        let sent = outgoing.send().await;
-        if writes && !sent.as_ref().is_err_and(reqwest::Error::is_connect) {
-            self.wrote.store(true, Ordering::Relaxed);
-        }
-        let mut response = sent.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             if body.len() + chunk.len() > MAX_REPLY {
@@ -150,9 +162,14 @@ impl Session {
         self.send(request).await?.success()?.json()
     }
 
-    /// Every request to the cluster starts here, so nothing gets past the read-only check. Also
-    /// says whether the request writes.
-    fn prepare(&self, method: Method, target: &str) -> Result<(reqwest::RequestBuilder, bool)> {
+    /// Every request to the cluster leaves from here, so none gets past the read-only check.
+    async fn dispatch(
+        &self,
+        method: Method,
+        target: &str,
+        deadline: Duration,
+        complete: impl FnOnce(reqwest::RequestBuilder) -> reqwest::RequestBuilder,
+    ) -> Result<reqwest::Response> {
         let options = &self.cluster.options;
         let base = options.url.as_str().trim_end_matches('/');
         let url = Url::parse(&format!("{base}/{target}"))
@@ -161,16 +178,18 @@ impl Session {
             return Err(Error::invalid("Bad URI: it leads outside the cluster's URL"));
         };
         let writes = routes::writes(&method, path);
-        if writes && options.read_only {
-            return Err(Error::forbidden(format!(
-                "{method} {path} can change the cluster, and masthand is running with --read-only"
-            )));
+        if let Some(reason) = self.read_only.filter(|_| writes) {
+            return Err(Error::forbidden(format!("{method} {path} can change the cluster, and {reason}")));
         }
-        let mut request = self.cluster.client.request(method, url);
+        let mut request = complete(self.cluster.client.request(method, url).timeout(deadline));
         if let Some(header) = &self.authorization {
             request = request.header(AUTHORIZATION, header);
         }
-        Ok((request, writes))
+        let sent = request.send().await;
+        if writes && !sent.as_ref().is_err_and(reqwest::Error::is_connect) {
+            self.wrote.store(true, Ordering::Relaxed);
+        }
+        sent.map_err(|error| self.transport_error(&error, deadline))
     }
 
     fn transport_error(&self, error: &reqwest::Error, deadline: Duration) -> Error {
@@ -187,7 +206,11 @@ impl Session {
                 format!("Cannot connect to the cluster at {url}: {cause}. {advice}"),
             )
         } else if error.is_timeout() {
-            let advice = "Check its load, or raise --cluster-timeout.";
+            let is_relayed = deadline == self.cluster.options.pass_through_timeout;
+            let advice = format!(
+                "Check its load, or raise {}.",
+                if is_relayed { "--pass-through-timeout" } else { "--cluster-timeout" }
+            );
             (
                 StatusCode::GATEWAY_TIMEOUT,
                 "timeout_exception",
@@ -205,7 +228,7 @@ impl Session {
     }
 
     /// Stands for the caller in caches, which must not hold credentials.
-    fn fingerprint(&self) -> [u8; 32] {
+    pub fn fingerprint(&self) -> [u8; 32] {
         Sha256::digest(self.authorization.as_ref().map_or(&[][..], HeaderValue::as_bytes)).into()
     }
 }

@@ -1,11 +1,14 @@
 //! The Alerting plugin's monitors.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Session;
 use super::facts::Reading;
-use super::search::Hit;
+use super::search::{Found, Hit, MAX_WINDOW};
+use super::stored::Time;
 use super::watched::{Family, Plugin};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const MONITORS: Family = Family {
     plugin: Plugin::Alerting,
@@ -13,20 +16,87 @@ const MONITORS: Family = Family {
     pattern: ".opendistro-alerting-config",
 };
 
+#[derive(Serialize)]
 pub struct Monitor {
     pub id: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub enabled: bool,
+    pub enabled_time: Option<Time>,
+    pub last_update_time: Option<Time>,
+    pub indices: Vec<String>,
+    pub triggers: Vec<Trigger>,
+    pub schedule: Value,
     /// Where it keeps its alerts, if not with everyone else's.
+    #[serde(skip)]
     pub custom_alert_index: Option<String>,
+    /// Security Analytics keeps monitors of its own in the same index.
+    #[serde(skip)]
+    belongs_to_alerting: bool,
+}
+
+#[derive(Serialize)]
+pub struct Trigger {
+    name: Value,
+    severity: Value,
 }
 
 impl From<Hit<Value>> for Monitor {
     fn from(hit: Hit<Value>) -> Self {
         // Stored monitors are wrapped; the plugin unwraps those that it can parse.
-        let monitor = hit.source.get("monitor").unwrap_or(&hit.source);
-        let index = monitor["data_sources"]["alerts_index"].as_str();
-        let custom_alert_index =
-            index.filter(|name| !name.starts_with(".opendistro-alerting-alert")).map(str::to_owned);
-        Self { id: hit.id, custom_alert_index }
+        let stored = hit.source.get("monitor").unwrap_or(&hit.source);
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        // Inputs and triggers each sit under a key that names their kind.
+        let unwrapped = |list: &str| {
+            let items = stored[list].as_array().into_iter().flatten();
+            items.map(|item| {
+                item.as_object()
+                    .filter(|members| members.len() == 1)
+                    .and_then(|members| members.values().next())
+                    .unwrap_or(item)
+            })
+        };
+        Self {
+            id: hit.id,
+            name: text(&stored["name"]).unwrap_or_default(),
+            kind: text(&stored["monitor_type"]),
+            enabled: stored["enabled"] == true,
+            enabled_time: Time::deserialize(&stored["enabled_time"]).ok(),
+            last_update_time: Time::deserialize(&stored["last_update_time"]).ok(),
+            indices: unwrapped("inputs")
+                .filter_map(|input| input["indices"].as_array())
+                .flatten()
+                .filter_map(text)
+                .collect(),
+            triggers: unwrapped("triggers")
+                .map(|trigger| Trigger {
+                    name: trigger["name"].clone(),
+                    severity: trigger["severity"].clone(),
+                })
+                .collect(),
+            schedule: stored["schedule"].clone(),
+            custom_alert_index: text(&stored["data_sources"]["alerts_index"])
+                .filter(|name| !name.starts_with(".opendistro-alerting-alert")),
+            belongs_to_alerting: stored["owner"].is_null() || stored["owner"] == "alerting",
+        }
+    }
+}
+
+impl Session {
+    /// Every monitor that the caller can see. There are few enough to filter here, and the
+    /// cluster cannot search some of their fields.
+    pub async fn monitors(&self) -> Result<Found<Monitor>> {
+        let reading = Reading::new(self).afresh();
+        let body =
+            json!({"query": {"exists": {"field": "monitor"}}, "size": MAX_WINDOW, "track_total_hits": true});
+        let read = async {
+            let searched = reading.search_family::<Value>(&MONITORS, &body).await?;
+            let notes = reading.notes_on(&MONITORS, &searched).await?;
+            let all = searched.hits.require_whole("monitors")?.into_iter().map(Monitor::from);
+            Ok::<_, Error>(Found::whole(all.filter(|monitor| monitor.belongs_to_alerting).collect(), notes))
+        };
+        read.await.map_err(|error| error.during("Cannot read the monitors"))
     }
 }
 
@@ -35,7 +105,13 @@ impl Reading<'_> {
     pub async fn monitors_by_id_or_name(&self, wanted: &str) -> Result<Vec<Monitor>> {
         let either = json!([{"ids": {"values": [wanted]}}, {"term": {"monitor.name.keyword": wanted}}]);
         let body = json!({"size": 1000, "query": {"bool": {"should": either}}});
-        let searched = self.search_family::<Value>(&MONITORS, &body).await?;
-        Ok(searched.hits.hits.into_iter().map(Monitor::from).collect())
+        Ok(self
+            .search_family::<Value>(&MONITORS, &body)
+            .await?
+            .hits
+            .hits
+            .into_iter()
+            .map(Monitor::from)
+            .collect())
     }
 }

@@ -19,10 +19,22 @@ pub struct Found<T> {
     pub notes: Vec<String>,
 }
 
+impl<T> Found<T> {
+    pub fn whole(items: Vec<T>, notes: Vec<String>) -> Self {
+        Self { total: items.len() as u64, items, notes }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Page {
     pub from: u32,
     pub size: u32,
+}
+
+impl Page {
+    pub fn of<T>(self, all: Vec<T>) -> Vec<T> {
+        all.into_iter().skip(self.from as usize).take(self.size as usize).collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -63,6 +75,17 @@ pub struct Hit<T> {
 }
 
 impl<T> Hits<T> {
+    /// The hits of a search that was meant to fetch everything.
+    pub fn require_whole(self, what: &str) -> Result<Vec<Hit<T>>> {
+        if self.total > self.hits.len() as u64 {
+            return Err(Error::invalid(format!(
+                "there are {} {what}, and masthand reads at most {MAX_WINDOW}",
+                self.total
+            )));
+        }
+        Ok(self.hits)
+    }
+
     pub fn none() -> Self {
         Self { total: 0, hits: Vec::new(), shards: 0, aggregations: Value::Null }
     }
@@ -128,6 +151,32 @@ impl Shards {
 }
 
 impl Session {
+    /// A search that the caller wrote: the whole reply, and notes on why it may be empty.
+    pub async fn search_indexes(&self, target: &str, body: &Value) -> Result<(Value, Vec<String>)> {
+        #[derive(Deserialize)]
+        struct Coverage {
+            timed_out: bool,
+            _shards: Shards,
+        }
+        let reply = self.send(Request::post(target, body)).await?.success()?;
+        let Coverage { timed_out, _shards: shards } = reply.json()?;
+        shards.require_all(timed_out)?;
+        let reply: Value = reply.json()?;
+        let mut notes = self.notes_on_index_lists().await?;
+        if shards.total == 0 {
+            notes.push("No open index that the caller can search has that name.".to_owned());
+        } else if target.starts_with('.')
+            && reply["hits"]["total"]["value"] == 0
+            && self.identity().await?.is_secured()
+        {
+            notes.push(
+                "If this is a system index, the Security plugin hides its documents from searches."
+                    .to_owned(),
+            );
+        }
+        Ok((reply, notes))
+    }
+
     pub async fn search<T: DeserializeOwned>(&self, target: &str, body: &Value) -> Result<Hits<T>> {
         let reply: SearchReply<T> = self.fetch(Request::post(target, body)).await?;
         reply._shards.require_all(reply.timed_out)?;

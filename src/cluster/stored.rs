@@ -7,8 +7,14 @@ use serde_json::Value;
 use crate::expr::{java, json};
 
 /// A time stored as epoch milliseconds or as ISO 8601.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Time(pub Timestamp);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(Timestamp);
+
+impl Time {
+    pub fn millis(self) -> i64 {
+        self.0.as_millisecond()
+    }
+}
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

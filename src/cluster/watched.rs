@@ -126,6 +126,15 @@ impl Reading<'_> {
         }
     }
 
+    /// What limits this caller's view of something that was searched.
+    pub async fn notes_on<T>(&self, family: &Family, searched: &Searched<T>) -> Result<Vec<String>> {
+        let view = if searched.through_plugin { self.view(family.plugin).await?.note() } else { None };
+        Ok(view
+            .into_iter()
+            .chain((searched.unchecked && searched.hits.total == 0).then(|| UNCHECKED_NOTE.to_owned()))
+            .collect())
+    }
+
     pub fn knows_absent(&self, plugin: Plugin) -> bool {
         self.recall(&self.facts().absent_plugin, plugin.name()).is_some()
     }

@@ -28,6 +28,18 @@ pub fn instant(time: Timestamp) -> String {
     if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.3}") }
 }
 
+/// `ByteSizeValue.toString`: one decimal, cut rather than rounded.
+pub fn byte_size(bytes: u64) -> String {
+    let power = bytes.checked_ilog(1024).unwrap_or(0).min(5);
+    let tenths = u128::from(bytes) * 10 / 1024u128.pow(power);
+    let unit = ["b", "kb", "mb", "gb", "tb", "pb"][power as usize];
+    if tenths % 10 == 0 {
+        format!("{}{unit}", tenths / 10)
+    } else {
+        format!("{}.{}{unit}", tenths / 10, tenths % 10)
+    }
+}
+
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     format!("[{}]", items.join(", "))
@@ -99,6 +111,11 @@ mod tests {
         ] {
             assert_eq!(double(value), text);
         }
+    }
+
+    #[test]
+    fn sizes_are_cut_to_one_decimal() {
+        assert_eq!([0, 1023, 1024, 5119, 3 << 30].map(byte_size), ["0b", "1023b", "1kb", "4.9kb", "3gb"]);
     }
 
     #[test]

@@ -38,7 +38,8 @@ impl Document {
     }
 }
 
-fn address(node: &Value) -> usize {
+/// Identifies a node for as long as it stays where it is.
+pub fn address(node: &Value) -> usize {
     std::ptr::from_ref(node).addr()
 }
 

@@ -1,8 +1,12 @@
 //! The small languages that users write, and the spellings that they read. No I/O.
 
+pub mod glob;
 pub mod java;
 pub mod json;
 pub mod jsonpath;
+pub mod processors;
+pub mod projection;
+pub mod query;
 pub mod template;
 pub mod time;
 pub mod uri;

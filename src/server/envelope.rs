@@ -10,7 +10,7 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::error::Error;
-use crate::store::Revision;
+use crate::store::{Matches, Revision};
 
 /// Clients refuse replies with too many or too long headers.
 const MAX_WARNINGS: usize = 8;
@@ -103,6 +103,35 @@ fn warning(note: &str) -> Option<HeaderValue> {
     }
     HeaderValue::from_str(&format!("299 masthand \"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")))
         .ok()
+}
+
+pub fn search_result(index: &str, matches: Matches, started: std::time::Instant) -> Json<Value> {
+    let scores =
+        matches.page.iter().filter(|(_, rank)| rank.sort_values().is_none()).map(|(_, rank)| rank.score);
+    let max_score = scores.reduce(f64::max);
+    let hits = matches.page.into_iter().map(|(record, rank)| {
+        let sort = rank.sort_values();
+        let mut hit = json!({
+            "_index": index,
+            "_id": record.id,
+            "_version": record.revision.version,
+            "_seq_no": record.revision.seq_no,
+            "_primary_term": 1,
+            "_score": sort.is_none().then_some(rank.score),
+        });
+        for (name, value) in [("_source", record.body), ("sort", sort.unwrap_or_default())] {
+            if !value.is_null() {
+                hit[name] = value;
+            }
+        }
+        hit
+    });
+    Json(json!({
+        "took": started.elapsed().as_millis(),
+        "timed_out": false,
+        "_shards": {"total": 1, "successful": 1, "skipped": 0, "failed": 0},
+        "hits": {"total": {"value": matches.total, "relation": "eq"}, "max_score": max_score, "hits": hits.collect::<Vec<_>>()},
+    }))
 }
 
 /// `index` is where upstream would have kept the document.

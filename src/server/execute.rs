@@ -1,34 +1,61 @@
-//! The routes that run an agent or a tool.
+//! The routes that run an agent or a tool. Once the body has parsed, failures use the envelope of
+//! executions.
 
 use axum::Json;
 use axum::extract::State;
-use axum::response::Response;
-use http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use http::Uri;
 use serde_json::json;
 
 use super::Shared;
 use super::envelope::{execution_failure, with_notes};
-use super::request::{Body, Caller, Id};
-use crate::agent::Reply;
+use super::request::{Body, Id, Query, Sender};
+use crate::agent::Caller;
 use crate::agent::fields::Fields;
-use crate::cluster::Session;
 use crate::error::{Error, Result};
-use crate::tools::Parameters;
+use crate::tools::{Entry, Parameters, Reply};
 
-pub async fn agent(State(app): State<Shared>, caller: Caller, Id(id): Id, body: Body) -> Result<Response> {
-    let outcome = match parameters(body)? {
-        Some(parameters) => app.engine.run_agent(&id, &parameters, &caller.cluster).await,
-        None => Err(Error::invalid("Agent input data can not be empty.")),
+pub async fn agent(
+    State(app): State<Shared>,
+    Sender(session): Sender,
+    Id(id): Id,
+    uri: Uri,
+    body: Body,
+) -> Result<Response> {
+    let in_background = Query::checked(&uri, &["async"])?.flag("async")?;
+    let parameters = parameters(body)?;
+    let run = async {
+        let parameters = parameters.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
+        let caller = app.admission.admit(session).await?;
+        if !in_background {
+            return respond(app.engine.run_agent(&id, parameters, &caller).await, &caller);
+        }
+        let (task_id, response) = app.engine.start_task(id, parameters, caller).await?;
+        let mut started = json!({"task_id": task_id, "status": "RUNNING"});
+        if response != json!({}) {
+            started["response"] = response;
+        }
+        Ok(Json(started).into_response())
     };
-    Ok(respond(outcome, &caller.cluster))
+    Ok(run.await.unwrap_or_else(execution_failure))
 }
 
-pub async fn tool(State(app): State<Shared>, caller: Caller, Id(kind): Id, body: Body) -> Result<Response> {
-    let outcome = match parameters(body)? {
-        Some(parameters) => app.engine.run_tool(&kind, parameters, &caller.cluster).await,
-        None => Err(Error::invalid("Tool input data can not be empty.")),
+/// Upstream takes `async` here and ignores it.
+pub async fn tool(
+    State(app): State<Shared>,
+    Sender(session): Sender,
+    Id(kind): Id,
+    uri: Uri,
+    body: Body,
+) -> Result<Response> {
+    Query::checked(&uri, &["async"])?;
+    let parameters = parameters(body)?;
+    let run = async {
+        let parameters = parameters.ok_or_else(|| Error::invalid("Tool input data can not be empty."))?;
+        let caller = app.admission.admit(session).await?;
+        respond(app.engine.run_tool(&kind, parameters, &caller).await, &caller)
     };
-    Ok(respond(outcome, &caller.cluster))
+    Ok(run.await.unwrap_or_else(execution_failure))
 }
 
 fn parameters(body: Body) -> Result<Option<Parameters>> {
@@ -42,18 +69,7 @@ fn parameters(body: Body) -> Result<Option<Parameters>> {
     fields.mentions("parameters").then(|| fields.parameters("parameters")).transpose()
 }
 
-fn respond(outcome: Result<Reply>, cluster: &Session) -> Response {
-    match outcome {
-        Ok(reply) => {
-            with_notes(Json(json!({"inference_results": [{"output": reply.entries}]})), &reply.notes)
-        }
-        Err(mut error) => {
-            // Clients send the request again on these, which would repeat the write.
-            if cluster.may_have_written() && matches!(error.status.as_u16(), 502..=504) {
-                error.status = StatusCode::INTERNAL_SERVER_ERROR;
-                error.message.push_str(" A write may have been applied: check before running this again.");
-            }
-            execution_failure(error)
-        }
-    }
+fn respond(outcome: Result<Reply>, caller: &Caller) -> Result<Response> {
+    let reply = outcome.map_err(|error| caller.cluster.discourage_retry(error))?;
+    Ok(with_notes(Json(Entry::envelope(&reply.entries)), &reply.notes))
 }

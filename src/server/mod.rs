@@ -1,16 +1,22 @@
 //! The HTTP surface: ML Commons' routes, shapes and errors over the engine.
 
+mod admission;
 mod agents;
 mod envelope;
 mod execute;
+mod memory;
 mod origin;
+mod pass_through;
+mod presentation;
 mod request;
+mod stats;
+mod tasks;
+mod tools;
 
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use axum::{Json, Router, middleware};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -18,17 +24,22 @@ use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::agent::Engine;
 use crate::cluster::Cluster;
+pub use admission::Admission;
 pub use origin::HostPolicy;
 
+const ML: &str = "/_plugins/_ml/";
+
 pub struct App {
-    pub engine: Engine,
+    pub engine: Arc<Engine>,
+    pub admission: Admission,
     pub cluster: Arc<Cluster>,
     pub hosts: HostPolicy,
 }
 
 type Shared = Arc<App>;
 
-/// Serves until `shutdown` resolves and the requests in flight have been answered.
+/// Serves until `shutdown` resolves and the requests in flight have been answered, and the
+/// running tasks have ended.
 pub async fn serve(
     app: App,
     listener: TcpListener,
@@ -36,29 +47,62 @@ pub async fn serve(
 ) -> std::io::Result<()> {
     let listener =
         axum::serve::ListenerExt::tap_io(listener, |connection| drop(connection.set_nodelay(true)));
-    axum::serve(listener, router(Arc::new(app))).with_graceful_shutdown(shutdown).await
+    let engine = app.engine.clone();
+    axum::serve(listener, router(Arc::new(app))).with_graceful_shutdown(shutdown).await?;
+    engine.tasks.drained().await;
+    Ok(())
 }
 
 fn router(app: Shared) -> Router {
+    let ml = |route: &str| format!("{ML}{route}");
     let routes = Router::new()
         .route(
             "/_masthand/health",
             get(async || Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))),
         )
-        .route("/_plugins/_ml/agents/_register", post(agents::register))
-        .route("/_plugins/_ml/agents/{id}", get(agents::get).delete(agents::delete))
-        .route("/_plugins/_ml/agents/{id}/_execute", post(execute::agent))
-        .route("/_plugins/_ml/tools/_execute/{type}", post(execute::tool))
-        .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
-        .fallback(no_handler)
+        .route(&ml("agents/_register"), post(agents::register))
+        .route(&ml("agents/_search"), get(agents::search).post(agents::search))
+        .route(&ml("agents/{id}"), put(agents::update).get(agents::get).delete(agents::delete))
+        .route(&ml("agents/{id}/_execute"), post(execute::agent))
+        .route(&ml("tools"), get(tools::list))
+        .route(&ml("tools/{type}"), get(tools::get))
+        .route(&ml("tools/_execute/{type}"), post(execute::tool))
+        .route(&ml("tasks/_search"), get(tasks::search).post(tasks::search))
+        .route(&ml("tasks/{id}"), get(tasks::get).delete(tasks::delete))
+        .route(&ml("tasks/{id}/_cancel"), post(tasks::cancel))
+        .route(&ml("tasks/{id}/_cancel_batch"), post(tasks::cancel))
+        .route(&ml("memory"), get(memory::list).post(memory::create))
+        .route(&ml("memory/_search"), get(memory::search).post(memory::search))
+        .route(&ml("memory/{id}"), get(memory::get).put(memory::update).delete(memory::delete))
+        .route(&ml("memory/{id}/messages"), get(memory::messages).post(memory::add_message))
+        .route(&ml("memory/{id}/_search"), get(memory::search_messages).post(memory::search_messages))
+        .route(&ml("memory/message/{id}"), get(memory::message).put(memory::update_message))
+        .route(&ml("memory/message/{id}/traces"), get(memory::traces))
+        .route(&ml("stats"), get(stats::get))
+        .route(&ml("stats/{names}"), get(stats::get))
+        .route(&ml("{nodes}/stats"), get(stats::get))
+        .route(&ml("{nodes}/stats/{names}"), get(stats::get))
+        // Only on the routes above: what passes through is not touched.
+        .route_layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
+        .route_layer(middleware::from_fn(presentation::apply))
+        .fallback(pass_through::relay)
         .with_state(app.clone());
-    // Around the routes rather than on them, because the router adds `Allow` last of all.
+    // Around the routes rather than on them: one acts before routing, one after `Allow` is added.
     Router::new()
         .fallback_service(routes)
+        .layer(middleware::map_request(without_trailing_slash))
         .layer(middleware::from_fn(envelope::explain_wrong_method))
         .layer(middleware::from_fn_with_state(app, origin::guard))
 }
 
-async fn no_handler(request: Request) -> Response {
-    envelope::no_handler(&request)
+/// OpenSearch ignores one, and with it a request for an agent would go to the cluster.
+async fn without_trailing_slash(mut request: Request) -> Request {
+    let uri = request.uri();
+    let trimmed = uri.path().strip_suffix('/').filter(|path| path.starts_with(ML));
+    if let Some(Ok(uri)) =
+        trimmed.map(|path| uri.query().map_or(path.to_owned(), |query| format!("{path}?{query}")).parse())
+    {
+        *request.uri_mut() = uri;
+    }
+    request
 }

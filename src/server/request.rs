@@ -4,38 +4,85 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::response::{IntoResponse, Response};
 use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, StatusCode, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::Value;
 use serde_json::error::Category;
 
 use super::Shared;
 use super::envelope::plain_failure;
+use crate::agent::Caller;
+use crate::agent::fields::parse_flag;
 use crate::cluster::Session;
 use crate::error::{Error, Result, excerpt};
 use crate::expr::{MAX_DEPTH, json};
 
 const MAX_BODY: usize = 10 << 20;
+const COMMON: [&str; 5] = ["pretty", "filter_path", "format", "human", "error_trace"];
 
-/// Who is asking. Extracting one also refuses query parameters that the route does not take.
-pub struct Caller {
-    pub cluster: Session,
+/// A route's query parameters. Any other than these and the common ones is refused.
+pub struct Query(Vec<(String, String)>);
+
+impl Query {
+    pub fn of(uri: &Uri) -> Self {
+        Self(url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
+    }
+
+    pub fn checked(uri: &Uri, accepted: &[&str]) -> Result<Self> {
+        let query = Self::of(uri);
+        match query
+            .0
+            .iter()
+            .find(|(name, _)| !accepted.contains(&name.as_str()) && !COMMON.contains(&name.as_str()))
+        {
+            Some((name, _)) => Err(Error::invalid(format!(
+                "request [{}] contains unrecognized parameter: [{}]",
+                uri.path(),
+                excerpt(name)
+            ))),
+            None => Ok(query),
+        }
+    }
+
+    /// Of a repeated parameter the last counts.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// A parameter without a value is true.
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        self.get(name).map_or(Ok(false), |value| if value.is_empty() { Ok(true) } else { parse_flag(value) })
+    }
 }
 
-impl FromRequestParts<Shared> for Caller {
+/// The cluster as the sender of this request, who has not been identified yet.
+pub struct Sender(pub Session);
+
+impl FromRequestParts<Shared> for Sender {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
-        let mut names = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
-            .map(|(name, _)| name);
-        if let Some(name) = names.next() {
-            return Err(Error::invalid(format!(
-                "request [{}] contains unrecognized parameter: [{}]",
-                parts.uri.path(),
-                excerpt(&name)
-            )));
-        }
-        Ok(Self { cluster: app.cluster.session(parts.headers.get(AUTHORIZATION).cloned()) })
+        Ok(Self(app.cluster.session(parts.headers.get(AUTHORIZATION).cloned())))
+    }
+}
+
+impl Sender {
+    /// The caller, if they may use stored resources.
+    pub async fn into_member(self, app: &Shared) -> Result<Caller> {
+        let caller = app.admission.admit(self.0).await?;
+        caller.require_stored_access().map(|()| caller)
+    }
+}
+
+/// A caller who may use stored resources, on a route without query parameters of its own.
+pub struct Member(pub Caller);
+
+impl FromRequestParts<Shared> for Member {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        Query::checked(&parts.uri, &[])?;
+        Sender::from_request_parts(parts, app).await?.into_member(app).await.map(Self)
     }
 }
 

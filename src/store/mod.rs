@@ -1,5 +1,6 @@
 //! Durable JSON documents in named collections. The store does not know what they mean.
 
+mod search;
 mod sqlite;
 #[cfg(test)]
 mod tests;
@@ -7,19 +8,26 @@ mod tests;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+pub use search::Matches;
 pub use sqlite::Sqlite;
 
 /// The names are part of the stored format.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Collection {
     Agents,
+    Tasks,
+    Memories,
+    Messages,
 }
 
 impl Collection {
     pub fn name(self) -> &'static str {
         match self {
             Self::Agents => "agents",
+            Self::Tasks => "tasks",
+            Self::Memories => "memories",
+            Self::Messages => "messages",
         }
     }
 }
@@ -48,11 +56,14 @@ pub struct Revision {
 impl Record {
     /// A record that is not stored yet, with a new ID in the style of upstream's.
     pub fn new(body: Value) -> Self {
-        // Letters and digits only: a leading `_` would read as a route, and `-` as a flag.
-        let id = nanoid::nanoid!(20, &nanoid::alphabet::SAFE[2..]);
         let created = jiff::Timestamp::now().as_microsecond();
-        Self { id, parent: None, owner: None, created, revision: Revision::default(), body }
+        Self { id: new_id(), parent: None, owner: None, created, revision: Revision::default(), body }
     }
+}
+
+/// Letters and digits only: a leading `_` would read as a route, and `-` as a flag.
+pub fn new_id() -> String {
+    nanoid::nanoid!(20, &nanoid::alphabet::SAFE[2..])
 }
 
 /// Every write is durable, and visible to every read, by the time that it returns.
@@ -65,4 +76,55 @@ pub trait Store: Send + Sync {
 
     /// `None` if there is no such record.
     async fn delete(&self, collection: Collection, id: &str) -> Result<Option<Revision>>;
+
+    /// Writes a record's body. `None` if the stored one is no longer at the record's revision.
+    async fn replace(&self, collection: Collection, record: &Record) -> Result<Option<Revision>>;
+
+    async fn delete_children(&self, collection: Collection, parent: &str) -> Result<()>;
+
+    /// Some of the records whose IDs come after `after`, in order of ID. Empty at the end.
+    async fn scan(&self, collection: Collection, parent: Option<&str>, after: &str) -> Result<Vec<Record>>;
+}
+
+impl dyn Store {
+    /// Stores a record that has a new ID, and returns that ID.
+    pub async fn insert(&self, collection: Collection, record: Record) -> Result<String> {
+        self.create(collection, &record)
+            .await?
+            .map(|_| record.id)
+            .ok_or_else(|| Error::internal("The new ID is taken. Try again."))
+    }
+
+    /// Changes a record, starting over whenever another write gets in between. `None` if there is
+    /// no such record.
+    pub async fn update(
+        &self,
+        collection: Collection,
+        id: &str,
+        change: impl Fn(&mut Record) -> Result<()>,
+    ) -> Result<Option<Revision>> {
+        while let Some(mut record) = self.get(collection, id).await? {
+            change(&mut record)?;
+            if let Some(revision) = self.replace(collection, &record).await? {
+                return Ok(Some(revision));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Visits every record, holding only a batch at a time.
+    pub async fn for_each(
+        &self,
+        collection: Collection,
+        parent: Option<&str>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
+        let mut after = String::new();
+        loop {
+            let batch = self.scan(collection, parent, &after).await?;
+            let Some(last) = batch.last() else { return Ok(()) };
+            after = last.id.clone();
+            batch.into_iter().for_each(&mut visit);
+        }
+    }
 }

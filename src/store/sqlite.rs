@@ -148,4 +148,37 @@ impl Store for Sqlite {
         })
         .await
     }
+
+    async fn replace(&self, collection: Collection, record: &Record) -> Result<Option<Revision>> {
+        let (id, body, expected) = (record.id.clone(), record.body.to_string(), record.revision.seq_no);
+        let sql = "UPDATE records SET body = ?, version = version + 1, seq_no = ? \
+                   WHERE collection = ? AND id = ? AND seq_no = ? RETURNING version";
+        self.write(move |transaction, seq_no| {
+            transaction
+                .query_one(sql, params![body, seq_no, collection.name(), id, expected], |row| row.get(0))
+        })
+        .await
+    }
+
+    async fn delete_children(&self, collection: Collection, parent: &str) -> Result<()> {
+        let parent = parent.to_owned();
+        let sql = "DELETE FROM records WHERE collection = ? AND parent = ?";
+        self.call(move |connection| connection.execute(sql, params![collection.name(), parent]).map(drop))
+            .await
+    }
+
+    async fn scan(&self, collection: Collection, parent: Option<&str>, after: &str) -> Result<Vec<Record>> {
+        let (parent, after) = (parent.map(str::to_owned), after.to_owned());
+        let of_parent = if parent.is_some() { "parent = ?2" } else { "?2 IS NULL" };
+        let sql = format!(
+            "SELECT {COLUMNS} FROM records WHERE collection = ?1 AND {of_parent} AND id > ?3 ORDER BY id LIMIT 200"
+        );
+        self.call(move |connection| {
+            connection
+                .prepare(&sql)?
+                .query_map(params![collection.name(), parent, after], to_record)?
+                .collect()
+        })
+        .await
+    }
 }

@@ -23,6 +23,14 @@ pub enum Origin {
     Fallback,
 }
 
+/// The parameters that a run is asked with.
+#[derive(Default)]
+pub struct Given {
+    pub parameters: Parameters,
+    /// Placeholders that an outer agent left unfilled in them.
+    pub unfilled: Vec<String>,
+}
+
 #[derive(Default)]
 pub struct Arguments<'a> {
     /// Later layers win.
@@ -44,6 +52,31 @@ impl<'a> Arguments<'a> {
         if !values.is_empty() {
             self.layers.push((origin, values));
         }
+    }
+
+    pub fn inherit_unfilled(&mut self, given: &Given) {
+        self.unfilled.extend(given.unfilled.iter().cloned());
+    }
+
+    /// The parameters for an inner agent, to which they are all plain values.
+    pub fn hand_over(&self, wanted: impl Fn(&str) -> bool) -> Result<Given, FillError> {
+        let mut given = Given { parameters: Parameters::new(), unfilled: self.unfilled.clone() };
+        let budget = Cell::new(MAX_EXPANDED);
+        for name in self.names().filter(|name| wanted(name)) {
+            let Some((origin, raw)) = self.winner(name) else { continue };
+            let value = match is_template(origin, raw).then(|| self.expand(origin, raw, &[name], &budget)) {
+                Some(Ok(filled)) => filled.into_owned(),
+                // It is an error only if an inner tool reads it.
+                Some(Err(FillError::Unfilled(_))) => {
+                    given.unfilled.extend(Template::parse(raw).slots().map(|slot| slot.name.clone()));
+                    raw.to_owned()
+                }
+                Some(Err(error)) => return Err(error),
+                None => raw.to_owned(),
+            };
+            given.parameters.insert(name.to_owned(), value);
+        }
+        Ok(given)
     }
 
     pub fn without(&self, names: impl IntoIterator<Item = &'static str>) -> Arguments<'_> {
@@ -105,7 +138,7 @@ impl<'a> Arguments<'a> {
                 })
             }))
         })?;
-        self.unfilled = unfilled.into_inner();
+        self.unfilled.extend(unfilled.into_inner());
         Ok(text)
     }
 

@@ -1,16 +1,22 @@
 //! The tools. Each is one module and one line in [`REGISTRY`]: typed parameters in, data out.
 
+mod agent;
 mod alerts;
 mod anomalies;
 mod arguments;
+mod detectors;
 mod dynamic;
+mod indexes;
+mod monitors;
 mod output;
 mod paging;
 mod parse;
 #[cfg(test)]
 mod reference;
+mod scratchpad;
 
 use std::marker::PhantomData;
+use std::sync::LazyLock;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -21,20 +27,44 @@ use serde_json::Value;
 
 use crate::cluster::Session;
 use crate::error::{Error, Result};
-pub use arguments::{Arguments, Origin, Parameters};
-pub use output::{Content, Entry, Rendered};
+pub use arguments::{Arguments, Given, Origin, Parameters};
+pub use output::{Content, Entry, Rendered, Reply};
 use output::{Format, Output};
-pub use parse::list;
+pub use parse::{is_blank, list, whole_number};
 
-pub static REGISTRY: &[ToolType] = &[
-    ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool"),
-    ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool"),
-    ToolType::custom::<dynamic::Definition>("DynamicTool", dynamic::build),
-];
+pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
+    vec![
+        ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool"),
+        ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool"),
+        ToolType::custom::<dynamic::Definition>("DynamicTool", dynamic::build),
+        ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool"),
+        ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool"),
+        ToolType::typed::<indexes::list::ListIndex>("ListIndexTool"),
+        ToolType::typed::<indexes::list::ListIndex>("CatIndexTool"),
+        ToolType::typed::<indexes::mapping::IndexMapping>("IndexMappingTool"),
+        ToolType::typed::<indexes::search::SearchIndex>("SearchIndexTool"),
+        ToolType::typed::<indexes::around::SearchAroundDocument>("SearchAroundDocumentTool"),
+        ToolType::typed::<indexes::visualizations::FindVisualizations>("VisualizationTool"),
+        ToolType::custom::<agent::Nested>("AgentTool", |_| Ok(Box::new(agent::AgentTool))),
+        ToolType::custom::<scratchpad::Write>("WriteToScratchPadTool", |_| {
+            Ok(Box::new(scratchpad::WriteTool))
+        }),
+        ToolType::typed::<scratchpad::Read>("ReadFromScratchPadTool"),
+    ]
+});
 
 /// What a tool may use while it runs.
 pub struct Context<'a> {
     pub cluster: &'a Session,
+    pub agents: &'a dyn Agents,
+    /// The name that the tool goes by in this run.
+    pub step: &'a str,
+}
+
+/// Runs a registered agent for a tool, as the same caller.
+#[async_trait]
+pub trait Agents: Sync {
+    async fn run(&self, id: &str, given: Given) -> Result<Reply>;
 }
 
 /// A tool whose parameter struct is all there is to it.
@@ -66,20 +96,21 @@ type Build = fn(&Arguments) -> Result<Box<dyn Runnable>>;
 
 pub struct ToolType {
     pub name: &'static str,
-    schema: fn() -> Value,
+    /// The JSON Schema of the tool's parameters, whose `description` is the tool's.
+    pub schema: Value,
     build: Build,
 }
 
 impl ToolType {
-    const fn typed<T: Typed>(name: &'static str) -> Self {
+    fn typed<T: Typed>(name: &'static str) -> Self {
         Self::custom::<T>(name, |registered| {
             parse::check_given::<T>(registered)?;
             Ok(Box::new(Stateless::<T>(PhantomData)))
         })
     }
 
-    const fn custom<T: JsonSchema>(name: &'static str, build: Build) -> Self {
-        Self { name, schema: schema_of::<T>, build }
+    fn custom<T: JsonSchema>(name: &'static str, build: Build) -> Self {
+        Self { name, schema: schema_of::<T>(), build }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -90,9 +121,17 @@ impl ToolType {
         REGISTRY.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
     }
 
-    /// The JSON Schema of the tool's parameters, whose `description` is the tool's.
-    pub fn schema(&self) -> Value {
-        (self.schema)()
+    pub fn required(&self) -> impl Iterator<Item = &str> {
+        self.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// The schema with the parameters that every tool takes.
+    pub fn full_schema(&self) -> Value {
+        let mut schema = self.schema.clone();
+        for (name, property) in schema_of::<Common>()["properties"].as_object().into_iter().flatten() {
+            schema["properties"][name] = property.clone();
+        }
+        schema
     }
 
     /// Checks the parameters that are known so far. Missing ones may still come with a request.

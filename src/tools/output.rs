@@ -45,8 +45,18 @@ pub struct Rendered {
     pub notes: Vec<String>,
 }
 
+/// The result of running an agent.
+#[derive(Default)]
+pub struct Reply {
+    pub entries: Vec<Entry>,
+    /// The ways in which it is, or may be, partial.
+    pub notes: Vec<String>,
+}
+
 pub enum Content {
     Text(String),
+    /// Goes into the reply as it is.
+    Entries(Vec<Entry>),
 }
 
 /// One item of an execution's reply.
@@ -60,6 +70,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The body of an execution's reply, which is also what filters see of entries.
+    pub fn envelope(entries: &[Self]) -> Value {
+        serde_json::json!({"inference_results": [{"output": entries}]})
+    }
+
     pub fn text(name: impl Into<String>, result: impl Into<String>) -> Self {
         Self { name: name.into(), result: Some(result.into()), data: None }
     }
@@ -71,9 +86,12 @@ impl Entry {
 
 /// `{"total": N, "<name>": [...]}`, and `notes` if there are any.
 pub fn listing(total: u64, name: &str, items: impl Serialize, notes: &[String]) -> String {
-    let mut listing = serde_json::json!({"total": total, name: items});
-    if !notes.is_empty() {
-        listing["notes"] = notes.into();
+    with_notes(serde_json::json!({"total": total, name: items}), notes)
+}
+
+pub fn with_notes(mut answer: Value, notes: &[String]) -> String {
+    if let Some(members) = answer.as_object_mut().filter(|_| !notes.is_empty()) {
+        members.insert("notes".to_owned(), notes.into());
     }
-    listing.to_string()
+    answer.to_string()
 }

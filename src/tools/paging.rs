@@ -41,6 +41,17 @@ pub enum Order {
     Desc,
 }
 
+impl Order {
+    /// A stable sort, with items that lack the key last in either direction.
+    pub fn sort<T, K: Ord>(self, items: &mut [T], key: impl Fn(&T) -> Option<K>) {
+        items.sort_by(|a, b| match (key(a), key(b)) {
+            (Some(a), Some(b)) if self == Self::Desc => b.cmp(&a),
+            (Some(a), Some(b)) => a.cmp(&b),
+            (a, b) => a.is_none().cmp(&b.is_none()),
+        });
+    }
+}
+
 /// A field that can be sorted on, and its type in the plugin's mapping.
 #[derive(Clone, Copy)]
 pub struct SortField(pub &'static str, pub &'static str);

@@ -43,8 +43,13 @@ pub fn list(text: &str) -> Result<Vec<String>, &'static str> {
     }
 }
 
+/// Whether a value counts as not given. JSON's null arrives as text.
+pub fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "null")
+}
+
 /// `5`, `5.0` and `5e0` are all five.
-fn whole_number(text: &str) -> Option<u64> {
+pub fn whole_number(text: &str) -> Option<u64> {
     let number = text.trim().parse::<f64>().ok()?;
     (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
 }
@@ -140,8 +145,7 @@ impl<'de> MapAccess<'de> for Fields<'_> {
                 continue;
             }
             let value = self.arguments.filled(name).map_err(|error| Problem::Named(error.into()))?;
-            // JSON's null reaches a tool as text.
-            if let Some(value) = value.filter(|value| !matches!(value.trim(), "" | "null")) {
+            if let Some(value) = value.filter(|value| !is_blank(value)) {
                 self.current = Some((name, value));
                 return seed.deserialize(StrDeserializer::new(name)).map(Some);
             }

@@ -9,6 +9,7 @@ mod faults;
 mod flow;
 mod process;
 mod recordings;
+mod scenarios;
 mod secured;
 mod specification;
 mod support;

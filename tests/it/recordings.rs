@@ -3,17 +3,19 @@
 
 use std::path::PathBuf;
 
-use devcluster::Reply;
 use devcluster::double::{Double, Setup};
 use devcluster::sample::indexes::LIVE_ALERTS;
+use devcluster::{Reply, scenario};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
+fn folder() -> PathBuf {
+    std::env::var_os("RECORDINGS").expect("RECORDINGS names the folder of recordings").into()
+}
+
 fn read(name: &str) -> String {
-    let folder =
-        PathBuf::from(std::env::var_os("RECORDINGS").expect("RECORDINGS names the folder of recordings"));
-    std::fs::read_to_string(folder.join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    std::fs::read_to_string(folder().join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
 }
 
 pub fn read_json(name: &str) -> Value {
@@ -192,4 +194,23 @@ fn the_double_answers_as_the_real_plugins_did() {
 
     assert!(differences.is_empty(), "{} of {held} differ:\n{}", differences.len(), differences.join("\n"));
     println!("the double matches {held} recorded exchanges");
+}
+
+#[test]
+#[ignore = "needs the recordings"]
+fn ml_commons_replies_match_or_differ_on_purpose() {
+    let node = scratch_node();
+    let masthand = Masthand::start(node.api.url());
+    let marks = scenario::Marks::load(&crate::scenarios::folder().join("recorded/marks.yaml")).unwrap();
+    let mut files = scenario::files_in(&folder().join("ml-commons")).unwrap();
+    // It needs a server on which nothing has happened yet.
+    files.sort_by_key(|file| !file.ends_with("fresh-cluster.json"));
+    let mut report = scenario::Report::default();
+    for file in files {
+        let mut scenarios = scenario::load(&file).unwrap();
+        marks.apply(&file, &mut scenarios).unwrap();
+        report.run(&masthand.api, &file, &scenarios, scenario::Subject::MasthandAgainstRecording).unwrap();
+    }
+    println!("{report}");
+    assert!(report.passed());
 }

@@ -65,7 +65,7 @@ impl Detector {
     fn task(&self, state: &str, error: &str) -> Value {
         json!({"_index": DETECTOR_TASKS, "_source": {
             "detector_id": self.id, "task_type": "REALTIME_SINGLE_ENTITY", "is_latest": true,
-            "state": state, "error": error,
+            "state": state, "error": error, "user": owner(self.team),
         }})
     }
 

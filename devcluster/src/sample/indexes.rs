@@ -39,7 +39,9 @@ pub fn create(node: &Api, name: &str) -> Result<()> {
     let properties = match name {
         MONITORS => monitors(),
         DETECTORS => detectors(),
-        DETECTOR_TASKS => fields(&[("keyword", "detector_id task_type state"), ("boolean", "is_latest")]),
+        DETECTOR_TASKS => {
+            owned(fields(&[("keyword", "detector_id task_type state"), ("boolean", "is_latest")]))
+        }
         LOGS => fields(&[
             ("date", "@timestamp"),
             ("keyword", "service level host"),
@@ -104,22 +106,24 @@ fn monitors() -> Value {
     json!({"monitor": {"properties": job}, "workflow": {"properties": job}})
 }
 
-fn detectors() -> Value {
-    let mut properties = fields(&[
-        ("words", "name indices"),
-        ("keyword", "detector_type result_index"),
-        ("date", "last_update_time"),
-    ]);
+/// Anomaly Detection keeps the owner in a nested field.
+fn owned(mut properties: Value) -> Value {
     properties["user"] = json!({"type": "nested", "properties": user()});
     properties
 }
 
+fn detectors() -> Value {
+    owned(fields(&[
+        ("words", "name indices"),
+        ("keyword", "detector_type result_index"),
+        ("date", "last_update_time"),
+    ]))
+}
+
 fn results() -> Value {
-    let mut properties = fields(&[
+    owned(fields(&[
         ("keyword", "detector_id task_id model_id"),
         ("double", "anomaly_grade anomaly_score confidence threshold"),
         ("date", "data_start_time data_end_time execution_start_time execution_end_time"),
-    ]);
-    properties["user"] = json!({"type": "nested", "properties": user()});
-    properties
+    ]))
 }

@@ -12,7 +12,7 @@ use super::Session;
 use super::clause::Clause;
 use super::facts::Reading;
 use super::search::{Found, Hit, Hits, Page, Sort};
-use super::watched::{Family, Plugin, UNCHECKED_NOTE};
+use super::watched::{Family, Plugin};
 use crate::error::{Error, Result, excerpt};
 pub use document::Anomaly;
 use document::StoredResult;
@@ -112,6 +112,7 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
             error.during("Custom result indexes were not searched, because the detectors cannot be listed"),
         );
     }
+    let view_notes = reading.notes_on(layout.main, &default).await?;
     let (mut total, mut hits) = (default.hits.total, default.hits.hits);
     for (index, other) in custom.iter().zip(others) {
         match other {
@@ -134,10 +135,7 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
     {
         notes.push(format!("Detector names are missing: {error}"));
     }
-    if default.through_plugin {
-        notes.extend(reading.view(Plugin::AnomalyDetection).await?.note());
-    }
-    notes.extend((default.unchecked && total == 0).then(|| UNCHECKED_NOTE.to_owned()));
+    notes.extend(view_notes);
     let items = hits.into_iter().skip(skip as usize).take(size as usize).map(|hit| {
         let detector = layout.detectors.get(hit.source.detector_id());
         hit.source.into_anomaly(hit.id, detector)

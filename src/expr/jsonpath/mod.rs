@@ -4,6 +4,7 @@
 //! between the stages is where the dialects differ: a definite path gives a bare value, a filter
 //! tests an object itself, several names give an object, and a function may end the path.
 
+mod edit;
 mod function;
 mod predicate;
 mod syntax;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use serde_json_path::JsonPath as Rfc;
 
 use super::json::{self, Document};
+pub use edit::Destination;
 use function::Function;
 use syntax::Segment;
 
@@ -68,6 +70,12 @@ impl FromStr for JsonPath {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (segments, ending) = syntax::parse(text)?;
+        Self::compile(&segments, ending)
+    }
+}
+
+impl JsonPath {
+    fn compile(segments: &[Segment], ending: Ending) -> Result<Self, String> {
         let definite = segments.iter().take_while(|segment| matches!(segment, Segment::Definite(_))).count();
         let (leading, rest) = segments.split_at(definite);
         let anchor = compile(&leading.iter().map(Segment::as_rfc).collect::<String>())?;
@@ -166,6 +174,17 @@ impl Selection<'_> {
         match self {
             Self::Node(Value::String(text)) => text.clone(),
             other => other.to_json(document),
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Node(node) => (*node).clone(),
+            Self::Computed(value) => value.clone(),
+            Self::List(items) => items.iter().map(Self::to_value).collect(),
+            Self::Members(members) => {
+                members.iter().map(|(name, value)| ((*name).clone(), (*value).clone())).collect()
+            }
         }
     }
 

@@ -1,0 +1,115 @@
+//! When a reply counts as the expected one.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+/// In a reply that varies, these members need only be of the same JSON type.
+const VOLATILE: [&str; 14] = [
+    "took",
+    "_seq_no",
+    "_score",
+    "max_score",
+    "worker_node",
+    "message_id",
+    "create_time",
+    "created_time",
+    "updated_time",
+    "last_update_time",
+    "last_updated_time",
+    "terminated_early",
+    "uuid",
+    "index_uuid",
+];
+
+/// Objects may have more members than expected, arrays must have the same length, and `{{*}}` in a
+/// string stands for any text. On its own it stands for any value.
+pub fn includes(expected: &Value, actual: &Value) -> bool {
+    match (expected, actual) {
+        (Value::Object(expected), Value::Object(actual)) => expected
+            .iter()
+            .all(|(key, member)| actual.get(key).map_or(member.is_null(), |found| includes(member, found))),
+        (Value::Array(expected), Value::Array(actual)) => {
+            expected.len() == actual.len() && expected.iter().zip(actual).all(|(a, b)| includes(a, b))
+        }
+        (Value::String(pattern), _) if pattern == "{{*}}" => true,
+        (Value::String(pattern), Value::String(text)) => {
+            let parts: Vec<_> = pattern.split("{{*}}").map(regex::escape).collect();
+            Regex::new(&format!(r"(?s)\A{}\z", parts.join(".*"))).is_ok_and(|regex| regex.is_match(text))
+        }
+        _ => expected == actual,
+    }
+}
+
+pub fn same(expected: &Value, actual: &Value, varies: bool) -> bool {
+    match (expected, actual) {
+        _ if !varies => expected == actual,
+        (Value::Object(expected), Value::Object(actual)) => {
+            let member_fits = |(key, member): (&String, &Value)| match actual.get(key) {
+                Some(found) if VOLATILE.contains(&key.as_str()) => {
+                    std::mem::discriminant(member) == std::mem::discriminant(found)
+                }
+                Some(found) => same(member, found, true),
+                None => false,
+            };
+            expected.len() == actual.len() && expected.iter().all(member_fits)
+        }
+        (Value::Array(expected), Value::Array(actual)) => {
+            expected.len() == actual.len() && expected.iter().zip(actual).all(|(a, b)| same(a, b, true))
+        }
+        (Value::String(expected), Value::String(actual)) => {
+            without_volatile_words(expected) == without_volatile_words(actual)
+        }
+        _ => expected == actual,
+    }
+}
+
+/// Index UUIDs, sizes on disk, and long numbers such as times.
+fn without_volatile_words(text: &str) -> std::borrow::Cow<'_, str> {
+    static WORDS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[,=][\w-]{22}[,\n]|[0-9.]+k?b\b|[0-9]{9,}").expect("a fixed pattern"));
+    WORDS.replace_all(text, "#")
+}
+
+/// The deliberate differences that touch too many recorded steps to be marked one by one. Gives the
+/// name of the one that explains why these replies differ.
+pub fn general_difference(recorded: &Value, actual: &Value, varies: bool) -> Option<&'static str> {
+    let (theirs, ours) = (&recorded["error"], &actual["error"]);
+    let same_envelope = theirs.get("details").is_some() == ours.get("details").is_some();
+    if theirs["type"].is_string() && theirs["type"] == ours["type"] && same_envelope {
+        return Some("error-messages");
+    }
+    let specified = recorded
+        .to_string()
+        .replace(", user_requested_tenant_access=null", "")
+        .replace(", clusters=null", "");
+    same(&serde_json::from_str(&specified).ok()?, actual, varies).then_some("alert-fields")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_partial_expectation_still_checks_what_it_names() {
+        let actual = json!({"a": "x (y) z", "list": [1, 2], "more": true});
+        assert!(includes(&json!({"a": "x ({{*}}z", "list": ["{{*}}", 2], "absent": null}), &actual));
+        for wrong in
+            [json!({"a": "x"}), json!({"list": [1]}), json!({"absent": "{{*}}"}), json!({"more": null})]
+        {
+            assert!(!includes(&wrong, &actual), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_varying_reply_may_differ_only_in_what_is_volatile() {
+        let recorded = json!({"took": 1, "total": 3, "text": "1,open,4.9kb"});
+        assert!(same(&recorded, &json!({"took": 9, "total": 3, "text": "1,open,208b"}), true));
+        assert!(!same(&recorded, &json!({"took": 9, "total": 4, "text": "1,open,208b"}), true));
+        assert!(!same(&recorded, &json!({"took": 9, "total": 3, "text": "2,open,208b"}), true));
+        assert!(!same(&recorded, &json!({"total": 3, "text": "1,open,208b"}), true));
+    }
+}

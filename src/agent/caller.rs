@@ -1,0 +1,68 @@
+//! Who a run or a change is for, and the one place that says what they may do.
+
+use crate::cluster::Session;
+use crate::error::{Error, Result};
+use crate::store::Record;
+
+pub struct Caller {
+    pub cluster: Session,
+    pub standing: Standing,
+}
+
+#[derive(Clone)]
+pub enum Standing {
+    /// An admin, or anyone at all if the cluster has no security.
+    Admin(Option<String>),
+    /// A user with a role that allows stored resources.
+    Member(String),
+    /// A user who may only run tools that read. Holds the roles that would allow more.
+    Reader { name: String, roles_needed: String },
+    /// Someone on this machine, while the cluster has never said whether it has users. Named after
+    /// their credentials, if they sent any.
+    Guest(Option<String>),
+}
+
+impl Caller {
+    pub fn new(mut cluster: Session, standing: Standing) -> Self {
+        if matches!(standing, Standing::Reader { .. }) {
+            cluster.forbid_writes("the caller has none of the roles in --agent-roles");
+        }
+        Self { cluster, standing }
+    }
+
+    fn name(&self) -> Option<&str> {
+        match &self.standing {
+            Standing::Admin(name) | Standing::Guest(name) => name.as_deref(),
+            Standing::Member(name) | Standing::Reader { name, .. } => Some(name),
+        }
+    }
+
+    /// The name that the cluster knows the caller by.
+    pub fn user_name(&self) -> Option<&str> {
+        self.name().filter(|_| !matches!(self.standing, Standing::Guest(_)))
+    }
+
+    pub fn require_stored_access(&self) -> Result<()> {
+        match &self.standing {
+            Standing::Reader { name, roles_needed } => Err(Error::forbidden(format!(
+                "Agents, tasks and memories need one of the roles [{roles_needed}], and [{name}] has none."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A new record that belongs to this caller.
+    pub fn record(&self, body: serde_json::Value) -> Record {
+        Record { owner: self.name().map(str::to_owned), ..Record::new(body) }
+    }
+
+    /// Whether the caller may change an agent, or see a task or a memory.
+    pub fn owns(&self, owner: Option<&str>) -> bool {
+        matches!(self.standing, Standing::Admin(_)) || owner == self.name()
+    }
+
+    /// Agents are shared among the cluster's users, but not with guests.
+    pub fn may_use_agent(&self, owner: Option<&str>) -> bool {
+        !matches!(self.standing, Standing::Guest(_)) || owner.is_none() || self.owns(owner)
+    }
+}

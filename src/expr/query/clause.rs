@@ -1,0 +1,282 @@
+//! Query clauses. A score counts what matched, which puts better matches first without BM25.
+
+use std::cmp::Ordering;
+
+use serde_json::{Map, Value};
+
+use super::field::{Field, Kind, Scalar};
+use super::{Document, Mapping, Refusal, one_or_many};
+use crate::expr::{glob, json};
+
+/// Options that clients send by default, and that change nothing here.
+const INERT: [&str; 9] = [
+    "boost",
+    "_name",
+    "adjust_pure_negative",
+    "lenient",
+    "rewrite",
+    "prefix_length",
+    "max_expansions",
+    "fuzzy_transpositions",
+    "auto_generate_synonyms_phrase_query",
+];
+
+pub enum Clause {
+    /// Scores the number of these terms that the field has, if that is enough.
+    Terms {
+        field: Field,
+        terms: Vec<Scalar>,
+        needed: usize,
+    },
+    Pattern {
+        field: Field,
+        pattern: String,
+        ignore_case: bool,
+    },
+    /// Each bound, with the orderings of a value against it that fail.
+    Range {
+        field: Field,
+        bounds: Vec<(Scalar, &'static [Ordering])>,
+    },
+    Exists(Field),
+    Bool {
+        must: Vec<Clause>,
+        filter: Vec<Clause>,
+        must_not: Vec<Clause>,
+        should: Vec<Clause>,
+        needed: usize,
+    },
+}
+
+pub fn object<'a>(what: &str, value: &'a Value) -> Result<&'a Map<String, Value>, Refusal> {
+    value.as_object().ok_or_else(|| Refusal::Shape(format!("[{what}] must be an object")))
+}
+
+pub fn only_options(what: &str, options: &Value, known: &[&str]) -> Result<(), Refusal> {
+    match object(what, options)?
+        .keys()
+        .find(|key| !known.contains(&key.as_str()) && !INERT.contains(&key.as_str()))
+    {
+        Some(key) => {
+            Err(Refusal::Shape(format!("[{what}] does not support [{key}] in a search of stored resources")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn sole<'a>(what: &str, value: &'a Value) -> Result<(&'a str, &'a Value), Refusal> {
+    let mut members = object(what, value)?.iter().filter(|(key, _)| *key != "boost" && *key != "_name");
+    match (members.next(), members.next()) {
+        (Some((key, value)), None) => Ok((key, value)),
+        _ => Err(Refusal::Shape(format!("[{what}] must have exactly one member"))),
+    }
+}
+
+fn scalar(what: &str, value: &Value) -> Result<String, Refusal> {
+    match value {
+        Value::Null | Value::Array(_) | Value::Object(_) => {
+            Err(Refusal::Shape(format!("[{what}] needs a string, number or boolean")))
+        }
+        value => Ok(json::to_text(value)),
+    }
+}
+
+/// `{"field": "text"}` or `{"field": {"<key>": "text", ...}}`.
+fn field_and_text<'a>(
+    what: &str,
+    body: &'a Value,
+    options: &[&str],
+    mapping: Mapping,
+) -> Result<(Field, String, &'a Value), Refusal> {
+    let (name, spec) = sole(what, body)?;
+    let text = match spec {
+        Value::Object(members) => {
+            only_options(what, spec, options)?;
+            members.get(options[0]).or(members.get(what)).unwrap_or(&Value::Null)
+        }
+        short => short,
+    };
+    Ok((Field::new(name, mapping), scalar(what, text)?, spec))
+}
+
+/// `2`, `-1` or `75%` of `total`.
+fn minimum_should_match(spec: &Value, total: usize) -> Result<Option<usize>, Refusal> {
+    let Some(text) = spec.get("minimum_should_match").map(json::to_text) else { return Ok(None) };
+    let number: i32 = text.trim_end_matches('%').parse().map_err(|_| {
+        Refusal::Value(format!(
+            "[minimum_should_match] must be a whole number or a percentage, but is {text}"
+        ))
+    })?;
+    let amount = number.unsigned_abs() as usize;
+    let amount = if text.ends_with('%') { total * amount / 100 } else { amount };
+    Ok(Some(if number < 0 { total.saturating_sub(amount) } else { amount }))
+}
+
+impl Clause {
+    pub fn all() -> Self {
+        Self::Bool {
+            must: Vec::new(),
+            filter: Vec::new(),
+            must_not: Vec::new(),
+            should: Vec::new(),
+            needed: 0,
+        }
+    }
+
+    pub fn parse(query: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        let (kind, body) = sole("query", query)?;
+        match kind {
+            "match_all" => only_options(kind, body, &[]).map(|()| Self::all()),
+            "match" => Self::words(body, mapping),
+            "term" | "prefix" | "wildcard" => Self::term(kind, body, mapping),
+            "terms" => sole(kind, body)
+                .and_then(|(name, values)| Self::one_of(kind, Field::new(name, mapping), values)),
+            "ids" => only_options(kind, body, &["values"])
+                .and_then(|()| Self::one_of(kind, Field::new("_id", mapping), &body["values"])),
+            "range" => Self::range(body, mapping),
+            "exists" => {
+                only_options(kind, body, &["field"])?;
+                Ok(Self::Exists(Field::new(&scalar(kind, &body["field"])?, mapping)))
+            }
+            "bool" => Self::boolean(body, mapping),
+            other => Err(Refusal::Shape(format!(
+                "unknown query [{other}]: a search of stored resources takes match_all, match, term, terms, ids, range, \
+                 exists, prefix, wildcard and bool"
+            ))),
+        }
+    }
+
+    fn words(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        let options = ["query", "operator", "minimum_should_match", "zero_terms_query"];
+        let (field, text, spec) = field_and_text("match", body, &options, mapping)?;
+        let terms = field.analyse(&text)?;
+        let says =
+            |option: &str, word| spec[option].as_str().is_some_and(|given| given.eq_ignore_ascii_case(word));
+        let needed = match minimum_should_match(spec, terms.len())? {
+            _ if terms.is_empty() && says("zero_terms_query", "all") => 0,
+            _ if says("operator", "and") => terms.len().max(1),
+            given => given.unwrap_or(1).max(1),
+        };
+        Ok(Self::Terms { field, terms, needed })
+    }
+
+    fn term(kind: &str, body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        let (field, text, spec) = field_and_text(kind, body, &["value", kind, "case_insensitive"], mapping)?;
+        let ignore_case = json::to_text(&spec["case_insensitive"]) == "true";
+        let literal = || text.replace('\\', "\\\\").replace('*', "\\*").replace('?', "\\?");
+        let pattern = match kind {
+            "term" if field.kind == Some(Kind::Date) => {
+                let bounds = vec![
+                    (field.term(&text, false)?, &[Ordering::Less][..]),
+                    (field.term(&text, true)?, &[Ordering::Greater][..]),
+                ];
+                return Ok(Self::Range { field, bounds });
+            }
+            "term" if !ignore_case => {
+                return Ok(Self::Terms { terms: vec![field.term(&text, false)?], field, needed: 1 });
+            }
+            _ if matches!(field.kind, Some(Kind::Date | Kind::Number)) => {
+                return Err(Refusal::Value(format!("[{kind}] works only on text and keyword fields")));
+            }
+            "term" => literal(),
+            "prefix" => literal() + "*",
+            _ => text,
+        };
+        Ok(Self::Pattern {
+            field,
+            pattern: if ignore_case { pattern.to_lowercase() } else { pattern },
+            ignore_case,
+        })
+    }
+
+    fn one_of(kind: &str, field: Field, values: &Value) -> Result<Self, Refusal> {
+        let terms = one_or_many(values)
+            .iter()
+            .map(|value| field.term(&scalar(kind, value)?, false))
+            .collect::<Result<_, _>>()?;
+        Ok(Self::Terms { field, terms, needed: 1 })
+    }
+
+    fn range(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        use Ordering::{Equal, Greater, Less};
+        let (name, spec) = sole("range", body)?;
+        only_options(
+            "range",
+            spec,
+            &["gt", "gte", "lt", "lte", "from", "to", "include_lower", "include_upper", "format"],
+        )?;
+        let usual = |format: &str| {
+            format == "epoch_millis" || format.contains("date_optional_time") || format.contains("date_time")
+        };
+        if let Some(format) = spec["format"].as_str().filter(|format| !format.split("||").all(usual)) {
+            return Err(Refusal::Value(format!(
+                "[range] does not support the format [{format}]; use epoch milliseconds or ISO 8601"
+            )));
+        }
+        let field = Field::new(name, mapping);
+        let mut bounds = Vec::new();
+        for (key, value) in object("range", spec)?.iter().filter(|(_, value)| !value.is_null()) {
+            let (late, failing): (_, &[_]) = match key.as_str() {
+                "from" if spec["include_lower"] == false => (true, &[Less, Equal]),
+                "to" if spec["include_upper"] == false => (false, &[Greater, Equal]),
+                "gt" => (true, &[Less, Equal]),
+                "gte" | "from" => (false, &[Less]),
+                "lt" => (false, &[Greater, Equal]),
+                "lte" | "to" => (true, &[Greater]),
+                _ => continue,
+            };
+            bounds.push((field.term(&scalar("range", value)?, late)?, failing));
+        }
+        Ok(Self::Range { field, bounds })
+    }
+
+    fn boolean(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        only_options("bool", body, &["must", "filter", "must_not", "should", "minimum_should_match"])?;
+        let clauses = |name| {
+            body.get(name)
+                .map_or(&[][..], one_or_many)
+                .iter()
+                .map(|query| Self::parse(query, mapping))
+                .collect::<Result<Vec<_>, _>>()
+        };
+        let (must, filter, must_not, should) =
+            (clauses("must")?, clauses("filter")?, clauses("must_not")?, clauses("should")?);
+        let only_optional = must.is_empty() && filter.is_empty() && !should.is_empty();
+        let needed = minimum_should_match(body, should.len())?.unwrap_or(0).max(only_optional.into());
+        Ok(Self::Bool { must, filter, must_not, should, needed })
+    }
+
+    /// `None` if the document does not match.
+    pub fn score(&self, document: Document) -> Option<f64> {
+        match self {
+            Self::Terms { field, terms, needed } => {
+                let values = field.values(document);
+                let found = terms.iter().filter(|term| values.contains(term)).count();
+                (found >= *needed).then_some(found.max(1) as f64)
+            }
+            Self::Pattern { field, pattern, ignore_case } => {
+                let fits = |value: &Scalar| match value {
+                    Scalar::Text(text) if *ignore_case => glob::matches(pattern, &text.to_lowercase()),
+                    Scalar::Text(text) => glob::matches(pattern, text),
+                    Scalar::Number(_) => false,
+                };
+                field.values(document).iter().any(fits).then_some(1.0)
+            }
+            Self::Range { field, bounds } => {
+                let within = |value: &Scalar| {
+                    bounds.iter().all(|(bound, failing)| !failing.contains(&value.compare(bound)))
+                };
+                field.values(document).iter().any(within).then_some(1.0)
+            }
+            Self::Exists(field) => field.exists(document).then_some(1.0),
+            Self::Bool { must, filter, must_not, should, needed } => {
+                let matches = |clause: &Self| clause.score(document).is_some();
+                let required: f64 = must.iter().map(|clause| clause.score(document)).sum::<Option<f64>>()?;
+                let optional: Vec<_> = should.iter().filter_map(|clause| clause.score(document)).collect();
+                let passes =
+                    optional.len() >= *needed && filter.iter().all(matches) && !must_not.iter().any(matches);
+                passes.then(|| (required + optional.iter().sum::<f64>()).max(1.0))
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The part of OpenSearch's search DSL that people use on agents, tasks and memories, evaluated
+//! over JSON documents. Whatever else a request holds is refused by name.
+
+mod clause;
+mod field;
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::json;
+use super::projection::Projection;
+use clause::Clause;
+use field::{Field, Scalar};
+pub use field::{Kind, Mapping};
+
+const MAX_WINDOW: usize = 10_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The request is not shaped like a search that can be run.
+    #[error("{0}")]
+    Shape(String),
+    #[error("{0}")]
+    Value(String),
+}
+
+/// A stored document, as a search sees it.
+#[derive(Clone, Copy)]
+pub struct Document<'a> {
+    pub id: &'a str,
+    pub body: &'a Value,
+}
+
+pub struct Search {
+    query: Clause,
+    /// Each field, and whether it descends. `None` is the score.
+    sort: Vec<(Option<Field>, bool)>,
+    pub from: usize,
+    pub size: usize,
+    /// `None` leaves `_source` out.
+    pub source: Option<Projection>,
+}
+
+/// Where a matching document stands among the others.
+pub struct Rank {
+    pub score: f64,
+    keys: Vec<Option<Scalar>>,
+}
+
+impl Search {
+    pub fn parse(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
+        let mut search = Self {
+            query: Clause::all(),
+            sort: Vec::new(),
+            from: 0,
+            size: 10,
+            source: Some(Projection::default()),
+        };
+        for (key, value) in clause::object("the search", body)? {
+            match key.as_str() {
+                "query" => search.query = Clause::parse(value, mapping)?,
+                "from" => search.from = count(key, value)?,
+                "size" => search.size = count(key, value)?,
+                "sort" => {
+                    search.sort = one_or_many(value)
+                        .iter()
+                        .map(|key| sort_keys(key, mapping))
+                        .collect::<Result<Vec<_>, _>>()?
+                        .concat()
+                }
+                "_source" => search.source = source(value)?,
+                // Totals are always exact, and hits always carry their versions.
+                "track_total_hits" | "version" | "seq_no_primary_term" => {}
+                other => {
+                    return Err(Refusal::Shape(format!(
+                        "[{other}] is not supported in a search of stored resources; use query, sort, from, size and _source"
+                    )));
+                }
+            }
+        }
+        if search.from.saturating_add(search.size) > MAX_WINDOW {
+            return Err(Refusal::Value(format!(
+                "Result window is too large, from + size must be at most [{MAX_WINDOW}]"
+            )));
+        }
+        Ok(search)
+    }
+
+    pub fn rank(&self, document: Document) -> Option<Rank> {
+        let score = self.query.score(document)?;
+        let key = |(field, descending): &(Option<Field>, bool)| match field {
+            None => Some(Scalar::Number(score)),
+            Some(field) => {
+                let values = field.values(document).into_iter();
+                if *descending { values.max_by(Scalar::compare) } else { values.min_by(Scalar::compare) }
+            }
+        };
+        Some(Rank { score, keys: self.sort.iter().map(key).collect() })
+    }
+
+    /// Best first. A document without a sort field comes last in either direction.
+    pub fn compare(&self, a: &Rank, b: &Rank) -> Ordering {
+        if self.sort.is_empty() {
+            return b.score.total_cmp(&a.score);
+        }
+        let mut orders =
+            a.keys.iter().zip(&b.keys).zip(&self.sort).map(|(keys, (_, descending))| match keys {
+                (Some(a), Some(b)) if *descending => b.compare(a),
+                (Some(a), Some(b)) => a.compare(b),
+                (a, b) => a.is_none().cmp(&b.is_none()),
+            });
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+}
+
+impl Rank {
+    /// A hit's `sort`, if the search had one.
+    pub fn sort_values(&self) -> Option<Value> {
+        (!self.keys.is_empty())
+            .then(|| self.keys.iter().map(|key| key.as_ref().map_or(Value::Null, Scalar::to_json)).collect())
+    }
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn count(name: &str, value: &Value) -> Result<usize, Refusal> {
+    let number =
+        json::to_text(value).parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    number
+        .map(|number| number as usize)
+        .ok_or_else(|| Refusal::Value(format!("[{name}] must be a whole number, 0 or more, but is {value}")))
+}
+
+fn sort_keys(spec: &Value, mapping: Mapping) -> Result<Vec<(Option<Field>, bool)>, Refusal> {
+    let key = |name: &str, options: &Value| {
+        if options.is_object() {
+            clause::only_options("sort", options, &["order", "unmapped_type"])?;
+        }
+        let order = options.as_str().or(options["order"].as_str()).map(str::to_ascii_lowercase);
+        let descending = match order.as_deref() {
+            None => name == "_score",
+            Some("asc") => false,
+            Some("desc") => true,
+            Some(other) => {
+                return Err(Refusal::Value(format!("the sort order [{other}] is neither asc nor desc")));
+            }
+        };
+        let field = Field::new(name, mapping);
+        match field.kind {
+            _ if name == "_score" => Ok((None, descending)),
+            Some(Kind::Text) => Err(Refusal::Value(format!(
+                "Text fields cannot be sorted on: [{name}]. Use a keyword field, such as name.keyword."
+            ))),
+            None if options.get("unmapped_type").is_none() => {
+                Err(Refusal::Value(format!("No mapping found for [{name}] in order to sort on")))
+            }
+            _ => Ok((Some(field), descending)),
+        }
+    };
+    match spec {
+        Value::String(name) => Ok(vec![key(name, &Value::Null)?]),
+        other => clause::object("sort", other)?.iter().map(|(name, options)| key(name, options)).collect(),
+    }
+}
+
+fn source(spec: &Value) -> Result<Option<Projection>, Refusal> {
+    let paths = |value: &Value| {
+        one_or_many(value).iter().filter(|path| !path.is_null()).map(json::to_text).collect::<Vec<_>>()
+    };
+    Ok(match spec {
+        Value::Bool(wanted) => wanted.then(Projection::default),
+        Value::Object(members) => {
+            clause::only_options("_source", spec, &["includes", "excludes", "include", "exclude"])?;
+            let either = |a, b| members.get(a).or(members.get(b)).map(paths).unwrap_or_default();
+            Some(Projection::from_source(&either("includes", "include"), &either("excludes", "exclude")))
+        }
+        list => Some(Projection::from_source(&paths(list), &[])),
+    })
+}

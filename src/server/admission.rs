@@ -1,0 +1,86 @@
+//! Decides a caller's standing by asking the cluster who they are.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use http::StatusCode;
+use moka::sync::Cache;
+
+use crate::agent::{Caller, Standing};
+use crate::cluster::{Identity, Session};
+use crate::error::{Error, Result};
+
+/// How long after the cluster last vouched for a caller they are admitted without it.
+const OUTAGE_GRACE: Duration = Duration::from_secs(3600);
+/// How long to wait for the cluster when there is something to fall back on.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Shared by everyone who sends no credentials, so it must own nothing.
+const ANONYMOUS: &str = "opendistro_security_anonymous";
+
+pub struct Admission {
+    roles: Vec<String>,
+    on_loopback: bool,
+    known: Cache<[u8; 32], Standing>,
+    seen_secured: AtomicBool,
+    salt: RandomState,
+}
+
+impl Admission {
+    /// `roles` are those that allow stored resources.
+    pub fn new(roles: Vec<String>, on_loopback: bool) -> Self {
+        let known = Cache::builder().max_capacity(10_000).time_to_live(OUTAGE_GRACE).build();
+        Self { roles, on_loopback, known, seen_secured: AtomicBool::new(false), salt: RandomState::new() }
+    }
+
+    pub async fn admit(&self, session: Session) -> Result<Caller> {
+        let key = session.fingerprint();
+        let fallback = self.known.get(&key).or_else(|| self.guest(&session));
+        let answer = match fallback {
+            Some(_) => tokio::time::timeout(PATIENCE, session.identity())
+                .await
+                .unwrap_or_else(|_| Err(Error::internal("too slow"))),
+            None => session.identity().await,
+        };
+        let standing = match answer {
+            Ok(identity) => {
+                self.seen_secured.store(identity.is_secured(), Ordering::Relaxed);
+                let standing = self.standing(&identity);
+                self.known.insert(key, standing.clone());
+                standing
+            }
+            Err(error) if error.status == StatusCode::UNAUTHORIZED => {
+                self.seen_secured.store(true, Ordering::Relaxed);
+                self.known.invalidate(&key);
+                return Err(error);
+            }
+            Err(error) => {
+                // What was learnt of an unsecured cluster is void once it has been seen secured.
+                let outdated = |standing: &Standing| {
+                    matches!(standing, Standing::Admin(None)) && self.seen_secured.load(Ordering::Relaxed)
+                };
+                fallback
+                    .filter(|standing| !outdated(standing))
+                    .ok_or_else(|| error.during("Cannot tell who is calling"))?
+            }
+        };
+        Ok(Caller::new(session, standing))
+    }
+
+    fn guest(&self, session: &Session) -> Option<Standing> {
+        // Salted, because the name is stored and must not help anyone guess a password.
+        let name = || format!("guest:{:x}", self.salt.hash_one(session.fingerprint()));
+        (self.on_loopback && !self.seen_secured.load(Ordering::Relaxed))
+            .then(|| Standing::Guest(session.has_credentials().then(name)))
+    }
+
+    fn standing(&self, identity: &Identity) -> Standing {
+        let Identity::User(user) = identity else { return Standing::Admin(None) };
+        let name = user.user_name.clone();
+        match user.roles.iter().any(|role| self.roles.contains(role)) && name != ANONYMOUS {
+            true if identity.restricted_user().is_none() => Standing::Admin(Some(name)),
+            true => Standing::Member(name),
+            false => Standing::Reader { name, roles_needed: self.roles.join(", ") },
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The tools that read ordinary indexes, and the parameter that names those.
+
+pub mod around;
+mod hits;
+pub mod list;
+pub mod mapping;
+pub mod search;
+pub mod visualizations;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::expr::uri;
+
+/// Index names, aliases or patterns.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Indexes {
+    /// As it was written, which upstream's "no results" messages repeat.
+    written: String,
+    /// One escaped path segment. Empty for an empty list.
+    segment: String,
+}
+
+impl TryFrom<String> for Indexes {
+    type Error = &'static str;
+
+    fn try_from(written: String) -> Result<Self, Self::Error> {
+        let names: Vec<_> =
+            super::list(&written)?.into_iter().filter(|name| !name.trim().is_empty()).collect();
+        let segment = if names.is_empty() { Some(String::new()) } else { uri::segment(&names.join(",")) };
+        Ok(Self { segment: segment.ok_or("expected names of indexes")?, written })
+    }
+}
+
+impl JsonSchema for Indexes {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Indexes".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        Vec::<String>::json_schema(generator)
+    }
+}
+
+impl Indexes {
+    /// An empty path would search every index.
+    fn search_target(&self) -> crate::error::Result<String> {
+        if self.segment.is_empty() {
+            return Err(crate::error::Error::bad_parameter(
+                "index",
+                &self.written,
+                "expected at least one index",
+            ));
+        }
+        Ok(format!("{}/_search", self.segment))
+    }
+}
+
+fn no_results(parameter: &str, indexes: Option<&Indexes>) -> String {
+    let written = indexes.map_or("null", |indexes| &indexes.written);
+    format!("There were no results searching the {parameter} parameter [{written}].")
+}

@@ -1,0 +1,103 @@
+//! `SearchMonitorsTool`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::output::{Answer, Content, listing};
+use super::paging::{self, Count, Order};
+use super::{Context, Output, Typed};
+use crate::cluster::monitors::Monitor;
+use crate::cluster::stored::Time;
+use crate::error::Result;
+use crate::expr::glob;
+use crate::expr::java::nullable;
+
+/// Lists the cluster's alerting monitors.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchMonitors {
+    /// Only the monitor with this ID.
+    monitor_id: Option<String>,
+    /// Only monitors with exactly this name.
+    monitor_name: Option<String>,
+    /// Only monitors whose name fits this pattern, with `*` and `?`.
+    monitor_name_pattern: Option<String>,
+    /// Only enabled, or only disabled, monitors.
+    enabled: Option<bool>,
+    /// Only monitors with, or without, triggers.
+    has_triggers: Option<bool>,
+    /// Only monitors configured with one of these index names or patterns.
+    indices: Option<Vec<String>>,
+    /// Default `monitor.name.keyword`. The prefix `monitor.` may be left out.
+    sort_string: Option<Field>,
+    /// Default `asc`.
+    sort_order: Option<Order>,
+    /// How many monitors to list. Default 20.
+    size: Option<Count>,
+    /// How many monitors to skip. Default 0.
+    start_index: Option<Count>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+enum Field {
+    #[serde(rename = "monitor.name.keyword", alias = "name.keyword")]
+    Name,
+    #[serde(rename = "monitor.last_update_time", alias = "last_update_time")]
+    Updated,
+    #[serde(rename = "monitor.enabled_time", alias = "enabled_time")]
+    EnabledTime,
+    #[serde(rename = "monitor.enabled", alias = "enabled")]
+    Enabled,
+    #[serde(rename = "monitor.monitor_type", alias = "monitor_type")]
+    Kind,
+}
+
+impl SearchMonitors {
+    fn selects(&self, monitor: &Monitor) -> bool {
+        self.monitor_id.as_ref().is_none_or(|id| *id == monitor.id)
+            && self.monitor_name.as_ref().is_none_or(|name| *name == monitor.name)
+            && self.monitor_name_pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, &monitor.name))
+            && self.enabled.is_none_or(|enabled| enabled == monitor.enabled)
+            && self.has_triggers.is_none_or(|wanted| wanted != monitor.triggers.is_empty())
+            && glob::any_match(self.indices.as_deref().unwrap_or_default(), &monitor.indices)
+    }
+}
+
+impl Typed for SearchMonitors {
+    async fn run(self, context: &Context<'_>) -> Result<Output> {
+        let page = paging::page(self.start_index, self.size)?;
+        let found = context.cluster.monitors().await?;
+        let mut monitors: Vec<_> = found.items.into_iter().filter(|monitor| self.selects(monitor)).collect();
+        monitors.sort_by(|a, b| a.id.cmp(&b.id));
+        let order = self.sort_order.unwrap_or(Order::Asc);
+        match self.sort_string.unwrap_or(Field::Name) {
+            Field::Name => order.sort(&mut monitors, |monitor| Some(monitor.name.clone())),
+            Field::Updated => order.sort(&mut monitors, |monitor| monitor.last_update_time),
+            Field::EnabledTime => order.sort(&mut monitors, |monitor| monitor.enabled_time),
+            Field::Enabled => order.sort(&mut monitors, |monitor| Some(monitor.enabled)),
+            Field::Kind => order.sort(&mut monitors, |monitor| monitor.kind.clone()),
+        }
+        Ok(Output::new(Monitors { total: monitors.len() as u64, monitors: page.of(monitors) }, found.notes))
+    }
+}
+
+struct Monitors {
+    total: u64,
+    monitors: Vec<Monitor>,
+}
+
+impl Answer for Monitors {
+    fn text(&self) -> Content {
+        let printed = self.monitors.iter().map(|monitor| {
+            let Monitor { id, name, enabled, .. } = monitor;
+            let [since, updated] = [monitor.enabled_time, monitor.last_update_time].map(|time| nullable(time.map(Time::millis)));
+            let kind = nullable(monitor.kind.as_ref());
+            format!("{{id={id},name={name},type={kind},enabled={enabled},enabledTime={since},lastUpdateTime={updated}}}")
+        });
+        Content::Text(format!("Monitors=[{}]TotalMonitors={}", printed.collect::<String>(), self.total))
+    }
+
+    fn json(&self, notes: &[String]) -> String {
+        listing(self.total, "monitors", &self.monitors, notes)
+    }
+}

@@ -11,6 +11,12 @@ use crate::error::{Error, Result};
 use crate::tools::Parameters;
 
 const MAX_NAME: usize = 128;
+const LLM_INTERFACES: [&str; 4] = [
+    "openai/v1/chat/completions",
+    "bedrock/converse/claude",
+    "bedrock/converse/deepseek_r1",
+    "gemini/v1beta/generatecontent",
+];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Definition {
@@ -151,6 +157,21 @@ impl Definition {
         };
         if repeated_name(&definition.tools).is_some() {
             return Err(Error::invalid("Duplicate tool defined in agent configuration"));
+        }
+        let interface = definition.parameters.get("_llm_interface");
+        if interface
+            .is_some_and(|given| !LLM_INTERFACES.iter().any(|known| known.eq_ignore_ascii_case(given.trim())))
+        {
+            return Err(Error::invalid("Invalid _llm_interface"));
+        }
+        if definition
+            .memory
+            .as_ref()
+            .is_some_and(|memory| memory.kind.eq_ignore_ascii_case("remote_agentic_memory"))
+        {
+            let message =
+                "The remote agentic memory feature is not enabled. Use the memory type conversation_index.";
+            return Err(Error::with_status(http::StatusCode::FORBIDDEN, message));
         }
         // Upstream acts on these, so skipping them like unknown fields would mislead.
         let unsupported = ["model", "context_management", "context_management_name"];

@@ -35,9 +35,12 @@ const MAPPING: Mapping = &[
 pub struct Tasks {
     store: Arc<dyn Store>,
     node_id: String,
-    running: Mutex<HashMap<String, (oneshot::Sender<()>, JoinHandle<()>)>>,
+    running: Mutex<HashMap<String, Handle>>,
     places: Arc<Semaphore>,
 }
+
+/// Cancels a run, and waits for it.
+type Handle = (oneshot::Sender<()>, JoinHandle<()>);
 
 impl Engine {
     /// Starts an agent in the background. Returns the task's ID and what is known of its response.
@@ -102,7 +105,7 @@ impl Tasks {
         }
     }
 
-    fn running(&self) -> MutexGuard<'_, HashMap<String, (oneshot::Sender<()>, JoinHandle<()>)>> {
+    fn running(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

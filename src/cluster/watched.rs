@@ -114,12 +114,7 @@ impl Reading<'_> {
                 Ok(Some(Hits::none()))
             }
             // The plugins keep the cause of a failed search to themselves.
-            Err(error)
-                if matches!(
-                    error.status,
-                    StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE
-                ) =>
-            {
+            Err(error) if error.status == StatusCode::INTERNAL_SERVER_ERROR || is_index_fault(&error) => {
                 Err(Box::pin(self.index_fault(family.pattern)).await.unwrap_or(error))
             }
             Err(error) => Err(error),
@@ -169,10 +164,7 @@ impl Reading<'_> {
     pub async fn search_directly<T: DeserializeOwned>(&self, indexes: &str, body: &Value) -> Result<Hits<T>> {
         match self.session.search(&format!("{indexes}/_search?expand_wildcards=all"), body).await {
             Err(error) if error.is_missing_index() => Ok(Hits::none()),
-            Err(error)
-                if error.kind == "index_closed_exception"
-                    || error.status == StatusCode::SERVICE_UNAVAILABLE =>
-            {
+            Err(error) if is_index_fault(&error) => {
                 Err(Box::pin(self.index_fault(indexes)).await.unwrap_or(error))
             }
             other => other,
@@ -244,6 +236,11 @@ impl Reading<'_> {
     async fn index_fault(&self, indexes: &str) -> Option<Error> {
         first_fault(&self.index_states(indexes).await.ok()?)
     }
+}
+
+fn is_index_fault(error: &Error) -> bool {
+    error.kind == "index_closed_exception"
+        || (error.status == StatusCode::SERVICE_UNAVAILABLE && error.kind != "connect_exception")
 }
 
 pub enum IndexState {

@@ -33,7 +33,7 @@ pub fn byte_size(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(5);
     let tenths = u128::from(bytes) * 10 / 1024u128.pow(power);
     let unit = ["b", "kb", "mb", "gb", "tb", "pb"][power as usize];
-    if tenths % 10 == 0 {
+    if tenths.is_multiple_of(10) {
         format!("{}{unit}", tenths / 10)
     } else {
         format!("{}.{}{unit}", tenths / 10, tenths % 10)

@@ -14,7 +14,7 @@ pub struct Projection {
 type Paths<'a> = Vec<&'a [String]>;
 
 impl Projection {
-    /// Paths are separated by commas, and `-` before one excludes it. `**` is any number of names.
+    /// Paths are separated by commas, and `-` before one excludes it. `**` is one or more names.
     pub fn from_filter_path(text: &str) -> Self {
         let mut projection = Self::default();
         for path in text.split(',').map(str::trim).filter(|path| !path.is_empty()) {
@@ -28,13 +28,9 @@ impl Projection {
 
     /// In `_source`, a leading `*` reaches any depth.
     pub fn from_source(include: &[String], exclude: &[String]) -> Self {
-        let paths = |all: &[String]| {
-            all.iter()
-                .map(|path| {
-                    names(&path.strip_prefix('*').map_or_else(|| path.clone(), |rest| format!("**.*{rest}")))
-                })
-                .collect()
-        };
+        let deep = |path: &String| path.starts_with('*').then(|| names(&format!("**.{path}")));
+        let paths =
+            |all: &[String]| all.iter().map(|path| names(path)).chain(all.iter().filter_map(deep)).collect();
         Self { include: paths(include), exclude: paths(exclude) }
     }
 
@@ -80,14 +76,10 @@ fn project(value: Value, paths: &Paths, keep: bool) -> Option<Value> {
 
 fn past<'a>(paths: &Paths<'a>, name: &str) -> Paths<'a> {
     let mut next = Vec::new();
-    for mut path in paths.iter().copied() {
-        while let Some((first, rest)) = path.split_first() {
-            if first != "**" {
-                next.extend(glob::matches(first, name).then_some(rest));
-                break;
-            }
-            next.push(if rest.is_empty() { rest } else { path });
-            path = rest;
+    for path in paths {
+        if let Some((first, rest)) = path.split_first() {
+            next.extend(glob::matches(first, name).then_some(rest));
+            next.extend((first == "**").then_some(*path));
         }
     }
     // Several `**` reach the same place by many ways.

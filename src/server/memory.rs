@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use http::{StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::Shared;
-use super::envelope::{search_result, write_result};
+use super::envelope::{search_result, with_notes, write_result};
 use super::request::{Body, Id, Member, Query, Sender};
 use crate::agent::Window;
 use crate::agent::fields::parse_whole;
@@ -19,8 +20,17 @@ const MESSAGES: &str = ".plugins-ml-memory-message";
 
 type Answer = Result<Json<Value>>;
 
-pub async fn create(State(app): State<Shared>, Member(caller): Member, Body(body): Body) -> Answer {
-    Ok(Json(json!({"memory_id": app.engine.memories.create(&body.unwrap_or(json!({})), &caller).await?})))
+pub async fn create(State(app): State<Shared>, Member(caller): Member, Body(body): Body) -> Result<Response> {
+    let mut request = body.unwrap_or(json!({}));
+    let dropped = request["name"].is_null() && request.as_object().is_some_and(|members| !members.is_empty());
+    if dropped {
+        request = json!({});
+    }
+    let note = dropped.then(|| "Without a [name], the other fields of a new memory are not kept.".to_owned());
+    Ok(with_notes(
+        Json(json!({"memory_id": app.engine.memories.create(&request, &caller).await?})),
+        note.as_slice(),
+    ))
 }
 
 pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {

@@ -38,8 +38,12 @@ pub async fn get(
         ("ml_jvm_heap_usage", json!(0)),
     ];
 
-    let names: Vec<_> =
+    let mut names: Vec<_> =
         path.get("names").map_or(Vec::new(), |names| names.split(',').map(str::to_ascii_lowercase).collect());
+    // Upstream gives these two together.
+    if names.iter().any(|name| name == "ml_model_count") {
+        names.push("ml_connector_count".to_owned());
+    }
     if names.iter().any(|name| !overall.iter().chain(&of_node).any(|(known, _)| known == name)) {
         return Err(Error::invalid("Wrong ML cluster level stat"));
     }

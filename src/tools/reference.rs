@@ -50,7 +50,7 @@ fn parameter_tables_are_current() {
         if std::env::var_os("UPDATE_DOCS").is_some() {
             fs::write(page, current).unwrap();
         } else {
-            assert!(current == text, "{} is stale: run UPDATE_DOCS=1 cargo test --lib", page.display());
+            assert!(current == text, "{} is stale: run UPDATE_DOCS=1 cargo test table", page.display());
         }
     }
 }

@@ -76,8 +76,16 @@ fn without_volatile_words(text: &str) -> std::borrow::Cow<'_, str> {
 /// name of the one that explains why these replies differ.
 pub fn general_difference(recorded: &Value, actual: &Value, varies: bool) -> Option<&'static str> {
     let (theirs, ours) = (&recorded["error"], &actual["error"]);
-    let same_envelope = theirs.get("details").is_some() == ours.get("details").is_some();
-    if theirs["type"].is_string() && theirs["type"] == ours["type"] && same_envelope {
+    let message = if theirs.get("details").is_some() { "details" } else { "reason" };
+    let says_more = theirs[message]
+        .as_str()
+        .zip(ours[message].as_str())
+        .is_some_and(|(theirs, ours)| ours.starts_with(theirs));
+    // These messages come from Java's parsers.
+    let of_a_parser = theirs["type"]
+        .as_str()
+        .is_some_and(|kind| ["pars", "json_", "number_"].iter().any(|start| kind.starts_with(start)));
+    if theirs["type"] == ours["type"] && (says_more || of_a_parser) {
         return Some("error-messages");
     }
     let specified = recorded

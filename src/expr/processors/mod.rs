@@ -12,9 +12,9 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::json;
 use super::jsonpath::{Destination, JsonPath};
 use super::template::MAX_EXPANDED;
+use super::{MAX_DEPTH, json};
 use condition::Condition;
 use pattern::Pattern;
 
@@ -44,12 +44,24 @@ impl Budget {
         Ok(())
     }
 
-    /// Also refuses a copy too deep to be read again.
     fn copy(&self, value: &Value) -> Outcome {
-        let text = value.to_string();
-        self.spend(text.len())?;
-        serde_json::from_str(&text).map_err(|_| "they nest the output more than 128 deep")
+        self.spend(value.to_string().len())?;
+        Ok(value.clone())
     }
+}
+
+/// Deeper values would overflow the stack of whatever walks them next.
+fn require_shallow(value: Value) -> Outcome {
+    let mut pending = vec![(&value, 0)];
+    while let Some((node, depth)) = pending.pop() {
+        match node {
+            _ if depth > MAX_DEPTH => return Err("they nest the output more than 128 deep"),
+            Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
+            Value::Object(members) => pending.extend(members.values().map(|member| (member, depth + 1))),
+            _ => {}
+        }
+    }
+    Ok(value)
 }
 
 impl Chain {
@@ -59,7 +71,7 @@ impl Chain {
     }
 
     fn apply(&self, input: Value, budget: &Budget) -> Outcome {
-        self.0.iter().try_fold(input, |value, processor| processor.apply(value, budget))
+        self.0.iter().try_fold(input, |value, processor| require_shallow(processor.apply(value, budget)?))
     }
 }
 

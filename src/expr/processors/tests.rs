@@ -95,6 +95,14 @@ fn a_chain_cannot_multiply_its_input_without_end() {
     }
 }
 
+#[test]
+fn a_chain_cannot_nest_its_output_without_end() {
+    let deep = (0..100).fold(json!({"b": {}}), |inner, _| json!([inner]));
+    let deepen = json!({"type": "set_field", "path": "$..b.c", "value": deep});
+    let settings = json!([{"type": "set_field", "path": "$.a", "value": deep}, deepen]);
+    assert!(run(settings, "{}").is_err_and(|why| why.contains("128 deep")));
+}
+
 proptest! {
     #![proptest_config(crate::expr::seeded())]
     #[test]

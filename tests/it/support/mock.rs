@@ -5,6 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
+const PATIENCE: Duration = Duration::from_secs(60);
+
 pub struct Mock {
     pub url: String,
     arrivals: Receiver<(String, TcpStream)>,
@@ -36,6 +38,13 @@ impl Mock {
         std::thread::spawn(move || {
             for mut stream in listener.incoming().map_while(Result::ok) {
                 let request = read_request(&stream);
+                // Like a cluster without Security, so that the fault hits the call under test.
+                if request.contains("/_plugins/_security/authinfo ") {
+                    let _ = stream
+                        .write_all(Self::http(400, r#"{"error":"no handler found for uri"}"#).as_bytes());
+                    continue;
+                }
+                stream.set_read_timeout(Some(PATIENCE)).unwrap();
                 if let Some(answer) = &answer {
                     let _ = stream.write_all(answer.as_bytes());
                     let _ = stream.shutdown(std::net::Shutdown::Both);
@@ -46,9 +55,13 @@ impl Mock {
         Self { url, arrivals }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.arrivals.try_recv().is_err()
+    }
+
     /// Waits for the next request, and gives its text and its connection.
     pub fn next(&self) -> (String, TcpStream) {
-        self.arrivals.recv_timeout(Duration::from_secs(60)).expect("a request")
+        self.arrivals.recv_timeout(PATIENCE).expect("a request")
     }
 }
 

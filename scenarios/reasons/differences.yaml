@@ -1,0 +1,85 @@
+# Why each marked step differs. `UPDATE_DOCS=1 cargo test table` writes docs/compatibility.md from this.
+incomplete-is-an-error:
+  upstream: A closed index or a lost shard gives "no alerts", or a short list
+  masthand: An [error that names the cause](empty-answers.md)
+alert-fields:
+  upstream: "`Alert(...)` and `User[...]` gain fields from release to release"
+  masthand: The documented fields in their order, then `clusters` only when set
+alert-filters:
+  upstream: "`monitorId` is only an ID; search text that does not parse is an error; there is no time range"
+  masthand: An ID or else a name; such text is searched as words; `startTime` and `endTime`
+anomaly-order:
+  upstream: Oldest first, although the documented default is `desc`
+  masthand: Newest first
+anomaly-bounds:
+  upstream: Time bounds are compared with the grade, and the threshold is exclusive
+  masthand: They bound `data_start_time`, and a threshold above 0 is inclusive
+custom-result-indexes:
+  upstream: Not searched
+  masthand: Searched too
+json-format:
+  upstream: Tools give only their text
+  masthand: '`"format": "json"` on every tool'
+more-tools:
+  upstream: No release has DynamicTool; CatIndexTool is gone from 3.0; SearchAroundDocumentTool needs 3.6
+  masthand: All three, on any cluster version
+tool-listing:
+  upstream: Some tools have a schema, and only in the list
+  masthand: Every tool has one, in both routes, with masthand's own descriptions
+index-list:
+  upstream: ListIndexTool refuses empty parameters, and lists in no fixed order
+  masthand: Lists everything, by name, with `sort` and `limit`
+search-output:
+  upstream: SearchIndexTool drops aggregations, highlights and fields, and prints the invalid JSON `NaN` for a sorted hit's score
+  masthand: Keeps them, and prints `null`
+lenient-values:
+  upstream: "`active` finds nothing, a bare name for a list is a 500, and a comma list of indexes is one name"
+  masthand: Letter case, `5.0`, bare names, comma lists and a quoted query all work; `null` is the same as absent
+bad-values:
+  upstream: A bad value becomes the default, is ignored, or is a 500
+  masthand: A 400 that names the parameter, the value and what is accepted
+checked-at-registration:
+  upstream: An unknown tool or a bad parameter registers, and fails when run
+  masthand: Refused at registration, and at update
+error-messages:
+  upstream: Messages do not name the failing step, and some come from Java's parsers
+  masthand: The same status and type. The message may say more or be reworded, and `error.step` is added
+values-stay-text:
+  upstream: Values are pasted into `input` unescaped and expanded again, so a quote breaks it
+  masthand: Escaped for where they land, and never expanded again. Do not escape them yourself
+placeholders:
+  upstream: Filled only in `input`, and never from the agent's own `parameters`
+  masthand: Filled in any registered parameter that a tool reads, with the agent's `parameters` as the last resort
+number-spelling:
+  upstream: Integers inside `input` become doubles, and objects lose their key order
+  masthand: Both stay as written
+type-prefix:
+  upstream: "`<Type>.<parameter>` misses a step that has its own name"
+  masthand: It reaches every step of that type
+processors:
+  upstream: Only some tools run `output_processors`, and an empty array at the end is a 500
+  masthand: Every tool does, and `[]` is a result
+nested-scopes:
+  upstream: AgentTool hands `agent_id`, `selected_tools` and `output_filter` to the inner agent, which can call itself for ever
+  masthand: They stay outside, and nesting stops at 8
+memory-type:
+  upstream: An unknown memory type such as `demo` fails the run from 3.5, and an update cannot add a memory
+  masthand: It is stored, and the agent runs without memory. An update can set any
+memory-without-app-type:
+  upstream: A `conversational_flow` keeps history only if it also has an `app_type`
+  masthand: "`memory` is enough"
+history-heading:
+  upstream: "`chat_history` starts with upstream's heading line"
+  masthand: It starts with masthand's; the exchanges below it are the same
+empty-store:
+  upstream: Before the first agent or memory exists, routes answer with errors about missing indexes
+  masthand: The ordinary 404, or no hits
+stored-search:
+  upstream: "`_search` takes the whole query DSL, and sees a task's new state only after a refresh"
+  masthand: It takes [the common part](api.md#searching) and refuses the rest by name. Every write is visible at once
+cancel:
+  upstream: An agent's task cannot be cancelled, and `_cancel_batch` does not exist
+  masthand: Both routes stop the run
+stats:
+  upstream: An entry for each node; failed runs are not counted
+  masthand: One entry, for masthand; failed runs are counted. Figures for models and the JVM are 0

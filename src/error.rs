@@ -56,7 +56,9 @@ impl Error {
 
     /// Names the failing step, after any step of a nested agent.
     pub fn in_step(mut self, name: &str) -> Self {
-        self.message = format!("{} (in step [{name}])", self.message);
+        if self.step.as_deref() != Some(name) {
+            self.message = format!("{} (in step [{name}])", self.message);
+        }
         self.step = Some(name.into());
         self
     }

@@ -8,7 +8,11 @@ mod cli;
 mod cluster;
 mod error;
 mod expr;
+mod limits;
+mod metrics;
+mod secret;
 mod server;
+mod sigv4;
 mod store;
 mod tools;
 

@@ -37,6 +37,12 @@ impl Api {
         Ok(Self { url: url.trim_end_matches('/').to_owned(), login: None, client: client.build()? })
     }
 
+    /// The same server, whose certificate comes from the authority in this PEM file.
+    pub fn trusting(&self, authority: &std::path::Path) -> Result<Self> {
+        let authority = reqwest::Certificate::from_pem(&std::fs::read(authority)?)?;
+        Ok(Self { client: Client::builder().no_proxy().tls_certs_only([authority]).build()?, ..self.clone() })
+    }
+
     pub fn url(&self) -> &str {
         &self.url
     }

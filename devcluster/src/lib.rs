@@ -2,6 +2,7 @@
 //! lack, and sample data to put in them.
 
 mod api;
+mod certificates;
 mod distribution;
 pub mod double;
 mod download;
@@ -11,5 +12,6 @@ pub mod sample;
 pub mod scenario;
 
 pub use api::{Api, Reply};
+pub use certificates::Certificates;
 pub use node::Node;
 pub use process::Supervised;

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::TempDir;
 
 /// Waits for its standard input to close, which the kernel does however the owner ends.
@@ -36,6 +36,19 @@ impl Supervised {
             .spawn()
             .context("cannot start the watchdog")?;
         Ok(Self { child, watchdog })
+    }
+
+    /// Stops every thread of the process, or lets them go on, as a long pause for garbage would.
+    pub fn set_frozen(&self, frozen: bool) -> Result<()> {
+        Ok(kill_process_group(
+            Pid::from_child(&self.child),
+            if frozen { Signal::STOP } else { Signal::CONT },
+        )?)
+    }
+
+    /// Ends the process at once, as `kill -9` does.
+    pub fn kill(&self) -> Result<()> {
+        Ok(kill_process_group(Pid::from_child(&self.child), Signal::KILL)?)
     }
 
     /// Asks the process to shut down, as a service manager would.

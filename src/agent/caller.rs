@@ -17,6 +17,8 @@ pub enum Standing {
     Member(String),
     /// A user who may only run tools that read. Holds the roles that would allow more.
     Reader { name: String, roles_needed: String },
+    /// The holder of a `read` API key, who may run agents but change neither them nor the cluster.
+    ReadKey(String),
     /// Someone on this machine, while the cluster has never said whether it has users. Named after
     /// their credentials, if they sent any.
     Guest(Option<String>),
@@ -24,8 +26,12 @@ pub enum Standing {
 
 impl Caller {
     pub fn new(mut cluster: Session, standing: Standing) -> Self {
-        if matches!(standing, Standing::Reader { .. }) {
-            cluster.forbid_writes("the caller has none of the roles in --agent-roles");
+        match standing {
+            Standing::Reader { .. } => {
+                cluster.forbid_writes("the caller has none of the roles in --agent-roles")
+            }
+            Standing::ReadKey(_) => cluster.forbid_writes("the API key's role is read"),
+            _ => {}
         }
         Self { cluster, standing }
     }
@@ -33,7 +39,7 @@ impl Caller {
     fn name(&self) -> Option<&str> {
         match &self.standing {
             Standing::Admin(name) | Standing::Guest(name) => name.as_deref(),
-            Standing::Member(name) | Standing::Reader { name, .. } => Some(name),
+            Standing::Member(name) | Standing::ReadKey(name) | Standing::Reader { name, .. } => Some(name),
         }
     }
 
@@ -47,6 +53,15 @@ impl Caller {
             Standing::Reader { name, roles_needed } => Err(Error::forbidden(format!(
                 "Agents, tasks and memories need one of the roles [{roles_needed}], and [{name}] has none."
             ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn require_author(&self) -> Result<()> {
+        match self.standing {
+            Standing::ReadKey(_) => {
+                Err(Error::forbidden("Registering an agent needs an API key whose role is admin."))
+            }
             _ => Ok(()),
         }
     }

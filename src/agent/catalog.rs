@@ -17,6 +17,9 @@ use crate::store::{Matches, Record, Revision, Store};
 /// Counted in bytes of the agents' documents.
 const CACHE_CAPACITY: u64 = 4 << 20;
 
+/// How long a replica may go on running an agent that another replica has changed.
+const SHARED_CACHE_LIFETIME: std::time::Duration = std::time::Duration::from_secs(2);
+
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
     ("type", Kind::Keyword),
@@ -58,13 +61,15 @@ fn require_owner(record: &Record, caller: &Caller) -> Result<()> {
 
 impl Catalog {
     pub fn new(store: Arc<dyn Store>) -> Self {
+        let built = Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size);
         let built =
-            Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size).build();
+            if store.is_shared() { built.time_to_live(SHARED_CACHE_LIFETIME).build() } else { built.build() };
         Self { store, built, changes: AtomicU64::new(0) }
     }
 
     /// Returns the new ID, and a note if the agent is of a kind that cannot be run.
     pub async fn register(&self, request: &Value, caller: &Caller) -> Result<(String, Option<String>)> {
+        caller.require_author()?;
         let agent = Agent::build(Definition::parse(request)?)?;
         let id = self.store.insert(Agents, caller.record(json!(agent.definition))).await?;
         Ok((id, agent.require_runnable().err().map(|error| error.message)))

@@ -4,9 +4,8 @@ use super::definition::{Definition, Kind};
 use super::run::Runner;
 use super::step::{Scope, Step};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::tools::{self, Given, Parameters, Reply};
-
-const MAX_STEPS: usize = 100;
 
 /// An agent that passed validation, with its tools built.
 pub struct Agent {
@@ -47,6 +46,7 @@ impl Agent {
 
     pub async fn run(
         &self,
+        id: &str,
         given: &Given,
         runner: &Runner<'_>,
         mut observe: impl FnMut(StepEnded),
@@ -56,9 +56,10 @@ impl Agent {
         let alone = steps.len() == 1 && self.kind == Kind::Flow;
         let mut scope = Scope { agent: &self.definition.parameters, given, outputs: Parameters::new() };
         for (position, step) in steps.iter().enumerate() {
-            let context = runner.next_step(step.name())?;
-            let finished =
-                step.run(&scope, &context, alone).await.map_err(|error| error.in_step(step.name()))?;
+            let finished = runner
+                .call(Some(id), step, &scope, alone)
+                .await
+                .map_err(|error| error.in_step(step.name()))?;
             let returned = step.spec.include_output_in_agent_response || position + 1 == steps.len();
             observe(StepEnded { name: step.name(), output: &finished.output, returned, alone });
             if returned {
@@ -92,9 +93,10 @@ impl Agent {
 }
 
 fn require_few_enough(steps: usize) -> Result<()> {
-    if steps > MAX_STEPS {
+    let most = limits::get().steps;
+    if steps > most {
         return Err(Error::invalid(format!(
-            "An agent can have at most {MAX_STEPS} steps, and this has {steps}."
+            "An agent can have at most {most} steps (--max-steps), and this has {steps}."
         )));
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::expr::json;
 use crate::expr::template::Template;
 use crate::tools::{
-    Arguments, Context, Entry, Given, Origin, Parameters, Rendered, Reply, Tool, ToolType, is_blank,
+    Arguments, Context, Entry, Given, Origin, Parameters, Rendered, Tool, ToolType, is_blank,
 };
 
 pub struct Step {
@@ -53,8 +53,8 @@ impl Step {
         self.spec.effective_name()
     }
 
-    /// Runs a tool for a caller who is also its author.
-    pub async fn run_once(kind: &str, mut parameters: Parameters, context: &Context<'_>) -> Result<Reply> {
+    /// A step whose caller is also its author, and so has given all that it needs.
+    pub fn for_one_call(kind: &str, mut parameters: Parameters) -> Result<Self> {
         // There is no registration for `input` to outrank, so it may hold the whole definition.
         let members = parameters
             .get("input")
@@ -71,10 +71,7 @@ impl Step {
                 "Invalid parameters for tool: {kind}. Parameter [{name}] is required."
             )));
         }
-        let step = Self::build(ToolSpec { kind: kind.to_owned(), parameters, ..ToolSpec::default() })?;
-        let scope = Scope { agent: &Parameters::new(), given: &Given::default(), outputs: Parameters::new() };
-        let Finished { entries, notes, .. } = step.run(&scope, context, true).await?;
-        Ok(Reply { entries, notes })
+        Self::build(ToolSpec { kind: kind.to_owned(), parameters, ..ToolSpec::default() })
     }
 
     pub async fn run(&self, scope: &Scope<'_>, context: &Context<'_>, alone: bool) -> Result<Finished> {

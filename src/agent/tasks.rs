@@ -3,12 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use std::time::Duration;
+
 use http::StatusCode;
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::run::{Run, Runner};
+use tracing::Instrument;
+
+use super::run::{Run, Runner, deadline};
 use super::{Caller, Engine};
 use crate::error::{Error, Result};
 use crate::expr::query::{Kind, Mapping};
@@ -16,10 +20,16 @@ use crate::store::Collection::Tasks as TASKS;
 use crate::store::{Matches, Record, Revision, Store};
 use crate::tools::{Entry, Given, Parameters, Reply};
 
-const MAX_RUNNING: u32 = 256;
 /// Upstream's state for an agent's task, right up until it ends.
 const UNFINISHED: &str = "CREATED";
 const CANCELLED: &str = "task_cancelled_exception";
+
+/// With a shared store, a running task reads its record this often, to learn of a cancellation.
+const WATCH: Duration = Duration::from_secs(1);
+/// It renews `last_update_time` when that is this old, and counts as lost at three times that.
+const HEARTBEAT_MILLIS: i64 = 5000;
+/// A member of a stored task that is never shown.
+const CANCEL_REQUESTED: &str = "cancel_requested";
 
 const MAPPING: Mapping = &[
     ("task_type", Kind::Keyword),
@@ -36,7 +46,6 @@ pub struct Tasks {
     store: Arc<dyn Store>,
     node_id: String,
     running: Mutex<HashMap<String, Handle>>,
-    places: Arc<Semaphore>,
 }
 
 /// Cancels a run, and waits for it.
@@ -52,35 +61,37 @@ impl Engine {
     ) -> Result<(String, Value)> {
         let engine = self.clone();
         // Detached, so that a caller who hangs up cannot leave a stored task that nothing runs.
-        let starting = tokio::spawn(async move {
-            let place = engine.tasks.places.clone().try_acquire_owned().map_err(|_| {
-                Error::with_status(
-                    StatusCode::TOO_MANY_REQUESTS,
-                    format!("The limit of {MAX_RUNNING} running tasks is reached. Try again shortly."),
-                )
-            })?;
-            let run = Runner::new(&engine, &caller)
-                .prepare(&agent, Given { parameters, unfilled: Vec::new() })
-                .await?;
-            let response = run.turn.as_ref().map_or(
-                json!({}),
-                |turn| json!({"memory_id": turn.memory_id, "parent_interaction_id": turn.message_id}),
-            );
-            let id = engine.tasks.create(&response, &caller).await?;
+        let starting = tokio::spawn(
+            async move {
+                let place = engine.take_place()?;
+                let run = Runner::new(&engine, &caller)
+                    .prepare(&agent, Given { parameters, unfilled: Vec::new() })
+                    .await?;
+                let response = run.turn.as_ref().map_or(
+                    json!({}),
+                    |turn| json!({"memory_id": turn.memory_id, "parent_interaction_id": turn.message_id}),
+                );
+                let id = engine.tasks.create(&response, &caller).await?;
 
-            let (cancel, cancelled) = oneshot::channel();
-            let work = engine.clone().work(id.clone(), run, caller, cancelled);
-            // Locked first, so that a quick run cannot try to remove its entry before it is there.
-            let mut running = engine.tasks.running();
-            running.insert(id.clone(), (cancel, tokio::spawn(async move { drop((work.await, place)) })));
-            Ok((id, response))
-        });
+                let (cancel, cancelled) = oneshot::channel();
+                let work = engine.clone().work(id.clone(), run, caller, cancelled).in_current_span();
+                // Locked first, so that a quick run cannot try to remove its entry before it is there.
+                let mut running = engine.tasks.running();
+                running.insert(id.clone(), (cancel, tokio::spawn(async move { drop((work.await, place)) })));
+                Ok((id, response))
+            }
+            .in_current_span(),
+        );
         starting.await.map_err(|error| Error::internal(error.to_string()))?
     }
 
     async fn work(self: Arc<Self>, id: String, run: Run, caller: Caller, cancelled: oneshot::Receiver<()>) {
         let interrupt = async {
-            let _ = cancelled.await;
+            tokio::select! {
+                error = deadline() => return error,
+                _ = cancelled => {}
+                () = self.tasks.watch(&id), if self.tasks.store.is_shared() => {}
+            }
             Error::new(StatusCode::CONFLICT, CANCELLED, "The task was cancelled.")
         };
         let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, interrupt)).await;
@@ -97,32 +108,22 @@ fn missing() -> Error {
 
 impl Tasks {
     pub fn new(store: Arc<dyn Store>, node_id: String) -> Self {
-        Self {
-            store,
-            node_id,
-            running: Mutex::default(),
-            places: Arc::new(Semaphore::new(MAX_RUNNING as usize)),
-        }
+        Self { store, node_id, running: Mutex::default() }
     }
 
     fn running(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Resolves once no task is running.
-    pub async fn drained(&self) {
-        drop(self.places.acquire_many(MAX_RUNNING).await);
-    }
-
     async fn create(&self, response: &Value, caller: &Caller) -> Result<String> {
-        let now = jiff::Timestamp::now().as_millisecond();
+        let time = now();
         let task = json!({
             "task_type": "AGENT_EXECUTION",
             "function_name": "AGENT",
             "state": UNFINISHED,
             "worker_node": [self.node_id],
-            "create_time": now,
-            "last_update_time": now,
+            "create_time": time,
+            "last_update_time": time,
             "is_async": true,
             "response": response,
         });
@@ -144,21 +145,25 @@ impl Tasks {
                     fail(task, if error.kind == CANCELLED { "CANCELLED" } else { "FAILED" }, &error.message)
                 }
             }
-            task["last_update_time"] = jiff::Timestamp::now().as_millisecond().into();
+            task["last_update_time"] = now().into();
             Ok(())
         });
         updated.await.map(drop)
     }
 
-    /// The task as the caller sees it. One that an earlier process left unfinished has failed.
+    /// The task as the caller sees it. One whose server has gone has failed.
     fn view(&self, mut record: Record, caller: &Caller) -> Option<Record> {
-        if record.body["state"] == UNFINISHED && record.body["worker_node"][0] != self.node_id {
+        if record.body["state"] == UNFINISHED
+            && record.body["worker_node"][0] != self.node_id
+            && !(self.store.is_shared() && age(&record.body) < 3 * HEARTBEAT_MILLIS)
+        {
             fail(
                 &mut record.body,
                 "FAILED",
                 "masthand stopped while the task was running. Some of its steps may have run.",
             );
         }
+        record.body.as_object_mut().map(|task| task.shift_remove(CANCEL_REQUESTED));
         caller.owns(record.owner.as_deref()).then_some(record)
     }
 
@@ -180,7 +185,7 @@ impl Tasks {
         self.get(id, caller).await.map_err(|error| {
             if error.status == StatusCode::NOT_FOUND { Error::not_found("Fail to find task") } else { error }
         })?;
-        let stopped = self.stop(id).await;
+        let stopped = self.stop(id).await || self.stop_elsewhere(id, caller).await?;
         match self.get(id, caller).await?["state"].as_str() {
             Some("CANCELLED") if stopped => Ok(()),
             state => Err(Error::invalid(format!(
@@ -197,6 +202,43 @@ impl Tasks {
         self.store.delete(TASKS, id).await?.ok_or_else(missing)
     }
 
+    /// Asks the replica that runs a task to stop it, and waits for that.
+    async fn stop_elsewhere(&self, id: &str, caller: &Caller) -> Result<bool> {
+        let is_running = async || Ok::<_, Error>(self.get(id, caller).await?["state"] == UNFINISHED);
+        if !self.store.is_shared() || !is_running().await? {
+            return Ok(false);
+        }
+        self.set(id, CANCEL_REQUESTED, true.into()).await?;
+        // This ends: the task either stops, or its replica has gone and it soon counts as failed.
+        while is_running().await? {
+            tokio::time::sleep(WATCH / 5).await;
+        }
+        Ok(true)
+    }
+
+    /// Shows other replicas that the task is alive. Resolves when one cancels or deletes it.
+    async fn watch(&self, id: &str) {
+        loop {
+            tokio::time::sleep(WATCH).await;
+            match self.store.get(TASKS, id).await {
+                Ok(None) => return,
+                Ok(Some(task)) if task.body[CANCEL_REQUESTED] == true => return,
+                Ok(Some(task)) if age(&task.body) >= HEARTBEAT_MILLIS => {
+                    drop(self.set(id, "last_update_time", now().into()).await)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    async fn set(&self, id: &str, member: &str, value: Value) -> Result<()> {
+        let change = |record: &mut Record| {
+            record.body[member] = value.clone();
+            Ok(())
+        };
+        self.store.update(TASKS, id, change).await.map(drop)
+    }
+
     async fn stop(&self, id: &str) -> bool {
         let Some((cancel, work)) = self.running().remove(id) else { return false };
         let _ = cancel.send(());
@@ -207,4 +249,12 @@ impl Tasks {
 fn fail(task: &mut Value, state: &str, message: &str) {
     task["state"] = state.into();
     task["response"]["error_message"] = message.into();
+}
+
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn age(task: &Value) -> i64 {
+    now().saturating_sub(task["last_update_time"].as_i64().unwrap_or(0))
 }

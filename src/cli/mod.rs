@@ -1,14 +1,18 @@
 //! The command line, and the wiring of the parts that each command needs.
 
+mod access;
+mod flags;
 mod serve;
 mod settings;
+mod transfer;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use settings::Flags;
+use flags::Flags;
 
 /// Agents that answer operators' questions about an OpenSearch cluster.
 #[derive(Parser)]
@@ -22,6 +26,23 @@ struct Cli {
 enum Command {
     /// Serve the ML Commons agents and tools API in front of a cluster
     Serve(Flags),
+    /// Write every agent, task and memory as lines of JSON
+    Export {
+        /// Default: standard output
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Add what an export holds to a store, keeping IDs
+    Import {
+        /// Default: standard input
+        file: Option<PathBuf>,
+        /// Take the agents of the cluster's own ML Commons instead
+        #[arg(long, conflicts_with = "file")]
+        from_ml_commons: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
 }
 
 /// Runs masthand's command line. The first argument is the program's name.
@@ -37,14 +58,29 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
             return if error.use_stderr() { ExitCode::from(2) } else { ExitCode::SUCCESS };
         }
     };
-    let outcome = match command {
-        Command::Serve(flags) => flags.resolve().and_then(serve::serve),
-    };
-    match outcome {
+    match execute(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("masthand: {error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    let named = |file: &Option<PathBuf>| file.clone().filter(|path| path.as_os_str() != "-");
+    tokio::runtime::Runtime::new()?.block_on(async {
+        match command {
+            Command::Serve(flags) => serve::serve(flags.resolve()?).await,
+            Command::Export { file, flags } => {
+                transfer::export(flags.resolve()?, named(&file).as_deref()).await
+            }
+            Command::Import { from_ml_commons: true, flags, .. } => {
+                transfer::import_from_ml_commons(flags.resolve()?).await
+            }
+            Command::Import { file, flags, .. } => {
+                transfer::import(flags.resolve()?, named(&file).as_deref()).await
+            }
+        }
+    })
 }

@@ -3,47 +3,59 @@
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::settings::Settings;
 use crate::agent::Engine;
-use crate::cluster::Cluster;
+use crate::cluster::Clusters;
 use crate::server::{self, Admission, App, HostPolicy};
-use crate::store::Sqlite;
 
-pub fn serve(settings: Settings) -> Result<()> {
-    let filter = EnvFilter::try_from_env("MASTHAND_LOG").unwrap_or_else(|_| "warn,masthand=info".into());
-    let logs =
-        tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+fn start_logging(json: bool) {
+    let filter =
+        EnvFilter::try_from_env("MASTHAND_LOG").unwrap_or_else(|_| "warn,masthand=info,audit=info".into());
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     // A program that embeds masthand may have its own subscriber.
-    let _ = logs.with_ansi(std::io::stderr().is_terminal()).try_init();
-    tokio::runtime::Runtime::new()?.block_on(run(settings))
+    let _ = match json {
+        true => logs.json().flatten_event(true).with_span_list(false).try_init(),
+        false => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
+    };
 }
 
-async fn run(settings: Settings) -> Result<()> {
-    let Settings { listen, data_dir, allowed_hosts, agent_roles, cluster } = settings;
-    let (cluster_url, grace) = (cluster.url.clone(), cluster.timeout);
-    let cluster = Arc::new(Cluster::new(cluster).context("cannot set up the cluster's client")?);
-    let store = Sqlite::open(&data_dir)
-        .with_context(|| format!("cannot use the data folder {}", data_dir.display()))?;
-    let listener = TcpListener::bind(&listen)
-        .await
-        .with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
-    let address = listener.local_addr()?;
-    let hosts =
-        if address.ip().is_loopback() { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any };
+pub async fn serve(settings: Settings) -> Result<()> {
+    let Settings { listen, tls, json_logs, allowed_hosts, agent_roles, keys, cluster, named_clusters, store } =
+        settings;
+    start_logging(json_logs);
+    // The usual soft limit of 1,024 would let idle connections shut others out.
+    let _ = rlimit::increase_nofile_limit(1 << 20);
+
+    let nodes = cluster.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(",");
+    let grace = cluster.timeout;
+    let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
+    let engine = Arc::new(Engine::new(store.open()?));
+    let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
+    let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
+    let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());
+    ensure!(
+        on_loopback || keys.as_ref().is_none_or(|keys| !keys.is_empty()),
+        "with an [account] and no [[api_keys]], masthand listens on loopback only: anyone who reached it could use that account"
+    );
+    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
+    let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
     let app = App {
-        engine: Arc::new(Engine::new(Arc::new(store))),
-        admission: Admission::new(agent_roles, address.ip().is_loopback()),
-        cluster,
-        hosts,
+        engine,
+        admission: keys.map_or_else(|| Admission::by_cluster(agent_roles, on_loopback), Admission::ByKey),
+        clusters,
+        hosts: if on_loopback { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any },
     };
 
     let mut signals = Signals::listen()?;
     let (stop, stopped) = tokio::sync::oneshot::channel();
-    tracing::info!(cluster = %cluster_url, data_dir = %data_dir.display(), "listening on http://{address}");
+    tracing::info!(cluster = nodes, "listening on {url}");
     let give_up = async {
         signals.next().await;
         tracing::info!("shutting down once the requests in flight are answered");
@@ -52,7 +64,7 @@ async fn run(settings: Settings) -> Result<()> {
         let _ = tokio::time::timeout(grace + std::time::Duration::from_secs(1), signals.next()).await;
     };
     tokio::select! {
-        served = server::serve(app, listener, async { drop(stopped.await) }) => served?,
+        () = server::serve(app, listener, tls, async { drop(stopped.await) }) => {}
         () = give_up => tracing::warn!("stopped with requests still in flight"),
     }
     Ok(())

@@ -1,10 +1,13 @@
 //! Relays a client's own request to the cluster, streaming both ways.
 
-use http::header::{AUTHORIZATION, CONNECTION, HOST};
-use http::{HeaderMap, Method};
+use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST};
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::{BodyExt, Limited};
 
-use super::Session;
-use crate::error::Result;
+use super::session::Outgoing;
+use super::{Credentials, Session};
+use crate::error::{Error, Result};
+use crate::limits;
 
 /// These describe one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [
@@ -18,6 +21,23 @@ const HOP_BY_HOP: [&str; 9] = [
     "upgrade",
     "expect",
 ];
+
+const IDENTIFYING: [&str; 6] =
+    ["opendistro_security_", "securitytenant", "x-amz-", "x-proxy-", "x-forwarded-", "cookie"];
+/// A body up to this size is held, so that it can be sent to another node.
+const SMALL: usize = 1 << 20;
+
+async fn whole(body: reqwest::Body) -> Result<reqwest::Body> {
+    let limit = limits::get().request_size.max(SMALL);
+    let collected = Limited::new(body, limit).collect().await.map_err(|error| {
+        let message = format!(
+            "The request cannot be read whole, or is over {} (--max-request-size): {error}",
+            limits::size(limit)
+        );
+        Error::with_status(StatusCode::PAYLOAD_TOO_LARGE, message)
+    });
+    Ok(collected?.to_bytes().into())
+}
 
 fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
     let listed: Vec<_> = headers
@@ -33,6 +53,15 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
 }
 
 impl Session {
+    /// A signature covers the body.
+    fn needs_whole_body(&self, headers: &HeaderMap) -> bool {
+        let length =
+            headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        let options = &self.cluster.options;
+        matches!(options.credentials, Credentials::Aws(_))
+            || (options.nodes.len() > 1 && length.is_some_and(|length| length <= SMALL))
+    }
+
     /// `target` is the path and query as they arrived, without the leading slash.
     pub async fn relay(
         &self,
@@ -44,12 +73,23 @@ impl Session {
         let mut headers = end_to_end(headers);
         headers.remove(HOST);
         headers.remove(AUTHORIZATION);
-        let deadline = self.cluster.options.pass_through_timeout;
-        let complete = |request: reqwest::RequestBuilder| match body {
-            Some(body) => request.headers(headers).body(body),
-            None => request.headers(headers),
+        if !self.forwards_credentials() {
+            // These would let a caller borrow, or tamper with, masthand's own identity.
+            let names: Vec<_> = headers
+                .keys()
+                .filter(|name| IDENTIFYING.iter().any(|start| name.as_str().starts_with(start)))
+                .cloned()
+                .collect();
+            names.iter().for_each(|name| drop(headers.remove(name)));
+        }
+        let body = match body {
+            Some(body) if self.needs_whole_body(&headers) => Some(whole(body).await?),
+            other => other,
         };
-        let mut response = http::Response::from(self.dispatch(method, target, deadline, complete).await?);
+        let deadline = (self.cluster.options.pass_through_timeout, "--pass-through-timeout");
+        let outgoing = Outgoing { method, target, headers, body, deadline };
+        let mut response =
+            self.dispatch(outgoing, async |response| Ok(http::Response::from(response))).await?;
         *response.headers_mut() = end_to_end(std::mem::take(response.headers_mut()));
         *response.version_mut() = http::Version::default();
         Ok(response)

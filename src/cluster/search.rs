@@ -5,8 +5,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::facts::Reading;
+use super::watched::IndexState;
 use super::{Request, Session, reply};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, excerpt};
 
 /// The furthest that `from` and `size` reach by OpenSearch's default.
 pub const MAX_WINDOW: u32 = 10_000;
@@ -151,8 +153,8 @@ impl Shards {
 }
 
 impl Session {
-    /// A search that the caller wrote: the whole reply, and notes on why it may be empty.
-    pub async fn search_indexes(&self, target: &str, body: &Value) -> Result<(Value, Vec<String>)> {
+    /// The whole reply of a search that missed nothing, and how many shards it covered.
+    pub async fn search_completely(&self, target: &str, body: &Value) -> Result<(Value, u32)> {
         #[derive(Deserialize)]
         struct Coverage {
             timed_out: bool,
@@ -161,11 +163,16 @@ impl Session {
         let reply = self.send(Request::post(target, body)).await?.success()?;
         let Coverage { timed_out, _shards: shards } = reply.json()?;
         shards.require_all(timed_out)?;
-        let reply: Value = reply.json()?;
+        Ok((reply.json()?, shards.total))
+    }
+
+    /// A search that the caller wrote: the whole reply, and notes on why it may be empty.
+    pub async fn search_indexes(&self, target: &str, body: &Value) -> Result<(Value, Vec<String>)> {
+        let (reply, shards) = self.search_completely(target, body).await?;
         let mut notes = self.notes_on_index_lists().await?;
-        if shards.total == 0 {
-            notes.push("No open index that the caller can search has that name.".to_owned());
-        } else if target.starts_with('.')
+        notes.extend(self.notes_on_skipped_indexes(target, shards).await);
+        if shards > 0
+            && target.starts_with('.')
             && reply["hits"]["total"]["value"] == 0
             && self.identity().await?.is_secured()
         {
@@ -175,6 +182,27 @@ impl Session {
             );
         }
         Ok((reply, notes))
+    }
+
+    /// A pattern passes over closed indexes without a word. `target` starts with the indexes searched.
+    pub async fn notes_on_skipped_indexes(&self, target: &str, shards: u32) -> Vec<String> {
+        let mut notes = Vec::from_iter(
+            (shards == 0).then(|| "No open index that the caller can search has that name.".to_owned()),
+        );
+        let indexes = target.split('/').next().filter(|first| !first.starts_with('_')).unwrap_or("*");
+        if indexes.contains('*')
+            && let Ok(states) = Reading::new(self).index_states(indexes).await
+        {
+            let closed = states.iter().filter(|(name, state)| {
+                matches!(state, IndexState::Closed) && (indexes.contains('.') || !name.starts_with('.'))
+            });
+            let names = closed.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+            notes.extend(
+                (!names.is_empty())
+                    .then(|| format!("Closed indexes were not searched: [{}].", excerpt(&names))),
+            );
+        }
+        notes
     }
 
     pub async fn search<T: DeserializeOwned>(&self, target: &str, body: &Value) -> Result<Hits<T>> {

@@ -123,11 +123,23 @@ impl Reading<'_> {
 
     /// What limits this caller's view of something that was searched.
     pub async fn notes_on<T>(&self, family: &Family, searched: &Searched<T>) -> Result<Vec<String>> {
-        let view = if searched.through_plugin { self.view(family.plugin).await?.note() } else { None };
+        let view = if searched.through_plugin {
+            self.view(family.plugin).await?.note()
+        } else {
+            self.direct_read_note().await?
+        };
         Ok(view
             .into_iter()
             .chain((searched.unchecked && searched.hits.total == 0).then(|| UNCHECKED_NOTE.to_owned()))
             .collect())
+    }
+
+    /// Security can drop an index from a pattern, and from its statistics, without a trace.
+    pub async fn direct_read_note(&self) -> Result<Option<String>> {
+        let doubtful = self.session.cluster.options.direct_reads && self.identity().await?.is_secured();
+        Ok(doubtful.then(|| {
+            "The indexes were read directly, so any that the caller may not read could be missing.".to_owned()
+        }))
     }
 
     pub fn knows_absent(&self, plugin: Plugin) -> bool {

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::{MAX_DEPTH, java};
+use super::java;
+use crate::limits;
 
 /// Parsed JSON whose parts can be written back with their numbers as the source spelled them.
 pub struct Document {
@@ -88,6 +89,24 @@ fn tokens(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// How deep the brackets of JSON text go.
+pub fn depth(text: &str) -> usize {
+    let depths = tokens(text).scan(0usize, |depth, token| {
+        *depth = match token {
+            "{" | "[" => *depth + 1,
+            "}" | "]" => depth.saturating_sub(1),
+            _ => *depth,
+        };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}
+
+/// About how many values JSON text holds.
+pub fn value_count(text: &str) -> usize {
+    tokens(text).filter(|token| matches!(*token, "," | "{" | "[")).count()
+}
+
 /// `text` on one line, if it is exactly one JSON value.
 pub fn compact(text: &str) -> Option<String> {
     serde_json::from_str::<de::IgnoredAny>(text).ok()?;
@@ -155,7 +174,7 @@ pub fn parse_strict(text: &str) -> serde_json::Result<Value> {
 pub fn parse_relaxed(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().or_else(|| {
         // The relaxed parser has no depth limit of its own; this count is an upper bound.
-        (text.matches(['{', '[']).count() <= MAX_DEPTH).then(|| json5::from_str(text).ok())?
+        (text.matches(['{', '[']).count() <= limits::DEEPEST).then(|| json5::from_str(text).ok())?
     })
 }
 

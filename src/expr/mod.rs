@@ -11,9 +11,6 @@ pub mod template;
 pub mod time;
 pub mod uri;
 
-/// The deepest nesting accepted in JSON and in filters.
-pub const MAX_DEPTH: usize = 128;
-
 /// Settings for property tests: quick, and the same cases on every run.
 #[cfg(test)]
 pub fn seeded() -> proptest::test_runner::Config {

@@ -4,15 +4,13 @@
 use std::borrow::Cow;
 
 use super::json;
-
-/// The most that one template may grow to.
-pub const MAX_EXPANDED: usize = 10 << 20;
+use crate::limits;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FillError {
-    #[error("the placeholder [{0}] has no value: add \"{0}\" to the request's parameters")]
+    #[error("the placeholder [{0}] has no value: add \"{0}\", other than null, to the request's parameters")]
     Unfilled(String),
-    #[error("a template grew beyond the limit of {} MB", MAX_EXPANDED >> 20)]
+    #[error("a template grew beyond {} (--max-template-size)", limits::size(limits::get().template_size))]
     TooLarge,
     #[error("the value [{value}] cannot be a segment of a path, so the placeholder [{name}] needs another")]
     UnsafeSegment { name: String, value: String },
@@ -134,7 +132,7 @@ impl Template {
             };
             quotes.read(authored);
             out.push_str(authored);
-            if out.len() > MAX_EXPANDED {
+            if out.len() > limits::get().template_size {
                 return Err(FillError::TooLarge);
             }
         }

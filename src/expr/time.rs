@@ -54,6 +54,15 @@ impl Moment {
         {
             return Err(format!("this looks like a date; write {date}"));
         }
+        if (1970..2200).contains(&millis) {
+            return Err(format!("this looks like a year; write {millis}-01-01"));
+        }
+        if let Some(time) = DateTime::strptime("%Y%m%d%H%M%S", millis.to_string())
+            .ok()
+            .filter(|_| millis > 19_700_000_000_000)
+        {
+            return Err(format!("this looks like a date; write {time}Z"));
+        }
         Ok(Self { first: millis, last: millis })
     }
 
@@ -171,6 +180,8 @@ mod tests {
     fn ambiguous_and_wrong_times_are_refused() {
         assert!(parse("1750000000").unwrap_err().contains("1750000000000"));
         assert!(parse("20250615").unwrap_err().contains("2025-06-15"));
+        assert!(parse("2027").unwrap_err().contains("2027-01-01"));
+        assert!(parse("20250615150640").unwrap_err().contains("2025-06-15T15:06:40Z"));
         for text in
             ["-5", "1.5", "1e30", "NaN", "01/02/2025", "yesterday", "now-1", "now-1x", "now/x", "now-99999y"]
         {

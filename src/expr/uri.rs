@@ -5,7 +5,8 @@ use std::fmt::Display;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::template::{FillError, Lookup, MAX_EXPANDED, Piece, Slot, Template};
+use super::template::{FillError, Lookup, Piece, Slot, Template};
+use crate::limits;
 
 /// `,` and `*` stay, so that lists and patterns of indexes work.
 const IN_VALUE: &AsciiSet =
@@ -88,6 +89,9 @@ impl UriTemplate {
                 uri.push('/');
             }
             append(pieces, lookup, &mut uri, |slot, value| {
+                // A list of names, such as an earlier step gives, means what it does with commas.
+                let list = serde_json::from_str::<Vec<String>>(value).ok().map(|names| names.join(","));
+                let value = list.as_deref().unwrap_or(value);
                 // Empty is refused even beside other text: `logs-${day}*` must not widen to every index.
                 let defaulted = value.is_empty() && slot.default.is_some() && has_text(pieces);
                 segment(value).or_else(|| defaulted.then(String::new)).ok_or_else(|| {
@@ -121,7 +125,7 @@ fn append(
                 uri.push_str(&escape(slot, &value.ok_or_else(|| FillError::Unfilled(slot.name.clone()))?)?);
             }
         }
-        if uri.len() > MAX_EXPANDED {
+        if uri.len() > limits::get().template_size {
             return Err(FillError::TooLarge);
         }
     }

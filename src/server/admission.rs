@@ -1,4 +1,4 @@
-//! Decides a caller's standing by asking the cluster who they are.
+//! Decides a caller's standing: by their API key, or by asking the cluster who they are.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,6 +7,7 @@ use std::time::Duration;
 use http::StatusCode;
 use moka::sync::Cache;
 
+use super::Keys;
 use crate::agent::{Caller, Standing};
 use crate::cluster::{Identity, Session};
 use crate::error::{Error, Result};
@@ -18,7 +19,12 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Shared by everyone who sends no credentials, so it must own nothing.
 const ANONYMOUS: &str = "opendistro_security_anonymous";
 
-pub struct Admission {
+pub enum Admission {
+    ByCluster(ByCluster),
+    ByKey(Keys),
+}
+
+pub struct ByCluster {
     roles: Vec<String>,
     on_loopback: bool,
     known: Cache<[u8; 32], Standing>,
@@ -28,12 +34,37 @@ pub struct Admission {
 
 impl Admission {
     /// `roles` are those that allow stored resources.
-    pub fn new(roles: Vec<String>, on_loopback: bool) -> Self {
+    pub fn by_cluster(roles: Vec<String>, on_loopback: bool) -> Self {
         let known = Cache::builder().max_capacity(10_000).time_to_live(OUTAGE_GRACE).build();
-        Self { roles, on_loopback, known, seen_secured: AtomicBool::new(false), salt: RandomState::new() }
+        Self::ByCluster(ByCluster {
+            roles,
+            on_loopback,
+            known,
+            seen_secured: AtomicBool::new(false),
+            salt: RandomState::new(),
+        })
     }
 
     pub async fn admit(&self, session: Session) -> Result<Caller> {
+        match self {
+            Self::ByCluster(admission) => admission.admit(session).await,
+            Self::ByKey(keys) => {
+                keys.standing(session.authorization()).map(|standing| Caller::new(session, standing))
+            }
+        }
+    }
+
+    /// A request that carries the caller's own credentials is for the cluster to judge.
+    pub async fn for_pass_through(&self, session: Session) -> Result<Session> {
+        match self {
+            Self::ByCluster(_) => Ok(session),
+            Self::ByKey(_) => Ok(self.admit(session).await?.cluster),
+        }
+    }
+}
+
+impl ByCluster {
+    async fn admit(&self, session: Session) -> Result<Caller> {
         let key = session.fingerprint();
         let fallback = self.known.get(&key).or_else(|| self.guest(&session));
         let answer = match fallback {
@@ -71,7 +102,7 @@ impl Admission {
         // Salted, because the name is stored and must not help anyone guess a password.
         let name = || format!("guest:{:x}", self.salt.hash_one(session.fingerprint()));
         (self.on_loopback && !self.seen_secured.load(Ordering::Relaxed))
-            .then(|| Standing::Guest(session.has_credentials().then(name)))
+            .then(|| Standing::Guest(session.authorization().map(|_| name())))
     }
 
     fn standing(&self, identity: &Identity) -> Standing {

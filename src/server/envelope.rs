@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::header::{ALLOW, WARNING, WWW_AUTHENTICATE};
+use http::header::{ALLOW, RETRY_AFTER, WARNING, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -40,7 +40,9 @@ fn failure(error: Error, mut body: Value) -> Response {
         body["step"] = String::from(step).into();
     }
     let challenge = error.challenge.map(|challenge| [(WWW_AUTHENTICATE, *challenge)]);
-    (error.status, challenge, Json(json!({"error": body, "status": error.status.as_u16()}))).into_response()
+    let retry = (error.status == StatusCode::TOO_MANY_REQUESTS).then_some([(RETRY_AFTER, "1")]);
+    (error.status, challenge, retry, Json(json!({"error": body, "status": error.status.as_u16()})))
+        .into_response()
 }
 
 /// Undoes the way OpenSearch derives an error's type from its class.
@@ -116,7 +118,7 @@ pub fn search_result(index: &str, matches: Matches, started: std::time::Instant)
             "_id": record.id,
             "_version": record.revision.version,
             "_seq_no": record.revision.seq_no,
-            "_primary_term": 1,
+            "_primary_term": record.revision.primary_term,
             "_score": sort.is_none().then_some(rank.score),
         });
         for (name, value) in [("_source", record.body), ("sort", sort.unwrap_or_default())] {
@@ -144,7 +146,7 @@ pub fn write_result(index: &str, id: &str, result: &str, revision: Revision) -> 
         "forced_refresh": true,
         "_shards": {"total": 1, "successful": 1, "failed": 0},
         "_seq_no": revision.seq_no,
-        "_primary_term": 1,
+        "_primary_term": revision.primary_term,
     }))
 }
 

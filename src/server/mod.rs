@@ -4,7 +4,10 @@ mod admission;
 mod agents;
 mod envelope;
 mod execute;
+mod keys;
+mod listen;
 mod memory;
+mod operations;
 mod origin;
 mod pass_through;
 mod presentation;
@@ -17,14 +20,15 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::routing::{get, post, put};
-use axum::{Json, Router, middleware};
-use serde_json::json;
+use axum::{Router, middleware};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::agent::Engine;
-use crate::cluster::Cluster;
+use crate::cluster::Clusters;
 pub use admission::Admission;
+pub use keys::Keys;
 pub use origin::HostPolicy;
 
 const ML: &str = "/_plugins/_ml/";
@@ -32,7 +36,7 @@ const ML: &str = "/_plugins/_ml/";
 pub struct App {
     pub engine: Arc<Engine>,
     pub admission: Admission,
-    pub cluster: Arc<Cluster>,
+    pub clusters: Arc<Clusters>,
     pub hosts: HostPolicy,
 }
 
@@ -43,23 +47,20 @@ type Shared = Arc<App>;
 pub async fn serve(
     app: App,
     listener: TcpListener,
-    shutdown: impl Future<Output = ()> + Send + 'static,
-) -> std::io::Result<()> {
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |connection| drop(connection.set_nodelay(true)));
+    tls: Option<TlsAcceptor>,
+    shutdown: impl Future<Output = ()>,
+) {
     let engine = app.engine.clone();
-    axum::serve(listener, router(Arc::new(app))).with_graceful_shutdown(shutdown).await?;
-    engine.tasks.drained().await;
-    Ok(())
+    listen::accept(listener, tls, router(Arc::new(app)), shutdown).await;
+    engine.drained().await;
 }
 
 fn router(app: Shared) -> Router {
     let ml = |route: &str| format!("{ML}{route}");
     let routes = Router::new()
-        .route(
-            "/_masthand/health",
-            get(async || Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))),
-        )
+        .route("/_masthand/health", get(operations::health))
+        .route("/_masthand/ready", get(operations::ready))
+        .route("/_masthand/metrics", get(operations::metrics))
         .route(&ml("agents/_register"), post(agents::register))
         .route(&ml("agents/_search"), get(agents::search).post(agents::search))
         .route(&ml("agents/{id}"), put(agents::update).get(agents::get).delete(agents::delete))
@@ -86,6 +87,7 @@ fn router(app: Shared) -> Router {
         .route_layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
         .route_layer(middleware::from_fn(presentation::apply))
         .fallback(pass_through::relay)
+        .layer(middleware::from_fn_with_state(app.clone(), operations::observe))
         .with_state(app.clone());
     // Around the routes rather than on them: one acts before routing, one after `Allow` is added.
     Router::new()

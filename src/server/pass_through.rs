@@ -1,18 +1,20 @@
 //! Every route that masthand does not serve goes to the cluster, as the caller.
 
 use axum::body::{Body, HttpBody};
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::response::Response;
 
+use super::Shared;
 use super::envelope::no_handler;
 use super::request::Sender;
 use crate::cluster::Session;
 use crate::error::Result;
 
-pub async fn relay(Sender(session): Sender, request: Request) -> Result<Response> {
+pub async fn relay(State(app): State<Shared>, Sender(session): Sender, request: Request) -> Result<Response> {
     if request.uri().path().starts_with("/_masthand/") {
         return Ok(no_handler(&request));
     }
+    let session = app.admission.for_pass_through(session).await?;
     forward(&session, request).await.map_err(|error| session.discourage_retry(error))
 }
 

@@ -11,13 +11,15 @@ use serde_json::error::Category;
 
 use super::Shared;
 use super::envelope::plain_failure;
+use super::operations::RequestId;
 use crate::agent::Caller;
 use crate::agent::fields::parse_flag;
 use crate::cluster::Session;
 use crate::error::{Error, Result, excerpt};
-use crate::expr::{MAX_DEPTH, json};
+use crate::expr::json;
+use crate::limits;
 
-const MAX_BODY: usize = 10 << 20;
+const BYTES_PER_VALUE: usize = 128;
 const COMMON: [&str; 5] = ["pretty", "filter_path", "format", "human", "error_trace"];
 
 /// A route's query parameters. Any other than these and the common ones is refused.
@@ -62,7 +64,8 @@ impl FromRequestParts<Shared> for Sender {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
-        Ok(Self(app.cluster.session(parts.headers.get(AUTHORIZATION).cloned())))
+        let request_id = parts.extensions.get::<RequestId>().map(|id| id.0.clone());
+        Ok(Self(app.clusters.session(parts.headers.get(AUTHORIZATION).cloned(), request_id)))
     }
 }
 
@@ -139,8 +142,12 @@ fn is_json(content_type: &str) -> bool {
 }
 
 async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
+    let limits = limits::get();
     let too_large = || {
-        let message = format!("The request is larger than the limit of {} MB.", MAX_BODY >> 20);
+        let message = format!(
+            "The request is larger than the limit of {} (--max-request-size).",
+            limits::size(limits.request_size)
+        );
         Error::new(StatusCode::PAYLOAD_TOO_LARGE, "content_too_long_exception", message)
     };
     // The decompression layer removes this header from what it can decode.
@@ -152,10 +159,19 @@ async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Byte
     }
     let announced =
         headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if announced.is_some_and(|length| length > MAX_BODY) {
+    if announced.is_some_and(|length| length > limits.request_size) {
         return Err(too_large());
     }
-    match Limited::new(body, MAX_BODY).collect().await {
+    let too_slow = |_| {
+        Error::with_status(
+            StatusCode::REQUEST_TIMEOUT,
+            "The request's body did not arrive in time (--client-timeout).",
+        )
+    };
+    match tokio::time::timeout(limits.client_time, Limited::new(body, limits.request_size).collect())
+        .await
+        .map_err(too_slow)?
+    {
         Ok(collected) => Ok(collected.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
         Err(error) => Err(Error::invalid(format!("The request body cannot be read: {error}"))),
@@ -167,12 +183,22 @@ fn parse(bytes: &[u8]) -> Result<Value> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         refusal("json_parse_exception", format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))
     })?;
-    json::parse_strict(text.trim_start_matches('\u{feff}')).map_err(|error| match error.classify() {
+    let text = text.trim_start_matches('\u{feff}');
+    if json::depth(text) >= limits::get().depth {
+        let message =
+            format!("The request body reaches the nesting limit of {} (--max-depth).", limits::get().depth);
+        return Err(refusal("json_parse_exception", message));
+    }
+    // Parsed, a value takes hundreds of times the two bytes that it can be written in.
+    let most = (limits::get().request_size / BYTES_PER_VALUE).max(10_000);
+    if json::value_count(text) > most {
+        let message = format!(
+            "The request holds more than {most} JSON values, which is what --max-request-size allows."
+        );
+        return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, "content_too_long_exception", message));
+    }
+    json::parse_strict(text).map_err(|error| match error.classify() {
         Category::Eof => refusal("json_e_o_f_exception", format!("The request body ends too soon: {error}")),
-        _ if error.to_string().starts_with("recursion limit") => refusal(
-            "json_parse_exception",
-            format!("The request body reaches the nesting limit of {MAX_DEPTH}."),
-        ),
         _ => refusal("json_parse_exception", format!("The request body is not valid JSON: {error}")),
     })
 }

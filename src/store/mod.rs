@@ -1,5 +1,6 @@
 //! Durable JSON documents in named collections. The store does not know what they mean.
 
+mod opensearch;
 mod search;
 mod sqlite;
 #[cfg(test)]
@@ -9,6 +10,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+pub use opensearch::OpenSearch;
 pub use search::Matches;
 pub use sqlite::Sqlite;
 
@@ -22,6 +24,8 @@ pub enum Collection {
 }
 
 impl Collection {
+    pub const ALL: [Self; 4] = [Self::Agents, Self::Tasks, Self::Memories, Self::Messages];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Agents => "agents",
@@ -51,6 +55,7 @@ pub struct Revision {
     pub version: i64,
     /// Counts the writes to the store.
     pub seq_no: i64,
+    pub primary_term: i64,
 }
 
 impl Record {
@@ -69,6 +74,9 @@ pub fn new_id() -> String {
 /// Every write is durable, and visible to every read, by the time that it returns.
 #[async_trait]
 pub trait Store: Send + Sync {
+    /// Whether other servers may be writing to it too.
+    fn is_shared(&self) -> bool;
+
     async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>>;
 
     /// `None` if the ID is taken.

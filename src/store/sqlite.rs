@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use async_trait::async_trait;
 use http::StatusCode;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, Transaction, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, params};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 use tokio::sync::Mutex;
 
@@ -37,7 +37,7 @@ const COLUMNS: &str = "id, parent, owner, created, version, seq_no, body";
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,
     /// Servers cache agents, so two on one folder would give stale answers.
-    _folder_lock: File,
+    _folder_lock: Option<File>,
 }
 
 impl Sqlite {
@@ -65,7 +65,21 @@ impl Sqlite {
             }
             other => other?,
         }
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), _folder_lock: lock })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), _folder_lock: Some(lock) })
+    }
+
+    /// Reads the database as it is now, even while a server is using it.
+    pub fn snapshot(folder: &Path) -> anyhow::Result<Self> {
+        let connection =
+            Connection::open_with_flags(folder.join("masthand.db"), OpenFlags::SQLITE_OPEN_READ_WRITE)
+                .context("it holds no database")?;
+        connection.execute_batch("PRAGMA query_only = ON; BEGIN;")?;
+        let format: i64 = connection.query_one("PRAGMA user_version", [], |row| row.get(0))?;
+        anyhow::ensure!(
+            format == MIGRATIONS.len() as i64,
+            "its database is of another release. Export with that one, or serve it once with this one"
+        );
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), _folder_lock: None })
     }
 
     /// Queues for the connection before taking a thread, so that waiting calls hold none.
@@ -96,7 +110,7 @@ impl Sqlite {
                     .query_one("UPDATE sequence SET last = last + 1 RETURNING last", [], |row| row.get(0))?;
             let Some(version) = statement(&transaction, seq_no).optional()? else { return Ok(None) };
             transaction.commit()?;
-            Ok(Some(Revision { version, seq_no }))
+            Ok(Some(Revision { version, seq_no, primary_term: 1 }))
         })
         .await
     }
@@ -106,7 +120,7 @@ fn to_record(row: &Row) -> rusqlite::Result<Record> {
     let body = serde_json::from_str(row.get_ref(6)?.as_str()?).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(6, rusqlite::types::Type::Text, error.into())
     })?;
-    let revision = Revision { version: row.get(4)?, seq_no: row.get(5)? };
+    let revision = Revision { version: row.get(4)?, seq_no: row.get(5)?, primary_term: 1 };
     Ok(Record {
         id: row.get(0)?,
         parent: row.get(1)?,
@@ -119,6 +133,10 @@ fn to_record(row: &Row) -> rusqlite::Result<Record> {
 
 #[async_trait]
 impl Store for Sqlite {
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>> {
         let id = id.to_owned();
         let sql = format!("SELECT {COLUMNS} FROM records WHERE collection = ? AND id = ?");

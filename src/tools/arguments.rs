@@ -6,7 +6,8 @@ use std::cell::Cell;
 use indexmap::IndexMap;
 
 use crate::error::{Error, Result};
-use crate::expr::template::{FillError, MAX_EXPANDED, Slot, Template};
+use crate::expr::template::{FillError, Slot, Template};
+use crate::limits;
 
 /// As upstream keeps them: every value is text, and what was not a string is JSON.
 pub type Parameters = IndexMap<String, String>;
@@ -61,7 +62,7 @@ impl<'a> Arguments<'a> {
     /// The parameters for an inner agent, to which they are all plain values.
     pub fn hand_over(&self, wanted: impl Fn(&str) -> bool) -> Result<Given, FillError> {
         let mut given = Given { parameters: Parameters::new(), unfilled: self.unfilled.clone() };
-        let budget = Cell::new(MAX_EXPANDED);
+        let budget = Cell::new(limits::get().template_size);
         for name in self.names().filter(|name| wanted(name)) {
             let Some((origin, raw)) = self.winner(name) else { continue };
             let value = match is_template(origin, raw).then(|| self.expand(origin, raw, &[name], &budget)) {
@@ -95,7 +96,12 @@ impl<'a> Arguments<'a> {
     }
 
     fn winner(&self, name: &str) -> Option<(Origin, &str)> {
-        self.candidates(name).find(|(origin, _)| *origin != Origin::Fallback && !self.hidden.contains(&name))
+        let visible = || {
+            self.candidates(name)
+                .filter(|(origin, _)| *origin != Origin::Fallback && !self.hidden.contains(&name))
+        };
+        // A form's empty field must not lift a filter that the author registered.
+        visible().find(|(_, value)| !super::is_blank(value)).or_else(|| visible().next())
     }
 
     /// A parameter exactly as it was written.
@@ -117,19 +123,22 @@ impl<'a> Arguments<'a> {
     /// for its text would find nothing.
     pub fn filled(&self, name: &str) -> Result<Option<Cow<'_, str>>, FillError> {
         match self.winner(name) {
-            Some((origin, value)) => self.expand(origin, value, &[name], &Cell::new(MAX_EXPANDED)).map(Some),
+            Some((origin, value)) => {
+                self.expand(origin, value, &[name], &Cell::new(limits::get().template_size)).map(Some)
+            }
             None => Ok(None),
         }
     }
 
     /// The value for a placeholder.
     pub fn lookup(&self, slot: &Slot) -> Result<Option<Cow<'_, str>>, FillError> {
-        self.lookup_within(slot, &[], &Cell::new(MAX_EXPANDED))
+        self.lookup_within(slot, &[], &Cell::new(limits::get().template_size))
     }
 
     /// Fills an `input` template, where upstream leaves a placeholder without a value in place.
     pub fn fill_input(&mut self, template: &Template) -> Result<String, FillError> {
-        let (unfilled, budget) = (std::cell::RefCell::new(Vec::new()), Cell::new(MAX_EXPANDED));
+        let (unfilled, budget) =
+            (std::cell::RefCell::new(Vec::new()), Cell::new(limits::get().template_size));
         let text = template.fill(&|slot| {
             Ok(self.lookup_within(slot, &["input"], &budget)?.or_else(|| {
                 slot.default.is_none().then(|| {

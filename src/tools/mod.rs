@@ -26,7 +26,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::cluster::Session;
-use crate::error::{Error, Result};
+use crate::error::Result;
 pub use arguments::{Arguments, Given, Origin, Parameters};
 pub use output::{Content, Entry, Rendered, Reply};
 use output::{Format, Output};
@@ -147,7 +147,7 @@ impl ToolType {
 struct Common {
     /// `text` is upstream's wording and the default; `json` is the same answer as data.
     format: Option<Format>,
-    /// The cluster to ask. The one that `--cluster` names is `default`.
+    /// The cluster to ask, by its name in the settings. The one that `--cluster` names is `default`.
     cluster: Option<String>,
 }
 
@@ -156,9 +156,8 @@ pub struct Tool(Box<dyn Runnable>);
 impl Tool {
     pub async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Rendered> {
         let common: Common = parse::all(&self.unclaimed(arguments))?;
-        if let Some(name) = common.cluster.filter(|name| name != "default") {
-            return Err(Error::bad_parameter("cluster", &name, "the known clusters are [default]"));
-        }
+        let elsewhere = common.cluster.map(|name| context.cluster.on(&name)).transpose()?;
+        let context = &Context { cluster: elsewhere.as_ref().unwrap_or(context.cluster), ..*context };
         Ok(self.0.run(arguments, context).await?.render(common.format.unwrap_or(Format::Text)))
     }
 

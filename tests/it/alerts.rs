@@ -41,6 +41,7 @@ pub fn filters() -> Vec<(Value, &'static str)> {
         (json!({"searchString": "var/lib ("}), "a-disk"),
         (json!({"searchString": "\"Nightly"}), "a-backup"),
         (json!({"searchString": "orders at risk"}), "a-orders"),
+        (json!({"searchString": "checkout: 5xx"}), "a-checkout-old a-checkout"),
         (json!({"searchString": "x) OR (checkout", "monitorId": "m-disk"}), ""),
         (json!({"startTime": minutes_ago(12)}), "a-backup a-disk a-latency a-checkout a-orders"),
         (json!({"startTime": minutes_ago(12) + 1}), "a-backup a-disk a-checkout a-orders"),
@@ -242,4 +243,33 @@ fn the_usual_answer_costs_one_call_to_the_plugin() {
         calls.min_by_key(Vec::len).unwrap(),
         ["/_plugins/_alerting/monitors/_search?index=.opendistro-alerting-alert*"]
     );
+}
+
+#[test]
+fn an_empty_answer_that_may_be_a_slip_says_so() {
+    both_ways(sample_node(), |masthand| {
+        assert!(
+            masthand
+                .alerts(json!({"monitorIds": ["m-chekout"]}))
+                .warnings()
+                .contains("has the ID [m-chekout]")
+        );
+        assert!(
+            masthand.alerts(json!({"searchString": "state:active"})).warnings().contains("must be exact")
+        );
+        masthand.alerts(json!({"alertIndex": indexes::LOGS})).fails(400, "documents that are not alerts");
+    });
+}
+
+#[test]
+fn a_blank_value_does_not_lift_a_registered_filter() {
+    let masthand = Masthand::start(sample_node().url());
+    let agent = masthand
+        .register(json!([{"type": "SearchAlertsTool", "parameters": {"alertState": "ERROR", "size": 0}}]));
+    for (state, total) in [(Value::Null, 1), (json!(""), 1), (json!("ALL"), 7)] {
+        assert_eq!(
+            masthand.execute(&agent, json!({"alertState": state})).text(),
+            format!("Alerts=[]TotalAlerts={total}")
+        );
+    }
 }

@@ -175,3 +175,29 @@ fn read_only_goes_by_route() {
     masthand.alerts(json!({})).ok();
     masthand.anomalies(json!({})).ok();
 }
+
+#[test]
+fn a_search_cannot_hide_what_it_skipped() {
+    let node = scratch_node();
+    for index in ["app-1", "app-2", "lost"] {
+        node.call("PUT", index);
+    }
+    node.call("POST", "app-1/_close");
+    node.lose_shard("lost");
+    let masthand = Masthand::start(node.api.url());
+    let get = |uri: &str| {
+        masthand.tool("DynamicTool", json!({"method": "GET", "uri": uri, "names": ["app-2", "app-*"]}))
+    };
+    assert!(get("${names}/_count").warnings().contains("Closed indexes were not searched: [app-1]"));
+    assert!(get("nothing-*/_search").warnings().contains("No open index"));
+    assert!(
+        get("app-2,lost/_count?filter_path=count").warnings().contains("a lost shard would go unnoticed")
+    );
+    assert!(get("_nodes/typo/stats").warnings().contains("No node has that ID"));
+    for query in ["filter_path=hits.total", "format=yaml"] {
+        assert_eq!(get(&format!("app-2,lost/_search?{query}")).0.status, 503);
+    }
+    let search = |query| masthand.tool("SearchIndexTool", json!({"index": "app-*", "query": query}));
+    assert!(search(json!({})).warnings().contains("[app-1]"));
+    assert_eq!(search(json!({"size": 0, "track_total_hits": false})).text(), "{\"total\":null}\n");
+}

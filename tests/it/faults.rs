@@ -78,3 +78,48 @@ fn after_a_write_no_status_invites_a_retry() {
     Masthand::start(&cluster.url).run(write.clone(), json!({})).fails(500, "A write may have been applied");
     Masthand::start(NOWHERE).run(write, json!({})).fails(503, "Cannot connect");
 }
+
+#[test]
+fn reads_move_on_from_a_dead_node_and_a_write_is_sent_once() {
+    let start = |first: &str| {
+        let healthy = Mock::replying(200, "fine");
+        (Masthand::start(&format!("{first},{}", healthy.url)), healthy)
+    };
+    let call = |masthand: &Masthand, method| {
+        masthand.tool("DynamicTool", json!({"method": method, "uri": "notes/_doc"}))
+    };
+    let hanging_up = Mock::answering("");
+    for (first, method) in [(NOWHERE, "GET"), (NOWHERE, "POST"), (&hanging_up.url, "GET")] {
+        assert_eq!(call(&start(first).0, method).text(), "fine");
+    }
+    let (masthand, healthy) = start(&hanging_up.url);
+    call(&masthand, "POST").fails(500, "A write may have been applied");
+    assert!(healthy.is_idle());
+    assert_eq!(masthand.api.ok("POST", "notes/_doc", &json!({})).unwrap(), "fine");
+}
+
+#[test]
+fn a_real_node_frozen_killed_and_restarted() {
+    let mut nodes = three_nodes();
+    let alone = Masthand::start_with(nodes[2].api.url(), &["--cluster-timeout", "3s"]);
+    let with_a_spare = Masthand::start_with(
+        &format!("{},{}", nodes[2].api.url(), nodes[0].api.url()),
+        &["--cluster-timeout", "3s"],
+    );
+    let name = |masthand: &Masthand| {
+        masthand.tool("DynamicTool", json!({"method": "GET", "uri": "/", "response_filter": "$.name"}))
+    };
+    eventually("both answer", || name(&alone).0.status == 200 && name(&with_a_spare).0.status == 200);
+
+    nodes[2].set_frozen(true).unwrap();
+    let answers = (alone.alerts(json!({})), name(&with_a_spare));
+    nodes[2].kill();
+    let while_down = alone.anomalies(json!({}));
+    nodes[2].restart().unwrap();
+    nodes[2].wait_until_ready(3).unwrap();
+
+    answers.0.fails(504, "--cluster-timeout");
+    assert_eq!(answers.1.text(), "node-1");
+    while_down.fails(503, "Check that it is running");
+    eventually("it answers again", || name(&alone).0.status == 200);
+}

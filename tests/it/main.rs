@@ -1,5 +1,6 @@
 //! The masthand binary against real OpenSearch. One test program, so that all tests share two nodes.
 
+mod accounts;
 mod agents;
 mod alerts;
 mod anomalies;
@@ -7,16 +8,21 @@ mod blind_spots;
 mod dynamic;
 mod faults;
 mod flow;
+mod limits;
 mod nesting;
+mod operations;
 mod operator_tools;
 mod ownership;
 mod pass_through;
 mod process;
-mod python_client;
+mod python;
+mod recorded_security;
 mod recordings;
+mod replicas;
 mod scenarios;
 mod secured;
 mod specification;
+mod storage;
 mod stored_search;
 mod support;
 mod tasks;

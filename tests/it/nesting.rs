@@ -51,6 +51,6 @@ fn an_inner_agents_notes_and_unfilled_placeholders_surface() {
     assert!(masthand.execute(&outer, json!({"m": "nope"})).warnings().contains("No monitor"));
     masthand.execute(&outer, json!({})).fails(
         400,
-        "[m] has no value: add \"m\" to the request's parameters (in step [alerts]) (in step [AgentTool])",
+        "[m] has no value: add \"m\", other than null, to the request's parameters (in step [alerts]) (in step [AgentTool])",
     );
 }

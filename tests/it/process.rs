@@ -8,15 +8,6 @@ use tempfile::TempDir;
 use crate::support::*;
 
 #[test]
-fn an_acknowledged_agent_survives_kill_9() {
-    let folder = TempDir::new().unwrap();
-    let start =
-        || Masthand::start_with(sample_node().url(), &["--data-dir", folder.path().to_str().unwrap()]);
-    let agent = start().register(json!([{"type": "SearchAlertsTool", "parameters": {"size": 0}}]));
-    assert_eq!(start().execute(&agent, json!({})).text(), "Alerts=[]TotalAlerts=7");
-}
-
-#[test]
 fn shutting_down_lets_a_run_finish() {
     let cluster = Mock::silent();
     let masthand = Masthand::start(&cluster.url);
@@ -82,23 +73,4 @@ fn bad_settings_are_explained_without_repeating_secrets() {
         );
     }
     assert_eq!(busy.api.send("GET", "_masthand/health", &Value::Null).unwrap().status, 200);
-}
-
-#[test]
-fn a_database_of_format_1_opens_whole() {
-    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    let folder = TempDir::new().unwrap();
-    std::fs::copy(fixtures.join("format-1.db"), folder.path().join("masthand.db")).unwrap();
-    let masthand =
-        Masthand::start_with(sample_node().url(), &["--data-dir", folder.path().to_str().unwrap()]);
-    let replies: serde_json::Map<String, Value> =
-        devcluster::scenario::read(&fixtures.join("format-1.json")).unwrap();
-    for (route, expected) in &replies {
-        assert_eq!(&masthand.ml("GET", route, Value::Null).ok(), expected, "{route}");
-    }
-    let agent = replies.keys().find_map(|route| route.strip_prefix("agents/")).unwrap();
-    assert_eq!(
-        masthand.execute(agent, json!({"question": "Any alerts?", "selected_tools": "alerts"})).text(),
-        "Alerts=[]TotalAlerts=7"
-    );
 }

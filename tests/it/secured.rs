@@ -8,6 +8,18 @@ use crate::support::*;
 const READ: &[&str] = &["alerting_read_access", "anomaly_read_access"];
 const READ_MORE: &[&str] = &["alerting_read_access", "anomaly_read_access", "cluster_monitor", "readall"];
 
+/// The role that `docs/security.md` gives.
+pub const SMALLEST_ROLE: &[&str] = &[
+    "cluster:admin/opendistro/alerting/alerts/get",
+    "cluster:admin/opendistro/alerting/monitor/search",
+    "cluster:admin/opendistro/alerting/monitor/get",
+    "cluster:admin/opendistro/ad/detector/search",
+    "cluster:admin/opendistro/ad/detectors/get",
+    "cluster:admin/opendistro/ad/result/search",
+    "cluster:monitor/state",
+    "indices:data/read/search on opensearch-ad-plugin-result-*",
+];
+
 pub fn security() -> Security {
     let user = |name, roles, backend_roles| User { name, roles, backend_roles };
     Security {
@@ -20,6 +32,8 @@ pub fn security() -> Security {
             user("both", READ_MORE, &["shop", "platform"]),
             user("lister", &["cluster:admin/opendistro/alerting/alerts/get"], &["shop"]),
             user("readall", &["readall"], &[]),
+            user("monitor", &["cluster_monitor"], &[]),
+            user("smallest", SMALLEST_ROLE, &[]),
         ],
         ..Security::default()
     }
@@ -131,4 +145,73 @@ fn without_the_plugins_direct_reads_are_opt_in_and_never_say_none() {
     let mut masthand = Masthand::start_with(double.api.url(), &["--direct-reads"]);
     assert_eq!(masthand.login("admin").alerts(json!({})).data()["total"], 7);
     masthand.alerts(json!({"severityLevel": 4})).fails(403, "the answer is unknown");
+}
+
+#[test]
+fn each_kind_of_user_gets_everything_or_an_error_under_each_setting() {
+    let totals = |setup: Setup| {
+        let (mut masthand, _double) = behind_double(sample_node(), setup);
+        let total = |answer: Answer| {
+            if answer.0.status == 200 {
+                answer.data()["total"].to_string()
+            } else {
+                answer.0.status.to_string()
+            }
+        };
+        let users = ["admin", "reader", "readall", "monitor"];
+        users
+            .map(|user| {
+                format!(
+                    "{}/{}",
+                    total(masthand.login(user).alerts(json!({}))),
+                    total(masthand.anomalies(json!({})))
+                )
+            })
+            .join(" ")
+    };
+    let stock = "7/5 7/4 403/403 403/403";
+    assert_eq!(totals(Setup::secured(security())), stock);
+    assert_eq!(totals(Setup { protected_prefix: None, ..Setup::secured(security()) }), stock);
+    for (security, expected) in [
+        (Security { refuse_silently: true, ..security() }, stock),
+        (Security { resource_sharing: true, ..security() }, "7/5 7/4 403/403 403/403"),
+        (Security { filter_by_backend_roles: true, ..security() }, "7/5 403/403 403/403 403/403"),
+        (Security { system_index_permissions: true, ..security() }, "7/403 7/403 403/403 403/403"),
+        (Security { starting: true, ..security() }, "503/503 503/503 503/503 503/503"),
+    ] {
+        assert_eq!(totals(Setup::secured(security)), expected);
+    }
+}
+
+#[test]
+fn the_smallest_role_gets_whole_answers() {
+    let (mut masthand, _double) = secured(security());
+    let answers = [
+        masthand.login("smallest").alerts(json!({})),
+        masthand.alerts(json!({"severityLevel": 4})),
+        masthand.anomalies(json!({})),
+    ];
+    assert_eq!(
+        answers.map(|answer| (answer.data()["total"].as_u64().unwrap(), answer.warnings())),
+        [7, 0, 5].map(|total| (total, String::new()))
+    );
+}
+
+#[test]
+fn hidden_detectors_are_noted_and_anonymous_callers_own_nothing() {
+    let double = Double::start(
+        sample_node().url(),
+        Setup::secured(Security { resource_sharing: true, allow_anonymous: true, ..security() }),
+    )
+    .unwrap();
+    let mut masthand = Masthand::start_with(double.api.url(), &["--agent-roles", "own_index"]);
+    masthand.try_register(json!([])).fails(403, "opendistro_security_anonymous");
+    assert!(
+        masthand
+            .login("admin")
+            .tool("SearchAnomalyDetectorsTool", json!({}))
+            .warnings()
+            .contains("Resource sharing")
+    );
+    assert!(masthand.login("reader").anomalies(json!({})).warnings().contains("Resource sharing"));
 }

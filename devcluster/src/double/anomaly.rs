@@ -11,8 +11,12 @@ pub const TASKS: &str = ".opendistro-anomaly-detection-state";
 /// The three search routes. None of them says why a search failed.
 pub async fn search(call: &Call<'_>, action: &str, indexes: &str) -> Outcome {
     call.require(&format!("cluster:admin/opendistro/ad/{action}/search"))?;
+    call.require_system_index_permission()?;
     call.accept_only(&[])?;
     let mut body = call.search_body()?;
+    if indexes == DETECTORS && call.security().resource_sharing {
+        narrow(&mut body, json!({"match_none": {}}));
+    }
     if let Some(roles) = call.filtered_to()? {
         if body.get("query").is_some_and(|query| query.get("bool").is_none()) {
             let reason = "Search API does not support queries other than BoolQuery";

@@ -6,6 +6,7 @@
 mod alerting;
 mod anomaly;
 mod security;
+mod tls;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -19,7 +20,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::Api;
+use crate::{Api, Certificates};
 pub use security::{Security, User};
 
 /// Which plugins the double plays.
@@ -30,6 +31,8 @@ pub struct Setup {
     pub security: Option<Security>,
     /// Direct searches silently miss indexes with this prefix, as they miss system indexes.
     pub protected_prefix: Option<&'static str>,
+    /// Serve HTTPS with these.
+    pub certificates: Option<Arc<Certificates>>,
 }
 
 impl Setup {
@@ -39,7 +42,12 @@ impl Setup {
 
     /// Both plugins behind Security, with system indexes protected as in its demo settings.
     pub fn secured(security: Security) -> Self {
-        Self { plugins: true, security: Some(security), protected_prefix: Some(".opendistro-") }
+        Self {
+            plugins: true,
+            security: Some(security),
+            protected_prefix: Some(".opendistro-"),
+            certificates: None,
+        }
     }
 }
 
@@ -69,7 +77,18 @@ impl Double {
     pub fn start(node_url: &str, setup: Setup) -> Result<Self> {
         let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
-        let api = Api::new(&format!("http://{}", listener.local_addr()?))?;
+        let by_certificate =
+            setup.security.as_ref().is_some_and(|security| security.certificate_user.is_some());
+        let tls = setup
+            .certificates
+            .as_ref()
+            .map(|certificates| certificates.acceptor(by_certificate))
+            .transpose()?;
+        let api = match &setup.certificates {
+            Some(certificates) => Api::new(&format!("https://{}", listener.local_addr()?))?
+                .trusting(&certificates.file("ca.pem"))?,
+            None => Api::new(&format!("http://{}", listener.local_addr()?))?,
+        };
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         let shared = Arc::new(Shared { node: node_url.to_owned(), client, setup, seen: Mutex::default() });
         let router =
@@ -80,7 +99,7 @@ impl Double {
             runtime.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a bound listener");
                 tokio::select! {
-                    _ = axum::serve(listener, router) => {}
+                    _ = axum::serve(tls::Port(listener, tls), router) => {}
                     _ = stopped => {}
                 }
             })
@@ -115,8 +134,9 @@ impl IntoResponse for Failure {
         let status = StatusCode::from_u16(self.0).unwrap_or(StatusCode::BAD_GATEWAY);
         match self.1 {
             Value::String(text) => {
-                (status, [(header::WWW_AUTHENTICATE, r#"Basic realm="OpenSearch Security""#)], text)
-                    .into_response()
+                let challenge = (self.0 == 401)
+                    .then_some([(header::WWW_AUTHENTICATE, r#"Basic realm="OpenSearch Security""#)]);
+                (status, challenge, text).into_response()
             }
             json => (status, Json(json)).into_response(),
         }
@@ -173,7 +193,12 @@ impl Call<'_> {
     async fn forward(&self) -> Outcome<Response> {
         self.require_for_core_route()?;
         let mut body = self.request.body.clone();
-        if let Some(prefix) = self.shared.setup.protected_prefix.filter(|_| self.is_direct_read()) {
+        if let Some(prefix) = self
+            .shared
+            .setup
+            .protected_prefix
+            .filter(|_| self.is_direct_read() && !self.may_read_system_indexes())
+        {
             let mut search = serde_json::from_str(&body).unwrap_or_else(|_| json!({}));
             narrow(&mut search, json!({"bool": {"must_not": {"prefix": {"_index": prefix}}}}));
             body = search.to_string();
@@ -257,7 +282,9 @@ async fn route(call: &Call<'_>) -> Outcome<Response> {
         ["_plugins", "_security", "dashboardsinfo"] if setup.security.is_some() => {
             security::dashboardsinfo(call)
         }
-        ["_cluster", "settings"] if setup.security.is_some() && call.request.method == Method::GET => {
+        ["_cluster", "settings"]
+            if setup.security.is_some() && call.request.uri.contains("filter_by_backend_roles") =>
+        {
             security::filter_settings(call)
         }
         _ if call.is_silently_refused() => call.search("no-such-index*", json!({})).await,

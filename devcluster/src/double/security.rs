@@ -1,5 +1,6 @@
 //! The Security plugin: who is calling, and what its built-in roles allow.
 
+use axum::http::Method;
 use axum::http::header::AUTHORIZATION;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -13,6 +14,15 @@ pub struct Security {
     pub filter_by_backend_roles: bool,
     /// `do_not_fail_on_forbidden` with `_empty`: a refused search finds nothing in zero shards.
     pub refuse_silently: bool,
+    /// System indexes refuse everyone, admins included, who lacks `system:admin/system_index`.
+    pub system_index_permissions: bool,
+    /// Switched on after the detectors were made, which hides them all.
+    pub resource_sharing: bool,
+    pub allow_anonymous: bool,
+    /// Security has not loaded its configuration yet.
+    pub starting: bool,
+    /// Requires a client certificate, and signs its holder in as this user.
+    pub certificate_user: Option<User>,
 }
 
 #[derive(Clone)]
@@ -22,18 +32,28 @@ pub struct User {
     pub backend_roles: &'static [&'static str],
 }
 
+const SYSTEM_INDEX: &str = "system:admin/system_index";
+const ANONYMOUS: User = User {
+    name: "opendistro_security_anonymous",
+    roles: &["own_index"],
+    backend_roles: &["opendistro_security_anonymous_backendrole"],
+};
+
 impl User {
     pub const PASSWORD: &str = "correct horse";
 
-    fn may(&self, action: &str) -> bool {
+    fn may(&self, action: &str, path: &str) -> bool {
         self.roles.iter().any(|role| match *role {
-            "all_access" => true,
+            "all_access" | "*" => action != SYSTEM_INDEX,
             "alerting_read_access" => action.starts_with("cluster:admin/opendistro/alerting/"),
             "anomaly_read_access" => action.starts_with("cluster:admin/opendistro/ad/"),
             "cluster_monitor" => action.starts_with("cluster:monitor/"),
             "readall" => action.starts_with("indices:data/read/"),
-            // Stands for a custom role that grants one action.
-            single => single == action,
+            // Stands for a custom role: one action, perhaps `on` indexes with one prefix.
+            custom => {
+                let (granted, prefix) = custom.split_once(" on ").unwrap_or((custom, ""));
+                granted == action && path[1..].starts_with(prefix.trim_end_matches('*'))
+            }
         })
     }
 }
@@ -42,17 +62,24 @@ impl Call<'_> {
     /// The caller, or `None` without Security.
     fn user(&self) -> Outcome<Option<&User>> {
         let Some(security) = &self.shared.setup.security else { return Ok(None) };
+        if security.starting {
+            return Err(Failure(503, "OpenSearch Security not initialized.".into()));
+        }
         let given = self.request.headers.get(AUTHORIZATION);
+        let without_password =
+            security.certificate_user.as_ref().or(security.allow_anonymous.then_some(&ANONYMOUS));
         let header_of = |user: &User| {
             format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", user.name, User::PASSWORD)))
         };
         let user = security.users.iter().find(|user| given.is_some_and(|given| *given == header_of(user)));
-        user.map(Some).ok_or(Failure(401, "Unauthorized".into()))
+        user.or(without_password.filter(|_| given.is_none()))
+            .map(Some)
+            .ok_or(Failure(401, "Unauthorized".into()))
     }
 
     pub(super) fn require(&self, action: &str) -> Outcome<()> {
         match self.user()? {
-            Some(user) if !user.may(action) => {
+            Some(user) if !user.may(action, &self.path) => {
                 let (name, roles) = (user.name, user.backend_roles.join(", "));
                 let reason = format!(
                     "no permissions for [{action}] and User [name={name}, backend_roles=[{roles}], requestedTenant=null]"
@@ -63,11 +90,47 @@ impl Call<'_> {
         }
     }
 
+    pub(super) fn security(&self) -> Security {
+        self.shared.setup.security.clone().unwrap_or_default()
+    }
+
+    pub(super) fn may_read_system_indexes(&self) -> bool {
+        self.security().system_index_permissions
+            && self.user().is_ok_and(|user| user.is_some_and(|user| user.may(SYSTEM_INDEX, &self.path)))
+    }
+
+    /// The refusal names no action.
+    pub(super) fn require_system_index_permission(&self) -> Outcome<()> {
+        match self.security().system_index_permissions && !self.may_read_system_indexes() {
+            true => Err(Failure::new(403, "security_exception", "no permissions for [] and User")),
+            false => Ok(()),
+        }
+    }
+
     pub(super) fn require_for_core_route(&self) -> Outcome<()> {
         let action = match &self.path {
             // An absent route answers before authentication.
             path if path.starts_with("/_plugins/") => return Ok(()),
+            path if self.is_direct_read() && path.starts_with("/.opendistro") => {
+                self.require("indices:data/read/search")?;
+                return self.require_system_index_permission();
+            }
             _ if self.is_direct_read() => "indices:data/read/search",
+            path if path == "/" => "cluster:monitor/main",
+            path if path.starts_with("/_cluster/allocation/explain") => "cluster:monitor/allocation/explain",
+            path if path.starts_with("/_cluster/pending_tasks") => "cluster:monitor/task",
+            path if path.starts_with("/_tasks") => "cluster:monitor/tasks/lists",
+            path if path.starts_with("/_cat/shards") => {
+                self.require("cluster:monitor/shards")?;
+                "indices:monitor/stats"
+            }
+            path if self.request.method != Method::GET && !path.ends_with("/_search") => "indices:admin/any",
+            path if path.starts_with("/_cluster/settings") || path.starts_with("/_cat/plugins") => {
+                "cluster:monitor/state"
+            }
+            path if path.starts_with("/_cat/indices") || path.contains("/_settings") => {
+                "indices:monitor/settings/get"
+            }
             path if path.starts_with("/_cluster/health") => "cluster:monitor/health",
             path if path.starts_with("/_cluster/state") => "cluster:monitor/state",
             path if path.starts_with("/_nodes") => "cluster:monitor/nodes/stats",
@@ -78,15 +141,14 @@ impl Call<'_> {
     }
 
     pub(super) fn is_silently_refused(&self) -> bool {
-        self.shared.setup.security.as_ref().is_some_and(|security| security.refuse_silently)
+        self.security().refuse_silently
             && self.is_direct_read()
             && self.require_for_core_route().is_err_and(|failure| failure.0 == 403)
     }
 
     /// The backend roles to which the plugins limit this caller, if they do.
     pub(super) fn filtered_to(&self) -> Outcome<Option<&'static [&'static str]>> {
-        let filtering =
-            self.shared.setup.security.as_ref().is_some_and(|security| security.filter_by_backend_roles);
+        let filtering = self.security().filter_by_backend_roles;
         let user = self.user()?.filter(|user| filtering && !user.roles.contains(&"all_access"));
         Ok(user.map(|user| user.backend_roles))
     }
@@ -106,14 +168,16 @@ pub fn authinfo(call: &Call<'_>) -> Outcome {
 
 pub fn dashboardsinfo(call: &Call<'_>) -> Outcome {
     call.user()?;
-    let silent = call.shared.setup.security.as_ref().is_some_and(|security| security.refuse_silently);
-    Ok(json!({"not_fail_on_forbidden_enabled": silent, "resource_sharing_enabled": false}))
+    let Security { refuse_silently, resource_sharing, .. } = call.security();
+    Ok(
+        json!({"not_fail_on_forbidden_enabled": refuse_silently, "resource_sharing_enabled": resource_sharing}),
+    )
 }
 
 /// `GET _cluster/settings`, reduced to the two settings that the plugins would add.
 pub fn filter_settings(call: &Call<'_>) -> Outcome {
     call.require("cluster:monitor/state")?;
-    let on = call.shared.setup.security.as_ref().is_some_and(|security| security.filter_by_backend_roles);
+    let on = call.security().filter_by_backend_roles;
     Ok(json!({if on { "persistent" } else { "defaults" }: {
         "plugins.alerting.filter_by_backend_roles": on.to_string(),
         "plugins.anomaly_detection.filter_by_backend_roles": on.to_string(),

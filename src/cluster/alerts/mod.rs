@@ -28,7 +28,9 @@ const PPL_ALERTS: &str = ".opensearch-alerting-v2-alert*";
 
 impl Session {
     pub async fn alerts(&self, query: &AlertQuery) -> Result<Found<Alert>> {
-        let search = AlertSearch { reading: Reading::new(self), query, meaning: Interpretation::default() };
+        let text_as_words = query.text.as_deref().is_some_and(query::names_unknown_field);
+        let meaning = Interpretation { text_as_words, monitors_so_named: None };
+        let search = AlertSearch { reading: Reading::new(self), query, meaning };
         search.run().await.map_err(|error| error.during("Cannot read the alerts"))
     }
 }
@@ -90,9 +92,33 @@ impl AlertSearch<'_> {
                         .to_owned(),
                 );
             }
+            notes.extend(self.doubts_about_the_question().await);
             found.notes.extend(notes);
         }
         Ok(found)
+    }
+
+    /// Ways in which an empty answer may be down to a slip of the caller's.
+    async fn doubts_about_the_question(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        if !self.meaning.text_as_words && self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
+            doubts.push("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.".to_owned());
+        }
+        if !self.query.monitor_ids.is_empty()
+            && let Ok(known) = self.reading.session.monitors().await
+        {
+            let unknown = self
+                .query
+                .monitor_ids
+                .iter()
+                .filter(|id| known.items.iter().all(|monitor| monitor.id != **id));
+            doubts.extend(
+                unknown
+                    .take(3)
+                    .map(|id| format!("No monitor that this caller can see has the ID [{}].", excerpt(id))),
+            );
+        }
+        doubts
     }
 
     async fn attempt(&self) -> Result<Found<Alert>> {
@@ -107,7 +133,13 @@ impl AlertSearch<'_> {
 
     /// The search route shows a filtered caller nothing at all, so its zero needs a second opinion.
     async fn settle(&self, searched: Searched<Alert>) -> Result<Found<Alert>> {
-        if searched.hits.total > 0 || !searched.through_plugin {
+        if !searched.through_plugin {
+            return Ok(Found {
+                notes: self.reading.direct_read_note().await?.into_iter().collect(),
+                ..found(searched.hits)
+            });
+        }
+        if searched.hits.total > 0 {
             return Ok(found(searched.hits));
         }
         Box::pin(self.list(searched.unchecked)).await
@@ -187,6 +219,20 @@ impl AlertSearch<'_> {
             return Err(Error::new(StatusCode::NOT_FOUND, "index_not_found_exception", message));
         }
         self.reading.require_visible(indexes).await?;
+        let alien = Clause::Any(vec![Clause::Exists("monitor_id"), Clause::Exists("trigger_id")]).negated();
+        if self
+            .reading
+            .search_directly::<Value>(indexes, &json!({"size": 0, "query": alien.to_dsl()}))
+            .await?
+            .total
+            > 0
+        {
+            return Err(Error::bad_parameter(
+                "alertIndex",
+                indexes,
+                "it holds documents that are not alerts",
+            ));
+        }
         Ok(found(hits))
     }
 }

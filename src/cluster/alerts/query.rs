@@ -36,6 +36,23 @@ pub struct Interpretation {
     pub monitors_so_named: Option<Vec<String>>,
 }
 
+/// Whether text such as `prod: disk usage` would be read as a search of a field that no alert has.
+pub(super) fn names_unknown_field(text: &str) -> bool {
+    let mut outside_quotes = text.split('"').step_by(2);
+    outside_quotes.any(|part| {
+        part.rsplit(':').skip(1).any(|before| {
+            let word = before
+                .trim_end()
+                .rsplit([' ', '(', '+', '!'])
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches('-');
+            let is_field = word.contains(['_', '*']) || ["state", "severity"].contains(&word);
+            word.starts_with(char::is_alphabetic) && !word.ends_with('\\') && !is_field
+        })
+    })
+}
+
 impl AlertQuery {
     pub(super) fn state_filter(&self) -> Clause {
         self.state.map_or_else(|| Clause::is("state", "AUDIT").negated(), |state| Clause::is("state", state))

@@ -136,6 +136,9 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
         notes.push(format!("Detector names are missing: {error}"));
     }
     notes.extend(view_notes);
+    if layout.custom_needs_detectors && reading.security_switch("resource_sharing_enabled").await? {
+        notes.push("Resource sharing is on, so custom result indexes of detectors not shared with the caller were not searched.".to_owned());
+    }
     let items = hits.into_iter().skip(skip as usize).take(size as usize).map(|hit| {
         let detector = layout.detectors.get(hit.source.detector_id());
         hit.source.into_anomaly(hit.id, detector)

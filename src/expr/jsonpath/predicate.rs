@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Ending;
 use super::function::Function;
 use super::syntax::{Cursor, Segment, segments};
-use crate::expr::MAX_DEPTH;
 use crate::expr::json::quote;
+use crate::limits;
 
 enum Operand {
     /// An RFC query, and whether it gives a single value that can be compared.
@@ -26,8 +26,8 @@ struct Translator<'c, 'a> {
 impl Translator<'_, '_> {
     /// Both dialects bind `&&` tighter than `||`, so the operators carry over as they stand.
     fn any(&mut self, depth: usize) -> Result<String, String> {
-        if depth > MAX_DEPTH {
-            return Err(format!("a filter may nest at most {MAX_DEPTH} deep"));
+        if depth > limits::get().depth {
+            return Err(format!("a filter may nest at most {} deep (--max-depth)", limits::get().depth));
         }
         let mut test = self.term(depth)?;
         while let Some(operator) = ["&&", "||"].into_iter().find(|operator| self.cursor.eat_spaced(operator))

@@ -12,9 +12,9 @@ use std::cell::Cell;
 
 use serde_json::Value;
 
+use super::json;
 use super::jsonpath::{Destination, JsonPath};
-use super::template::MAX_EXPANDED;
-use super::{MAX_DEPTH, json};
+use crate::limits;
 use condition::Condition;
 use pattern::Pattern;
 
@@ -40,7 +40,9 @@ type Outcome<T = Value> = Result<T, &'static str>;
 
 impl Budget {
     fn spend(&self, bytes: usize) -> Outcome<()> {
-        self.0.set(self.0.get().checked_sub(bytes).ok_or("they grow the output by more than 10 MB")?);
+        self.0.set(
+            self.0.get().checked_sub(bytes).ok_or("they grow the output by more than --max-template-size")?,
+        );
         Ok(())
     }
 
@@ -55,7 +57,7 @@ fn require_shallow(value: Value) -> Outcome {
     let mut pending = vec![(&value, 0)];
     while let Some((node, depth)) = pending.pop() {
         match node {
-            _ if depth > MAX_DEPTH => return Err("they nest the output more than 128 deep"),
+            _ if depth > limits::DEEPEST => return Err("they nest the output more than 128 deep"),
             Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
             Value::Object(members) => pending.extend(members.values().map(|member| (member, depth + 1))),
             _ => {}
@@ -66,7 +68,7 @@ fn require_shallow(value: Value) -> Outcome {
 
 impl Chain {
     pub fn run(&self, output: String) -> Outcome<String> {
-        let budget = Budget(Cell::new(MAX_EXPANDED + output.len() * 8));
+        let budget = Budget(Cell::new(limits::get().template_size + output.len() * 8));
         Ok(into_text(self.apply(output.into(), &budget)?))
     }
 

@@ -25,7 +25,7 @@ impl Pattern {
     }
 
     /// Rewrites a Java replacement for this library, where `$1a` would name a group `1a`.
-    pub fn replacement(java: &str) -> String {
+    pub fn replacement(&self, java: &str) -> Result<String, String> {
         let mut out = String::new();
         let mut characters = java.chars().peekable();
         while let Some(character) = characters.next() {
@@ -35,12 +35,20 @@ impl Pattern {
                 ('$', Some('0'..='9')) => {
                     let digits: String =
                         std::iter::from_fn(|| characters.next_if(char::is_ascii_digit)).collect();
-                    out.push_str(&format!("${{{digits}}}"));
+                    // As in Java, digits count for as long as they name a group.
+                    let names_group = |length: &usize| {
+                        digits[..*length].parse().is_ok_and(|group: usize| group < self.group_count())
+                    };
+                    let length = (1..=digits.len().min(4))
+                        .rev()
+                        .find(names_group)
+                        .ok_or(format!("the pattern has no group {digits}"))?;
+                    out.push_str(&format!("${{{}}}{}", &digits[..length], &digits[length..]));
                 }
                 _ => out.push(character),
             }
         }
-        out
+        Ok(out)
     }
 
     pub(super) fn replace(

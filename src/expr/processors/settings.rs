@@ -84,11 +84,11 @@ fn build(kind: &str, settings: Settings) -> Result<Option<Processor>, String> {
     let default = settings.optional("default");
     Ok(Some(match kind {
         "to_string" => Processor::ToString { escape: settings.flag("escape_json", "false")? },
-        "regex_replace" => Processor::Replace {
-            pattern: settings.pattern()?,
-            replacement: Pattern::replacement(&settings.text("replacement", "")),
-            all: settings.flag("replace_all", "true")?,
-        },
+        "regex_replace" => {
+            let pattern = settings.pattern()?;
+            let replacement = pattern.replacement(&settings.text("replacement", ""))?;
+            Processor::Replace { pattern, replacement, all: settings.flag("replace_all", "true")? }
+        }
         "regex_capture" => {
             let pattern = settings.pattern()?;
             let group = |text: &str| {

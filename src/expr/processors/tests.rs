@@ -91,7 +91,7 @@ fn a_chain_cannot_multiply_its_input_without_end() {
         json!({"type": "regex_replace", "pattern": ".+", "replacement": "$0$0"}),
         json!({"type": "process_and_set", "path": "$.items[*].copy", "processors": []}),
     ] {
-        assert!(run(json!(vec![doubling; 40]), ORDER).is_err_and(|why| why.contains("10 MB")));
+        assert!(run(json!(vec![doubling; 40]), ORDER).is_err_and(|why| why.contains("--max-template-size")));
     }
 }
 

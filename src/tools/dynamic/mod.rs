@@ -92,7 +92,7 @@ pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
 #[async_trait]
 impl Runnable for Dynamic {
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
-        let target = self.uri.fill(&|slot| arguments.lookup(slot))?;
+        let target = with_shards_required(self.uri.fill(&|slot| arguments.lookup(slot))?);
         let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
         let request = Request {
             method: self.method.clone(),
@@ -100,11 +100,23 @@ impl Runnable for Dynamic {
             body,
             wait: requested_wait(&target),
         };
-        reply::read(context.cluster.send(request).await?, &target, self.filter.as_ref())
+        reply::read(context.cluster.send(request).await?, &target, self.filter.as_ref(), context.cluster)
+            .await
     }
 
     fn claims(&self, name: &str) -> bool {
         self.uri.slots().chain(self.body.iter().flat_map(BodyTemplate::slots)).any(|slot| slot.name == name)
+    }
+}
+
+/// A search whose reply will not show its shards has the cluster check them instead.
+fn with_shards_required(target: String) -> String {
+    let has = |name| query_parameter(&target, name).is_some();
+    let path = target.split('?').next().unwrap_or_default();
+    let is_search = path == "_search" || path.split_once('/').is_some_and(|(_, rest)| rest == "_search");
+    match is_search && (has("filter_path") || has("format")) && !has("allow_partial_search_results") {
+        true => target + "&allow_partial_search_results=false",
+        false => target,
     }
 }
 

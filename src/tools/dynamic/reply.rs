@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::query_parameter;
-use crate::cluster::Reply;
 use crate::cluster::search::Shards;
+use crate::cluster::{Reply, Session};
 use crate::error::{Error, Result};
 use crate::expr::json::{self, Document};
 use crate::expr::jsonpath::{JsonPath, Miss, Selection};
@@ -32,7 +32,12 @@ impl Answer for Picked {
     }
 }
 
-pub fn read(reply: Reply, target: &str, filter: Option<&(String, JsonPath)>) -> Result<Output> {
+pub async fn read(
+    reply: Reply,
+    target: &str,
+    filter: Option<&(String, JsonPath)>,
+    cluster: &Session,
+) -> Result<Output> {
     let path = target.split('?').next().unwrap_or_default();
     // Health answers 408, with its usual body, when the status it waited for did not come.
     let waited_in_vain = reply.status == StatusCode::REQUEST_TIMEOUT
@@ -43,7 +48,13 @@ pub fn read(reply: Reply, target: &str, filter: Option<&(String, JsonPath)>) -> 
         Error::invalid("The cluster's reply is not text. Leave out format=cbor or format=smile.")
     })?;
 
-    let mut notes = shortfalls(&text, path, target)?;
+    let admissions: Admissions = serde_json::from_str(&text).unwrap_or_default();
+    let mut notes = shortfalls(&admissions, path, target)?;
+    if let Some(shards) =
+        admissions._shards.as_ref().filter(|_| is_search(path) && admissions.found_nothing())
+    {
+        notes.extend(Box::pin(cluster.notes_on_skipped_indexes(path, shards.total)).await);
+    }
     notes.extend(
         waited_in_vain.then(|| "The cluster did not reach the state that the request waited for.".to_owned()),
     );
@@ -100,6 +111,13 @@ struct Admissions {
     errors: bool,
     error: Option<Value>,
     responses: Vec<Admissions>,
+    count: Option<u64>,
+    hits: Option<HitCount>,
+}
+
+#[derive(Deserialize)]
+struct HitCount {
+    total: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +127,11 @@ struct Nodes {
 }
 
 impl Admissions {
+    fn found_nothing(&self) -> bool {
+        let total = self.hits.as_ref().and_then(|hits| hits.total.as_ref());
+        self.count == Some(0) || total.is_some_and(|total| *total == 0 || total["value"] == 0)
+    }
+
     fn require_complete_search(&self) -> Result<()> {
         if let Some(error) = &self.error {
             let reason =
@@ -119,11 +142,19 @@ impl Admissions {
     }
 }
 
+fn is_search(path: &str) -> bool {
+    path.split('/').any(|part| ["_search", "_count", "_msearch"].contains(&part))
+}
+
 /// A partial search is an error, unless the URI asks for partial results. Other gaps are notes.
-fn shortfalls(text: &str, path: &str, target: &str) -> Result<Vec<String>> {
-    let admissions: Admissions = serde_json::from_str(text).unwrap_or_default();
+fn shortfalls(admissions: &Admissions, path: &str, target: &str) -> Result<Vec<String>> {
     let mut notes = Vec::new();
-    if path.split('/').any(|part| ["_search", "_count", "_msearch"].contains(&part)) {
+    if is_search(path) {
+        let shown =
+            admissions._shards.is_some() || admissions.responses.iter().any(|item| item._shards.is_some());
+        if !shown && query_parameter(target, "allow_partial_search_results") != Some("false") {
+            notes.push("The reply does not show _shards, so a lost shard would go unnoticed.".to_owned());
+        }
         match admissions.require_complete_search() {
             Err(error) if query_parameter(target, "allow_partial_search_results") == Some("true") => {
                 notes.push(error.message)
@@ -139,9 +170,13 @@ fn shortfalls(text: &str, path: &str, target: &str) -> Result<Vec<String>> {
                 .map(|error| error.message),
         );
     }
-    if let Some(Nodes { total, failed }) = admissions._nodes.filter(|nodes| nodes.failed > 0) {
-        notes.push(format!("{failed} of {total} nodes did not answer."));
-    }
+    notes.extend(match admissions._nodes {
+        Some(Nodes { total: 0, .. }) => Some("No node has that ID or name.".to_owned()),
+        Some(Nodes { total, failed: failed @ 1.. }) => {
+            Some(format!("{failed} of {total} nodes did not answer."))
+        }
+        _ => None,
+    });
     notes.extend(
         admissions
             .errors

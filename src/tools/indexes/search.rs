@@ -53,8 +53,12 @@ impl Typed for SearchIndex {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let mut body = self.query.0;
         body.entry("track_total_hits").or_insert(true.into());
-        let (reply, notes) =
+        let capped = body.contains_key("terminate_after");
+        let (mut reply, notes) =
             context.cluster.search_indexes(&self.index.search_target()?, &body.into()).await?;
+        if let Some(relation) = reply.pointer_mut("/hits/total/relation").filter(|_| capped) {
+            *relation = "gte".into();
+        }
         let raw_as = self.return_raw_response.unwrap_or(false).then(|| context.step.to_owned());
         Ok(Output::new(Searched { reply, raw_as }, notes))
     }
@@ -97,7 +101,7 @@ impl Answer for Searched {
             .collect();
         // An empty text has to mean that nothing matched, which `size: 0` does not.
         let summary = self.summary();
-        let unlisted = lines.is_empty() && summary["total"].as_u64() > Some(0);
+        let unlisted = lines.is_empty() && summary["total"] != 0;
         if unlisted || summary.get("aggregations").or(summary.get("suggest")).is_some() {
             lines.push(summary);
         }

@@ -9,7 +9,7 @@ use devcluster::double::{Double, Setup};
 use devcluster::{Api, Node, sample};
 pub use mock::Mock;
 use serde_json::{Value, json};
-pub use server::{Answer, Masthand, command};
+pub use server::{Answer, Masthand, Settings, command};
 
 /// A cluster URL where nothing listens.
 pub const NOWHERE: &str = "http://127.0.0.1:1";
@@ -96,6 +96,26 @@ pub fn both_ways(node: &Api, check: impl Fn(&Masthand)) {
     check(&Masthand::start(node.url()));
     println!("reading through the plugins");
     check(&behind_double(node, Setup::plugins()).0);
+}
+
+/// Waits for something that is bound to happen.
+#[track_caller]
+pub fn eventually(what: &str, happened: impl Fn() -> bool) {
+    for _ in 0..1200 {
+        if happened() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    panic!("it never happened that {what}");
+}
+
+/// Three nodes, for one test at a time. A test leaves them all running.
+pub fn three_nodes() -> MutexGuard<'static, Vec<Node>> {
+    static NODES: LazyLock<Mutex<Vec<Node>>> = LazyLock::new(|| Node::start_cluster(3).unwrap().into());
+    let nodes = NODES.lock().expect("an earlier test failed and may have left a node down");
+    nodes[0].wipe().unwrap();
+    nodes
 }
 
 pub fn dynamic(method: &str, uri: &str) -> Value {

@@ -21,6 +21,27 @@ pub fn command() -> Command {
     command
 }
 
+/// A settings file.
+pub struct Settings(tempfile::NamedTempFile);
+
+impl Settings {
+    pub fn new(toml: &str) -> Self {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, toml).unwrap();
+        Self(file)
+    }
+
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = command();
+        command.arg(subcommand).arg("--config").arg(self.0.path());
+        command
+    }
+
+    pub fn serve(&self, variables: &[(&str, &str)]) -> Masthand {
+        Masthand::spawn(self.command("serve").envs(variables.iter().copied()))
+    }
+}
+
 impl Masthand {
     pub fn start(cluster: &str) -> Self {
         Self::start_with(cluster, &[])
@@ -87,6 +108,21 @@ impl Masthand {
 
     pub fn anomalies(&self, parameters: Value) -> Answer {
         self.tool("SearchAnomalyResultsTool", super::with(json!({"format": "json"}), parameters))
+    }
+
+    pub fn health(&self) -> Answer {
+        self.tool(
+            "DynamicTool",
+            json!({"method": "GET", "uri": "_cluster/health", "response_filter": "$.cluster_name"}),
+        )
+    }
+
+    /// The most memory that the process has held so far, in megabytes.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() * 1024 / 1_000_000
     }
 
     /// Shuts down gracefully and returns everything that was logged after starting.

@@ -1,0 +1,132 @@
+//! The connections to one cluster's nodes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use http::StatusCode;
+use url::Url;
+
+use super::Credentials;
+use super::facts::Facts;
+use crate::error::{Error, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const DEFAULT: &str = "default";
+
+#[derive(Clone)]
+pub struct Options {
+    /// At least one.
+    pub nodes: Vec<Url>,
+    pub timeout: Duration,
+    pub pass_through_timeout: Duration,
+    pub read_only: bool,
+    /// Whether to read the plugins' indexes on a secured cluster that lacks the plugins.
+    pub direct_reads: bool,
+    /// Authorities to trust in place of the system's.
+    pub ca: Option<Vec<reqwest::Certificate>>,
+    pub insecure: bool,
+    pub credentials: Credentials,
+    pub certificate: Option<reqwest::Identity>,
+}
+
+pub struct Cluster {
+    pub(super) name: String,
+    pub(super) http: reqwest::Client,
+    pub(super) options: Options,
+    pub(super) facts: Facts,
+    /// The node to try first. It changes only when that node fails.
+    preferred: AtomicUsize,
+}
+
+/// The clusters that a tool's `cluster` parameter can name.
+pub struct Clusters {
+    pub(super) default: Arc<Cluster>,
+    named: BTreeMap<String, Arc<Cluster>>,
+}
+
+impl Clusters {
+    /// Makes no connection, so that masthand starts while a cluster is down.
+    pub fn new(default: Options, named: BTreeMap<String, Options>) -> reqwest::Result<Arc<Self>> {
+        let named = named.into_iter().map(|(name, options)| Ok((name.clone(), Cluster::new(name, options)?)));
+        Ok(Arc::new(Self {
+            default: Cluster::new(DEFAULT.to_owned(), default)?,
+            named: named.collect::<reqwest::Result<_>>()?,
+        }))
+    }
+
+    pub(super) fn named(&self, name: &str) -> Result<Arc<Cluster>> {
+        let all = || [&self.default].into_iter().chain(self.named.values());
+        all().find(|cluster| cluster.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+            let known: Vec<_> = all().map(|cluster| cluster.name.as_str()).collect();
+            Error::bad_parameter("cluster", name, format!("the known clusters are [{}]", known.join(", ")))
+        })
+    }
+}
+
+impl Cluster {
+    fn new(name: String, options: Options) -> reqwest::Result<Arc<Self>> {
+        let mut http = reqwest::Client::builder()
+            // Either would take credentials somewhere other than the cluster.
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .connect_timeout(CONNECT_TIMEOUT.min(options.timeout / 2))
+            .user_agent(concat!("masthand/", env!("CARGO_PKG_VERSION")))
+            .tls_danger_accept_invalid_certs(options.insecure);
+        if let Some(authorities) = &options.ca {
+            http = http.tls_certs_only(authorities.clone());
+        } else if options.nodes.iter().all(|node| node.scheme() == "http") {
+            // Spares reading the system's certificates, the slowest part of starting.
+            http = http.tls_certs_only([]);
+        }
+        if let Some(certificate) = &options.certificate {
+            http = http.identity(certificate.clone());
+        }
+        Ok(Arc::new(Self {
+            name,
+            http: http.build()?,
+            options,
+            facts: Facts::default(),
+            preferred: AtomicUsize::new(0),
+        }))
+    }
+
+    /// Every node with its position, the preferred one first.
+    pub(super) fn nodes(&self) -> impl Iterator<Item = (usize, &Url)> {
+        let nodes = &self.options.nodes;
+        nodes.iter().enumerate().cycle().skip(self.preferred.load(Ordering::Relaxed)).take(nodes.len())
+    }
+
+    pub(super) fn avoid(&self, node: usize) {
+        let _ = self.preferred.compare_exchange(
+            node,
+            (node + 1) % self.options.nodes.len(),
+            Ordering::Relaxed,
+            Ordering::Relaxed,
+        );
+    }
+}
+
+/// `setting` is the one that gave the deadline.
+pub(super) fn transport_error(error: &reqwest::Error, url: &Url, deadline: Duration, setting: &str) -> Error {
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    if error.is_connect() {
+        let advice = "Check that it is running, and that --cluster and --cluster-ca are right.";
+        let message = format!("Cannot connect to the cluster at {url}: {cause}. {advice}");
+        Error::new(StatusCode::SERVICE_UNAVAILABLE, "connect_exception", message)
+    } else if error.is_timeout() {
+        let message = format!(
+            "The cluster at {url} timed out: no full answer within {deadline:?}. Check its load, or raise {setting}."
+        );
+        Error::new(StatusCode::GATEWAY_TIMEOUT, "timeout_exception", message)
+    } else {
+        let advice = "Check the node's log, and whether --cluster should start with http or https.";
+        let message = format!("The connection to the cluster at {url} broke: {cause}. {advice}");
+        Error::new(StatusCode::BAD_GATEWAY, "transport_exception", message)
+    }
+}

@@ -32,6 +32,14 @@ impl Error {
         Self::new(StatusCode::BAD_REQUEST, "illegal_argument_exception", message)
     }
 
+    pub fn validation(problem: impl fmt::Display) -> Self {
+        Self::new(
+            StatusCode::BAD_REQUEST,
+            "action_request_validation_exception",
+            format!("Validation Failed: 1: {problem};"),
+        )
+    }
+
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::with_status(StatusCode::NOT_FOUND, message)
     }

@@ -15,6 +15,8 @@ pub struct Limits {
     pub steps: usize,
     pub template_size: usize,
     pub reply_size: usize,
+    /// Of one tool's output, or a history, on its way to a model.
+    pub model_budget: usize,
     pub runs: u32,
     pub run_time: Duration,
     /// For a client to send its headers, or its next piece of a body.
@@ -29,6 +31,7 @@ impl Default for Limits {
             steps: 100,
             template_size: 10 << 20,
             reply_size: 100 << 20,
+            model_budget: 16 << 10,
             runs: 256,
             run_time: Duration::from_secs(120),
             client_time: Duration::from_secs(30),

@@ -10,6 +10,7 @@ mod node;
 mod process;
 pub mod sample;
 pub mod scenario;
+pub mod scripted;
 
 pub use api::{Api, Reply};
 pub use certificates::Certificates;

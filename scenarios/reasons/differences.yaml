@@ -24,8 +24,8 @@ more-tools:
   upstream: No release has DynamicTool; CatIndexTool is gone from 3.0; SearchAroundDocumentTool needs 3.6
   masthand: All three, on any cluster version
 tool-listing:
-  upstream: Some tools have a schema, and only in the list
-  masthand: Every tool has one, in both routes, with masthand's own descriptions
+  upstream: Some tools have a schema, and only in the list. Offering a model one that has none fails the run
+  masthand: Every tool has one, everywhere, with masthand's own descriptions
 index-list:
   upstream: ListIndexTool refuses empty parameters, and lists in no fixed order
   masthand: Lists everything, by name, with `sort` and `limit`
@@ -57,8 +57,8 @@ type-prefix:
   upstream: "`<Type>.<parameter>` misses a step that has its own name"
   masthand: It reaches every step of that type
 processors:
-  upstream: Only some tools run `output_processors`, and an empty array at the end is a 500
-  masthand: Every tool does, and `[]` is a result
+  upstream: Only some tools run `output_processors`, MLModelTool runs them twice, and an empty array at the end is a 500
+  masthand: Every tool runs them once, and `[]` is a result
 nested-scopes:
   upstream: AgentTool hands `agent_id`, `selected_tools` and `output_filter` to the inner agent, which can call itself for ever
   masthand: They stay outside, and nesting stops at 8
@@ -82,4 +82,37 @@ cancel:
   masthand: Both routes stop the run
 stats:
   upstream: An entry for each node; failed runs are not counted
-  masthand: One entry, for masthand; failed runs are counted. Figures for models and the JVM are 0
+  masthand: One entry, for masthand; failed runs are counted. Figures for the JVM are 0
+features-on:
+  upstream: MCP, streaming and the unified agent API are off until a setting or a plugin turns them on
+  masthand: They are on
+connector-defaults:
+  upstream: A connector's time-outs default to 30000 seconds
+  masthand: 30 seconds, as in later releases
+model-deployment:
+  upstream: Deploying writes to the model several times, and fixes the address rules until it is undeployed
+  masthand: One write, so `_version` is lower. The rules in force apply to each call
+escaped-once:
+  upstream: A step's output reaches a model escaped twice; a JSON value in a quoted placeholder, or a slash in a URL's, is a 400
+  masthand: Each value is escaped once, for where it lands
+lenient-replies:
+  upstream: A model's reply that is text or a scalar is a 400, and a `response_filter` that misses is a 500
+  masthand: It is wrapped as `response`, and the whole reply is kept
+result-and-map:
+  upstream: A conversational agent and ConnectorTool answer only in `dataAsMap`, though the docs show `result`
+  masthand: In both
+every-call-answered:
+  upstream: Only a turn's first tool call runs, its arguments override `config`, and an unknown tool ends the run
+  masthand: All run, side by side; `config` stands; the model is told of an unknown tool
+iteration-limit:
+  upstream: "`max_iteration` also counts tool runs, and one more call asks the model for a summary"
+  masthand: It counts calls to the model. The answer lists what the tools found
+mcp-addresses:
+  upstream: An MCP connector reaches private addresses even when those are switched off
+  masthand: The same check as for a model
+mcp-protocol:
+  upstream: Only protocol 2025-03-26. An unknown method and a failing tool are both -32603
+  masthand: The client's version if it is known, -32601 and `isError`, as the MCP specification says
+mcp-registered:
+  upstream: A registered MCP tool needs a name, ignores its `parameters`, and fails if its output is not text
+  masthand: The name defaults to the type, `parameters` lie under the call's arguments, and any output works

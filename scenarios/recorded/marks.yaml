@@ -1,8 +1,7 @@
 # Where masthand departs from the recordings of ML Commons 3.5.0, and what it answers there.
 fresh-cluster:
   - {at: "0.0 0.1 0.2 0.3 0.8", differs: empty-store, status: 404}
-  - {at: "0.4 0.6 0.9", differs: empty-store, status: 200, includes: {hits: {total: {value: 0}, hits: []}}}
-  - {at: "0.10 0.11", needs: &models "models, connectors or LLM agents"}
+  - {at: "0.4 0.6 0.9 0.10 0.11", differs: empty-store, status: 200, includes: {hits: {total: {value: 0}, hits: []}}}
   - {at: "0.12", differs: stats, includes: {ml_model_count: 0, nodes: "{{*}}"}}
 agents:
   - {at: "1.0 8.19", differs: checked-at-registration, status: 400, includes: &unknown {error: {reason: "Tool not found: NoSuchTool{{*}}"}}}
@@ -11,7 +10,8 @@ agents:
   - {at: "3.19 3.22 6.9 7.15 8.6 8.7", differs: bad-values, status: 400}
   - {at: "3.13", differs: error-messages, includes: {error: {type: illegal_argument_exception, reason: "[memory] needs a [type]{{*}}"}}}
   - {at: "3.25", differs: error-messages, includes: {error: {type: status_exception, reason: "The remote agentic memory{{*}}"}}}
-  - {at: "3.26 3.27 8.8 8.16", needs: *models}
+  - {at: "3.26 3.27", differs: error-messages, includes: {error: {type: illegal_argument_exception}}}
+  - {at: "8.8 8.16", differs: features-on, status: 200}
   - {at: "6.8 6.10", differs: memory-type, status: 200, includes: {result: updated}}
   - {at: "6.11", differs: memory-type, includes: {name: agent, memory: {type: conversation_index}}}
   - {at: "6.12", differs: memory-type, includes: {result: deleted, _version: 4}}
@@ -75,7 +75,6 @@ tools:
   - {at: "0.5 0.6", differs: more-tools, status: 200}
   - {at: "1.3", differs: index-list, status: 200}
   - {at: "1.7", differs: error-messages, includes: {error: {details: "{{*}}[agent_id] is required."}}}
-  - {at: "1.8 1.9", needs: *models}
   - {at: "1.11 1.12 8 9", needs: the log analysis tools}
   - {at: "2.7 2.13", differs: index-list, result: "{{*}}\n1,green,close,rec-closed,{{*}},null,null\n2,green,open,rec-empty,{{*}}\n3,green,open,rec-shop,{{*}}"}
   - {at: "2.12", differs: lenient-values, status: 200, result: "{{*}}\n1,green,open,rec-shop,{{*}}"}
@@ -87,6 +86,37 @@ tools:
   - {at: "4.20 4.21 6.10", differs: error-messages, includes: {error: {type: IllegalArgumentException, details: "Parameter [{{*}}] is required{{*}}"}}}
   - {at: "5.6", differs: nested-scopes, includes: {inference_results: [{output: [{result: '{{*}}[{"name":"a",{{*}}'}, {name: end}]}]}}
 models-and-llm-agents:
-  - {at: "*", needs: *models}
+  - {at: "4.17 4.18 4.19", needs: QueryPlanningTool}
+  - {at: "5.5", mock: [{status: 200, sent: {response: late}, delay_ms: 3000}]}
+  - {at: "9", needs: plan_execute_and_reflect agents}
+  - {at: "0.3", differs: connector-defaults, includes: {name: mock, credential: null, client_config: {read_timeout: 30}}}
+  - {at: "0.5", differs: connector-defaults, includes: {hits: {hits: [{_source: {description: changed, credential: null}}]}}}
+  - {at: "0.15 2.17", differs: error-messages}
+  - {at: "0.19", differs: model-deployment, includes: {result: not_found}}
+  - {at: "1.11", differs: model-deployment, status: 200, mock: &fine [{status: 200, sent: {ok: 1}}]}
+  - {at: "2.5 2.8", differs: escaped-once, status: 200, mock: *fine}
+  - {at: "2.11 2.12 2.13 2.20", differs: lenient-replies, status: 200}
+  - {at: "4.5 4.6 4.7", differs: escaped-once, asks_otherwise: true, result: "{{*}}42{{*}}"}
+  - {at: "4.8", differs: escaped-once, asks_otherwise: true}
+  - {at: "4.9", differs: processors, result: '{"a":{"a":1}}'}
+  - {at: "7.8", differs: every-call-answered, asks_otherwise: true, includes: {inference_results: [{output: ["{{*}}", "{{*}}", {result: Done.}]}]}}
+  - {at: "7.10", differs: error-messages, asks_otherwise: true}
+  - {at: "7.11", differs: every-call-answered, mock: [{status: 200, sent: {choices: [{message: {tool_calls: [{id: c, function: {name: other}}]}}]}}, &hi {status: 200, sent: {choices: [{message: {content: Hi.}}]}}]}
+  - {at: "7.12", differs: iteration-limit, asks_otherwise: true, includes: {inference_results: [{output: ["{{*}}", "{{*}}", {result: Summary.}]}]}}
+  - {at: "7.15", differs: tool-listing, status: 200, mock: [*hi]}
+  - {at: "11.6", differs: mcp-addresses, includes: {error: {details: "Remote inference host name has private ip address{{*}}"}}}
 mcp:
-  - {at: "*", needs: an MCP server}
+  - {at: "0.0 0.1", differs: features-on, status: 200}
+  - {at: "0.3", differs: mcp-protocol, includes: {result: {protocolVersion: "2025-03-26", capabilities: {tools: {}}}}}
+  - {at: "0.4 0.5", differs: mcp-protocol, includes: {result: {serverInfo: {name: masthand}}}}
+  - {at: "0.11", differs: mcp-protocol, includes: {error: {code: -32601}}}
+  - {at: "0.12", differs: error-messages, includes: {error: {code: -32602}}}
+  - {at: "0.14 0.15 0.16", differs: error-messages, includes: {error: {code: -32700}}}
+  - {at: "1.5", differs: tool-listing, includes: {result: {tools: [{name: find}, {name: SearchAlertsTool}]}}}
+  - {at: "1.7 1.9", differs: mcp-registered, includes: {result: {isError: false}}}
+  - {at: "1.8", differs: mcp-protocol, includes: {result: {isError: true, content: [{text: "no such index [rec-missing]"}]}}}
+  - {at: "1.13", differs: mcp-registered, status: 200}
+  - {at: "1.19", differs: mcp-registered, includes: {tools: [{name: SearchAlertsTool}, &unnamed {name: ListIndexTool}, {description: Changed}]}}
+  - {at: "1.20", differs: mcp-registered, includes: {result: {tools: [{name: SearchAlertsTool}, *unnamed, {description: Changed}]}}}
+  - {at: "1.25", differs: mcp-registered, includes: {result: {tools: [*unnamed]}}}
+  - {at: "1.26", differs: mcp-registered, includes: {tools: [*unnamed]}}

@@ -60,7 +60,7 @@ impl Caller {
     pub fn require_author(&self) -> Result<()> {
         match self.standing {
             Standing::ReadKey(_) => {
-                Err(Error::forbidden("Registering an agent needs an API key whose role is admin."))
+                Err(Error::forbidden("Registering needs an API key whose role is admin."))
             }
             _ => Ok(()),
         }
@@ -73,11 +73,23 @@ impl Caller {
 
     /// Whether the caller may change an agent, or see a task or a memory.
     pub fn owns(&self, owner: Option<&str>) -> bool {
-        matches!(self.standing, Standing::Admin(_)) || owner == self.name()
+        self.is_admin() || owner == self.name()
     }
 
-    /// Agents are shared among the cluster's users, but not with guests.
-    pub fn may_use_agent(&self, owner: Option<&str>) -> bool {
+    pub fn is_admin(&self) -> bool {
+        matches!(self.standing, Standing::Admin(_))
+    }
+
+    /// `what` has its article: "An agent".
+    pub fn require_owner(&self, record: &Record, what: &str) -> Result<()> {
+        if self.owns(record.owner.as_deref()) {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!("{what} can be changed only by its creator or an admin.")))
+    }
+
+    /// Agents, models and connectors are shared among the cluster's users, but not with guests.
+    pub fn may_use(&self, owner: Option<&str>) -> bool {
         !matches!(self.standing, Standing::Guest(_)) || owner.is_none() || self.owns(owner)
     }
 }

@@ -20,6 +20,8 @@ const CACHE_CAPACITY: u64 = 4 << 20;
 /// How long a replica may go on running an agent that another replica has changed.
 const SHARED_CACHE_LIFETIME: std::time::Duration = std::time::Duration::from_secs(2);
 
+const LISTED: usize = 50;
+
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
     ("type", Kind::Keyword),
@@ -52,13 +54,6 @@ fn missing(id: &str) -> Error {
     Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)))
 }
 
-fn require_owner(record: &Record, caller: &Caller) -> Result<()> {
-    match caller.owns(record.owner.as_deref()) {
-        true => Ok(()),
-        false => Err(Error::forbidden("Only an agent's creator or an admin can change it.")),
-    }
-}
-
 impl Catalog {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let built = Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size);
@@ -79,14 +74,14 @@ impl Catalog {
         self.store
             .get(Agents, id)
             .await?
-            .filter(|record| caller.may_use_agent(record.owner.as_deref()))
+            .filter(|record| caller.may_use(record.owner.as_deref()))
             .ok_or_else(|| missing(id))
     }
 
     pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
         let _change = Change(self, id);
         let updated = self.store.update(Agents, id, |record| {
-            require_owner(record, caller)?;
+            caller.require_owner(record, "An agent")?;
             record.body =
                 json!(Agent::build(stored_definition(record.body.take())?.updated(request)?)?.definition);
             Ok(())
@@ -96,22 +91,36 @@ impl Catalog {
 
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
         let missing = || Error::not_found("Fail to find ml agent");
-        require_owner(&self.store.get(Agents, id).await?.ok_or_else(missing)?, caller)?;
+        caller.require_owner(&self.store.get(Agents, id).await?.ok_or_else(missing)?, "An agent")?;
         let _change = Change(self, id);
         self.store.delete(Agents, id).await?.ok_or_else(missing)
     }
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        let view = |record: Record| caller.may_use_agent(record.owner.as_deref()).then_some(record);
+        let view = |record: Record| caller.may_use(record.owner.as_deref()).then_some(record);
         self.store.search(Agents, None, (request, MAPPING), view).await
+    }
+
+    /// Some of the agents that the caller can run, and the ID after which there may be more.
+    pub async fn runnable(
+        &self,
+        after: &str,
+        caller: &Caller,
+    ) -> Result<(Vec<(String, Arc<Agent>)>, Option<String>)> {
+        let mut batch = self.store.scan(Agents, None, after).await?;
+        let next = batch.get(LISTED).and(batch.get(LISTED - 1)).map(|last| last.id.clone());
+        batch.truncate(LISTED);
+        let built =
+            batch.into_iter().filter(|record| caller.may_use(record.owner.as_deref())).filter_map(|record| {
+                let agent = stored_definition(record.body).and_then(Agent::build).ok()?;
+                agent.require_runnable().is_ok().then(|| (record.id, Arc::new(agent)))
+            });
+        Ok((built.collect(), next))
     }
 
     pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {
         if let Some(built) = self.built.get(id) {
-            return caller
-                .may_use_agent(built.owner.as_deref())
-                .then_some(built.agent)
-                .ok_or_else(|| missing(id));
+            return caller.may_use(built.owner.as_deref()).then_some(built.agent).ok_or_else(|| missing(id));
         }
         let changes = self.changes.load(Ordering::SeqCst);
         let Record { body, owner, .. } = self.get(id, caller).await?;

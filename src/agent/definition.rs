@@ -6,17 +6,12 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fields::Fields;
 use crate::error::{Error, Result};
+use crate::fields::Fields;
+use crate::llm::format::Interface;
 use crate::tools::Parameters;
 
 const MAX_NAME: usize = 128;
-const LLM_INTERFACES: [&str; 4] = [
-    "openai/v1/chat/completions",
-    "bedrock/converse/claude",
-    "bedrock/converse/deepseek_r1",
-    "gemini/v1beta/generatecontent",
-];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Definition {
@@ -28,6 +23,9 @@ pub struct Definition {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub llm: Option<Llm>,
+    /// The provider and model that `llm` was made from. It never holds the credential.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Parameters>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolSpec>,
     #[serde(default, skip_serializing_if = "Parameters::is_empty")]
@@ -86,8 +84,9 @@ pub struct MemorySpec {
 pub enum Kind {
     Flow,
     ConversationalFlow,
-    /// Any of upstream's kinds that need a model.
-    Llm,
+    Conversational,
+    /// Upstream's other kinds, which masthand cannot run.
+    OnlyStored,
 }
 
 impl Definition {
@@ -98,7 +97,8 @@ impl Definition {
             "conversational" | "plan_execute_and_reflect" if self.llm.is_none() => {
                 Err(Error::invalid("We need model information for the conversational agent type"))
             }
-            "conversational" | "plan_execute_and_reflect" | "ag_ui" => Ok(Kind::Llm),
+            "conversational" => Ok(Kind::Conversational),
+            "plan_execute_and_reflect" | "ag_ui" => Ok(Kind::OnlyStored),
             _ => Err(Error::invalid("Invalid Agent Type")),
         }
     }
@@ -130,6 +130,7 @@ impl Definition {
         }
         self.name = valid_name(fields.text("name")?.unwrap_or(self.name))?;
         self.description = fields.text("description")?.or(self.description);
+        self.model = provider_model(fields)?.or(self.model);
         self.app_type = fields.text("app_type")?.or(self.app_type);
         self.parameters.extend(fields.parameters("parameters")?);
         self.last_updated_time = jiff::Timestamp::now().as_millisecond();
@@ -146,6 +147,7 @@ impl Definition {
             kind: fields.text("type")?.ok_or_else(|| Error::invalid("Agent type can't be null"))?,
             description: fields.text("description")?,
             llm: fields.object("llm")?.map(|llm| Llm::parse(llm, None)).transpose()?,
+            model: provider_model(fields)?,
             tools: fields.objects("tools")?.into_iter().map(ToolSpec::parse).collect::<Result<_>>()?,
             parameters: fields.parameters("parameters")?,
             memory: fields.object("memory")?.map(|memory| MemorySpec::parse(memory, None)).transpose()?,
@@ -158,12 +160,7 @@ impl Definition {
         if repeated_name(&definition.tools).is_some() {
             return Err(Error::invalid("Duplicate tool defined in agent configuration"));
         }
-        let interface = definition.parameters.get("_llm_interface");
-        if interface
-            .is_some_and(|given| !LLM_INTERFACES.iter().any(|known| known.eq_ignore_ascii_case(given.trim())))
-        {
-            return Err(Error::invalid("Invalid _llm_interface"));
-        }
+        definition.parameters.get("_llm_interface").map(|name| Interface::named(name)).transpose()?;
         if definition
             .memory
             .as_ref()
@@ -174,14 +171,20 @@ impl Definition {
             return Err(Error::with_status(http::StatusCode::FORBIDDEN, message));
         }
         // Upstream acts on these, so skipping them like unknown fields would mislead.
-        let unsupported = ["model", "context_management", "context_management_name"];
+        let unsupported = ["context_management", "context_management_name"];
         match unsupported.iter().find(|name| fields.get(name).is_some()) {
             Some(name) => Err(Error::invalid(format!(
-                "[{name}] is for LLM agents, which masthand does not run. Leave it out."
+                "[{name}] is not supported: masthand keeps outputs within --model-budget instead. Leave it out."
             ))),
             None => Ok(definition),
         }
     }
+}
+
+fn provider_model(fields: Fields) -> Result<Option<Parameters>> {
+    let mut model = fields.parameters("model")?;
+    model.retain(|name, _| name == "model_id" || name == "model_provider");
+    Ok(Some(model).filter(|model| !model.is_empty()))
 }
 
 fn valid_name(name: String) -> Result<String> {
@@ -231,7 +234,7 @@ impl MemorySpec {
 }
 
 impl ToolSpec {
-    fn parse(fields: Fields) -> Result<Self> {
+    pub fn parse(fields: Fields) -> Result<Self> {
         let filled = |name| Ok::<_, Error>(fields.text(name)?.filter(|text| !text.is_empty()));
         Ok(Self {
             kind: fields.text("type")?.ok_or_else(|| Error::invalid("tool type is null"))?,

@@ -1,6 +1,9 @@
 //! A checked agent, and the runner that takes its steps in order.
 
+use std::time::Instant;
+
 use super::definition::{Definition, Kind};
+use super::event::{Event, Observer, StepEnded};
 use super::run::Runner;
 use super::step::{Scope, Step};
 use crate::error::{Error, Result};
@@ -11,16 +14,7 @@ use crate::tools::{self, Given, Parameters, Reply};
 pub struct Agent {
     pub definition: Definition,
     pub kind: Kind,
-    steps: Vec<Step>,
-}
-
-/// Emitted as each step ends, so that a later failure loses nothing of it.
-pub struct StepEnded<'a> {
-    pub name: &'a str,
-    pub output: &'a str,
-    /// Whether its output is part of the reply.
-    pub returned: bool,
-    pub alone: bool,
+    pub steps: Vec<Step>,
 }
 
 impl Agent {
@@ -36,43 +30,60 @@ impl Agent {
 
     pub fn require_runnable(&self) -> Result<()> {
         match self.kind {
-            Kind::Flow | Kind::ConversationalFlow => Ok(()),
-            Kind::Llm => Err(Error::invalid(format!(
-                "masthand stores agents of type [{}] but cannot run them. It runs flow and conversational_flow.",
+            Kind::Flow | Kind::ConversationalFlow | Kind::Conversational => Ok(()),
+            Kind::OnlyStored => Err(Error::invalid(format!(
+                "masthand stores agents of type [{}] but cannot run them. It runs flow, conversational_flow and conversational.",
                 self.definition.kind
             ))),
         }
     }
 
-    pub async fn run(
+    pub async fn run_flow(
         &self,
         id: &str,
         given: &Given,
         runner: &Runner<'_>,
-        mut observe: impl FnMut(StepEnded),
+        observe: Observer<'_>,
     ) -> Result<Reply> {
         let mut reply = Reply::default();
         let steps = self.selected(&given.parameters, &mut reply.notes)?;
+        if steps.is_empty() {
+            return Err(Error::invalid("no tool configured"));
+        }
         let alone = steps.len() == 1 && self.kind == Kind::Flow;
-        let mut scope = Scope { agent: &self.definition.parameters, given, outputs: Parameters::new() };
+        let mut scope = Scope::new(&self.definition.parameters, given);
         for (position, step) in steps.iter().enumerate() {
+            let started = Instant::now();
             let finished = runner
                 .call(Some(id), step, &scope, alone)
                 .await
                 .map_err(|error| error.in_step(step.name()))?;
             let returned = step.spec.include_output_in_agent_response || position + 1 == steps.len();
-            observe(StepEnded { name: step.name(), output: &finished.output, returned, alone });
+            observe(&Event::StepEnded(StepEnded {
+                name: step.name(),
+                input: None,
+                output: &finished.output,
+                failed: false,
+                returned,
+                alone,
+                took: started.elapsed(),
+            }));
             if returned {
                 reply.entries.extend(finished.entries);
             }
+            scope.outputs.extend(
+                (!finished.notes.is_empty())
+                    .then(|| (format!("{}.notes", step.name()), finished.notes.join(" "))),
+            );
+            scope.outputs_from_model = runner.has_asked_a_model();
             reply.notes.extend(finished.notes);
             scope.outputs.insert(format!("{}.output", step.name()), finished.output);
         }
         Ok(reply)
     }
 
-    fn selected(&self, request: &Parameters, notes: &mut Vec<String>) -> Result<Vec<&Step>> {
-        let steps: Vec<_> = match super::fields::given(request, "selected_tools") {
+    pub fn selected(&self, request: &Parameters, notes: &mut Vec<String>) -> Result<Vec<&Step>> {
+        Ok(match crate::fields::given(request, "selected_tools") {
             None => self.steps.iter().collect(),
             Some(text) => {
                 let names =
@@ -87,12 +98,11 @@ impl Agent {
                 };
                 names.iter().filter_map(find).collect()
             }
-        };
-        if steps.is_empty() { Err(Error::invalid("no tool configured")) } else { Ok(steps) }
+        })
     }
 }
 
-fn require_few_enough(steps: usize) -> Result<()> {
+pub fn require_few_enough(steps: usize) -> Result<()> {
     let most = limits::get().steps;
     if steps > most {
         return Err(Error::invalid(format!(

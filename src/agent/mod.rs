@@ -4,11 +4,15 @@
 mod audit;
 mod caller;
 mod catalog;
+mod conversation;
 mod definition;
-pub mod fields;
+mod event;
 mod flow;
 mod import;
+mod mcp_tools;
 mod memory;
+mod models;
+mod offers;
 mod run;
 mod shaping;
 mod stats;
@@ -18,18 +22,29 @@ mod tasks;
 use std::sync::Arc;
 
 use http::StatusCode;
+use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use self::definition::Definition;
+use self::event::Observer;
+use self::flow::Agent;
+use self::models::Models;
+use self::run::{Run, deadline, within_deadline};
+use self::step::{Finished, Step};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::metrics::Metrics;
+use crate::store::Revision;
 use crate::store::{Collection, Store};
 use crate::tools::{Given, Parameters, Reply};
 pub use caller::{Caller, Standing};
 use catalog::Catalog;
+pub use event::Event;
 pub use import::agents_of_ml_commons;
 use memory::Memories;
 pub use memory::Window;
+pub use models::{ModelSettings, Resource};
+pub use offers::{Offer, Shelf};
 use run::Runner;
 pub use stats::Counter;
 use stats::Stats;
@@ -39,6 +54,7 @@ use tasks::Tasks;
 pub struct Engine {
     pub agents: Catalog,
     pub memories: Memories,
+    pub models: Models,
     pub tasks: Tasks,
     pub stats: Stats,
     /// Stands where upstream names a node. New at each start.
@@ -49,12 +65,26 @@ pub struct Engine {
     places: Arc<Semaphore>,
 }
 
+/// A run that has its place, its agent and its memory, so that only the work can still fail.
+pub struct Started {
+    run: Run,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Started {
+    /// The IDs of its memory and of its message there.
+    pub fn memory(&self) -> Option<(&str, &str)> {
+        self.run.turn.as_ref().map(|turn| (turn.memory_id.as_str(), turn.message_id.as_str()))
+    }
+}
+
 impl Engine {
-    pub fn new(store: Arc<dyn Store>) -> Self {
+    pub fn new(store: Arc<dyn Store>, models: ModelSettings) -> Self {
         let node_id = crate::store::new_id();
         Self {
             agents: Catalog::new(store.clone()),
             memories: Memories::new(store.clone()),
+            models: Models::new(store.clone(), models),
             tasks: Tasks::new(store.clone(), node_id.clone()),
             stats: Stats::default(),
             node_id,
@@ -64,15 +94,70 @@ impl Engine {
         }
     }
 
-    pub async fn run_agent(&self, id: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
+    /// Returns the new ID, and a note if the agent is of a kind that cannot be run.
+    pub async fn register_agent(&self, request: Value, caller: &Caller) -> Result<(String, Option<String>)> {
+        caller.require_author()?;
+        let check = |request: &Value| Agent::build(Definition::parse(request)?).map(drop);
+        self.agents.register(&self.models.adopt(request, caller, check).await?, caller).await
+    }
+
+    pub async fn update_agent(&self, id: &str, mut request: Value, caller: &Caller) -> Result<Revision> {
+        if request.get("model").is_some() {
+            caller.require_owner(&self.agents.get(id, caller).await?, "An agent")?;
+            request = self.models.adopt(request, caller, |_| Ok(())).await?;
+        }
+        self.agents.update(id, &request, caller).await
+    }
+
+    pub async fn run_agent(&self, id: &str, given: Given, caller: &Caller) -> Result<Reply> {
         let _place = self.take_place()?;
-        let given = Given { parameters, unfilled: Vec::new() };
-        self.stats.agents.count(Runner::new(self, caller).run_agent(id, given)).await
+        let runner = Runner::new(self, caller);
+        self.stats
+            .agents
+            .count(async { runner.finish(runner.prepare(id, given).await?, None, deadline()).await })
+            .await
+    }
+
+    pub async fn start(&self, id: &str, parameters: Parameters, caller: &Caller) -> Result<Started> {
+        Ok(Started {
+            _place: self.take_place()?,
+            run: Runner::new(self, caller).prepare(id, parameters.into()).await?,
+        })
+    }
+
+    /// The same for an agent that is not registered.
+    pub async fn start_unregistered(
+        &self,
+        definition: &Value,
+        parameters: Parameters,
+        caller: &Caller,
+    ) -> Result<Started> {
+        let agent = Arc::new(Agent::build(Definition::parse(definition)?)?);
+        Ok(Started {
+            _place: self.take_place()?,
+            run: Runner::new(self, caller).prepare_agent("unregistered", agent, parameters.into()).await?,
+        })
+    }
+
+    pub async fn watch(&self, started: Started, caller: &Caller, watcher: Observer<'_>) -> Result<Reply> {
+        self.stats
+            .agents
+            .count(Runner::new(self, caller).finish(started.run, Some(watcher), deadline()))
+            .await
     }
 
     pub async fn run_tool(&self, kind: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
         let _place = self.take_place()?;
-        self.stats.tools.count(Runner::new(self, caller).run_tool(kind, parameters)).await
+        let run =
+            async { Runner::new(self, caller).run_tool(&Step::for_one_call(kind, parameters)?, None).await };
+        let Finished { entries, notes, .. } = self.stats.tools.count(run).await?;
+        Ok(Reply { entries, notes })
+    }
+
+    /// Work that calls out, under the limits of a run.
+    pub async fn as_run<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let _place = self.take_place()?;
+        within_deadline(work).await
     }
 
     fn take_place(&self) -> Result<OwnedSemaphorePermit> {

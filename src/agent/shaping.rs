@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::fields::parse_flag;
 use crate::error::{Error, Result};
 use crate::expr::json::Document;
 use crate::expr::jsonpath::JsonPath;
 use crate::expr::processors::Chain;
+use crate::fields::parse_flag;
 use crate::tools::{Arguments, Content, Entry, is_blank};
 
 /// A setting that cannot be read fails a registration. In a run it is skipped, as upstream skips

@@ -33,6 +33,7 @@ const CANCEL_REQUESTED: &str = "cancel_requested";
 
 const MAPPING: Mapping = &[
     ("task_type", Kind::Keyword),
+    ("model_id", Kind::Keyword),
     ("function_name", Kind::Keyword),
     ("state", Kind::Keyword),
     ("worker_node", Kind::Keyword),
@@ -64,9 +65,7 @@ impl Engine {
         let starting = tokio::spawn(
             async move {
                 let place = engine.take_place()?;
-                let run = Runner::new(&engine, &caller)
-                    .prepare(&agent, Given { parameters, unfilled: Vec::new() })
-                    .await?;
+                let run = Runner::new(&engine, &caller).prepare(&agent, Given::from(parameters)).await?;
                 let response = run.turn.as_ref().map_or(
                     json!({}),
                     |turn| json!({"memory_id": turn.memory_id, "parent_interaction_id": turn.message_id}),
@@ -94,7 +93,7 @@ impl Engine {
             }
             Error::new(StatusCode::CONFLICT, CANCELLED, "The task was cancelled.")
         };
-        let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, interrupt)).await;
+        let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, None, interrupt)).await;
         if let Err(error) = self.tasks.record_end(&id, outcome).await {
             tracing::error!(task = id, %error, "a task's result could not be stored");
         }
@@ -126,6 +125,16 @@ impl Tasks {
             "last_update_time": time,
             "is_async": true,
             "response": response,
+        });
+        self.store.insert(TASKS, caller.record(task)).await
+    }
+
+    /// Upstream registers and deploys models as tasks. Here they have ended before anyone can ask.
+    pub async fn record_done(&self, kind: &str, model_id: &str, caller: &Caller) -> Result<String> {
+        let time = now();
+        let task = json!({
+            "model_id": model_id, "task_type": kind, "function_name": "REMOTE", "state": "COMPLETED",
+            "worker_node": [self.node_id], "create_time": time, "last_update_time": time, "is_async": false,
         });
         self.store.insert(TASKS, caller.record(task)).await
     }

@@ -37,6 +37,26 @@ pub struct Account {
 }
 
 impl Account {
+    /// The login of someone who runs a command, from `MASTHAND_USER` and `MASTHAND_PASSWORD`, or
+    /// `MASTHAND_TOKEN`.
+    pub fn of_person() -> Result<Option<HeaderValue>> {
+        let variable = |name: &str| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(|_| Secret::Env { env: name.to_owned() })
+        };
+        let account = Self {
+            user: variable("MASTHAND_USER").map(|user| user.read()).transpose()?,
+            password: variable("MASTHAND_PASSWORD"),
+            token: variable("MASTHAND_TOKEN"),
+            ..Self::default()
+        };
+        match account.credentials().context("set MASTHAND_USER with MASTHAND_PASSWORD, or MASTHAND_TOKEN")? {
+            Credentials::Own(header) => Ok(header),
+            _ => Ok(None),
+        }
+    }
+
     pub fn credentials(&self) -> Result<Credentials> {
         let header = match (&self.user, &self.password, &self.token, &self.aws_region) {
             (None, None, None, None) => return Ok(Credentials::Own(None)),

@@ -8,6 +8,7 @@ use clap::builder::BoolishValueParser;
 use serde::Deserialize;
 
 use super::access::{Account, ApiKey};
+use crate::secret::Secret;
 
 #[derive(clap::Args, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -80,6 +81,37 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<String>,
 
+    /// The default model's server, such as http://127.0.0.1:11434. Its key comes from MASTHAND_LLM_KEY
+    #[arg(
+        long,
+        env = "MASTHAND_LLM_URL",
+        value_name = "URL",
+        hide_env_values = true,
+        help_heading = "Models"
+    )]
+    pub llm_url: Option<String>,
+
+    /// The default model's name on that server
+    #[arg(long, env = "MASTHAND_LLM_MODEL", value_name = "NAME", help_heading = "Models")]
+    pub llm_model: Option<String>,
+
+    /// That server's format: openai, anthropic or gemini [default: openai]
+    #[arg(long, env = "MASTHAND_LLM_PROVIDER", value_name = "NAME", help_heading = "Models")]
+    pub llm_provider: Option<String>,
+
+    /// Regular expression for the URLs that connectors may call; repeatable [default: the main providers]
+    #[arg(long, env = "MASTHAND_TRUSTED_ENDPOINTS", value_name = "REGEX", help_heading = "Models")]
+    pub trusted_endpoints: Option<Vec<String>>,
+
+    /// Let connectors call private and loopback addresses
+    #[arg(long, env = "MASTHAND_PRIVATE_ENDPOINTS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Models")]
+    pub private_endpoints: Option<bool>,
+
+    /// Of a tool's output on its way to a model [default: 16KB]
+    #[arg(long, env = "MASTHAND_MODEL_BUDGET", value_name = "SIZE", help_heading = "Limits")]
+    pub model_budget: Option<String>,
+
     /// Of a body, after decompression [default: 10MB]
     #[arg(long, env = "MASTHAND_MAX_REQUEST_SIZE", value_name = "SIZE", help_heading = "Limits")]
     pub max_request_size: Option<String>,
@@ -117,6 +149,10 @@ pub struct Flags {
 
     #[arg(skip)]
     pub store_account: Option<Account>,
+    #[arg(skip)]
+    pub llm_key: Option<Secret>,
+    #[arg(skip)]
+    pub secret_key: Option<Secret>,
 
     #[arg(skip)]
     pub api_keys: Vec<ApiKey>,

@@ -1,9 +1,13 @@
 //! The command line, and the wiring of the parts that each command needs.
 
 mod access;
+mod ask;
 mod flags;
+mod local;
+mod models;
 mod serve;
 mod settings;
+mod terminal;
 mod transfer;
 
 use std::ffi::OsString;
@@ -13,6 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use flags::Flags;
+
+use self::local::Local;
 
 /// Agents that answer operators' questions about an OpenSearch cluster.
 #[derive(Parser)]
@@ -26,7 +32,19 @@ struct Cli {
 enum Command {
     /// Serve the ML Commons agents and tools API in front of a cluster
     Serve(Flags),
-    /// Write every agent, task and memory as lines of JSON
+    /// Offer the read-only tools and the registered agents to an MCP client, on standard input and output
+    Mcp(Flags),
+    /// Have the model in the settings answer a question, with the read-only tools
+    Ask {
+        #[arg(required = true)]
+        question: Vec<String>,
+        /// Print the answer and the tools used as one JSON object
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Write everything that is stored as lines of JSON
     Export {
         /// Default: standard output
         file: Option<PathBuf>,
@@ -61,7 +79,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
     match execute(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("masthand: {error:#}");
+            eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }
@@ -72,6 +90,13 @@ fn execute(command: Command) -> anyhow::Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
             Command::Serve(flags) => serve::serve(flags.resolve()?).await,
+            Command::Mcp(flags) => {
+                let Local { engine, caller } = Local::with_store(flags.resolve()?)?;
+                crate::server::serve_stdio(engine, caller).await
+            }
+            Command::Ask { question, json, flags } => {
+                ask::ask(Local::bare(flags.resolve()?)?, question.join(" "), json).await
+            }
             Command::Export { file, flags } => {
                 transfer::export(flags.resolve()?, named(&file).as_deref()).await
             }

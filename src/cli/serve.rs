@@ -12,9 +12,9 @@ use crate::agent::Engine;
 use crate::cluster::Clusters;
 use crate::server::{self, Admission, App, HostPolicy};
 
-fn start_logging(json: bool) {
-    let filter =
-        EnvFilter::try_from_env("MASTHAND_LOG").unwrap_or_else(|_| "warn,masthand=info,audit=info".into());
+/// `levels` apply unless `MASTHAND_LOG` is set.
+pub fn start_logging(json: bool, levels: &str) {
+    let filter = EnvFilter::try_from_env("MASTHAND_LOG").unwrap_or_else(|_| levels.into());
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
@@ -27,16 +27,27 @@ fn start_logging(json: bool) {
 }
 
 pub async fn serve(settings: Settings) -> Result<()> {
-    let Settings { listen, tls, json_logs, allowed_hosts, agent_roles, keys, cluster, named_clusters, store } =
-        settings;
-    start_logging(json_logs);
+    let Settings {
+        listen,
+        tls,
+        json_logs,
+        allowed_hosts,
+        agent_roles,
+        keys,
+        cluster,
+        named_clusters,
+        store,
+        models,
+    } = settings;
+    start_logging(json_logs, "warn,rmcp=off,masthand=info,audit=info");
     // The usual soft limit of 1,024 would let idle connections shut others out.
     let _ = rlimit::increase_nofile_limit(1 << 20);
 
     let nodes = cluster.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(",");
     let grace = cluster.timeout;
     let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
-    let engine = Arc::new(Engine::new(store.open()?));
+    let folder = store.folder().map(std::path::Path::to_owned);
+    let engine = Arc::new(Engine::new(store.open()?, models.into_settings(folder.as_deref(), true)?));
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
     let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());

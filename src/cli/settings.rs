@@ -1,6 +1,7 @@
 //! Checks the settings. Flags beat `MASTHAND_*` variables, which beat the TOML file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use url::Url;
 
 use super::access::{self, Account};
 use super::flags::{Flags, NamedCluster};
+use super::models::ModelOptions;
 use crate::cluster::{Clusters, Credentials, Options};
 use crate::limits::{self, Limits};
 use crate::server::Keys;
@@ -27,6 +29,7 @@ pub struct Settings {
     pub cluster: Options,
     pub named_clusters: BTreeMap<String, Options>,
     pub store: StoreSettings,
+    pub models: ModelOptions,
 }
 
 pub enum StoreSettings {
@@ -35,6 +38,22 @@ pub enum StoreSettings {
 }
 
 impl StoreSettings {
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::Sqlite(folder) => Some(folder),
+            Self::OpenSearch(_) => None,
+        }
+    }
+
+    /// For a command that may run beside a server.
+    pub fn attach(self) -> Result<Arc<dyn Store>> {
+        let Some(folder) = self.folder() else { return self.open() };
+        Ok(Arc::new(
+            Sqlite::attach(folder)
+                .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
+        ))
+    }
+
     pub fn open(self) -> Result<Arc<dyn Store>> {
         Ok(match self {
             Self::Sqlite(folder) => Arc::new(
@@ -53,6 +72,7 @@ impl Flags {
     pub fn resolve(self) -> Result<Settings> {
         let file = self.file()?;
         limits::set(limits(&self, &file)?);
+        let models = ModelOptions::read(&self, &file)?;
         let has_account = file.account.is_some() || !file.api_keys.is_empty();
         let cluster = Options {
             nodes: nodes(self.cluster.or(file.cluster).as_deref().unwrap_or("http://127.0.0.1:9200"))
@@ -123,6 +143,7 @@ impl Flags {
                 cluster
             },
             store,
+            models,
         })
     }
 
@@ -167,6 +188,7 @@ fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {
         template_size: size(text(|all| &all.max_template_size), usual.template_size)
             .context("--max-template-size")?,
         reply_size: size(text(|all| &all.max_reply_size), usual.reply_size).context("--max-reply-size")?,
+        model_budget: size(text(|all| &all.model_budget), usual.model_budget).context("--model-budget")?,
         run_time: duration(text(|all| &all.run_timeout), usual.run_time).context("--run-timeout")?,
         client_time: duration(text(|all| &all.client_timeout), usual.client_time)
             .context("--client-timeout")?,
@@ -175,6 +197,7 @@ fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {
         runs: flags.max_runs.or(file.max_runs).unwrap_or(usual.runs),
     };
     ensure!((1..=limits::DEEPEST).contains(&limits.depth), "--max-depth is from 1 to {}", limits::DEEPEST);
+    ensure!(limits.model_budget >= 1024, "--model-budget is at least 1KB");
     ensure!(limits.steps > 0 && limits.runs > 0, "--max-steps and --max-runs are at least 1");
     Ok(limits)
 }

@@ -65,7 +65,7 @@ pub async fn export(settings: Settings, file: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-fn create_private(path: &Path) -> std::io::Result<std::fs::File> {
+pub fn create_private(path: &Path) -> std::io::Result<std::fs::File> {
     let mut options = std::fs::OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

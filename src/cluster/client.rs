@@ -56,11 +56,22 @@ impl Clusters {
         }))
     }
 
+    fn all(&self) -> impl Iterator<Item = &Arc<Cluster>> {
+        [&self.default].into_iter().chain(self.named.values())
+    }
+
+    pub(super) fn names(&self) -> Vec<&str> {
+        self.all().map(|cluster| cluster.name.as_str()).collect()
+    }
+
     pub(super) fn named(&self, name: &str) -> Result<Arc<Cluster>> {
-        let all = || [&self.default].into_iter().chain(self.named.values());
-        all().find(|cluster| cluster.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
-            let known: Vec<_> = all().map(|cluster| cluster.name.as_str()).collect();
-            Error::bad_parameter("cluster", name, format!("the known clusters are [{}]", known.join(", ")))
+        let found = self.all().find(|cluster| cluster.name.eq_ignore_ascii_case(name)).cloned();
+        found.ok_or_else(|| {
+            Error::bad_parameter(
+                "cluster",
+                name,
+                format!("the known clusters are [{}]", self.names().join(", ")),
+            )
         })
     }
 }

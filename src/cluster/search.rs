@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::counts::Counts;
 use super::facts::Reading;
 use super::watched::IndexState;
 use super::{Request, Session, reply};
@@ -19,11 +20,13 @@ pub struct Found<T> {
     pub total: u64,
     pub items: Vec<T>,
     pub notes: Vec<String>,
+    /// Empty unless they were asked for.
+    pub counts: Counts,
 }
 
 impl<T> Found<T> {
     pub fn whole(items: Vec<T>, notes: Vec<String>) -> Self {
-        Self { total: items.len() as u64, items, notes }
+        Self { total: items.len() as u64, items, notes, counts: Counts::default() }
     }
 }
 

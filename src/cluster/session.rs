@@ -129,6 +129,15 @@ impl Session {
         self.read_only = Some(reason);
     }
 
+    pub fn may_write(&self) -> bool {
+        self.read_only.is_none() && !self.cluster.options.read_only
+    }
+
+    /// The names that the `cluster` parameter takes.
+    pub fn cluster_names(&self) -> Vec<&str> {
+        self.clusters.names()
+    }
+
     pub fn authorization(&self) -> Option<&HeaderValue> {
         self.authorization.as_ref()
     }

@@ -78,6 +78,18 @@ impl Template {
         Self { pieces }
     }
 
+    /// A template of these pieces, with literals that touch made into one.
+    pub fn joining(parts: Vec<Piece>) -> Self {
+        let mut pieces: Vec<Piece> = Vec::new();
+        for part in parts {
+            match (pieces.last_mut(), part) {
+                (Some(Piece::Literal(text)), Piece::Literal(more)) => text.push_str(&more),
+                (_, part) => pieces.push(part),
+            }
+        }
+        Self { pieces }
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.pieces.iter().filter_map(Piece::as_slot)
     }
@@ -86,8 +98,12 @@ impl Template {
     pub fn fill(&self, lookup: Lookup) -> Result<String, FillError> {
         match self.pieces.first() {
             Some(Piece::Literal(start)) if opens_like_json(start) => self.fill_json(lookup),
-            _ => self.fill_with(lookup, |_, _, value, out| out.push_str(value)),
+            _ => self.fill_text(lookup),
         }
+    }
+
+    pub fn fill_text(&self, lookup: Lookup) -> Result<String, FillError> {
+        self.fill_with(lookup, |_, _, value, out| out.push_str(value))
     }
 
     /// Inside a string a value becomes part of that string. Elsewhere it becomes exactly one JSON

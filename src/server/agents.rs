@@ -15,7 +15,7 @@ use crate::error::Result;
 const INDEX: &str = ".plugins-ml-agent";
 
 pub async fn register(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
-    let (id, note) = app.engine.agents.register(&body.required()?, &caller).await?;
+    let (id, note) = app.engine.register_agent(body.required()?, &caller).await?;
     Ok(with_notes(Json(json!({"agent_id": id})), note.as_slice()))
 }
 
@@ -29,7 +29,7 @@ pub async fn update(
     Id(id): Id,
     body: Body,
 ) -> Result<Json<Value>> {
-    Ok(write_result(INDEX, &id, "updated", app.engine.agents.update(&id, &body.required()?, &caller).await?))
+    Ok(write_result(INDEX, &id, "updated", app.engine.update_agent(&id, body.required()?, &caller).await?))
 }
 
 pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Json<Value>> {

@@ -5,14 +5,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
+use serde_json::Value;
 use serde_json::json;
 
 use super::Shared;
 use super::envelope::{execution_failure, with_notes};
 use super::request::{Body, Id, Query, Sender};
 use crate::agent::Caller;
-use crate::agent::fields::Fields;
 use crate::error::{Error, Result};
+use crate::fields::Fields;
 use crate::tools::{Entry, Parameters, Reply};
 
 pub async fn agent(
@@ -28,7 +29,7 @@ pub async fn agent(
         let parameters = parameters.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
         let caller = app.admission.admit(session).await?;
         if !in_background {
-            return respond(app.engine.run_agent(&id, parameters, &caller).await, &caller);
+            return respond(app.engine.run_agent(&id, parameters.into(), &caller).await, &caller);
         }
         let (task_id, response) = app.engine.start_task(id, parameters, caller).await?;
         let mut started = json!({"task_id": task_id, "status": "RUNNING"});
@@ -58,15 +59,20 @@ pub async fn tool(
     Ok(run.await.unwrap_or_else(execution_failure))
 }
 
-fn parameters(body: Body) -> Result<Option<Parameters>> {
+pub fn parameters(body: Body) -> Result<Option<Parameters>> {
     let body = body.required()?;
     let fields = Fields::of("the request body", &body)?;
-    if fields.get("input").is_some() {
-        return Err(Error::invalid(
-            r#"A top-level [input] is for LLM agents. Send {"parameters": {...}} instead."#,
-        ));
-    }
-    fields.mentions("parameters").then(|| fields.parameters("parameters")).transpose()
+    let mut parameters = fields.parameters("parameters")?;
+    match fields.get("input") {
+        None => return Ok(fields.mentions("parameters").then_some(parameters)),
+        Some(Value::String(question)) => parameters.insert("question".to_owned(), question.clone()),
+        Some(_) => {
+            return Err(Error::invalid(
+                "A top-level [input] must be a string. masthand takes no content blocks or messages.",
+            ));
+        }
+    };
+    Ok(Some(parameters))
 }
 
 fn respond(outcome: Result<Reply>, caller: &Caller) -> Result<Response> {

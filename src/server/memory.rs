@@ -5,15 +5,15 @@ use std::time::Instant;
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use http::{StatusCode, Uri};
+use http::Uri;
 use serde_json::{Value, json};
 
 use super::Shared;
 use super::envelope::{search_result, with_notes, write_result};
 use super::request::{Body, Id, Member, Query, Sender};
 use crate::agent::Window;
-use crate::agent::fields::parse_whole;
 use crate::error::{Error, Result};
+use crate::fields::parse_whole;
 
 const MEMORIES: &str = ".plugins-ml-memory-meta";
 const MESSAGES: &str = ".plugins-ml-memory-message";
@@ -127,11 +127,7 @@ fn window(uri: &Uri) -> Result<Window> {
         parsed.map_err(|error| Error { kind: "number_format_exception".into(), ..error })
     };
     match (number("next_token", 0)?, number("max_results", 10)?) {
-        (_, 0) => Err(Error::new(
-            StatusCode::BAD_REQUEST,
-            "action_request_validation_exception",
-            "Validation Failed: 1: [max_results] must be at least 1;",
-        )),
+        (_, 0) => Err(Error::validation("[max_results] must be at least 1")),
         (skip, take) => Ok(Window { skip, take }),
     }
 }

@@ -6,13 +6,17 @@ mod envelope;
 mod execute;
 mod keys;
 mod listen;
+mod mcp;
 mod memory;
+mod ml_settings;
+mod models;
 mod operations;
 mod origin;
 mod pass_through;
 mod presentation;
 mod request;
 mod stats;
+mod stream;
 mod tasks;
 mod tools;
 
@@ -29,6 +33,7 @@ use crate::agent::Engine;
 use crate::cluster::Clusters;
 pub use admission::Admission;
 pub use keys::Keys;
+pub use mcp::serve_stdio;
 pub use origin::HostPolicy;
 
 const ML: &str = "/_plugins/_ml/";
@@ -55,9 +60,23 @@ pub async fn serve(
     engine.drained().await;
 }
 
+fn ml(route: &str) -> String {
+    format!("{ML}{route}")
+}
+
+/// Only for masthand's own routes: what passes through is not touched.
+fn with_conventions(routes: Router<Shared>) -> Router<Shared> {
+    routes
+        .route_layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
+        .route_layer(middleware::from_fn(presentation::apply))
+}
+
 fn router(app: Shared) -> Router {
-    let ml = |route: &str| format!("{ML}{route}");
-    let routes = Router::new()
+    let shared_with_ml_commons = models::routes()
+        .route(&ml("tasks/{id}"), get(tasks::get).delete(tasks::delete))
+        .route(&ml("tasks/{id}/_cancel"), post(tasks::cancel))
+        .route(&ml("tasks/{id}/_cancel_batch"), post(tasks::cancel));
+    let own = mcp::routes::all()
         .route("/_masthand/health", get(operations::health))
         .route("/_masthand/ready", get(operations::ready))
         .route("/_masthand/metrics", get(operations::metrics))
@@ -65,13 +84,11 @@ fn router(app: Shared) -> Router {
         .route(&ml("agents/_search"), get(agents::search).post(agents::search))
         .route(&ml("agents/{id}"), put(agents::update).get(agents::get).delete(agents::delete))
         .route(&ml("agents/{id}/_execute"), post(execute::agent))
+        .route(&ml("agents/{id}/_execute/stream"), post(stream::agent))
         .route(&ml("tools"), get(tools::list))
         .route(&ml("tools/{type}"), get(tools::get))
         .route(&ml("tools/_execute/{type}"), post(execute::tool))
         .route(&ml("tasks/_search"), get(tasks::search).post(tasks::search))
-        .route(&ml("tasks/{id}"), get(tasks::get).delete(tasks::delete))
-        .route(&ml("tasks/{id}/_cancel"), post(tasks::cancel))
-        .route(&ml("tasks/{id}/_cancel_batch"), post(tasks::cancel))
         .route(&ml("memory"), get(memory::list).post(memory::create))
         .route(&ml("memory/_search"), get(memory::search).post(memory::search))
         .route(&ml("memory/{id}"), get(memory::get).put(memory::update).delete(memory::delete))
@@ -82,10 +99,10 @@ fn router(app: Shared) -> Router {
         .route(&ml("stats"), get(stats::get))
         .route(&ml("stats/{names}"), get(stats::get))
         .route(&ml("{nodes}/stats"), get(stats::get))
-        .route(&ml("{nodes}/stats/{names}"), get(stats::get))
-        // Only on the routes above: what passes through is not touched.
-        .route_layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
-        .route_layer(middleware::from_fn(presentation::apply))
+        .route(&ml("{nodes}/stats/{names}"), get(stats::get));
+    let routes = with_conventions(shared_with_ml_commons)
+        .layer(middleware::from_fn_with_state(app.clone(), pass_through::or_the_clusters))
+        .merge(with_conventions(own))
         .fallback(pass_through::relay)
         .layer(middleware::from_fn_with_state(app.clone(), operations::observe))
         .with_state(app.clone());

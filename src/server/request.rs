@@ -13,10 +13,10 @@ use super::Shared;
 use super::envelope::plain_failure;
 use super::operations::RequestId;
 use crate::agent::Caller;
-use crate::agent::fields::parse_flag;
 use crate::cluster::Session;
 use crate::error::{Error, Result, excerpt};
 use crate::expr::json;
+use crate::fields::parse_flag;
 use crate::limits;
 
 const BYTES_PER_VALUE: usize = 128;
@@ -136,12 +136,24 @@ impl FromRequest<Shared> for Body {
     }
 }
 
-fn is_json(content_type: &str) -> bool {
+pub fn is_json(content_type: &str) -> bool {
     let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     matches!(essence.as_str(), "application/json" | "application/x-ndjson") || essence.ends_with("+json")
 }
 
-async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
+pub async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
+    // The decompression layer removes this header from what it can decode.
+    if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        return Err(Error::with_status(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "The only Content-Encoding accepted is gzip.",
+        ));
+    }
+    read_encoded(headers, body).await
+}
+
+/// A whole body, within the limits of size and time.
+pub async fn read_encoded(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
     let limits = limits::get();
     let too_large = || {
         let message = format!(
@@ -150,13 +162,6 @@ async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Byte
         );
         Error::new(StatusCode::PAYLOAD_TOO_LARGE, "content_too_long_exception", message)
     };
-    // The decompression layer removes this header from what it can decode.
-    if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-        return Err(Error::with_status(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "The only Content-Encoding accepted is gzip.",
-        ));
-    }
     let announced =
         headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
     if announced.is_some_and(|length| length > limits.request_size) {
@@ -178,7 +183,7 @@ async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Byte
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Value> {
+pub fn parse(bytes: &[u8]) -> Result<Value> {
     let refusal = |kind, message: String| Error::new(StatusCode::BAD_REQUEST, kind, message);
     let text = std::str::from_utf8(bytes).map_err(|error| {
         refusal("json_parse_exception", format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::Shared;
 use super::request::Member;
 use crate::agent::Counter;
+use crate::agent::Resource;
 use crate::error::{Error, Result};
 
 pub async fn get(
@@ -19,10 +20,11 @@ pub async fn get(
 ) -> Result<Json<Value>> {
     let Path(path) = path.map_err(|rejection| Error::invalid(rejection.body_text()))?;
     let (agents, tools) = (&app.engine.stats.agents, &app.engine.stats.tools);
-    // masthand has no models, connectors, breakers or JVM. Those are listed for clients that read them.
+    let models = &app.engine.models;
+    // masthand has no system indexes, breakers or JVM. Those are listed for clients that read them.
     let overall = [
-        ("ml_model_count", json!(0)),
-        ("ml_connector_count", json!(0)),
+        ("ml_model_count", json!(models.count(Resource::Model).await?)),
+        ("ml_connector_count", json!(models.count(Resource::Connector).await?)),
         ("ml_model_index_status", json!("non-existent")),
         ("ml_connector_index_status", json!("non-existent")),
         ("ml_config_index_status", json!("non-existent")),
@@ -33,7 +35,7 @@ pub async fn get(
         ("ml_request_count", json!(agents.started() + tools.started())),
         ("ml_failure_count", json!(agents.failed() + tools.failed())),
         ("ml_executing_task_count", json!(agents.running() + tools.running())),
-        ("ml_deployed_model_count", json!(0)),
+        ("ml_deployed_model_count", json!(models.deployed().await?)),
         ("ml_circuit_breaker_trigger_count", json!(0)),
         ("ml_jvm_heap_usage", json!(0)),
     ];

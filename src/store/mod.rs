@@ -21,10 +21,25 @@ pub enum Collection {
     Tasks,
     Memories,
     Messages,
+    Connectors,
+    Models,
+    ModelGroups,
+    McpTools,
+    Settings,
 }
 
 impl Collection {
-    pub const ALL: [Self; 4] = [Self::Agents, Self::Tasks, Self::Memories, Self::Messages];
+    pub const ALL: [Self; 9] = [
+        Self::Agents,
+        Self::Tasks,
+        Self::Memories,
+        Self::Messages,
+        Self::Connectors,
+        Self::Models,
+        Self::ModelGroups,
+        Self::McpTools,
+        Self::Settings,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,6 +47,11 @@ impl Collection {
             Self::Tasks => "tasks",
             Self::Memories => "memories",
             Self::Messages => "messages",
+            Self::Connectors => "connectors",
+            Self::Models => "models",
+            Self::ModelGroups => "model-groups",
+            Self::McpTools => "mcp-tools",
+            Self::Settings => "settings",
         }
     }
 }
@@ -118,6 +138,14 @@ impl dyn Store {
             }
         }
         Ok(None)
+    }
+
+    /// Every record that is `wanted`, oldest first.
+    pub async fn all(&self, collection: Collection, wanted: impl Fn(&Record) -> bool) -> Result<Vec<Record>> {
+        let mut found = Vec::new();
+        self.for_each(collection, None, |record| found.extend(wanted(&record).then_some(record))).await?;
+        found.sort_by_key(|record| record.created);
+        Ok(found)
     }
 
     /// Visits every record, holding only a batch at a time.

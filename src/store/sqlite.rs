@@ -37,7 +37,7 @@ const COLUMNS: &str = "id, parent, owner, created, version, seq_no, body";
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,
     /// Servers cache agents, so two on one folder would give stale answers.
-    _folder_lock: Option<File>,
+    folder_lock: Option<File>,
 }
 
 impl Sqlite {
@@ -54,7 +54,20 @@ impl Sqlite {
             other => other.context("it cannot be locked")?,
         }
 
-        let mut connection = Connection::open(folder.join("masthand.db"))?;
+        Self::migrated(Connection::open(folder.join("masthand.db"))?, Some(lock))
+    }
+
+    /// For a command that may run beside a server. Where nothing is stored yet, it stores nothing.
+    pub fn attach(folder: &Path) -> anyhow::Result<Self> {
+        let file = folder.join("masthand.db");
+        if file.exists() { Self::migrated(Connection::open(file)?, None) } else { Self::in_memory() }
+    }
+
+    pub fn in_memory() -> anyhow::Result<Self> {
+        Self::migrated(Connection::open_in_memory()?, None)
+    }
+
+    fn migrated(mut connection: Connection, folder_lock: Option<File>) -> anyhow::Result<Self> {
         // FULL syncs the log at every commit, so an acknowledged write survives a power cut.
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
         match Migrations::from_slice(MIGRATIONS).to_latest(&mut connection) {
@@ -65,7 +78,7 @@ impl Sqlite {
             }
             other => other?,
         }
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), _folder_lock: Some(lock) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock })
     }
 
     /// Reads the database as it is now, even while a server is using it.
@@ -79,7 +92,7 @@ impl Sqlite {
             format == MIGRATIONS.len() as i64,
             "its database is of another release. Export with that one, or serve it once with this one"
         );
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), _folder_lock: None })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock: None })
     }
 
     /// Queues for the connection before taking a thread, so that waiting calls hold none.
@@ -134,7 +147,7 @@ fn to_record(row: &Row) -> rusqlite::Result<Record> {
 #[async_trait]
 impl Store for Sqlite {
     fn is_shared(&self) -> bool {
-        false
+        self.folder_lock.is_none()
     }
 
     async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>> {

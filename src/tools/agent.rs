@@ -46,12 +46,20 @@ impl Runnable for AgentTool {
         };
         let request = arguments
             .hand_over(|name| !OUTER_ONLY.contains(&name) && !addressed_here(name) && !unpacked(name))?;
-        let reply = context.agents.run(&id, request).await?;
+        let reply = context.host.run_agent(&id, request).await?;
         Ok(Output::new(Entries(reply.entries), reply.notes))
     }
 
     fn claims(&self, name: &str) -> bool {
         name == "format"
+    }
+
+    fn may_write(&self) -> bool {
+        true
+    }
+
+    fn inputs(&self) -> Option<Vec<String>> {
+        Some(vec!["question".to_owned()])
     }
 }
 

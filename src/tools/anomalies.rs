@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::output::{Answer, Content, listing};
+use super::output::{Answer, Content, counted_listing};
 use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::anomalies::{Anomaly, AnomalyQuery};
+use crate::cluster::counts::Counts;
 use crate::error::Result;
 use crate::expr::java;
 
@@ -32,6 +33,8 @@ pub struct SearchAnomalyResults {
     size: Option<Count>,
     /// How many anomalies to skip. Default 0.
     start_index: Option<Count>,
+    /// Add counts of all matches by detector to the JSON. Default true for a model.
+    counts: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -88,15 +91,20 @@ impl Typed for SearchAnomalyResults {
                 .map_or(FIELDS[0], |field| field.0)
                 .in_order(self.sort_order.unwrap_or(Order::Desc)),
             page: paging::page(self.start_index, self.size)?,
+            counted: self.counts.unwrap_or(context.for_model),
         };
         let found = context.cluster.anomalies(&query).await?;
-        Ok(Output::new(Anomalies { total: found.total, anomalies: found.items }, found.notes))
+        Ok(Output::new(
+            Anomalies { total: found.total, anomalies: found.items, counts: found.counts },
+            found.notes,
+        ))
     }
 }
 
 struct Anomalies {
     total: u64,
     anomalies: Vec<Anomaly>,
+    counts: Counts,
 }
 
 impl Answer for Anomalies {
@@ -114,6 +122,10 @@ impl Answer for Anomalies {
     }
 
     fn json(&self, notes: &[String]) -> String {
-        listing(self.total, "anomalies", &self.anomalies, notes)
+        counted_listing(self.total, "anomalies", &self.anomalies, &self.counts, notes)
+    }
+
+    fn overview(&self) -> Option<&Counts> {
+        (self.total > self.anomalies.len() as u64).then_some(&self.counts)
     }
 }

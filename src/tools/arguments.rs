@@ -3,14 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use indexmap::IndexMap;
-
 use crate::error::{Error, Result};
 use crate::expr::template::{FillError, Slot, Template};
+use crate::fields::{Parameters, is_blank};
 use crate::limits;
-
-/// As upstream keeps them: every value is text, and what was not a string is JSON.
-pub type Parameters = IndexMap<String, String>;
 
 const MAX_TEMPLATE_CHAIN: usize = 16;
 
@@ -20,6 +16,8 @@ pub enum Origin {
     Registered,
     /// From a caller or an earlier step, so it is only ever a value.
     Given,
+    /// A value that a model chose, or had a hand in.
+    Model,
     /// The agent's own parameters, which fill placeholders and reach no tool.
     Fallback,
 }
@@ -30,6 +28,14 @@ pub struct Given {
     pub parameters: Parameters,
     /// Placeholders that an outer agent left unfilled in them.
     pub unfilled: Vec<String>,
+    /// Whether a model had a hand in them.
+    pub from_model: bool,
+}
+
+impl From<Parameters> for Given {
+    fn from(parameters: Parameters) -> Self {
+        Self { parameters, ..Self::default() }
+    }
 }
 
 #[derive(Default)]
@@ -61,7 +67,11 @@ impl<'a> Arguments<'a> {
 
     /// The parameters for an inner agent, to which they are all plain values.
     pub fn hand_over(&self, wanted: impl Fn(&str) -> bool) -> Result<Given, FillError> {
-        let mut given = Given { parameters: Parameters::new(), unfilled: self.unfilled.clone() };
+        let mut given = Given {
+            parameters: Parameters::new(),
+            unfilled: self.unfilled.clone(),
+            from_model: self.has_model_values(),
+        };
         let budget = Cell::new(limits::get().template_size);
         for name in self.names().filter(|name| wanted(name)) {
             let Some((origin, raw)) = self.winner(name) else { continue };
@@ -88,6 +98,25 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    pub fn has_model_values(&self) -> bool {
+        self.layers.iter().any(|(origin, _)| *origin == Origin::Model)
+    }
+
+    pub(super) fn without_model_values(&self) -> Arguments<'_> {
+        let mut trusted = self.without([]);
+        trusted.layers.retain(|(origin, _)| *origin != Origin::Model);
+        trusted
+    }
+
+    /// Every layer, the lowest first.
+    pub(super) fn layers(&self) -> impl Iterator<Item = (Origin, &Parameters)> {
+        self.layers.iter().map(|(origin, values)| (*origin, &**values))
+    }
+
+    pub(super) fn unfilled(&self) -> &[String] {
+        &self.unfilled
+    }
+
     fn candidates(&self, name: &str) -> impl Iterator<Item = (Origin, &str)> {
         self.layers
             .iter()
@@ -101,7 +130,7 @@ impl<'a> Arguments<'a> {
                 .filter(|(origin, _)| *origin != Origin::Fallback && !self.hidden.contains(&name))
         };
         // A form's empty field must not lift a filter that the author registered.
-        visible().find(|(_, value)| !super::is_blank(value)).or_else(|| visible().next())
+        visible().find(|(_, value)| !is_blank(value)).or_else(|| visible().next())
     }
 
     /// A parameter exactly as it was written.
@@ -193,7 +222,7 @@ impl<'a> Arguments<'a> {
 }
 
 fn is_template(origin: Origin, value: &str) -> bool {
-    origin != Origin::Given && value.contains("${parameters.")
+    matches!(origin, Origin::Registered | Origin::Fallback) && value.contains("${parameters.")
 }
 
 fn placeholder(name: &str) -> String {

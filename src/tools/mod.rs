@@ -4,10 +4,13 @@ mod agent;
 mod alerts;
 mod anomalies;
 mod arguments;
+pub mod budget;
 mod detectors;
 mod dynamic;
 mod indexes;
+mod models;
 mod monitors;
+mod offer;
 mod output;
 mod paging;
 mod parse;
@@ -27,25 +30,32 @@ use serde_json::Value;
 
 use crate::cluster::Session;
 use crate::error::Result;
-pub use arguments::{Arguments, Given, Origin, Parameters};
+pub use crate::fields::{Parameters, is_blank};
+use crate::llm::Values;
+pub use arguments::{Arguments, Given, Origin};
+pub use offer::without_reserved;
 pub use output::{Content, Entry, Rendered, Reply};
 use output::{Format, Output};
-pub use parse::{is_blank, list, whole_number};
+pub use parse::list;
+pub use scratchpad::Pad;
 
 pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
     vec![
-        ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool"),
-        ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool"),
+        ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool").offered(),
+        ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool").offered(),
         ToolType::custom::<dynamic::Definition>("DynamicTool", dynamic::build),
-        ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool"),
-        ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool"),
-        ToolType::typed::<indexes::list::ListIndex>("ListIndexTool"),
+        ToolType::typed::<dynamic::ReadApi>("ReadApiTool").offered(),
+        ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool").offered(),
+        ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool").offered(),
+        ToolType::typed::<indexes::list::ListIndex>("ListIndexTool").offered(),
         ToolType::typed::<indexes::list::ListIndex>("CatIndexTool"),
-        ToolType::typed::<indexes::mapping::IndexMapping>("IndexMappingTool"),
-        ToolType::typed::<indexes::search::SearchIndex>("SearchIndexTool"),
-        ToolType::typed::<indexes::around::SearchAroundDocument>("SearchAroundDocumentTool"),
-        ToolType::typed::<indexes::visualizations::FindVisualizations>("VisualizationTool"),
+        ToolType::typed::<indexes::mapping::IndexMapping>("IndexMappingTool").offered(),
+        ToolType::typed::<indexes::search::SearchIndex>("SearchIndexTool").offered(),
+        ToolType::typed::<indexes::around::SearchAroundDocument>("SearchAroundDocumentTool").offered(),
+        ToolType::typed::<indexes::visualizations::FindVisualizations>("VisualizationTool").offered(),
         ToolType::custom::<agent::Nested>("AgentTool", |_| Ok(Box::new(agent::AgentTool))),
+        ToolType::custom::<models::Model>("MLModelTool", |_| Ok(Box::new(models::ModelTool))),
+        ToolType::custom::<models::Connector>("ConnectorTool", |_| Ok(Box::new(models::ConnectorTool))),
         ToolType::custom::<scratchpad::Write>("WriteToScratchPadTool", |_| {
             Ok(Box::new(scratchpad::WriteTool))
         }),
@@ -56,15 +66,20 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
 /// What a tool may use while it runs.
 pub struct Context<'a> {
     pub cluster: &'a Session,
-    pub agents: &'a dyn Agents,
+    pub host: &'a dyn Host,
     /// The name that the tool goes by in this run.
     pub step: &'a str,
+    /// Whether a model will read the output.
+    pub for_model: bool,
+    pub pad: &'a Pad,
 }
 
-/// Runs a registered agent for a tool, as the same caller.
+/// Reaches what is registered, for a tool, as the same caller.
 #[async_trait]
-pub trait Agents: Sync {
-    async fn run(&self, id: &str, given: Given) -> Result<Reply>;
+pub trait Host: Sync {
+    async fn run_agent(&self, id: &str, given: Given) -> Result<Reply>;
+    async fn predict(&self, model: &str, values: &Values) -> Result<Value>;
+    async fn call_connector(&self, id: &str, action: &str, values: &Values) -> Result<Value>;
 }
 
 /// A tool whose parameter struct is all there is to it.
@@ -80,6 +95,15 @@ trait Runnable: Send + Sync {
     /// Whether the tool has a use of its own for a name that is otherwise a [`Common`] parameter.
     fn claims(&self, _name: &str) -> bool {
         false
+    }
+
+    fn may_write(&self) -> bool {
+        false
+    }
+
+    /// The parameters to offer a model, if they are not those of the tool's type.
+    fn inputs(&self) -> Option<Vec<String>> {
+        None
     }
 }
 
@@ -98,6 +122,8 @@ pub struct ToolType {
     pub name: &'static str,
     /// The JSON Schema of the tool's parameters, whose `description` is the tool's.
     pub schema: Value,
+    /// Whether it needs no set-up and only reads, and so is offered to any model.
+    pub offered: bool,
     build: Build,
 }
 
@@ -110,7 +136,11 @@ impl ToolType {
     }
 
     fn custom<T: JsonSchema>(name: &'static str, build: Build) -> Self {
-        Self { name, schema: schema_of::<T>(), build }
+        Self { name, schema: schema_of::<T>(), offered: false, build }
+    }
+
+    fn offered(self) -> Self {
+        Self { offered: true, ..self }
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
@@ -135,8 +165,8 @@ impl ToolType {
     }
 
     /// Checks the parameters that are known so far. Missing ones may still come with a request.
-    pub fn build(&self, registered: &Arguments) -> Result<Tool> {
-        let tool = Tool((self.build)(registered)?);
+    pub fn build(&'static self, registered: &Arguments) -> Result<Tool> {
+        let tool = Tool { kind: self, built: (self.build)(registered)? };
         parse::check_given::<Common>(&tool.unclaimed(registered))?;
         Ok(tool)
     }
@@ -151,18 +181,29 @@ struct Common {
     cluster: Option<String>,
 }
 
-pub struct Tool(Box<dyn Runnable>);
+pub struct Tool {
+    pub kind: &'static ToolType,
+    built: Box<dyn Runnable>,
+}
 
 impl Tool {
     pub async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Rendered> {
         let common: Common = parse::all(&self.unclaimed(arguments))?;
         let elsewhere = common.cluster.map(|name| context.cluster.on(&name)).transpose()?;
         let context = &Context { cluster: elsewhere.as_ref().unwrap_or(context.cluster), ..*context };
-        Ok(self.0.run(arguments, context).await?.render(common.format.unwrap_or(Format::Text)))
+        let output = self.built.run(arguments, context).await?;
+        Ok(match common.format {
+            None if context.for_model => output.render_for_model(),
+            format => output.render(format.unwrap_or(Format::Text)),
+        })
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.built.may_write()
     }
 
     fn unclaimed<'a>(&self, arguments: &'a Arguments) -> Arguments<'a> {
-        arguments.without(["format", "cluster"].into_iter().filter(|name| self.0.claims(name)))
+        arguments.without(["format", "cluster"].into_iter().filter(|name| self.built.claims(name)))
     }
 }
 

@@ -4,6 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::cluster::counts::Counts;
+use crate::limits;
+
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
@@ -18,6 +21,11 @@ pub trait Answer: Send {
 
     /// Compact JSON, with `notes` in it where its shape has room for them.
     fn json(&self, notes: &[String]) -> String;
+
+    /// What a model is told of the rows that the text does not list.
+    fn overview(&self) -> Option<&Counts> {
+        None
+    }
 }
 
 pub struct Output {
@@ -29,6 +37,22 @@ impl Output {
     /// `notes` say in what way the answer is, or may be, partial.
     pub fn new(answer: impl Answer + 'static, notes: Vec<String>) -> Self {
         Self { answer: Box::new(answer), notes }
+    }
+
+    /// Upstream's text if it fits a model's budget. JSON is shorter, and can be cut by rows.
+    pub fn render_for_model(mut self) -> Rendered {
+        let Content::Text(text) = self.answer.text() else { return self.render(Format::Text) };
+        if text.len() > limits::get().model_budget {
+            let json = self.answer.json(&self.notes);
+            return Rendered {
+                content: Content::Text(if json.starts_with('"') { text } else { json }),
+                notes: self.notes,
+            };
+        }
+        let counts = self.answer.overview().filter(|counts| !counts.is_empty());
+        self.notes
+            .extend(counts.map(|counts| format!("Counts of all matches: {}", serde_json::json!(counts))));
+        Rendered { content: Content::Text(text), notes: self.notes }
     }
 
     pub fn render(self, format: Format) -> Rendered {
@@ -87,6 +111,21 @@ impl Entry {
 /// `{"total": N, "<name>": [...]}`, and `notes` if there are any.
 pub fn listing(total: u64, name: &str, items: impl Serialize, notes: &[String]) -> String {
     with_notes(serde_json::json!({"total": total, name: items}), notes)
+}
+
+/// A [`listing`] with `counts`, if there are any.
+pub fn counted_listing(
+    total: u64,
+    name: &str,
+    items: impl Serialize,
+    counts: &Counts,
+    notes: &[String],
+) -> String {
+    let mut answer = serde_json::json!({"total": total, name: items});
+    if !counts.is_empty() {
+        answer["counts"] = serde_json::json!(counts);
+    }
+    with_notes(answer, notes)
 }
 
 pub fn with_notes(mut answer: Value, notes: &[String]) -> String {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Arguments;
 use crate::error::{Error, Result};
 use crate::expr::json;
+use crate::fields::{is_blank, whole_number};
 
 pub fn all<T: DeserializeOwned>(arguments: &Arguments) -> Result<T> {
     T::deserialize(Fields { arguments, registering: false, names: &[], current: None }).map_err(Error::from)
@@ -41,17 +42,6 @@ pub fn list(text: &str) -> Result<Vec<String>, &'static str> {
         }
         _ => Ok(bare.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()),
     }
-}
-
-/// Whether a value counts as not given. JSON's null arrives as text.
-pub fn is_blank(text: &str) -> bool {
-    matches!(text.trim(), "" | "null")
-}
-
-/// `5`, `5.0` and `5e0` are all five.
-pub fn whole_number(text: &str) -> Option<u64> {
-    let number = text.trim().parse::<f64>().ok()?;
-    (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
 }
 
 #[derive(Debug, thiserror::Error)]

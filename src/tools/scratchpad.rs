@@ -1,5 +1,7 @@
-//! `WriteToScratchPadTool` and `ReadFromScratchPadTool`. The notes so far arrive as a parameter,
-//! so in a flow each step starts with an empty pad.
+//! `WriteToScratchPadTool` and `ReadFromScratchPadTool`. A conversational agent's calls share one
+//! pad. In a flow each step has its own, which `_scratchpad_notes` can fill.
+
+use std::sync::{Mutex, PoisonError};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -8,6 +10,21 @@ use serde::Deserialize;
 use super::output::{Answer, Content, listing};
 use super::{Arguments, Context, Output, Runnable, Typed, parse};
 use crate::error::{Error, Result};
+
+#[derive(Default)]
+pub struct Pad(Mutex<Vec<String>>);
+
+impl Pad {
+    /// Returns every note.
+    fn add(&self, earlier: Option<Vec<String>>, change: impl FnOnce(&mut Vec<String>)) -> Vec<String> {
+        let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if notes.is_empty() {
+            notes.extend(earlier.into_iter().flatten());
+        }
+        change(&mut notes);
+        notes.clone()
+    }
+}
 
 /// Writes a note to the scratchpad and repeats it.
 #[derive(Deserialize, JsonSchema)]
@@ -26,18 +43,18 @@ pub(super) struct WriteTool;
 
 #[async_trait]
 impl Runnable for WriteTool {
-    async fn run(&self, arguments: &Arguments<'_>, _: &Context<'_>) -> Result<Output> {
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let note = arguments.raw("notes").filter(|note| !note.is_empty());
         let note =
             note.ok_or_else(|| Error::invalid("Parameter 'notes' is required for WriteToScratchPadTool."))?;
         let Write { return_history, _scratchpad_notes: earlier, .. } =
             parse::all(&arguments.without(["notes"]))?;
-        let notes: Vec<_> = earlier.into_iter().flatten().chain([note.to_owned()]).collect();
+        let notes = context.pad.add(earlier, |notes| notes.push(note.to_owned()));
         let text = match return_history {
             Some(true) => bulleted("Scratchpad updated. Full content:", &notes),
             _ => format!("Wrote to scratchpad: {note}"),
         };
-        Ok(Output::new(Pad { text, notes }, Vec::new()))
+        Ok(Output::new(Shown { text, notes }, Vec::new()))
     }
 }
 
@@ -51,16 +68,17 @@ pub struct Read {
 }
 
 impl Typed for Read {
-    async fn run(self, _: &Context<'_>) -> Result<Output> {
-        let mut notes = self._scratchpad_notes.unwrap_or_default();
-        let new = self.persistent_notes.filter(|note| !notes.contains(note));
-        notes.extend(new);
+    async fn run(self, context: &Context<'_>) -> Result<Output> {
+        let notes = context.pad.add(self._scratchpad_notes, |notes| {
+            let new = self.persistent_notes.filter(|note| !notes.contains(note));
+            notes.extend(new);
+        });
         let text = if notes.is_empty() {
             "Scratchpad is empty.".to_owned()
         } else {
             bulleted("Notes from scratchpad:", &notes)
         };
-        Ok(Output::new(Pad { text, notes }, Vec::new()))
+        Ok(Output::new(Shown { text, notes }, Vec::new()))
     }
 }
 
@@ -68,12 +86,12 @@ fn bulleted(heading: &str, notes: &[String]) -> String {
     format!("{heading}\n- {}", notes.join("\n- "))
 }
 
-struct Pad {
+struct Shown {
     text: String,
     notes: Vec<String>,
 }
 
-impl Answer for Pad {
+impl Answer for Shown {
     fn text(&self) -> Content {
         Content::Text(self.text.clone())
     }

@@ -6,7 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 
 /// In a reply that varies, these members need only be of the same JSON type.
-const VOLATILE: [&str; 14] = [
+const VOLATILE: [&str; 15] = [
+    "task_id",
     "took",
     "_seq_no",
     "_score",
@@ -45,6 +46,17 @@ pub fn includes(expected: &Value, actual: &Value) -> bool {
 pub fn same(expected: &Value, actual: &Value, varies: bool) -> bool {
     match (expected, actual) {
         _ if !varies => expected == actual,
+        // One node's answer, under its ID.
+        (Value::Object(expected), Value::Object(actual))
+            if expected.len() == 1 && actual.len() == 1 && expected.keys().all(|key| key.len() == 22) =>
+        {
+            expected.values().zip(actual.values()).all(|(a, b)| same(a, b, true))
+        }
+        (Value::Object(expected), Value::Object(actual))
+            if expected.get("name").is_some_and(|name| name == "parent_interaction_id") =>
+        {
+            actual.get("name") == expected.get("name")
+        }
         (Value::Object(expected), Value::Object(actual)) => {
             let member_fits = |(key, member): (&String, &Value)| match actual.get(key) {
                 Some(found) if VOLATILE.contains(&key.as_str()) => {
@@ -72,6 +84,15 @@ fn without_volatile_words(text: &str) -> std::borrow::Cow<'_, str> {
     WORDS.replace_all(text, "#")
 }
 
+fn without_twin_results(reply: &Value) -> Option<Value> {
+    let mut reply = reply.clone();
+    let entries = reply.pointer_mut("/inference_results/0/output")?.as_array_mut()?;
+    let twin =
+        entries.iter_mut().filter_map(Value::as_object_mut).find(|entry| entry.contains_key("dataAsMap"))?;
+    twin.shift_remove("result")?;
+    Some(reply)
+}
+
 /// The deliberate differences that touch too many recorded steps to be marked one by one. Gives the
 /// name of the one that explains why these replies differ.
 pub fn general_difference(recorded: &Value, actual: &Value, varies: bool) -> Option<&'static str> {
@@ -87,6 +108,17 @@ pub fn general_difference(recorded: &Value, actual: &Value, varies: bool) -> Opt
         .is_some_and(|kind| ["pars", "json_", "number_"].iter().any(|start| kind.starts_with(start)));
     if theirs["type"] == ours["type"] && (says_more || of_a_parser) {
         return Some("error-messages");
+    }
+    if without_twin_results(actual).is_some_and(|actual| same(recorded, &actual, varies)) {
+        return Some("result-and-map");
+    }
+    // Upstream writes to a model's document several times for each deployment.
+    let mut renumbered = actual.as_object()?.clone();
+    if let Some(version) =
+        renumbered.get_mut("_version").filter(|_| recorded["_index"] == ".plugins-ml-model")
+    {
+        *version = recorded["_version"].clone();
+        return same(recorded, &renumbered.into(), varies).then_some("model-deployment");
     }
     let specified = recorded
         .to_string()

@@ -25,6 +25,11 @@ struct Mark {
     includes: Option<Value>,
     /// Short for an `includes` of one entry with this result.
     result: Option<String>,
+    /// Replaces the recorded exchanges with a model.
+    mock: Option<Vec<crate::scripted::Exchange>>,
+    /// The recorded model's answers are played, but masthand asks it something else.
+    #[serde(default)]
+    asks_otherwise: bool,
 }
 
 impl Marks {
@@ -54,6 +59,16 @@ impl Marks {
                     .filter(|(n, _)| ["*", &s.to_string(), &format!("{s}.{n}")].contains(&place))
                 {
                     found = true;
+                    if let Some(exchanges) = &mark.mock {
+                        step.mock = exchanges.clone();
+                    }
+                    if mark.needs.is_none() && mark.differs.is_none() {
+                        continue;
+                    }
+                    step.mock
+                        .iter_mut()
+                        .filter(|_| mark.asks_otherwise)
+                        .for_each(|exchange| exchange.received = Value::Null);
                     step.needs = mark.needs.clone();
                     step.differs = mark.differs.clone();
                     step.status = mark.status.unwrap_or(step.status);

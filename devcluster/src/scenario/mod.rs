@@ -45,6 +45,9 @@ pub struct Step {
     pub differs: Option<String>,
     /// What it would take to run this step, which is therefore skipped.
     pub needs: Option<String>,
+    /// What a scripted model at `{{mock}}` is to receive and send during the step.
+    #[serde(default)]
+    pub mock: Vec<crate::scripted::Exchange>,
 }
 
 fn ok() -> u16 {

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::{Scenario, Step, compare};
 use crate::Api;
+use crate::scripted::{self, Scripted};
 
 const POLLS: u32 = 300;
 
@@ -56,9 +57,21 @@ impl Report {
 
     pub fn run(&mut self, api: &Api, file: &Path, scenarios: &[Scenario], subject: Subject) -> Result<()> {
         for (s, scenario) in scenarios.iter().enumerate() {
-            let mut bindings = Bindings::new();
+            let model = Scripted::start()?;
+            let mut bindings = Bindings::from([("mock".to_owned(), Ok(model.url.clone()))]);
             for (n, step) in scenario.steps.iter().enumerate() {
-                let verdict = judge(api, step, &mut bindings, subject)?;
+                if !step.mock.is_empty() {
+                    model.expect(step.mock.clone());
+                }
+                let verdict =
+                    match (judge(api, step, &mut bindings, subject)?, misheard(step, &model, &bindings)?) {
+                        (Verdict::Matches | Verdict::Differs(_), Some(how))
+                            if subject != Subject::MlCommons =>
+                        {
+                            Verdict::Fails(how)
+                        }
+                        (verdict, _) => verdict,
+                    };
                 let lost = match &verdict {
                     Verdict::Differs(name) => Some(Lost::Differs(name.clone())),
                     Verdict::Needs(what) => Some(Lost::Needs(what.clone())),
@@ -93,6 +106,25 @@ fn bind(text: &str, bindings: &Bindings) -> String {
 
 fn bind_json(value: &Value, bindings: &Bindings) -> Result<Value> {
     Ok(serde_json::from_str(&bind(&value.to_string(), bindings))?)
+}
+
+/// How the requests that the model received differ from the step's.
+fn misheard(step: &Step, model: &Scripted, bindings: &Bindings) -> Result<Option<String>> {
+    let is_checked = |request: &Value| !request.is_null() && !scripted::is_mcp(request);
+    let expected = step.mock.iter().map(|exchange| bind_json(&exchange.received, bindings));
+    let expected: Vec<_> = expected.collect::<Result<Vec<_>>>()?.into_iter().filter(is_checked).collect();
+    let received: Vec<_> = model.received().into_iter().filter(is_checked).collect();
+    let fits = |(expected, actual): (&Value, &Value)| {
+        compare::includes(expected, actual) && expected["body"] == actual["body"]
+    };
+    let agrees = expected.len() == received.len() && expected.iter().zip(&received).all(fits);
+    Ok((!agrees && !expected.is_empty() && step.needs.is_none()).then(|| {
+        format!(
+            "  the model expected {}\n  and got            {}",
+            Value::from(expected),
+            Value::from(received)
+        )
+    }))
 }
 
 fn judge(api: &Api, step: &Step, bindings: &mut Bindings, subject: Subject) -> Result<Verdict> {

@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::{MESSAGES, Memories, Window, merge_info, not_found, now, with_fields};
 use crate::agent::Caller;
-use crate::agent::fields::Fields;
 use crate::error::{Error, Result};
 use crate::expr::query::{Kind, Mapping};
+use crate::fields::Fields;
 use crate::store::{Matches, Record, Revision};
 
 const CONTENT: [&str; 5] = ["input", "prompt_template", "response", "origin", "additional_info"];

@@ -10,9 +10,9 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::Caller;
-use super::fields::Fields;
 use crate::error::{Error, Result, excerpt};
 use crate::expr::query::{Kind, Mapping};
+use crate::fields::Fields;
 use crate::store::Collection::{Memories as MEMORIES, Messages as MESSAGES};
 use crate::store::{Matches, Record, Revision, Store};
 pub use turn::Turn;

@@ -5,30 +5,52 @@ use serde_json::{Map, Value, json};
 use super::{MESSAGES, Memories, not_found};
 use crate::agent::Caller;
 use crate::agent::definition::Kind;
-use crate::agent::fields::{given, parse_flag, parse_whole};
-use crate::agent::flow::{Agent, StepEnded};
+use crate::agent::event::Event;
+use crate::agent::flow::Agent;
 use crate::error::{Error, Result};
+use crate::fields::{given, parse_flag, parse_whole};
+use crate::limits;
 use crate::store::Record;
+use crate::tools::budget;
 use crate::tools::{Entry, Parameters, Reply};
 
 pub struct Turn {
     pub memory_id: String,
     pub message_id: String,
     question: String,
-    /// A `conversational_flow` keeps history and traces. A `flow` only notes its outputs.
-    conversational: bool,
+    /// A `flow` keeps no history or traces, and only notes its outputs.
+    kind: Kind,
     traced: bool,
-    /// Each step's name and output.
-    steps: Vec<(String, String)>,
+    /// The latest questions and their answers, oldest first.
+    pub history: Vec<(String, String)>,
+    /// Each trace's origin, input and response.
+    traces: Vec<[String; 3]>,
+    answer: Option<String>,
     returned: Map<String, Value>,
 }
 
 impl Turn {
-    pub fn observe(&mut self, step: &StepEnded) {
-        if self.conversational {
-            self.steps.push((step.name.to_owned(), step.output.to_owned()));
-        } else if step.returned && !step.alone {
-            self.returned.insert(format!("{}.output", step.name), step.output.into());
+    pub fn observe(&mut self, event: &Event) {
+        let mut trace = |origin: &str, input: Option<&str>, response: &str| {
+            self.traces.push([origin, input.unwrap_or(&self.question), response].map(str::to_owned))
+        };
+        match (event, self.kind) {
+            (Event::StepEnded(step), Kind::Flow) => self.returned.extend(
+                (step.returned && !step.alone).then(|| (format!("{}.output", step.name), step.output.into())),
+            ),
+            (Event::StepEnded(step), kind) => {
+                trace(step.name, step.input, step.output);
+                self.answer = Some(step.output.to_owned());
+                if kind == Kind::Conversational {
+                    step.add_to(&mut self.returned);
+                }
+            }
+            (Event::ModelReplied { raw, calls: [_, ..], .. }, _) => trace("LLM", None, raw),
+            (Event::Answered(answer), _) => {
+                trace("LLM", None, answer);
+                self.answer = Some((*answer).to_owned());
+            }
+            _ => {}
         }
     }
 }
@@ -95,18 +117,31 @@ impl Memories {
             self.store.delete(MESSAGES, id).await?;
         }
 
-        let conversational = agent.kind == Kind::ConversationalFlow;
-        if conversational && let Some(history) = self.history(&memory.id, &message_id, limit).await? {
-            parameters.insert("chat_history".to_owned(), history);
+        let history = if agent.kind == Kind::Flow {
+            Vec::new()
+        } else {
+            self.history(&memory.id, &message_id, limit).await?
+        };
+        if !history.is_empty() {
+            let exchanges: String = history
+                .iter()
+                .map(|(asked, answer)| format!("Human:{asked}\nAssistant:{answer}\n"))
+                .collect();
+            parameters.insert(
+                "chat_history".to_owned(),
+                format!("The conversation so far, oldest first:\n{exchanges}"),
+            );
         }
         parameters.insert("question".to_owned(), question.clone());
         Ok(Turn {
             memory_id: memory.id,
             message_id,
             question,
-            conversational,
-            traced,
-            steps: Vec::new(),
+            kind: agent.kind,
+            traced: traced && agent.kind != Kind::Flow,
+            history,
+            traces: Vec::new(),
+            answer: None,
             returned: Map::new(),
         })
     }
@@ -116,20 +151,24 @@ impl Memories {
         if message.parent.as_ref() == Some(&memory.id) { Ok(message) } else { Err(not_found("Message", id)) }
     }
 
-    async fn history(&self, memory_id: &str, current: &str, limit: usize) -> Result<Option<String>> {
-        let messages = self.children(memory_id, None).await?;
-        let exchange = |message: &Record| {
-            let response = message.body["response"]
-                .as_str()
-                .filter(|response| !response.is_empty() && message.id != current)?;
-            Some(format!(
-                "Human:{}\nAssistant:{response}\n",
-                message.body["input"].as_str().unwrap_or_default()
-            ))
-        };
-        let answered: Vec<_> = messages.iter().filter_map(exchange).collect();
-        let recent = answered[answered.len().saturating_sub(limit)..].concat();
-        Ok((!recent.is_empty()).then(|| format!("The conversation so far, oldest first:\n{recent}")))
+    /// As many of the last `limit` exchanges as fit a model's budget, and at least part of the last.
+    async fn history(&self, memory_id: &str, current: &str, limit: usize) -> Result<Vec<(String, String)>> {
+        let (most, mut used, mut recent) = (limits::get().model_budget, 0, Vec::new());
+        for message in
+            self.children(memory_id, None).await?.iter().rev().filter(|message| message.id != current)
+        {
+            let [asked, answer] = ["input", "response"]
+                .map(|name| budget::fit(message.body[name].as_str().unwrap_or_default(), &[], "", most / 2));
+            if answer.is_empty() {
+                continue;
+            }
+            used += asked.len() + answer.len();
+            if recent.len() == limit || used > most {
+                break;
+            }
+            recent.insert(0, (asked, answer));
+        }
+        Ok(recent)
     }
 
     /// Records the run. An answer that cannot be recorded is still given, with a note.
@@ -139,10 +178,20 @@ impl Memories {
         reply
             .notes
             .extend(recorded.err().map(|error| format!("The run was not saved to its memory: {error}")));
-        if turn.conversational {
+        if turn.kind != Kind::Flow {
             reply.entries.splice(
                 0..0,
-                [Entry::text("memory_id", turn.memory_id), Entry::text("parent_message_id", turn.message_id)],
+                [
+                    Entry::text("memory_id", turn.memory_id),
+                    Entry::text(
+                        if turn.kind == Kind::Conversational {
+                            "parent_interaction_id"
+                        } else {
+                            "parent_message_id"
+                        },
+                        turn.message_id,
+                    ),
+                ],
             );
         }
         Ok(reply)
@@ -150,14 +199,14 @@ impl Memories {
 
     async fn record(&self, turn: &Turn, outcome: &Result<Reply>, caller: &Caller) -> Result<()> {
         let memory = self.find(&turn.memory_id, caller).await?;
-        for ((name, output), number) in turn.steps.iter().filter(|_| turn.traced).zip(1u32..) {
-            let trace = json!({"input": turn.question, "response": output, "origin": name, "parent_message_id": turn.message_id, "trace_number": number});
+        for ([name, input, output], number) in turn.traces.iter().filter(|_| turn.traced).zip(1u32..) {
+            let trace = json!({"input": input, "response": output, "origin": name, "parent_message_id": turn.message_id, "trace_number": number});
             self.append(&memory, &trace).await?;
         }
         let (response, info) = match outcome {
             Err(error) => (Some(format!("Agent execution failed: {error}")), None),
-            Ok(_) if !turn.conversational && turn.returned.is_empty() => return Ok(()),
-            Ok(_) => (turn.steps.last().map(|(_, output)| output.clone()), Some(&turn.returned)),
+            Ok(_) if turn.kind == Kind::Flow && turn.returned.is_empty() => return Ok(()),
+            Ok(_) => (turn.answer.clone(), Some(&turn.returned)),
         };
         self.answer(&turn.message_id, response.as_deref(), info).await.map(drop)
     }

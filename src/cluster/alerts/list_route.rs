@@ -42,7 +42,13 @@ pub async fn list(session: &Session, query: &AlertQuery, reading: &Interpretatio
     let capped = listing.total >= MAX_WINDOW.into();
     let note = capped
         .then(|| "There are at least 10000 alerts: Alerting counts no further for this caller.".to_owned());
-    Ok(Found { total: listing.total, items: listing.alerts, notes: note.into_iter().collect() })
+    let uncounted = (query.counted && listing.total > listing.alerts.len() as u64).then(|| {
+        "Alerting gives this caller no counts. Ask for each state or severity with size 0.".to_owned()
+    });
+    Ok(Found {
+        total: listing.total,
+        ..Found::whole(listing.alerts, note.into_iter().chain(uncounted).collect())
+    })
 }
 
 /// Text such as `a) OR (b` fails alone, but would parse, and mean something else, among filters.

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::Session;
 use super::clause::Clause;
+use super::counts::{self, Counts};
 use super::facts::Reading;
 use super::identity::View;
 use super::search::{Found, Hits};
@@ -24,6 +25,8 @@ const ALERTS: Family = Family {
     route: "_plugins/_alerting/monitors/_search?index=.opendistro-alerting-alert*",
     pattern: ".opendistro-alerting-alert*",
 };
+const COUNTED: [(&str, &str); 3] =
+    [("state", "state"), ("severity", "severity"), ("monitor", "monitor_name.keyword")];
 const PPL_ALERTS: &str = ".opensearch-alerting-v2-alert*";
 
 impl Session {
@@ -149,15 +152,19 @@ impl AlertSearch<'_> {
         let AlertQuery { sort, page, .. } = self.query;
         let mut filters = self.query.filters(&self.meaning);
         filters.push(self.query.state_filter());
-        json!({
-            "query": Clause::All(filters).to_dsl(),
-            // Monitors rewrite their alerts on every run, so only the ID keeps ties in one order.
-            "sort": [sort.to_json(), {"_id": "asc"}],
-            "from": page.from,
-            "size": page.size,
-            "version": true,
-            "track_total_hits": true,
-        })
+        let mut body = json!({
+                    "query": Clause::All(filters).to_dsl(),
+                    // Monitors rewrite their alerts on every run, so only the ID keeps ties in one order.
+                    "sort": [sort.to_json(), {"_id": "asc"}],
+                    "from": page.from,
+                    "size": page.size,
+                    "version": true,
+                    "track_total_hits": true,
+        });
+        if self.query.counted {
+            body["aggs"] = counts::aggregations(&COUNTED);
+        }
+        body
     }
 
     async fn list(&self, unchecked: bool) -> Result<Found<Alert>> {
@@ -240,5 +247,10 @@ impl AlertSearch<'_> {
 /// The `id` and `version` inside a stored alert are stale; the hit has the true ones.
 fn found(hits: Hits<Alert>) -> Found<Alert> {
     let items = hits.hits.into_iter().map(|hit| Alert { id: hit.id, version: hit.version, ..hit.source });
-    Found { total: hits.total, items: items.collect(), notes: Vec::new() }
+    let counts =
+        Counts::of(
+            [&hits.aggregations],
+            |name| if name.is_empty() { "(a workflow)".to_owned() } else { name },
+        );
+    Found { total: hits.total, items: items.collect(), notes: Vec::new(), counts }
 }

@@ -26,6 +26,7 @@ pub struct AlertQuery {
     pub indexes: Option<String>,
     pub sort: Sort,
     pub page: Page,
+    pub counted: bool,
 }
 
 /// How the ambiguous parts of a query are being read.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Session;
 use super::clause::Clause;
+use super::counts::{self, Counts};
 use super::facts::Reading;
 use super::search::{Found, Hit, Hits, Page, Sort};
 use super::watched::{Family, Plugin};
@@ -37,6 +38,7 @@ pub struct AnomalyQuery {
     pub until: Option<i64>,
     pub sort: Sort,
     pub page: Page,
+    pub counted: bool,
 }
 
 impl Session {
@@ -114,11 +116,13 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
     }
     let view_notes = reading.notes_on(layout.main, &default).await?;
     let (mut total, mut hits) = (default.hits.total, default.hits.hits);
+    let mut counted = vec![default.hits.aggregations];
     for (index, other) in custom.iter().zip(others) {
         match other {
             Ok(other) => {
                 total += other.total;
                 hits.extend(other.hits);
+                counted.push(other.aggregations);
             }
             Err(error) if error.is_forbidden() => {
                 unread.push(error.during(format!("Index [{}] was not read", index.name)))
@@ -143,7 +147,12 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
         let detector = layout.detectors.get(hit.source.detector_id());
         hit.source.into_anomaly(hit.id, detector)
     });
-    Ok(Outcome { found: Found { total, items: items.collect(), notes }, unread: unread.into_iter().next() })
+    let counts =
+        Counts::of(&counted, |id| layout.detectors.get(&id).map_or(id, |detector| detector.name.clone()));
+    Ok(Outcome {
+        found: Found { total, items: items.collect(), notes, counts },
+        unread: unread.into_iter().next(),
+    })
 }
 
 fn detector_ids(wanted: &str, layout: &Layout) -> Vec<String> {
@@ -184,7 +193,7 @@ fn search_body<'a>(
         .chain(detector_lists.map(|ids| Clause::OneOf("detector_id", ids.clone())));
     let mut filters = vec![json!({"range": {"anomaly_grade": {bound: query.min_grade}}})];
     filters.extend(clauses.map(|clause| clause.to_dsl()));
-    json!({
+    let mut body = json!({
         "query": {"bool": {"filter": filters}},
         // Results are never rewritten, so `_seq_no` orders ties alike on every replica. Sorting on
         // `_id` would load millions of IDs into the cluster's heap.
@@ -193,7 +202,11 @@ fn search_body<'a>(
         "size": page.size,
         "track_total_hits": true,
         "_source": document::FIELDS,
-    })
+    });
+    if query.counted {
+        body["aggs"] = counts::aggregations(&[("detector", "detector_id")]);
+    }
+    body
 }
 
 /// Custom indexes are ordinary ones. The plugin's route for them drops names silently.

@@ -43,6 +43,8 @@ pub struct SearchAlerts {
     size: Option<Count>,
     /// How many alerts to skip. Default 0.
     start_index: Option<Count>,
+    /// Add counts of all matches by state, severity and monitor to the JSON. Default true for a model.
+    counts: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -134,16 +136,19 @@ impl Typed for SearchAlerts {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let overruled =
             self.monitor_id.is_some() && self.monitor_ids.as_ref().is_some_and(|ids| !ids.is_empty());
-        let mut found = context.cluster.alerts(&self.into_query()?).await?;
+        let mut found = context.cluster.alerts(&self.into_query(context.for_model)?).await?;
         found
             .notes
             .extend(overruled.then(|| "[monitorIds] was ignored, because [monitorId] is given.".to_owned()));
-        Ok(Output::new(render::Alerts { total: found.total, alerts: found.items }, found.notes))
+        Ok(Output::new(
+            render::Alerts { total: found.total, alerts: found.items, counts: found.counts },
+            found.notes,
+        ))
     }
 }
 
 impl SearchAlerts {
-    fn into_query(self) -> Result<AlertQuery> {
+    fn into_query(self, for_model: bool) -> Result<AlertQuery> {
         let ids = |list: Option<Vec<String>>| {
             list.into_iter().flatten().filter(|id| !id.is_empty()).collect::<Vec<_>>()
         };
@@ -176,6 +181,7 @@ impl SearchAlerts {
                 .map_or(FIELDS[0], |field| field.0)
                 .in_order(self.sort_order.unwrap_or(Order::Asc)),
             page: paging::page(self.start_index, self.size)?,
+            counted: self.counts.unwrap_or(for_model),
         })
     }
 }

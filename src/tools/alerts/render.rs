@@ -6,12 +6,14 @@ use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::cluster::alerts::{Alert, Bucket, Owner};
+use crate::cluster::counts::Counts;
 use crate::expr::java::{self, list, nullable};
-use crate::tools::output::{Answer, Content, listing};
+use crate::tools::output::{Answer, Content, counted_listing};
 
 pub struct Alerts {
     pub total: u64,
     pub alerts: Vec<Alert>,
+    pub counts: Counts,
 }
 
 impl Answer for Alerts {
@@ -24,7 +26,17 @@ impl Answer for Alerts {
     }
 
     fn json(&self, notes: &[String]) -> String {
-        listing(self.total, "alerts", self.alerts.iter().map(summary).collect::<Vec<_>>(), notes)
+        counted_listing(
+            self.total,
+            "alerts",
+            self.alerts.iter().map(summary).collect::<Vec<_>>(),
+            &self.counts,
+            notes,
+        )
+    }
+
+    fn overview(&self) -> Option<&Counts> {
+        (self.total > self.alerts.len() as u64).then_some(&self.counts)
     }
 }
 

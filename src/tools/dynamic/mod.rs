@@ -2,6 +2,7 @@
 //! fills its placeholders.
 
 mod body;
+mod read_api;
 mod reply;
 
 use std::borrow::Cow;
@@ -13,11 +14,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Arguments, Context, Origin, Output, Runnable, parse};
+use crate::cluster;
 use crate::cluster::Request;
 use crate::error::{Error, Result};
 use crate::expr::jsonpath::JsonPath;
 use crate::expr::uri::UriTemplate;
 use body::BodyTemplate;
+
+pub use read_api::ReadApi;
 
 const FIXED: [&str; 4] = ["method", "uri", "request_body", "response_filter"];
 const MAX_WAIT: Duration = Duration::from_secs(600);
@@ -61,12 +65,7 @@ pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
     verbatim.push(Origin::Given, Cow::Owned(fixed.collect()));
     let Definition { method, uri, request_body, response_filter } = parse::all(&verbatim)?;
 
-    let by_line = uri
-        .split('?')
-        .next()
-        .unwrap_or_default()
-        .split('/')
-        .any(|part| part == "_msearch" || part == "_bulk");
+    let by_line = path_of(&uri).split('/').any(|part| part == "_msearch" || part == "_bulk");
     let body = |text: String| {
         BodyTemplate::parse(&text, by_line).map_err(|why| Error::bad_parameter("request_body", &text, why))
     };
@@ -93,6 +92,9 @@ pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
 impl Runnable for Dynamic {
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let target = with_shards_required(self.uri.fill(&|slot| arguments.lookup(slot))?);
+        if arguments.has_model_values() && cluster::writes(&self.method, path_of(&target)) {
+            self.require_authors_path(arguments, &target)?;
+        }
         let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
         let request = Request {
             method: self.method.clone(),
@@ -107,12 +109,48 @@ impl Runnable for Dynamic {
     fn claims(&self, name: &str) -> bool {
         self.uri.slots().chain(self.body.iter().flat_map(BodyTemplate::slots)).any(|slot| slot.name == name)
     }
+
+    fn may_write(&self) -> bool {
+        self.uri
+            .fill(&|_| Ok(Some("x".into())))
+            .map_or(true, |target| cluster::writes(&self.method, path_of(&target)))
+    }
+
+    fn inputs(&self) -> Option<Vec<String>> {
+        let slots = self
+            .uri
+            .slots()
+            .filter(|_| !self.may_write())
+            .chain(self.body.iter().flat_map(BodyTemplate::slots));
+        Some(slots.map(|slot| slot.name.clone()).collect())
+    }
+}
+
+impl Dynamic {
+    /// Fills the URI again without what a model supplied, and requires the same path.
+    fn require_authors_path(&self, arguments: &Arguments, target: &str) -> Result<()> {
+        let trusted = arguments.without_model_values();
+        let again = self.uri.fill(&|slot| match trusted.lookup(slot) {
+            Ok(known) if known.is_some() || slot.default.is_some() => Ok(known),
+            _ => Ok(arguments.lookup(slot)?.map(|chosen| format!("not-{chosen}").into())),
+        })?;
+        if path_of(&again) == path_of(target) {
+            return Ok(());
+        }
+        Err(Error::forbidden(
+            "A model may not choose the path of a request that writes. Give those placeholders in the tool's config, or with the run.",
+        ))
+    }
+}
+
+fn path_of(target: &str) -> &str {
+    target.split('?').next().unwrap_or_default()
 }
 
 /// A search whose reply will not show its shards has the cluster check them instead.
 fn with_shards_required(target: String) -> String {
     let has = |name| query_parameter(&target, name).is_some();
-    let path = target.split('?').next().unwrap_or_default();
+    let path = path_of(&target);
     let is_search = path == "_search" || path.split_once('/').is_some_and(|(_, rest)| rest == "_search");
     match is_search && (has("filter_path") || has("format")) && !has("allow_partial_search_results") {
         true => target + "&allow_partial_search_results=false",

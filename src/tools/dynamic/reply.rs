@@ -38,7 +38,7 @@ pub async fn read(
     filter: Option<&(String, JsonPath)>,
     cluster: &Session,
 ) -> Result<Output> {
-    let path = target.split('?').next().unwrap_or_default();
+    let path = super::path_of(target);
     // Health answers 408, with its usual body, when the status it waited for did not come.
     let waited_in_vain = reply.status == StatusCode::REQUEST_TIMEOUT
         && path.starts_with("_cluster/health")

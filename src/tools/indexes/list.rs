@@ -27,7 +27,8 @@ const COLUMNS: [&str; 10] = [
     "pri.store.size",
 ];
 
-/// Lists indexes with their health, document counts and sizes.
+/// Lists indexes with their health, document counts and sizes. For the biggest, give `sort` as
+/// `store.size:desc` and a `limit`.
 #[derive(Deserialize, JsonSchema)]
 pub struct ListIndex {
     /// Names or patterns. Default every index that is not hidden.

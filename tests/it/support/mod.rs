@@ -1,6 +1,7 @@
 //! What the tests share: nodes, a running masthand, and misbehaving clusters.
 
 mod mock;
+pub mod model;
 mod server;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -9,7 +10,7 @@ use devcluster::double::{Double, Setup};
 use devcluster::{Api, Node, sample};
 pub use mock::Mock;
 use serde_json::{Value, json};
-pub use server::{Answer, Masthand, Settings, command};
+pub use server::{Answer, Masthand, Printed, Settings, command};
 
 /// A cluster URL where nothing listens.
 pub const NOWHERE: &str = "http://127.0.0.1:1";
@@ -65,6 +66,21 @@ impl Scratch {
     pub fn create(&self, index: &str, documents: impl IntoIterator<Item = Value>) {
         sample::indexes::create(self.api, index).unwrap();
         self.api.load(documents).unwrap();
+    }
+
+    /// Creates `many-0`, `many-1` and so on, in batches that the cluster can apply at once.
+    pub fn create_many(&self, count: usize, settings: Value) {
+        let body = json!({"settings": settings});
+        std::thread::scope(|scope| {
+            for first in 0..50 {
+                let (api, body) = (self.api, &body);
+                scope.spawn(move || {
+                    (first..count).step_by(50).for_each(|n| {
+                        drop(api.ok("PUT", &format!("many-{n}?wait_for_active_shards=0"), body).unwrap())
+                    })
+                });
+            }
+        });
     }
 
     /// Replaces an index with one whose shard no node may hold, which is how a lost shard looks.
@@ -126,7 +142,7 @@ pub fn dynamic(method: &str, uri: &str) -> Value {
 pub fn with(mut base: Value, more: Value) -> Value {
     for (key, value) in more.as_object().unwrap() {
         base[key] = match base.get(key) {
-            Some(old) if old.is_object() => with(old.clone(), value.clone()),
+            Some(old) if old.is_object() && value.is_object() => with(old.clone(), value.clone()),
             _ => value.clone(),
         };
     }

@@ -21,6 +21,22 @@ pub fn command() -> Command {
     command
 }
 
+/// What a command left when it ended.
+#[derive(Debug)]
+pub struct Printed {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Printed {
+    pub fn by(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), out, err }
+    }
+}
+
 /// A settings file.
 pub struct Settings(tempfile::NamedTempFile);
 

@@ -6,7 +6,9 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::expr::json;
-use crate::tools::{Parameters, is_blank, whole_number};
+
+/// As upstream keeps them: every value is text, and what was not a string is JSON.
+pub type Parameters = indexmap::IndexMap<String, String>;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a>(&'a Map<String, Value>);
@@ -39,6 +41,11 @@ impl<'a> Fields<'a> {
 
     pub fn get(self, name: &str) -> Option<&'a Value> {
         self.0.get(name).filter(|value| !value.is_null())
+    }
+
+    /// The members that are not null.
+    pub fn iter(self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        self.0.iter().filter(|(_, value)| !value.is_null())
     }
 
     pub fn text(self, name: &str) -> Result<Option<String>> {
@@ -102,4 +109,15 @@ pub fn parse_flag(text: &str) -> Result<bool> {
         ))
     };
     text.trim().to_ascii_lowercase().parse().map_err(refusal)
+}
+
+/// Whether a value counts as not given. JSON's null arrives as text.
+pub fn is_blank(text: &str) -> bool {
+    matches!(text.trim(), "" | "null")
+}
+
+/// `5`, `5.0` and `5e0` are all five.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let number = text.trim().parse::<f64>().ok()?;
+    (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
 }

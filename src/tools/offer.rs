@@ -1,0 +1,97 @@
+//! A tool as a model sees it: its schema, what the model may not set, and how to get more.
+
+use serde_json::{Map, Value, json};
+
+use super::{Parameters, Tool};
+
+/// These choose what runs, with whose history, or how a request is built.
+const RESERVED: [&str; 15] = [
+    "agent_id",
+    "model_id",
+    "connector_id",
+    "connector_action",
+    "http_body",
+    "no_escape_params",
+    "input_processors",
+    "output_processors",
+    "output_filter",
+    "selected_tools",
+    "memory_id",
+    "parent_interaction_id",
+    "regenerate_interaction_id",
+    "_scratchpad_notes",
+    "max_iteration",
+];
+
+/// Accepted, but not worth their bytes in a brief schema.
+const RARE: [&str; 10] = [
+    "alertIndex",
+    "workflowIds",
+    "monitorIds",
+    "counts",
+    "local",
+    "include_unloaded_segments",
+    "return_raw_response",
+    "hasTriggers",
+    "highCardinality",
+    "lastUpdateTime",
+];
+
+fn is_reserved(name: &str) -> bool {
+    RESERVED.contains(&name.rsplit('.').next().unwrap_or(name)) || name.contains("prompt")
+}
+
+pub fn without_reserved(mut arguments: Parameters) -> Parameters {
+    arguments.retain(|name, _| !is_reserved(name));
+    arguments
+}
+
+impl Tool {
+    pub fn description(&self) -> &str {
+        self.kind.schema["description"].as_str().unwrap_or_default()
+    }
+
+    /// `fixed` parameters are left out, and `preset` ones are not required. A `brief` schema has no
+    /// descriptions.
+    pub fn schema_for_model(&self, fixed: &Parameters, preset: &Parameters, brief: bool) -> Value {
+        let (mut properties, required): (Map<_, _>, Vec<_>) = match self.built.inputs() {
+            Some(names) => {
+                (names.into_iter().map(|name| (name, json!({"type": "string"}))).collect(), Vec::new())
+            }
+            None => (
+                self.kind.schema["properties"].as_object().cloned().unwrap_or_default(),
+                self.kind.required().collect(),
+            ),
+        };
+        properties.retain(|name, _| {
+            !(fixed.contains_key(name) || is_reserved(name) || (brief && RARE.contains(&name.as_str())))
+        });
+        for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            property.retain(|member, _| {
+                ["type", "enum", "items"].contains(&member.as_str()) || (member == "description" && !brief)
+            });
+        }
+        let required: Vec<_> = required
+            .into_iter()
+            .filter(|name| properties.contains_key(*name) && !preset.contains_key(*name))
+            .collect();
+        let mut schema = json!({"type": "object", "properties": properties});
+        if !required.is_empty() {
+            schema["required"] = json!(required);
+        }
+        schema
+    }
+
+    /// How to get what did not fit.
+    pub fn advice(&self) -> &'static str {
+        let ways = [
+            ("startIndex", "For the next rows, add the number shown to startIndex. Or narrow the filters."),
+            ("limit", "Use sort, such as store.size:desc, with limit. Or name fewer indices."),
+            ("filter", "Pick a part with filter, a JSONPath such as $.nodes.*.name or $[100:200]."),
+            ("query", "Ask for fewer hits or fields (size, from, _source), or aggregate."),
+        ];
+        let known =
+            ways.iter().find(|(parameter, _)| self.kind.schema["properties"].get(parameter).is_some());
+        known.map_or("Ask about less at a time.", |(_, advice)| advice)
+    }
+}

@@ -22,6 +22,8 @@ fn main() -> Result<()> {
     println!("Starting a real OpenSearch node. The first run downloads about 300 MB.");
     let node = Node::start()?;
     sample::load(&node.api, jiff::Timestamp::now().as_millisecond())?;
+    // One replica on one node is the commonest way to be yellow.
+    node.api.ok("PUT", "host-metrics-1", &json!({"settings": {"number_of_replicas": 1}}))?;
     println!("Loaded sample data: an invented incident at a web shop, starting 40 minutes ago.");
 
     let address =
@@ -36,6 +38,8 @@ fn main() -> Result<()> {
         node.api.url(),
         "--data-dir",
         &data_dir,
+        "--agents",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks"),
     ]
     .map(str::to_owned);
     let server = std::thread::spawn(|| masthand::run(arguments));
@@ -62,7 +66,10 @@ fn main() -> Result<()> {
         json!({"question": "How busy is the index searcher thread pool?", "node_id": nodes[0]["id"]}),
     )?;
 
-    println!("\nWhile the demo is up, try this:\n");
+    println!("\n> masthand triage\n");
+    masthand::run(["masthand", "triage", "--cluster", node.api.url()]);
+
+    println!("\nWhile the demo is up, open {}/_masthand/ or try this:\n", masthand.url());
     println!(
         "  curl {}/_plugins/_ml/agents/{alerts}/_execute -H 'Content-Type: application/json' \\",
         masthand.url()

@@ -42,4 +42,13 @@
     - request: {method: GET, uri: /_plugins/_ml/tools/SearchIndexTool}
       includes: {type: SearchIndexTool, attributes: {input_schema: '{{*}}"required":["index","query"]{{*}}'}}
       differs: tool-listing
+    - request:
+        method: POST
+        uri: &patterns /_plugins/_ml/tools/_execute/LogPatternTool
+        body: {parameters: {index: scenario-fruit, input: {query: {match_all: {}}}, pattern_field: name}}
+      includes: {inference_results: [{output: [{result: '[{"pattern":"<fig>","total count":1,{{*}}'}]}]}
+      differs: log-ties
+    - request: {method: POST, uri: *patterns, body: {parameters: {index: scenario-fruit, input: {query: {match_all: {}}}, doc_size: 1}}}
+      includes: {inference_results: [{output: [{result: '{{*}}"sampled":"1 of 2 lines, chosen at random","estimated total":2}]'}]}]}
+      differs: log-sampling
     - request: {method: DELETE, uri: /scenario-fruit}

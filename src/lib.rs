@@ -10,6 +10,7 @@ mod error;
 mod expr;
 mod fields;
 mod limits;
+mod listing;
 mod llm;
 mod metrics;
 mod secret;
@@ -17,5 +18,6 @@ mod server;
 mod sigv4;
 mod store;
 mod tools;
+mod triage;
 
 pub use cli::run;

@@ -25,6 +25,7 @@ transport.port: 0
 node.portsfile: true
 # A developer's disk is often fuller than the default watermarks allow.
 cluster.routing.allocation.disk.threshold_enabled: false
+cluster.routing.allocation.disk.watermark.enable_for_single_data_node: true
 ";
 
 pub struct Node {
@@ -40,27 +41,33 @@ pub struct Node {
 impl Node {
     /// Starts an empty node, downloading OpenSearch first if need be, and waits until it is ready.
     pub fn start() -> Result<Self> {
-        Self::start_with(SHORT_LIVED)
+        Self::start_with("", SHORT_LIVED)
     }
 
-    /// The same, with a larger heap and the full compiler.
+    /// The same, with more lines of `opensearch.yml` and this much heap, such as `256m`.
+    pub fn start_configured(settings: &str, heap: &str) -> Result<Self> {
+        Self::start_with(settings, &format!("{SHORT_LIVED}\n-Xms{heap}\n-Xmx{heap}"))
+    }
+
+    /// A node with a larger heap and the full compiler.
     pub fn start_for_benchmark() -> Result<Self> {
-        Self::start_with("-Xms2g\n-Xmx2g")
+        Self::start_with("", "-Xms2g\n-Xmx2g")
     }
 
-    fn start_with(java_options: &str) -> Result<Self> {
-        let mut node = Self::launch("node-1", "discovery.type: single-node\n", java_options)?;
+    fn start_with(settings: &str, java_options: &str) -> Result<Self> {
+        let mut node =
+            Self::launch("node-1", &format!("discovery.type: single-node\n{settings}"), java_options)?;
         node.wait_until_ready(1)?;
         Ok(node)
     }
 
-    /// Starts `node-1`, `node-2` and so on, in the zones `zone-1`, `zone-2` and so on.
+    /// Starts `node-1`, `node-2` and so on, in the zones `zone-1`, `zone-2` and so on, all at the site `north`.
     pub fn start_cluster(size: usize) -> Result<Vec<Self>> {
         let names: Vec<_> = (1..=size).map(|n| format!("node-{n}")).collect();
         let launch = |name: &String| {
             let zone = name.replace("node", "zone");
             let settings = format!(
-                "discovery.seed_providers: file\ncluster.initial_cluster_manager_nodes: {names:?}\nnode.attr.zone: {zone}\n"
+                "discovery.seed_providers: file\ncluster.initial_cluster_manager_nodes: {names:?}\nnode.attr.zone: {zone}\nnode.attr.site: north\n"
             );
             Self::launch(name, &settings, SHORT_LIVED)
         };
@@ -148,9 +155,10 @@ impl Node {
         &self.folder
     }
 
-    /// Removes every index and cluster setting.
+    /// Removes every index, snapshot repository and cluster setting.
     pub fn wipe(&self) -> Result<()> {
         self.api.ok("DELETE", "*?expand_wildcards=all", &Value::Null)?;
+        self.api.ok("DELETE", "_snapshot/*", &Value::Null)?;
         self.api.ok(
             "PUT",
             "_cluster/settings",

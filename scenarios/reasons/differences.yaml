@@ -116,3 +116,9 @@ mcp-protocol:
 mcp-registered:
   upstream: A registered MCP tool needs a name, ignores its `parameters`, and fails if its output is not text
   masthand: The name defaults to the type, `parameters` lie under the call's arguments, and any output works
+log-ties:
+  upstream: The log tools list patterns, fields and values that tie in the order of a hash table
+  masthand: Patterns in the order of their first line, the others by name
+log-sampling:
+  upstream: The log tools read the first documents of a range, and do not say so. A whole number with many values is left out
+  masthand: Values are counted over the whole range, with such numbers in bins. A sample of lines is random, and says that it is one

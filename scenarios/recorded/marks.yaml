@@ -75,7 +75,14 @@ tools:
   - {at: "0.5 0.6", differs: more-tools, status: 200}
   - {at: "1.3", differs: index-list, status: 200}
   - {at: "1.7", differs: error-messages, includes: {error: {details: "{{*}}[agent_id] is required."}}}
-  - {at: "1.11 1.12 8 9", needs: the log analysis tools}
+  - {at: "8.2 8.3", differs: log-ties, result: '[{"pattern":"login from <*IP*> ok for <*>","total count":6,{{*}}"pattern":"disk <*> failed at <*DATETIME*>","total count":3,{{*}}"pattern":"retry 3 of 5 took 12<*> ms id <*>"{{*}}'}
+  - {at: "8.4", differs: log-ties, result: '[{"pattern":"disk <*> failed at <*DATETIME*>","total count":3,{{*}}"pattern":"login from <*IP*> ok for alice"{{*}}'}
+  - {at: "8.5", differs: log-ties, result: '[{"pattern":"web-0","total count":6,{{*}}{"pattern":"web-1","total count":6,{{*}}'}
+  - {at: "9.4", differs: log-ties, result: '{"singleAnalysis":[{"field":"host","divergence":1.0,{{*}}"field":"level","divergence":1.0,{{*}}"field":"ok","divergence":0.5,{{*}}'}
+  - {at: "8.6", differs: log-sampling, result: '{{*}}"sampled":"2 of 12 lines, chosen at random"{{*}}'}
+  - {at: "9.2", differs: log-sampling, result: '{"comparisonAnalysis":[{"field":"ms","divergence":1.0,{{*}}"field":"host","divergence":0.6666666666666667,{{*}}"field":"level","divergence":0.4166666666666667,{{*}}'}
+  - {at: "9.3 9.5", differs: log-sampling, result: '{"singleAnalysis":[{"field":"host","divergence":1.0,{{*}}"field":"ok","divergence":0.5,{{*}}"field":"ms"{{*}}'}
+  - {at: "8.9 9.8 9.9", differs: error-messages, includes: {error: {details: "Invalid value {{*}}"}}}
   - {at: "2.7 2.13", differs: index-list, result: "{{*}}\n1,green,close,rec-closed,{{*}},null,null\n2,green,open,rec-empty,{{*}}\n3,green,open,rec-shop,{{*}}"}
   - {at: "2.12", differs: lenient-values, status: 200, result: "{{*}}\n1,green,open,rec-shop,{{*}}"}
   - {at: "4.5 4.14", differs: lenient-values, status: 200, result: '{"_index":"rec-shop",{{*}}'}

@@ -8,14 +8,17 @@ use serde_json::{Value, json};
 
 use super::Caller;
 use super::definition::Definition;
+use super::files::AgentFiles;
 use super::flow::Agent;
 use crate::error::{Error, Result, excerpt};
 use crate::expr::query::{Kind, Mapping};
 use crate::store::Collection::Agents;
 use crate::store::{Matches, Record, Revision, Store};
 
-/// Counted in bytes of the agents' documents.
+/// Counted in bytes of the agents' documents, with [`LEAST_WEIGHT`] more for each.
 const CACHE_CAPACITY: u64 = 4 << 20;
+/// A built agent takes about this much, however short its document is.
+const LEAST_WEIGHT: usize = 4096;
 
 /// How long a replica may go on running an agent that another replica has changed.
 const SHARED_CACHE_LIFETIME: std::time::Duration = std::time::Duration::from_secs(2);
@@ -38,6 +41,8 @@ const MAPPING: Mapping = &[
 
 pub struct Catalog {
     store: Arc<dyn Store>,
+    /// These outrank stored agents, and cannot be changed.
+    files: AgentFiles,
     built: Cache<String, Built>,
     /// Lets a load notice that it raced with a change.
     changes: AtomicU64,
@@ -55,11 +60,11 @@ fn missing(id: &str) -> Error {
 }
 
 impl Catalog {
-    pub fn new(store: Arc<dyn Store>) -> Self {
+    pub fn new(store: Arc<dyn Store>, files: AgentFiles) -> Self {
         let built = Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size);
         let built =
             if store.is_shared() { built.time_to_live(SHARED_CACHE_LIFETIME).build() } else { built.build() };
-        Self { store, built, changes: AtomicU64::new(0) }
+        Self { store, files, built, changes: AtomicU64::new(0) }
     }
 
     /// Returns the new ID, and a note if the agent is of a kind that cannot be run.
@@ -70,7 +75,20 @@ impl Catalog {
         Ok((id, agent.require_runnable().err().map(|error| error.message)))
     }
 
+    fn require_stored(&self, id: &str) -> Result<()> {
+        if self.files.0.contains_key(id) {
+            return Err(Error::forbidden(format!(
+                "The agent [{id}] comes from a file in --agents. Change the file, and restart."
+            )));
+        }
+        Ok(())
+    }
+
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record> {
+        if let Some(record) = self.files.0.get(id) {
+            return Ok(record.clone());
+        }
+
         self.store
             .get(Agents, id)
             .await?
@@ -79,6 +97,7 @@ impl Catalog {
     }
 
     pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
+        self.require_stored(id)?;
         let _change = Change(self, id);
         let updated = self.store.update(Agents, id, |record| {
             caller.require_owner(record, "An agent")?;
@@ -90,6 +109,7 @@ impl Catalog {
     }
 
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
+        self.require_stored(id)?;
         let missing = || Error::not_found("Fail to find ml agent");
         caller.require_owner(&self.store.get(Agents, id).await?.ok_or_else(missing)?, "An agent")?;
         let _change = Change(self, id);
@@ -98,7 +118,7 @@ impl Catalog {
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
         let view = |record: Record| caller.may_use(record.owner.as_deref()).then_some(record);
-        self.store.search(Agents, None, (request, MAPPING), view).await
+        self.store.search_with(self.files.0.values().cloned(), Agents, None, (request, MAPPING), view).await
     }
 
     /// Some of the agents that the caller can run, and the ID after which there may be more.
@@ -110,6 +130,7 @@ impl Catalog {
         let mut batch = self.store.scan(Agents, None, after).await?;
         let next = batch.get(LISTED).and(batch.get(LISTED - 1)).map(|last| last.id.clone());
         batch.truncate(LISTED);
+        batch.splice(..0, self.files.0.values().filter(|_| after.is_empty()).cloned());
         let built =
             batch.into_iter().filter(|record| caller.may_use(record.owner.as_deref())).filter_map(|record| {
                 let agent = stored_definition(record.body).and_then(Agent::build).ok()?;
@@ -124,7 +145,7 @@ impl Catalog {
         }
         let changes = self.changes.load(Ordering::SeqCst);
         let Record { body, owner, .. } = self.get(id, caller).await?;
-        let size = u32::try_from(body.to_string().len()).unwrap_or(u32::MAX);
+        let size = u32::try_from(body.to_string().len() + LEAST_WEIGHT).unwrap_or(u32::MAX);
         let agent = Arc::new(Agent::build(stored_definition(body)?)?);
         self.built.insert(id.to_owned(), Built { agent: agent.clone(), owner, size });
         if self.changes.load(Ordering::SeqCst) != changes {

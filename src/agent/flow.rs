@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use indexmap::IndexSet;
+
 use super::definition::{Definition, Kind};
 use super::event::{Event, Observer, StepEnded};
 use super::run::Runner;
@@ -36,6 +38,26 @@ impl Agent {
                 self.definition.kind
             ))),
         }
+    }
+
+    /// The parameters that a caller is expected to give.
+    pub fn inputs(&self) -> IndexSet<String> {
+        let converses = self.kind == Kind::Conversational;
+        let placeholders = self
+            .steps
+            .iter()
+            .flat_map(Step::placeholders)
+            .filter(|name| !converses && !name.contains('.') && name != "chat_history");
+        (converses || self.definition.has_memory())
+            .then(|| "question".to_owned())
+            .into_iter()
+            .chain(placeholders)
+            .collect()
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.steps.iter().any(|step| step.tool.may_write())
+            || self.definition.parameters.contains_key("mcp_connectors")
     }
 
     pub async fn run_flow(

@@ -7,6 +7,7 @@ mod catalog;
 mod conversation;
 mod definition;
 mod event;
+mod files;
 mod flow;
 mod import;
 mod mcp_tools;
@@ -27,7 +28,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::definition::Definition;
 use self::event::Observer;
-use self::flow::Agent;
 use self::models::Models;
 use self::run::{Run, deadline, within_deadline};
 use self::step::{Finished, Step};
@@ -40,6 +40,8 @@ use crate::tools::{Given, Parameters, Reply};
 pub use caller::{Caller, Standing};
 use catalog::Catalog;
 pub use event::Event;
+pub use files::{AgentFiles, looks_like_agent_file, read_agent_file};
+pub use flow::Agent;
 pub use import::agents_of_ml_commons;
 use memory::Memories;
 pub use memory::Window;
@@ -79,10 +81,10 @@ impl Started {
 }
 
 impl Engine {
-    pub fn new(store: Arc<dyn Store>, models: ModelSettings) -> Self {
+    pub fn new(store: Arc<dyn Store>, files: AgentFiles, models: ModelSettings) -> Self {
         let node_id = crate::store::new_id();
         Self {
-            agents: Catalog::new(store.clone()),
+            agents: Catalog::new(store.clone(), files),
             memories: Memories::new(store.clone()),
             models: Models::new(store.clone(), models),
             tasks: Tasks::new(store.clone(), node_id.clone()),
@@ -152,6 +154,18 @@ impl Engine {
             async { Runner::new(self, caller).run_tool(&Step::for_one_call(kind, parameters)?, None).await };
         let Finished { entries, notes, .. } = self.stats.tools.count(run).await?;
         Ok(Reply { entries, notes })
+    }
+
+    /// Runs a tool, and gives its JSON and its notes.
+    pub async fn ask_tool(
+        &self,
+        kind: &str,
+        mut parameters: Parameters,
+        caller: &Caller,
+    ) -> Result<(String, Vec<String>)> {
+        parameters.insert("format".to_owned(), "json".to_owned());
+        let Reply { entries, notes } = self.run_tool(kind, parameters, caller).await?;
+        Ok((entries.into_iter().find_map(|entry| entry.result).unwrap_or_default(), notes))
     }
 
     /// Work that calls out, under the limits of a run.

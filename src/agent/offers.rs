@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::definition::{Kind, ToolSpec};
+use super::definition::ToolSpec;
 use super::flow::Agent;
 use super::mcp_tools::registered_step;
 use super::run::Runner;
@@ -56,17 +56,8 @@ fn of_agent(id: &str, agent: &Agent) -> Offer {
         .collect();
     let mut name = words.join("_");
     name.truncate(40);
-    let asks = agent.kind == Kind::Conversational || definition.has_memory();
-    let placeholders =
-        agent.steps.iter().flat_map(Step::placeholders).filter(|name| {
-            agent.kind != Kind::Conversational && !name.contains('.') && name != "chat_history"
-        });
-    let properties: Value = asks
-        .then(|| "question".to_owned())
-        .into_iter()
-        .chain(placeholders)
-        .map(|name| (name, json!({"type": "string"})))
-        .collect();
+    let properties: Value =
+        agent.inputs().into_iter().map(|name| (name, json!({"type": "string"}))).collect();
     let tool = ToolOffer {
         name: format!("{}{SEPARATOR}{id}", name.trim_end_matches('_')),
         description: definition
@@ -76,11 +67,7 @@ fn of_agent(id: &str, agent: &Agent) -> Offer {
         schema: json!({"type": "object", "properties": properties}),
         strict: false,
     };
-    Offer {
-        tool,
-        only_reads: !agent.steps.iter().any(|step| step.tool.may_write())
-            && !definition.parameters.contains_key("mcp_connectors"),
-    }
+    Offer { tool, only_reads: !agent.may_write() }
 }
 
 impl Engine {

@@ -29,6 +29,9 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
 
+    /// Folder of agents as YAML or JSON files. Each file's name is its agent's ID
+    #[arg(long, env = "MASTHAND_AGENTS", value_name = "DIR")]
+    pub agents: Option<PathBuf>,
     /// TOML file of settings, named like these flags with _ for -
     #[arg(long, env = "MASTHAND_CONFIG", value_name = "FILE")]
     #[serde(skip)]

@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 
 use super::access::Account;
 use super::settings::Settings;
+use crate::agent::AgentFiles;
 use crate::agent::{Caller, Engine, Standing};
 use crate::cluster::Clusters;
+use crate::fields::Parameters;
 use crate::store::{Sqlite, Store};
 
 pub struct Local {
@@ -26,15 +28,26 @@ impl Local {
         Self::open(settings, false)
     }
 
+    pub async fn ask_tool(&self, kind: &str, parameters: Parameters) -> Result<(String, Vec<String>)> {
+        Ok(self.engine.ask_tool(kind, parameters, &self.caller).await?)
+    }
+
     fn open(settings: Settings, stored: bool) -> Result<Self> {
         super::serve::start_logging(settings.json_logs, "warn,rmcp=off");
         let models = settings.models.into_settings(settings.store.folder().filter(|_| stored), false)?;
         let store: Arc<dyn Store> =
             if stored { settings.store.attach()? } else { Arc::new(Sqlite::in_memory()?) };
+        let files = settings
+            .agents
+            .as_deref()
+            .filter(|_| stored)
+            .map(AgentFiles::read)
+            .transpose()?
+            .unwrap_or_default();
         let clusters = Clusters::new(settings.cluster, settings.named_clusters)
             .context("cannot set up the cluster's client")?;
         // Whoever can read the store's files or settings already has all that an admin has of it.
         let caller = Caller::new(clusters.session(Account::of_person()?, None), Standing::Admin(None));
-        Ok(Self { engine: Arc::new(Engine::new(store, models)), caller })
+        Ok(Self { engine: Arc::new(Engine::new(store, files, models)), caller })
     }
 }

@@ -3,18 +3,21 @@
 mod access;
 mod ask;
 mod flags;
+mod lists;
 mod local;
 mod models;
+mod run;
 mod serve;
 mod settings;
 mod terminal;
 mod transfer;
+mod triage;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use flags::Flags;
 
@@ -30,6 +33,34 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Say what is wrong, why, and what to run. Exits 0, 1, 2 or 3 for ok, warning, critical or unknown
+    Triage {
+        #[command(flatten)]
+        options: triage::Triage,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List alerts
+    Alerts {
+        #[command(flatten)]
+        options: lists::Alerts,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List anomalies
+    Anomalies {
+        #[command(flatten)]
+        options: lists::Anomalies,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Run an agent or a tool, without a server
+    Run {
+        #[command(flatten)]
+        options: run::Run,
+        #[command(flatten)]
+        flags: Flags,
+    },
     /// Serve the ML Commons agents and tools API in front of a cluster
     Serve(Flags),
     /// Offer the read-only tools and the registered agents to an MCP client, on standard input and output
@@ -61,6 +92,11 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Print a script that completes these commands in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Runs masthand's command line. The first argument is the program's name.
@@ -69,26 +105,62 @@ enum Command {
 /// masthand::run(["masthand", "serve", "--cluster", "http://127.0.0.1:9200"]);
 /// ```
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
-    let command = match Cli::try_parse_from(arguments.into_iter().map(Into::into)) {
-        Ok(cli) => cli.command,
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    // From triage, 1 and 2 would say that the cluster is unwell.
+    let failure = |usual| {
+        ExitCode::from(if arguments.get(1).is_some_and(|name| name == "triage") {
+            triage::UNKNOWN
+        } else {
+            usual
+        })
+    };
+    match command_line().try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches))
+    {
+        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
+            eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
+            failure(1)
+        }),
         Err(error) => {
             let _ = error.print();
-            return if error.use_stderr() { ExitCode::from(2) } else { ExitCode::SUCCESS };
-        }
-    };
-    match execute(command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
-            ExitCode::FAILURE
+            if error.use_stderr() { failure(2) } else { ExitCode::SUCCESS }
         }
     }
 }
 
-fn execute(command: Command) -> anyhow::Result<()> {
+/// Every command takes every setting, so that one file and one set of variables serve them all. The
+/// help of a one-off command shows only those that matter to it.
+fn command_line() -> clap::Command {
+    let of_the_cluster = ["cluster", "config", "cluster_ca", "insecure", "direct_reads"];
+    let of_agents = ["store", "data_dir", "agents", "read_only", "llm_url", "llm_model", "llm_provider"];
+    let settings: Vec<_> = Flags::augment_args(clap::Command::new(""))
+        .get_arguments()
+        .map(|setting| setting.get_id().to_string())
+        .collect();
+    ["triage", "alerts", "anomalies", "run"].into_iter().fold(Cli::command(), |all, name| {
+        let matters = |id: &str| {
+            of_the_cluster.contains(&id)
+                || (name == "run" && of_agents.contains(&id))
+                || !settings.iter().any(|setting| setting == id)
+        };
+        let hide = |flag: clap::Arg| if matters(flag.get_id().as_str()) { flag } else { flag.hide(true) };
+        all.mut_subcommand(name, |command| command.mut_args(hide))
+    })
+}
+
+fn execute(command: Command) -> anyhow::Result<ExitCode> {
     let named = |file: &Option<PathBuf>| file.clone().filter(|path| path.as_os_str() != "-");
     tokio::runtime::Runtime::new()?.block_on(async {
-        match command {
+        let done = match command {
+            Command::Triage { options, flags } => {
+                return triage::triage(Local::bare(flags.resolve()?)?, options).await;
+            }
+            Command::Alerts { options, flags } => {
+                lists::alerts(Local::bare(flags.resolve()?)?, options).await
+            }
+            Command::Anomalies { options, flags } => {
+                lists::anomalies(Local::bare(flags.resolve()?)?, options).await
+            }
+            Command::Run { options, flags } => run::run(Local::with_store(flags.resolve()?)?, options).await,
             Command::Serve(flags) => serve::serve(flags.resolve()?).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;
@@ -106,6 +178,12 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Import { file, flags, .. } => {
                 transfer::import(flags.resolve()?, named(&file).as_deref()).await
             }
-        }
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut command_line(), "masthand", &mut script);
+                terminal::print(&String::from_utf8(script)?)
+            }
+        };
+        done.map(|()| ExitCode::SUCCESS)
     })
 }

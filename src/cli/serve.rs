@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::settings::Settings;
+use crate::agent::AgentFiles;
 use crate::agent::Engine;
 use crate::cluster::Clusters;
 use crate::server::{self, Admission, App, HostPolicy};
@@ -37,6 +38,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         cluster,
         named_clusters,
         store,
+        agents,
         models,
     } = settings;
     start_logging(json_logs, "warn,rmcp=off,masthand=info,audit=info");
@@ -47,7 +49,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let grace = cluster.timeout;
     let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
     let folder = store.folder().map(std::path::Path::to_owned);
-    let engine = Arc::new(Engine::new(store.open()?, models.into_settings(folder.as_deref(), true)?));
+    let files = agents.as_deref().map(AgentFiles::read).transpose()?.unwrap_or_default();
+    let engine = Arc::new(Engine::new(store.open()?, files, models.into_settings(folder.as_deref(), true)?));
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
     let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());

@@ -29,6 +29,7 @@ pub struct Settings {
     pub cluster: Options,
     pub named_clusters: BTreeMap<String, Options>,
     pub store: StoreSettings,
+    pub agents: Option<PathBuf>,
     pub models: ModelOptions,
 }
 
@@ -130,6 +131,7 @@ impl Flags {
             listen: self.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:9292".to_owned()),
             tls: access::acceptor(self.tls_cert.or(file.tls_cert), self.tls_key.or(file.tls_key))?,
             json_logs: log_format == "json",
+            agents: self.agents.or(file.agents),
             allowed_hosts: self.allowed_hosts.or(file.allowed_hosts).unwrap_or_default(),
             agent_roles: self
                 .agent_roles
@@ -218,7 +220,7 @@ fn nodes(text: &str) -> Result<Vec<Url>> {
     text.split(',').map(str::trim).map(node).collect()
 }
 
-fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
+pub fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
     let Some(text) = text else { return Ok(default) };
     let parsed = text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok();
     let sane = parsed.filter(|duration| duration.is_positive() && duration.as_hours() < 24 * 365);

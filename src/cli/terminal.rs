@@ -1,13 +1,17 @@
 //! Text on its way to a terminal.
 
 use std::borrow::Cow;
+use std::io::{ErrorKind, IsTerminal, Write};
+
+use comfy_table::{Attribute, Cell, Color};
+
+fn is_unsafe(letter: char) -> bool {
+    (letter.is_control() && !matches!(letter, '\n' | '\t'))
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
 
 /// Control characters and direction overrides could rewrite the screen, so they are spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |letter: char| {
-        (letter.is_control() && !matches!(letter, '\n' | '\t'))
-            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -17,6 +21,72 @@ pub fn plain(text: &str) -> Cow<'_, str> {
             |letter| if is_unsafe(letter) { letter.escape_unicode().to_string() } else { letter.to_string() },
         )
         .collect()
+}
+
+/// Nor can this text pass for a row or a finding of its own.
+pub fn one_line(text: &str) -> String {
+    plain(text).replace(['\n', '\t'], " ")
+}
+
+/// The same JSON, with such characters as escapes.
+pub fn plain_json(json: &str) -> String {
+    json.chars()
+        .map(
+            |letter| {
+                if is_unsafe(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() }
+            },
+        )
+        .collect()
+}
+
+/// A reader such as `head` may stop early, which is no failure.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Paint {
+    Plain,
+    Bold,
+    Dim,
+    Good,
+    Doubtful,
+    Bad,
+}
+
+impl Paint {
+    fn if_wanted(self) -> Self {
+        let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        if std::io::stdout().is_terminal() && !refused { self } else { Self::Plain }
+    }
+
+    pub fn apply(self, text: &str) -> String {
+        let code = match self.if_wanted() {
+            Self::Plain => return text.to_owned(),
+            Self::Bold => "1",
+            Self::Dim => "2",
+            Self::Good => "1;32",
+            Self::Doubtful => "1;33",
+            Self::Bad => "1;31",
+        };
+        format!("\u{1b}[{code}m{text}\u{1b}[0m")
+    }
+
+    pub fn cell(self, text: &str) -> Cell {
+        let cell = Cell::new(text);
+        match self.if_wanted() {
+            Self::Plain => cell,
+            Self::Bold => cell.add_attribute(Attribute::Bold),
+            Self::Dim => cell.add_attribute(Attribute::Dim),
+            Self::Good => cell.fg(Color::DarkGreen),
+            Self::Doubtful => cell.fg(Color::DarkYellow),
+            Self::Bad => cell.fg(Color::DarkRed),
+        }
+    }
 }
 
 pub fn print_notes(notes: &[String]) {

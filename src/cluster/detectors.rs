@@ -38,6 +38,8 @@ pub struct Detector {
     pub description: Option<String>,
     #[serde(deserialize_with = "or_empty")]
     pub indices: Vec<String>,
+    #[serde(skip_serializing)]
+    pub time_field: Option<String>,
     pub last_update_time: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_index: Option<String>,
@@ -134,6 +136,7 @@ impl Reading<'_> {
             "detector_type",
             "description",
             "indices",
+            "time_field",
             "last_update_time",
             "result_index",
             "feature_attributes.feature_id",

@@ -17,6 +17,7 @@ mod routes;
 pub mod search;
 mod session;
 pub mod stored;
+pub mod vitals;
 mod watched;
 
 pub use account::{Aws, Credentials};

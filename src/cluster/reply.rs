@@ -41,7 +41,9 @@ impl Reply {
         };
         let advice = match status {
             _ if redirected => ". masthand follows no redirects: give --cluster the final URL.",
-            StatusCode::UNAUTHORIZED => ". Send the cluster's credentials in the Authorization header.",
+            StatusCode::UNAUTHORIZED => {
+                ". Send the cluster's credentials in the Authorization header; for a command, set MASTHAND_USER and MASTHAND_PASSWORD."
+            }
             StatusCode::TOO_MANY_REQUESTS => ". The cluster is overloaded: try again shortly.",
             _ => "",
         };

@@ -26,6 +26,8 @@ pub struct Session {
     /// Why this caller may not write, if they may not.
     read_only: Option<&'static str>,
     first_call: Arc<OnceLock<Call>>,
+    /// How long each node gets, if less than `--cluster-timeout`.
+    patience: Option<Duration>,
 }
 
 /// A request as the audit log shows it. Its query is left out, as it may hold people's data.
@@ -99,6 +101,7 @@ impl Clusters {
             request_id,
             wrote: Arc::default(),
             read_only: None,
+            patience: None,
             first_call: Arc::default(),
         }
     }
@@ -118,6 +121,15 @@ impl Session {
     /// The same session, as if nothing had been sent yet.
     pub fn for_request(&self) -> Self {
         Self { wrote: Arc::default(), ..self.for_step() }
+    }
+
+    /// The same session, giving up on a silent node soon enough to try the others within `allowed`.
+    pub(super) fn failing_over_within(&self, allowed: Duration) -> Self {
+        let nodes = self.cluster.options.nodes.len().min(3) as u32;
+        Self {
+            patience: (nodes > 1).then(|| (allowed / nodes).min(self.cluster.options.timeout)),
+            ..self.clone()
+        }
     }
 
     /// The first request that was not about the caller's identity.
@@ -170,7 +182,10 @@ impl Session {
         };
         let headers =
             content_type.map(|kind| (CONTENT_TYPE, HeaderValue::from_static(kind))).into_iter().collect();
-        let deadline = (self.cluster.options.timeout.saturating_add(request.wait), "--cluster-timeout");
+        let deadline = match self.patience {
+            Some(patience) => (patience, "timeoutSeconds"),
+            None => (self.cluster.options.timeout.saturating_add(request.wait), "--cluster-timeout"),
+        };
         let reply = self
             .dispatch(
                 Outgoing { method: request.method, target: &request.target, headers, body, deadline },

@@ -25,6 +25,17 @@ impl FromStr for Moment {
     }
 }
 
+/// People write `2h` for `now-2h`. Anything else is left as it is.
+pub fn ago(text: &str) -> String {
+    let span = text.trim().trim_start_matches('-').trim_end_matches("ago").trim_end();
+    let relative = format!("now-{span}");
+    if span.ends_with(char::is_alphabetic) && relative.parse::<Moment>().is_ok() {
+        relative
+    } else {
+        text.to_owned()
+    }
+}
+
 impl Moment {
     fn parse(text: &str, now: Timestamp) -> Result<Self, String> {
         let text = text.trim();

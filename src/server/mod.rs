@@ -2,6 +2,7 @@
 
 mod admission;
 mod agents;
+mod console;
 mod envelope;
 mod execute;
 mod keys;
@@ -103,6 +104,7 @@ fn router(app: Shared) -> Router {
     let routes = with_conventions(shared_with_ml_commons)
         .layer(middleware::from_fn_with_state(app.clone(), pass_through::or_the_clusters))
         .merge(with_conventions(own))
+        .merge(console::routes())
         .fallback(pass_through::relay)
         .layer(middleware::from_fn_with_state(app.clone(), operations::observe))
         .with_state(app.clone());

@@ -18,17 +18,22 @@ pub enum HostPolicy {
 }
 
 pub async fn guard(State(app): State<Shared>, request: Request, next: Next) -> Result<Response> {
-    check(request.headers(), &app.hosts)?;
+    let is_followed_link = request.method() == http::Method::GET
+        && request.headers().get("sec-fetch-dest").is_some_and(|place| place == "document")
+        && super::console::is_page(request.uri().path());
+    check(request.headers(), is_followed_link, &app.hosts)?;
     Ok(next.run(request).await)
 }
 
-fn check(headers: &HeaderMap, policy: &HostPolicy) -> Result<()> {
+fn check(headers: &HeaderMap, is_followed_link: bool, policy: &HostPolicy) -> Result<()> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
     let host = text(HOST.as_str()).unwrap_or("localhost");
     let foreign_origin = text(ORIGIN.as_str())
         .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, from)| from != host));
     // Browsers send no `Origin` with a plain GET, but they do send this.
-    if foreign_origin || matches!(text("sec-fetch-site"), Some("cross-site" | "same-site")) {
+    if foreign_origin
+        || (!is_followed_link && matches!(text("sec-fetch-site"), Some("cross-site" | "same-site")))
+    {
         return Err(Error::forbidden("masthand does not answer web pages from another origin."));
     }
     let HostPolicy::LocalAnd(names) = policy else { return Ok(()) };

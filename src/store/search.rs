@@ -19,6 +19,18 @@ impl dyn Store {
         &self,
         collection: Collection,
         parent: Option<&str>,
+        request: (&Value, Mapping),
+        view: impl Fn(Record) -> Option<Record>,
+    ) -> Result<Matches> {
+        self.search_with([], collection, parent, request, view).await
+    }
+
+    /// The same over the stored records and some `more`.
+    pub async fn search_with(
+        &self,
+        more: impl IntoIterator<Item = Record>,
+        collection: Collection,
+        parent: Option<&str>,
         (request, mapping): (&Value, Mapping),
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
@@ -34,7 +46,7 @@ impl dyn Store {
             best.truncate(wanted);
         };
         let (mut total, mut best) = (0, Vec::new());
-        self.for_each(collection, parent, |record| {
+        let mut consider = |record| {
             let Some(record) = view(record) else { return };
             let Some(rank) = search.rank(Document { id: &record.id, body: &record.body }) else { return };
             total += 1;
@@ -42,8 +54,9 @@ impl dyn Store {
             if best.len() > wanted * 2 + 100 {
                 keep_best(&mut best);
             }
-        })
-        .await?;
+        };
+        more.into_iter().for_each(&mut consider);
+        self.for_each(collection, parent, consider).await?;
         keep_best(&mut best);
         let page = best.into_iter().skip(search.from).map(|(mut record, rank)| {
             record.body =

@@ -8,6 +8,7 @@ pub mod budget;
 mod detectors;
 mod dynamic;
 mod indexes;
+mod logs;
 mod models;
 mod monitors;
 mod offer;
@@ -17,6 +18,7 @@ mod parse;
 #[cfg(test)]
 mod reference;
 mod scratchpad;
+mod triage;
 
 use std::marker::PhantomData;
 use std::sync::LazyLock;
@@ -44,6 +46,7 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::typed::<alerts::SearchAlerts>("SearchAlertsTool").offered(),
         ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool").offered(),
         ToolType::custom::<dynamic::Definition>("DynamicTool", dynamic::build),
+        ToolType::typed::<triage::Triage>("TriageTool").offered(),
         ToolType::typed::<dynamic::ReadApi>("ReadApiTool").offered(),
         ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool").offered(),
         ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool").offered(),
@@ -53,6 +56,10 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::typed::<indexes::search::SearchIndex>("SearchIndexTool").offered(),
         ToolType::typed::<indexes::around::SearchAroundDocument>("SearchAroundDocumentTool").offered(),
         ToolType::typed::<indexes::visualizations::FindVisualizations>("VisualizationTool").offered(),
+        ToolType::typed::<logs::patterns::LogPatterns>("LogPatternTool").offered(),
+        ToolType::typed::<logs::analysis::LogPatternAnalysis>("LogPatternAnalysisTool").offered(),
+        ToolType::typed::<logs::distribution::DataDistribution>("DataDistributionTool").offered(),
+        ToolType::typed::<logs::metrics::MetricChange>("MetricChangeAnalysisTool").offered(),
         ToolType::custom::<agent::Nested>("AgentTool", |_| Ok(Box::new(agent::AgentTool))),
         ToolType::custom::<models::Model>("MLModelTool", |_| Ok(Box::new(models::ModelTool))),
         ToolType::custom::<models::Connector>("ConnectorTool", |_| Ok(Box::new(models::ConnectorTool))),

@@ -24,7 +24,16 @@ const RESERVED: [&str; 15] = [
 ];
 
 /// Accepted, but not worth their bytes in a brief schema.
-const RARE: [&str; 10] = [
+const RARE: &[&str] = &[
+    "timeoutSeconds",
+    "stuckSeconds",
+    "ppl",
+    "queryType",
+    "dsl",
+    "topN",
+    "variable_count_threshold",
+    "doc_size",
+    "traceFieldName",
     "alertIndex",
     "workflowIds",
     "monitorIds",

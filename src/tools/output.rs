@@ -99,6 +99,17 @@ impl Entry {
         serde_json::json!({"inference_results": [{"output": entries}]})
     }
 
+    /// The content for a person: JSON is indented.
+    pub fn readable(&self) -> String {
+        let text = self.result.as_deref().unwrap_or_default();
+        let parsed =
+            serde_json::from_str(text).ok().filter(|value: &Value| value.is_object() || value.is_array());
+        parsed
+            .as_ref()
+            .or(self.data.as_ref().filter(|_| self.result.is_none()))
+            .map_or_else(|| text.trim_end().to_owned(), |data| format!("{data:#}"))
+    }
+
     pub fn text(name: impl Into<String>, result: impl Into<String>) -> Self {
         Self { name: name.into(), result: Some(result.into()), data: None }
     }

@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const SCHEDULING: &str = "plugins.scheduled_jobs.enabled";
+
 fn folder() -> PathBuf {
     std::env::var_os("RECORDINGS").expect("RECORDINGS names the folder of recordings").into()
 }
@@ -104,7 +106,8 @@ fn is_used(exchange: &Value) -> bool {
     let segments: Vec<_> = path.split('/').skip(1).collect();
     let route = matches!(
         segments[..],
-        ["_plugins", "_alerting", "monitors", _]
+        ["_plugins", "_alerting", "stats"]
+            | ["_plugins", "_alerting", "monitors", _]
             | ["_plugins", "_anomaly_detection", "detectors", _]
             | ["_plugins", "_anomaly_detection", "detectors", "results" | "tasks", "_search"]
     );
@@ -121,7 +124,13 @@ fn essence(status: u64, reply: &Value) -> Value {
         let cause = (status != 400 && status != 405).then(|| &reply["error"]["type"]);
         return json!({"status": status, "cause": cause});
     }
+    let has_jobs = |node: &Value| {
+        node["jobs_info"]
+            .as_object()
+            .is_some_and(|jobs| jobs.values().any(|job| job["running_on_time"] == true))
+    };
     json!({
+        "scheduler": [reply[SCHEDULING], reply["nodes"].as_object().map(|nodes| nodes.values().any(has_jobs))],
         "alerts": reply["alerts"],
         "totalAlerts": reply["totalAlerts"],
         "name": [reply["monitor"]["name"], reply["anomaly_detector"]["name"]],
@@ -180,11 +189,14 @@ fn the_double_answers_as_the_real_plugins_did() {
     // The recorded results are a sample, which holds every graded result but few of the others.
     let needs_every_result = ["every stored result", "holds an error", "not a bool", "GET with a body"];
     replay(&|about| {
-        !["New cluster", "Earlier", "Later"]
+        !["New cluster", "Earlier", "Later", "Scheduler health"]
             .iter()
             .chain(&needs_every_result)
             .any(|words| about.contains(words))
     });
+    replay(&|about| about.ends_with("monitors are being run"));
+    double.api.ok("PUT", "_cluster/settings", &json!({"persistent": {SCHEDULING: false}})).unwrap();
+    replay(&|about| about.ends_with("so no monitor runs"));
     let results = ".opendistro-anomaly-results-history-2026.12.25-1";
     node.call("POST", &format!("{LIVE_ALERTS},{results}/_close"));
     replay(&|about| about.contains("index is closed"));

@@ -1,5 +1,7 @@
 //! The Alerting plugin's read routes.
 
+use std::sync::atomic::Ordering;
+
 use axum::http::Method;
 use serde_json::{Value, json};
 
@@ -7,6 +9,7 @@ use super::{Call, Failure, Outcome, hits_of, narrow, remove};
 
 const ALERTS: &str = ".opendistro-alerting-alert*";
 const CONFIG: &str = ".opendistro-alerting-config";
+pub const SCHEDULING: &str = "plugins.scheduled_jobs.enabled";
 
 /// `GET monitors/alerts`, which hides lost shards and stops counting at 10,000.
 pub async fn alerts(call: &Call<'_>) -> Outcome {
@@ -162,4 +165,24 @@ pub async fn monitor(call: &Call<'_>, id: &str) -> Outcome {
 async fn stored_monitor(call: &Call<'_>, id: &str) -> Outcome {
     let reply = call.search(CONFIG, json!({"query": {"ids": {"values": [id]}}})).await?;
     Ok(reply["hits"]["hits"][0].clone())
+}
+
+/// `GET stats`. Every enabled job is on time, for as long as jobs are scheduled at all.
+pub async fn stats(call: &Call<'_>) -> Outcome {
+    call.require("cluster:admin/opendistro/_scheduled_jobs/stats")?;
+    let on = call.shared.scheduling.load(Ordering::Relaxed);
+    let enabled = json!({"bool": {"should": [{"term": {"monitor.enabled": true}}, {"term": {"workflow.enabled": true}}]}});
+    let mut reply = call
+        .search(CONFIG, json!({"query": enabled, "size": if on { 1000 } else { 0 }}))
+        .await
+        .unwrap_or_default();
+    let jobs: Value = hits_of(&mut reply)
+        .map(|hit| (hit["_id"].as_str().unwrap_or_default().to_owned(), json!({"running_on_time": true})))
+        .collect();
+    Ok(json!({SCHEDULING: on, "nodes": {"node-1": {"name": "node-1", "jobs_info": jobs}}}))
+}
+
+pub fn switch_scheduling(call: &Call<'_>) -> Outcome {
+    call.shared.scheduling.store(call.search_body()?["persistent"][SCHEDULING] != false, Ordering::Relaxed);
+    Ok(json!({"acknowledged": true}))
 }

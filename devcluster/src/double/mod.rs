@@ -9,6 +9,7 @@ mod security;
 mod tls;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -71,6 +72,8 @@ struct Shared {
     client: reqwest::Client,
     setup: Setup,
     seen: Mutex<Vec<Seen>>,
+    /// `plugins.scheduled_jobs.enabled`, which the node itself would refuse as unknown.
+    scheduling: AtomicBool,
 }
 
 impl Double {
@@ -90,7 +93,13 @@ impl Double {
             None => Api::new(&format!("http://{}", listener.local_addr()?))?,
         };
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-        let shared = Arc::new(Shared { node: node_url.to_owned(), client, setup, seen: Mutex::default() });
+        let shared = Arc::new(Shared {
+            node: node_url.to_owned(),
+            client,
+            setup,
+            seen: Mutex::default(),
+            scheduling: true.into(),
+        });
         let router =
             Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
         let (stop, stopped) = oneshot::channel();
@@ -271,6 +280,10 @@ async fn route(call: &Call<'_>) -> Outcome<Response> {
             "_search" => alerting::search(call).await,
             id => alerting::monitor(call, id).await,
         },
+        ["_plugins", "_alerting", "stats"] if setup.plugins => alerting::stats(call).await,
+        ["_cluster", "settings"] if setup.plugins && call.request.body.contains(alerting::SCHEDULING) => {
+            alerting::switch_scheduling(call)
+        }
         ["_plugins", "_anomaly_detection", "detectors", ref rest @ ..] if setup.plugins => match rest {
             ["_search"] => anomaly::search(call, "detector", anomaly::DETECTORS).await,
             ["results", "_search"] => anomaly::search(call, "result", anomaly::RESULTS).await,

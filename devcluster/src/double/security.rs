@@ -120,6 +120,7 @@ impl Call<'_> {
             path if path.starts_with("/_cluster/allocation/explain") => "cluster:monitor/allocation/explain",
             path if path.starts_with("/_cluster/pending_tasks") => "cluster:monitor/task",
             path if path.starts_with("/_tasks") => "cluster:monitor/tasks/lists",
+            path if path.starts_with("/_resolve/index") => "indices:admin/resolve/index",
             path if path.starts_with("/_cat/shards") => {
                 self.require("cluster:monitor/shards")?;
                 "indices:monitor/stats"

@@ -18,6 +18,7 @@ pub struct AlertQuery {
     pub workflow_ids: Vec<String>,
     /// Leaves out the alerts that monitors raised inside a workflow.
     pub outside_workflows: bool,
+    pub with_error: bool,
     pub text: Option<String>,
     /// Alerts that were open at some moment in this range, in epoch milliseconds.
     pub from: Option<i64>,
@@ -55,6 +56,27 @@ pub(super) fn names_unknown_field(text: &str) -> bool {
 }
 
 impl AlertQuery {
+    /// Every alert that is not an `AUDIT`.
+    pub fn new(sort: Sort, page: Page) -> Self {
+        Self {
+            state: None,
+            severity: None,
+            alert_ids: Vec::new(),
+            monitor: None,
+            monitor_ids: Vec::new(),
+            workflow_ids: Vec::new(),
+            outside_workflows: false,
+            with_error: false,
+            text: None,
+            from: None,
+            until: None,
+            indexes: None,
+            sort,
+            page,
+            counted: false,
+        }
+    }
+
     pub(super) fn state_filter(&self) -> Clause {
         self.state.map_or_else(|| Clause::is("state", "AUDIT").negated(), |state| Clause::is("state", state))
     }
@@ -76,6 +98,7 @@ impl AlertQuery {
             self.outside_workflows.then(|| {
                 Clause::Any(vec![Clause::is("workflow_id", ""), Clause::Exists("workflow_id").negated()])
             }),
+            self.with_error.then_some(Clause::Exists("error_message")),
             self.until.map(|until| Clause::Until("start_time", until)),
             self.from.map(open_at_or_after),
             self.text.as_deref().map(|text| matching(text, reading)),

@@ -4,6 +4,7 @@ mod document;
 mod layout;
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 
 use futures_util::future::{join, join_all};
 use serde_json::{Value, json};
@@ -50,6 +51,21 @@ impl Session {
             Err(error) => Err(error),
         };
         found.map_err(|error| error.during("Cannot read the anomalies"))
+    }
+}
+
+impl Found<Anomaly> {
+    /// A historical analysis stores again what was found in real time, or by an earlier analysis.
+    pub fn drop_repeats(&mut self) {
+        let (listed, mut seen) = (self.items.len(), HashSet::new());
+        self.items.retain(|anomaly| {
+            seen.insert((
+                anomaly.detector_id.clone(),
+                anomaly.data_start_time.map(|time| time.millis()),
+                json!(anomaly.entity).to_string(),
+            ))
+        });
+        self.total = self.total.saturating_sub((listed - self.items.len()) as u64);
     }
 }
 

@@ -172,6 +172,7 @@ impl SearchAlerts {
             monitor_ids,
             workflow_ids: ids(self.workflow_ids),
             outside_workflows,
+            with_error: false,
             text: self.search_string,
             from,
             until,

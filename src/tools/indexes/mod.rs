@@ -17,9 +17,9 @@ use crate::expr::uri;
 #[serde(try_from = "String")]
 pub struct Indexes {
     /// As it was written, which upstream's "no results" messages repeat.
-    written: String,
+    pub(super) written: String,
     /// One escaped path segment. Empty for an empty list.
-    segment: String,
+    pub(super) segment: String,
 }
 
 impl TryFrom<String> for Indexes {
@@ -45,7 +45,7 @@ impl JsonSchema for Indexes {
 
 impl Indexes {
     /// An empty path would search every index.
-    fn search_target(&self) -> crate::error::Result<String> {
+    pub(super) fn search_target(&self) -> crate::error::Result<String> {
         if self.segment.is_empty() {
             return Err(crate::error::Error::bad_parameter(
                 "index",

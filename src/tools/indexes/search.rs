@@ -23,7 +23,7 @@ pub struct SearchIndex {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct SearchBody(Map<String, Value>);
+pub struct SearchBody(pub Map<String, Value>);
 
 impl TryFrom<String> for SearchBody {
     type Error = String;

@@ -1,0 +1,22 @@
+# masthand run runbooks/disk-space.yaml
+name: Where the disk went
+description: Each node's disk, the biggest indexes and the biggest shards.
+type: flow
+parameters: {top: 10}
+tools:
+  - type: DynamicTool
+    name: nodes
+    include_output_in_agent_response: true
+    parameters:
+      method: GET
+      uri: _cat/allocation?v&s=disk.percent:desc&h=node,disk.percent,disk.avail,disk.indices,shards
+  - type: ListIndexTool
+    name: indexes
+    include_output_in_agent_response: true
+    parameters: {sort: "store.size:desc", limit: "${parameters.top}"}
+  - type: DynamicTool
+    name: shards
+    parameters:
+      method: GET
+      uri: _cat/shards?format=json&s=store:desc&h=index,shard,prirep,store,node
+      response_filter: $[0:5]

@@ -1,0 +1,48 @@
+//! The spelling of counts, lists and quoted messages in findings.
+
+use std::fmt::Display;
+
+const LONGEST_QUOTE: usize = 320;
+const MOST_NAMED: usize = 3;
+
+/// `1 index`, `2 indexes`.
+pub fn count(number: usize, noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{number} {stem}ies"),
+        None => format!("{number} {noun}{}", if noun.ends_with('x') { "es" } else { "s" }),
+    }
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    let mut names = names.into_iter();
+    let named = names.by_ref().take(MOST_NAMED).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+/// On one line. A long message keeps its end too, because Java puts the innermost cause there.
+pub fn shortened(message: &str) -> String {
+    let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.len() <= LONGEST_QUOTE {
+        return line;
+    }
+    let (start, end) = (
+        line.floor_char_boundary(LONGEST_QUOTE / 2),
+        line.ceil_char_boundary(line.len() - LONGEST_QUOTE / 2),
+    );
+    format!("{} ... {}", &line[..start], &line[end..])
+}
+
+/// `45 s`, `12 min`, `3 h`, `2 days`.
+pub fn span(millis: i64) -> String {
+    match millis.max(0) / 1000 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}

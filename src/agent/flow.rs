@@ -1,16 +1,21 @@
-//! A checked agent, and the runner that takes its steps in order.
+//! A checked agent, and the runner of its steps.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, stream};
 use indexmap::IndexSet;
 
 use super::definition::{Definition, Kind};
 use super::event::{Event, Observer, StepEnded};
 use super::run::Runner;
+use super::schedule;
 use super::step::{Scope, Step};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::tools::{self, Given, Parameters, Reply};
+
+/// Of one flow's steps, so that a long flow does not flood the cluster.
+const MOST_AT_ONCE: usize = 8;
 
 /// An agent that passed validation, with its tools built.
 pub struct Agent {
@@ -74,32 +79,44 @@ impl Agent {
         }
         let alone = steps.len() == 1 && self.kind == Kind::Flow;
         let mut scope = Scope::new(&self.definition.parameters, given);
-        for (position, step) in steps.iter().enumerate() {
-            let started = Instant::now();
-            let finished = runner
-                .call(Some(id), step, &scope, alone)
-                .await
-                .map_err(|error| error.in_step(step.name()))?;
-            let returned = step.spec.include_output_in_agent_response || position + 1 == steps.len();
-            observe(&Event::StepEnded(StepEnded {
-                name: step.name(),
-                input: None,
-                output: &finished.output,
-                failed: false,
-                returned,
-                alone,
-                took: started.elapsed(),
-            }));
-            if returned {
-                reply.entries.extend(finished.entries);
+        let mut remaining = &steps[..];
+        while !remaining.is_empty() {
+            let group;
+            (group, remaining) =
+                remaining.split_at(schedule::side_by_side(remaining, &self.definition.parameters));
+            let mut calls = Vec::new();
+            for step in group {
+                calls.push(Box::pin(timed(runner.call(Some(id), step, &scope, alone))));
             }
-            scope.outputs.extend(
-                (!finished.notes.is_empty())
-                    .then(|| (format!("{}.notes", step.name()), finished.notes.join(" "))),
-            );
+            // Results come in the order of the steps, so the first failure is the one that it would be.
+            let mut results = stream::iter(calls).buffered(MOST_AT_ONCE);
+            let (mut outputs, mut left) = (Parameters::new(), group.iter());
+            while let Some(((outcome, took), step)) = results.next().await.zip(left.next()) {
+                let finished = outcome.map_err(|error| error.in_step(step.name()))?;
+                let returned =
+                    step.spec.include_output_in_agent_response || left.len() + remaining.len() == 0;
+                observe(&Event::StepEnded(StepEnded {
+                    name: step.name(),
+                    input: None,
+                    output: &finished.output,
+                    failed: false,
+                    returned,
+                    alone,
+                    took,
+                }));
+                if returned {
+                    reply.entries.extend(finished.entries);
+                }
+                outputs.extend(
+                    (!finished.notes.is_empty())
+                        .then(|| (format!("{}.notes", step.name()), finished.notes.join(" "))),
+                );
+                reply.notes.extend(finished.notes);
+                outputs.insert(format!("{}.output", step.name()), finished.output);
+            }
+            drop(results);
+            scope.outputs.extend(outputs);
             scope.outputs_from_model = runner.has_asked_a_model();
-            reply.notes.extend(finished.notes);
-            scope.outputs.insert(format!("{}.output", step.name()), finished.output);
         }
         Ok(reply)
     }
@@ -122,6 +139,11 @@ impl Agent {
             }
         })
     }
+}
+
+async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
+    let started = Instant::now();
+    (work.await, started.elapsed())
 }
 
 pub fn require_few_enough(steps: usize) -> Result<()> {

@@ -15,6 +15,7 @@ mod memory;
 mod models;
 mod offers;
 mod run;
+mod schedule;
 mod shaping;
 mod stats;
 mod step;

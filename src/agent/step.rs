@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::definition::ToolSpec;
+use super::schedule::Ties;
 use super::shaping::Shaping;
 use crate::error::{Error, Result};
 use crate::expr::json;
@@ -19,6 +20,7 @@ use crate::tools::{Pad, budget, without_reserved};
 pub struct Step {
     pub spec: ToolSpec,
     pub tool: Tool,
+    pub ties: Ties,
 }
 
 /// The values that a run brings to every step.
@@ -66,7 +68,7 @@ impl Step {
             registered.push(Origin::Given, Cow::Owned(members));
             kind.build(&registered)?;
         }
-        Ok(Self { spec, tool })
+        Ok(Self { ties: Ties::of(&spec, &tool), spec, tool })
     }
 
     pub fn name(&self) -> &str {

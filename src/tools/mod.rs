@@ -108,6 +108,11 @@ trait Runnable: Send + Sync {
         false
     }
 
+    /// Whether it only reads from the cluster, and sees other steps' outputs only through placeholders.
+    fn is_plain_read(&self) -> bool {
+        false
+    }
+
     /// The parameters to offer a model, if they are not those of the tool's type.
     fn inputs(&self) -> Option<Vec<String>> {
         None
@@ -120,6 +125,10 @@ struct Stateless<T>(PhantomData<fn() -> T>);
 impl<T: Typed> Runnable for Stateless<T> {
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         parse::all::<T>(arguments)?.run(context).await
+    }
+
+    fn is_plain_read(&self) -> bool {
+        true
     }
 }
 
@@ -207,6 +216,10 @@ impl Tool {
 
     pub fn may_write(&self) -> bool {
         self.built.may_write()
+    }
+
+    pub fn is_plain_read(&self) -> bool {
+        self.built.is_plain_read()
     }
 
     fn unclaimed<'a>(&self, arguments: &'a Arguments) -> Arguments<'a> {

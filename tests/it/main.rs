@@ -28,6 +28,7 @@ mod recordings;
 mod replicas;
 mod scenarios;
 mod secured;
+mod shortcuts;
 mod specification;
 mod storage;
 mod stored_search;

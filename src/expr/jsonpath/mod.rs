@@ -7,6 +7,7 @@
 mod edit;
 mod function;
 mod predicate;
+mod reach;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub struct JsonPath {
     anchor: Rfc,
     stages: Vec<Stage>,
     ending: Ending,
+    levels: Vec<reach::Level>,
 }
 
 #[derive(Debug)]
@@ -87,7 +89,12 @@ impl JsonPath {
                 Segment::DeepFilter(_) => Stage::DeepFilter(path),
             })
         });
-        Ok(Self { anchor, stages: stages.collect::<Result<_, String>>()?, ending })
+        Ok(Self {
+            levels: reach::levels(segments, &ending),
+            anchor,
+            stages: stages.collect::<Result<_, String>>()?,
+            ending,
+        })
     }
 }
 

@@ -1,3 +1,4 @@
+use crate::expr::projection::Projection;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -12,8 +13,8 @@ const SAMPLE: &str = r#"{
 }"#;
 
 fn select(path: &str) -> Result<String, Miss> {
-    let document = Document::parse(SAMPLE).unwrap();
     let path: JsonPath = path.parse().unwrap_or_else(|error| panic!("{path}: {error}"));
+    let document = path.parse_reached(SAMPLE).unwrap();
     path.select(document.root()).map(|selection| selection.to_text(&document))
 }
 
@@ -140,6 +141,52 @@ fn nesting_has_a_limit() {
     let nested = |depth| format!("$.n[?{}@ == 4{}]", "(".repeat(depth), ")".repeat(depth));
     assert_eq!(select(&nested(128)).unwrap(), "[4]");
     assert!(nested(129).parse::<JsonPath>().unwrap_err().contains("128"));
+}
+
+#[test]
+fn only_what_a_path_reaches_is_parsed() {
+    let reached =
+        |path: &str| path.parse::<JsonPath>().unwrap().parse_reached(SAMPLE).unwrap().root().clone();
+    assert_eq!(reached("$.l[-2].id"), json!({"l": [{"id": "B"}, 0]}));
+    assert_eq!(reached("$.l.length()"), json!({"l": [0, 0, 0]}));
+    assert_eq!(reached("$.l[?(@.v == 3)].id"), json!({"l": [{"id": "a", "v": 3, "t": ["red"]}]}));
+    for broken in [r#"{"a": 1, "b": [}"#, r#"{"a": 1} x"#, "green", ""] {
+        assert!("$.a".parse::<JsonPath>().unwrap().parse_reached(broken).is_err(), "{broken}");
+    }
+}
+
+/// Few names, so that most paths lead somewhere.
+fn branching_json() -> impl Strategy<Value = Value> {
+    prop_oneof![Just(Value::Null), (0..3).prop_map(Value::from)].prop_recursive(5, 200, 3, |inner| {
+        prop_oneof![
+            1 => prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            3 => prop::collection::vec(("[ab]", inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+const ANY_PATH: &str = r"\$(\.[ab]|\.[ab]|\.\*|\[\*\]|\[(0|1|-1|:1|1,0|'b','a'|\?\(@\.a\))\]|\.\.a){0,4}(\.(length|keys|last|sum)\(\))?";
+
+fn selected(path: &JsonPath, document: serde_json::Result<Document>) -> Result<String, Miss> {
+    let document = document.unwrap();
+    path.select(document.root()).map(|selection| selection.to_json(&document))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 4000, ..crate::expr::seeded() })]
+    #[test]
+    fn leaving_out_the_rest_changes_no_selection(text in ANY_PATH, a in branching_json(), b in branching_json()) {
+        let Ok(path) = text.parse::<JsonPath>() else { return Err(TestCaseError::reject(text)) };
+        let whole = json!({"a": a, "b": b});
+        let expected = selected(&path, Document::parse(&whole.to_string()));
+        prop_assert_eq!(&selected(&path, path.parse_reached(&format!(" {whole:#}"))), &expected);
+
+        if let Some(paths) = path.filter_paths() {
+            let filtered = Projection::from_filter_path(&paths.join(",")).apply(whole);
+            let found = selected(&path, Document::parse(&filtered.to_string()));
+            prop_assert!(found == expected || found == Err(Miss::NoSuchPath), "{found:?} from {filtered}");
+        }
+    }
 }
 
 proptest! {

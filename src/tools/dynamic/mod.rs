@@ -2,6 +2,7 @@
 //! fills its placeholders.
 
 mod body;
+mod narrowing;
 mod read_api;
 mod reply;
 
@@ -96,6 +97,16 @@ impl Runnable for Dynamic {
             self.require_authors_path(arguments, &target)?;
         }
         let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
+        if let (&Method::GET, None, Some((_, filter))) = (&self.method, &body, &self.filter)
+            && let Some(narrowed) = narrowing::narrow(&target, filter)
+            && let Some(output) = reply::read_narrowed(
+                context.cluster.send(Request::get(&narrowed.target)).await?,
+                &narrowed,
+                filter,
+            )?
+        {
+            return Ok(output);
+        }
         let request = Request {
             method: self.method.clone(),
             target: target.clone(),
@@ -114,6 +125,10 @@ impl Runnable for Dynamic {
         self.uri
             .fill(&|_| Ok(Some("x".into())))
             .map_or(true, |target| cluster::writes(&self.method, path_of(&target)))
+    }
+
+    fn is_plain_read(&self) -> bool {
+        !self.may_write()
     }
 
     fn inputs(&self) -> Option<Vec<String>> {

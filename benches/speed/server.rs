@@ -1,0 +1,84 @@
+//! A server under measurement, and what its process costs.
+
+use std::fs::{self, File};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use devcluster::{Api, Supervised};
+
+use crate::load::{Calls, Request};
+use crate::race::Contender;
+
+pub struct Server {
+    pub api: Api,
+    /// From the start of the process until it took a connection.
+    pub start_up: Duration,
+    process: Supervised,
+}
+
+impl Server {
+    /// With default settings, so the audit log is on. It goes to a file.
+    pub fn masthand(cluster: &Api) -> Result<Self> {
+        Self::start(|port, folder| {
+            let mut command = Command::new(env!("CARGO_BIN_EXE_masthand"));
+            command
+                .args([
+                    "serve",
+                    "--cluster",
+                    cluster.url(),
+                    "--listen",
+                    &format!("127.0.0.1:{port}"),
+                    "--data-dir",
+                ])
+                .arg(folder);
+            command.env_clear();
+            command
+        })
+    }
+
+    /// `command` is given a free port and an empty folder.
+    pub fn start(command: impl FnOnce(u16, &Path) -> Command) -> Result<Self> {
+        let (address, folder) = (TcpListener::bind("127.0.0.1:0")?.local_addr()?, tempfile::tempdir()?);
+        let log_path = folder.path().join("log");
+        let (mut command, log) = (command(address.port(), folder.path()), File::create(&log_path)?);
+        let started = Instant::now();
+        let mut process = Supervised::spawn(command.stdout(log.try_clone()?).stderr(log), Some(folder))?;
+        while TcpStream::connect(address).is_err() {
+            ensure!(
+                process.child.try_wait()?.is_none() && started.elapsed().as_secs() < 600,
+                "{} did not start:\n{}",
+                command.get_program().display(),
+                fs::read_to_string(&log_path)?
+            );
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(Self { start_up: started.elapsed(), api: Api::new(&format!("http://{address}"))?, process })
+    }
+
+    pub fn contender<'a>(
+        &'a self,
+        name: &'a str,
+        requests: impl IntoIterator<Item = Request>,
+    ) -> Contender<'a> {
+        let calls = requests.into_iter().map(|request| vec![request]).collect();
+        Contender { name, calls: Calls::new(self.api.url(), calls), server: Some(self) }
+    }
+
+    /// Of the threads that are alive. `stat` would count the others too, but only in hundredths of a second.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.child.id()))?;
+        let nanoseconds = |thread: fs::DirEntry| {
+            fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+        };
+        Ok(Duration::from_nanos(threads.flatten().filter_map(nanoseconds).sum()))
+    }
+
+    pub fn peak_mebibytes(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.child.id()))?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        Ok(peak.context("no VmHWM")?.trim().parse::<f64>()? / 1024.0)
+    }
+}

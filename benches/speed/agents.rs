@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::data::{ALERTS, ANOMALIES};
 use crate::load::{Calls, Request};
 use crate::race::{Contender, Race, start_table};
+use crate::relay::Relay;
 use crate::server::Server;
 
 /// One step of an agent.
@@ -172,13 +173,16 @@ pub fn against_bare_requests(race: &Race, cluster: &Api) -> Result<()> {
     require_totals(cluster, 1)?;
     let masthand = Server::masthand(cluster)?;
     start_table("Agents");
-    let run = |name, steps: &[Step], connections| {
-        race.run(name, connections, &[bare(cluster, steps), served(&masthand, cluster, steps)?])
-    };
+    let relay = Relay::to(cluster.url())?;
+    let relayed = Api::new(&relay.url)?;
     for (name, steps) in workloads() {
-        run(name, &steps, &[1, 16])?;
+        let mut contenders = vec![bare(cluster, &steps), served(&masthand, cluster, &steps)?];
+        contenders
+            .extend((name == "Health").then(|| Contender { name: "TCP relay", ..bare(&relayed, &steps) }));
+        race.run(name, &[1, 16], &contenders)?;
     }
-    run("Five reads of 20 ms", &vec![slow_read(); 5], &[1])
+    let slow = vec![slow_read(); 5];
+    race.run("Five reads of 20 ms", &[1], &[bare(cluster, &slow), served(&masthand, cluster, &slow)?])
 }
 
 pub fn against_ml_commons(race: &Race, cluster: &Api) -> Result<()> {

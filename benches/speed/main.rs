@@ -6,6 +6,7 @@ mod data;
 mod load;
 mod mcp;
 mod race;
+mod relay;
 mod scale;
 mod server;
 
@@ -14,7 +15,6 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use devcluster::{Api, Node};
-
 use race::Race;
 
 /// Measures masthand on a real OpenSearch node, and prints Markdown.

@@ -7,7 +7,8 @@ use super::step::Step;
 use super::{Caller, Engine};
 use crate::error::{Error, Result};
 use crate::fields::Fields;
-use crate::store::{Collection::McpTools, Record};
+use crate::store::Collection::McpTools;
+use crate::store::Record;
 use crate::tools::ToolType;
 
 pub fn registered_step(tool: &Value) -> Result<Step> {

@@ -23,8 +23,22 @@ mod tasks;
 
 use std::sync::Arc;
 
+pub use caller::{Caller, Standing};
+use catalog::Catalog;
+pub use event::Event;
+pub use files::{AgentFiles, looks_like_agent_file, read_agent_file};
+pub use flow::Agent;
 use http::StatusCode;
+pub use import::agents_of_ml_commons;
+use memory::Memories;
+pub use memory::Window;
+pub use models::{ModelSettings, Resource};
+pub use offers::{Offer, Shelf};
+use run::Runner;
 use serde_json::Value;
+pub use stats::Counter;
+use stats::Stats;
+use tasks::Tasks;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::definition::Definition;
@@ -35,23 +49,8 @@ use self::step::{Finished, Step};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::metrics::Metrics;
-use crate::store::Revision;
-use crate::store::{Collection, Store};
+use crate::store::{Collection, Revision, Store};
 use crate::tools::{Given, Parameters, Reply};
-pub use caller::{Caller, Standing};
-use catalog::Catalog;
-pub use event::Event;
-pub use files::{AgentFiles, looks_like_agent_file, read_agent_file};
-pub use flow::Agent;
-pub use import::agents_of_ml_commons;
-use memory::Memories;
-pub use memory::Window;
-pub use models::{ModelSettings, Resource};
-pub use offers::{Offer, Shelf};
-use run::Runner;
-pub use stats::Counter;
-use stats::Stats;
-use tasks::Tasks;
 
 /// Everything that a surface such as the REST API can ask for.
 pub struct Engine {

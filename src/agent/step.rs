@@ -13,9 +13,9 @@ use crate::expr::template::Template;
 use crate::limits;
 use crate::llm::format::ToolOffer;
 use crate::tools::{
-    Arguments, Context, Entry, Given, Origin, Parameters, Rendered, Tool, ToolType, is_blank,
+    Arguments, Context, Entry, Given, Origin, Pad, Parameters, Rendered, Tool, ToolType, budget, is_blank,
+    without_reserved,
 };
-use crate::tools::{Pad, budget, without_reserved};
 
 pub struct Step {
     pub spec: ToolSpec,

@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 
 use super::access::Account;
 use super::settings::Settings;
-use crate::agent::AgentFiles;
-use crate::agent::{Caller, Engine, Standing};
+use crate::agent::{AgentFiles, Caller, Engine, Standing};
 use crate::cluster::Clusters;
 use crate::fields::Parameters;
 use crate::store::{Sqlite, Store};

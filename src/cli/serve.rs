@@ -8,8 +8,7 @@ use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use super::settings::Settings;
-use crate::agent::AgentFiles;
-use crate::agent::Engine;
+use crate::agent::{AgentFiles, Engine};
 use crate::cluster::Clusters;
 use crate::server::{self, Admission, App, HostPolicy};
 

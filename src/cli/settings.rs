@@ -1,8 +1,7 @@
 //! Checks the settings. Flags beat `MASTHAND_*` variables, which beat the TOML file.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 

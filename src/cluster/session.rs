@@ -161,7 +161,7 @@ impl Session {
     /// Stands for the caller in caches, which must not hold credentials.
     pub fn fingerprint(&self) -> [u8; 32] {
         let sent = self.authorization.as_ref().filter(|_| self.forwards_credentials());
-        Sha256::digest(sent.map_or(&[][..], HeaderValue::as_bytes)).into()
+        sent.map_or([0; 32], |header| Sha256::digest(header.as_bytes()).into())
     }
 
     /// Clients send a request again on 502, 503 and 504, which must not repeat a write.

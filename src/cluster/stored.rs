@@ -49,5 +49,9 @@ pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 
 /// Reads a string, or a number stored in a keyword field.
 pub fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    Ok(Option::<Value>::deserialize(deserializer)?.as_ref().map(json::to_text).unwrap_or_default())
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        other => json::to_text(&other),
+    })
 }

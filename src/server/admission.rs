@@ -1,6 +1,7 @@
 //! Decides a caller's standing: by their API key, or by asking the cluster who they are.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ pub enum Admission {
 pub struct ByCluster {
     roles: Vec<String>,
     on_loopback: bool,
-    known: Cache<[u8; 32], Standing>,
+    known: Cache<[u8; 32], Arc<Identity>>,
     seen_secured: AtomicBool,
     salt: RandomState,
 }
@@ -66,7 +67,9 @@ impl Admission {
 impl ByCluster {
     async fn admit(&self, session: Session) -> Result<Caller> {
         let key = session.fingerprint();
-        let fallback = self.known.get(&key).or_else(|| self.guest(&session));
+        let known = self.known.get(&key);
+        let fallback =
+            known.as_ref().map(|identity| self.standing(identity)).or_else(|| self.guest(&session));
         let answer = match fallback {
             Some(_) => tokio::time::timeout(PATIENCE, session.identity())
                 .await
@@ -77,7 +80,10 @@ impl ByCluster {
             Ok(identity) => {
                 self.seen_secured.store(identity.is_secured(), Ordering::Relaxed);
                 let standing = self.standing(&identity);
-                self.known.insert(key, standing.clone());
+                // Most requests rest on an answer that is remembered, and so already here.
+                if !known.is_some_and(|known| Arc::ptr_eq(&known, &identity)) {
+                    self.known.insert(key, identity);
+                }
                 standing
             }
             Err(error) if error.status == StatusCode::UNAUTHORIZED => {

@@ -2,10 +2,9 @@
 
 use axum::Json;
 use axum::extract::Request;
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http::header::{ALLOW, RETRY_AFTER, WARNING, WWW_AUTHENTICATE};
-use http::{HeaderValue, StatusCode};
+use http::{HeaderValue, Method, StatusCode, Uri};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -66,9 +65,7 @@ pub fn no_handler(request: &Request) -> Response {
 }
 
 /// Gives the router's empty 405 the body that OpenSearch gives it.
-pub async fn explain_wrong_method(request: Request, next: Next) -> Response {
-    let (method, uri) = (request.method().clone(), request.uri().clone());
-    let response = next.run(request).await;
+pub fn explain_wrong_method(method: &Method, uri: &Uri, response: Response) -> Response {
     match response.headers().get(ALLOW).cloned() {
         Some(allow) if !response.headers().contains_key(http::header::CONTENT_TYPE) => {
             let methods: Vec<_> =

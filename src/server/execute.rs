@@ -5,8 +5,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Shared;
 use super::envelope::{execution_failure, with_notes};

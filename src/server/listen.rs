@@ -1,23 +1,24 @@
 //! Accepts connections, with or without TLS, and gives slow or idle clients only so long.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
+use super::front::Front;
 use crate::limits;
 
 /// Returns once `shutdown` has resolved and the requests in flight are answered.
 pub async fn accept(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
-    router: Router,
+    front: Arc<Front>,
     shutdown: impl Future<Output = ()>,
 ) {
     let connections = GracefulShutdown::new();
@@ -26,7 +27,7 @@ pub async fn accept(
         tokio::select! {
             () = &mut shutdown => break,
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.clone(), router.clone(), connections.watcher()))),
+                Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.clone(), front.clone(), connections.watcher()))),
                 Err(error) => {
                     // Usually out of file descriptors, which time-outs will free.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -39,22 +40,27 @@ pub async fn accept(
     connections.shutdown().await;
 }
 
-async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, watcher: Watcher) {
+async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, front: Arc<Front>, watcher: Watcher) {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, router, watcher).await };
+    let Some(tls) = tls else { return converse(stream, front, watcher).await };
     if let Ok(Ok(stream)) = tokio::time::timeout(limits::get().client_time, tls.accept(stream)).await {
-        converse(stream, router, watcher).await;
+        converse(stream, front, watcher).await;
     }
 }
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    router: Router,
+    front: Arc<Front>,
     watcher: Watcher,
 ) {
     let mut http = http1::Builder::new();
     // The wait for headers is also the wait between requests.
     http.timer(TokioTimer::new()).header_read_timeout(limits::get().client_time);
     let _ =
-        watcher.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))).await;
+        watcher
+            .watch(http.serve_connection(
+                TokioIo::new(stream),
+                service_fn(move |request| front.clone().answer(request)),
+            ))
+            .await;
 }

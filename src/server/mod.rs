@@ -5,6 +5,7 @@ mod agents;
 mod console;
 mod envelope;
 mod execute;
+mod front;
 mod keys;
 mod listen;
 mod mcp;
@@ -23,19 +24,19 @@ mod tools;
 
 use std::sync::Arc;
 
-use axum::extract::Request;
+pub use admission::Admission;
 use axum::routing::{get, post, put};
 use axum::{Router, middleware};
+use front::Front;
+pub use keys::Keys;
+pub use mcp::serve_stdio;
+pub use origin::HostPolicy;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::agent::Engine;
 use crate::cluster::Clusters;
-pub use admission::Admission;
-pub use keys::Keys;
-pub use mcp::serve_stdio;
-pub use origin::HostPolicy;
 
 const ML: &str = "/_plugins/_ml/";
 
@@ -57,7 +58,7 @@ pub async fn serve(
     shutdown: impl Future<Output = ()>,
 ) {
     let engine = app.engine.clone();
-    listen::accept(listener, tls, router(Arc::new(app)), shutdown).await;
+    listen::accept(listener, tls, Front::new(Arc::new(app)), shutdown).await;
     engine.drained().await;
 }
 
@@ -101,29 +102,11 @@ fn router(app: Shared) -> Router {
         .route(&ml("stats/{names}"), get(stats::get))
         .route(&ml("{nodes}/stats"), get(stats::get))
         .route(&ml("{nodes}/stats/{names}"), get(stats::get));
-    let routes = with_conventions(shared_with_ml_commons)
+    with_conventions(shared_with_ml_commons)
         .layer(middleware::from_fn_with_state(app.clone(), pass_through::or_the_clusters))
         .merge(with_conventions(own))
         .merge(console::routes())
         .fallback(pass_through::relay)
         .layer(middleware::from_fn_with_state(app.clone(), operations::observe))
-        .with_state(app.clone());
-    // Around the routes rather than on them: one acts before routing, one after `Allow` is added.
-    Router::new()
-        .fallback_service(routes)
-        .layer(middleware::map_request(without_trailing_slash))
-        .layer(middleware::from_fn(envelope::explain_wrong_method))
-        .layer(middleware::from_fn_with_state(app, origin::guard))
-}
-
-/// OpenSearch ignores one, and with it a request for an agent would go to the cluster.
-async fn without_trailing_slash(mut request: Request) -> Request {
-    let uri = request.uri();
-    let trimmed = uri.path().strip_suffix('/').filter(|path| path.starts_with(ML));
-    if let Some(Ok(uri)) =
-        trimmed.map(|path| uri.query().map_or(path.to_owned(), |query| format!("{path}?{query}")).parse())
-    {
-        *request.uri_mut() = uri;
-    }
-    request
+        .with_state(app)
 }

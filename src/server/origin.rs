@@ -1,13 +1,9 @@
 //! Keeps web pages from using a browser to reach a server that trusts its own machine.
 
-use axum::extract::{Request, State};
-use axum::middleware::Next;
-use axum::response::Response;
-use http::HeaderMap;
 use http::header::{HOST, ORIGIN};
+use http::{HeaderMap, Request};
 use url::{Host, Url};
 
-use super::Shared;
 use crate::error::{Error, Result};
 
 /// Which `Host` headers are answered.
@@ -17,12 +13,11 @@ pub enum HostPolicy {
     LocalAnd(Vec<String>),
 }
 
-pub async fn guard(State(app): State<Shared>, request: Request, next: Next) -> Result<Response> {
+pub fn guard<B>(request: &Request<B>, policy: &HostPolicy) -> Result<()> {
     let is_followed_link = request.method() == http::Method::GET
         && request.headers().get("sec-fetch-dest").is_some_and(|place| place == "document")
         && super::console::is_page(request.uri().path());
-    check(request.headers(), is_followed_link, &app.hosts)?;
-    Ok(next.run(request).await)
+    check(request.headers(), is_followed_link, policy)
 }
 
 fn check(headers: &HeaderMap, is_followed_link: bool, policy: &HostPolicy) -> Result<()> {

@@ -6,10 +6,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 use http::StatusCode;
 
-use super::Shared;
 use super::envelope::no_handler;
 use super::request::Sender;
-use super::{ml_settings, request};
+use super::{Shared, ml_settings, request};
 use crate::cluster::Session;
 use crate::error::Result;
 use crate::limits;

@@ -9,8 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Shared;
 use super::request::Member;
-use crate::agent::Counter;
-use crate::agent::Resource;
+use crate::agent::{Counter, Resource};
 use crate::error::{Error, Result};
 
 pub async fn get(

@@ -7,12 +7,12 @@ mod sqlite;
 mod tests;
 
 use async_trait::async_trait;
-use serde_json::Value;
-
-use crate::error::{Error, Result};
 pub use opensearch::OpenSearch;
 pub use search::Matches;
+use serde_json::Value;
 pub use sqlite::Sqlite;
+
+use crate::error::{Error, Result};
 
 /// The names are part of the stored format.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -23,9 +23,15 @@ mod triage;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
+pub use arguments::{Arguments, Given, Origin};
 use async_trait::async_trait;
+pub use offer::without_reserved;
+pub use output::{Content, Entry, Rendered, Reply};
+use output::{Format, Output};
+pub use parse::list;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+pub use scratchpad::Pad;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -34,12 +40,6 @@ use crate::cluster::Session;
 use crate::error::Result;
 pub use crate::fields::{Parameters, is_blank};
 use crate::llm::Values;
-pub use arguments::{Arguments, Given, Origin};
-pub use offer::without_reserved;
-pub use output::{Content, Entry, Rendered, Reply};
-use output::{Format, Output};
-pub use parse::list;
-pub use scratchpad::Pad;
 
 pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
     vec![

@@ -19,10 +19,11 @@ mod words;
 
 use std::time::Duration;
 
-use crate::cluster::vitals::Vitals;
-use crate::error::{Error, Result};
 use report::{Cluster, Sheet};
 pub use report::{Finding, Report, Severity, Status};
+
+use crate::cluster::vitals::Vitals;
+use crate::error::{Error, Result};
 
 /// What the checks are given.
 pub struct Case<'a> {

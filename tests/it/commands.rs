@@ -1,7 +1,8 @@
 //! The commands that talk straight to a cluster, and agents in files.
 
 use devcluster::double::{Double, Security, Setup, User};
-use devcluster::sample::{alert, indexes::LIVE_ALERTS};
+use devcluster::sample::alert;
+use devcluster::sample::indexes::LIVE_ALERTS;
 use serde_json::{Value, json};
 
 use crate::support::{Masthand, NOWHERE, Printed, command, minutes_ago, sample_node, scratch_node};

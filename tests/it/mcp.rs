@@ -1,6 +1,7 @@
 //! The MCP server, and answers that fit a model's context.
 
-use devcluster::sample::{self, indexes::LIVE_ALERTS};
+use devcluster::sample::indexes::LIVE_ALERTS;
+use devcluster::sample::{self};
 use serde_json::{Value, json};
 
 use crate::support::*;

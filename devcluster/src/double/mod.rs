@@ -18,11 +18,11 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+pub use security::{Security, User};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use crate::{Api, Certificates};
-pub use security::{Security, User};
 
 /// Which plugins the double plays.
 #[derive(Clone, Default)]

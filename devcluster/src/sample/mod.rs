@@ -8,12 +8,12 @@ mod anomalies;
 pub mod indexes;
 mod logs;
 
+pub use alerts::alert;
+pub use anomalies::result;
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::Api;
-pub use alerts::alert;
-pub use anomalies::result;
 
 pub const MINUTE: i64 = 60_000;
 

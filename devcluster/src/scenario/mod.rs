@@ -9,12 +9,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+pub use marks::Marks;
+pub use report::{Report, Subject};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-pub use marks::Marks;
-pub use report::{Report, Subject};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

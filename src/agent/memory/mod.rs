@@ -8,6 +8,7 @@ use std::sync::Arc;
 use http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
+pub use turn::Turn;
 
 use super::Caller;
 use crate::error::{Error, Result, excerpt};
@@ -15,7 +16,6 @@ use crate::expr::query::{Kind, Mapping};
 use crate::fields::Fields;
 use crate::store::Collection::{Memories as MEMORIES, Messages as MESSAGES};
 use crate::store::{Matches, Record, Revision, Store};
-pub use turn::Turn;
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),

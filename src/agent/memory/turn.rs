@@ -11,8 +11,7 @@ use crate::error::{Error, Result};
 use crate::fields::{given, parse_flag, parse_whole};
 use crate::limits;
 use crate::store::Record;
-use crate::tools::budget;
-use crate::tools::{Entry, Parameters, Reply};
+use crate::tools::{Entry, Parameters, Reply, budget};
 
 pub struct Turn {
     pub memory_id: String,

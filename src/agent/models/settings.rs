@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 use crate::expr::json::to_text;
 use crate::fields::parse_flag;
 use crate::llm::{DEFAULT_ENDPOINTS, Dialer, Trust};
-use crate::store::{Collection::Settings, Record};
+use crate::store::Collection::Settings;
+use crate::store::Record;
 
 const ID: &str = "ml_commons";
 const ENDPOINTS: &str = "trusted_connector_endpoints_regex";

@@ -4,7 +4,10 @@ mod document;
 mod list_route;
 mod query;
 
+pub use document::{Alert, Bucket, Owner};
 use http::StatusCode;
+pub use query::AlertQuery;
+use query::Interpretation;
 use serde_json::{Value, json};
 
 use super::Session;
@@ -16,9 +19,6 @@ use super::search::{Found, Hits};
 use super::watched::{Family, Plugin, Searched, UNCHECKED_NOTE};
 use crate::error::{Error, Result, excerpt};
 use crate::expr::uri;
-pub use document::{Alert, Bucket, Owner};
-pub use query::AlertQuery;
-use query::Interpretation;
 
 const ALERTS: Family = Family {
     plugin: Plugin::Alerting,

@@ -7,22 +7,6 @@ use serde_json::{Number, Value};
 use crate::cluster::detectors::Detector;
 use crate::cluster::stored::{Time, or_empty, text};
 
-/// The fields of [`StoredResult`], so that no others are fetched.
-pub const FIELDS: [&str; 12] = [
-    "detector_id",
-    "task_id",
-    "anomaly_grade",
-    "confidence",
-    "data_start_time",
-    "data_end_time",
-    "approx_anomaly_start_time",
-    "entity",
-    "feature_data",
-    "past_values",
-    "expected_values",
-    "relevant_attribution",
-];
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct StoredResult {

@@ -6,7 +6,11 @@ mod layout;
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
+pub use document::Anomaly;
+use document::StoredResult;
 use futures_util::future::{join, join_all};
+use layout::CustomIndex;
+pub(super) use layout::Layout;
 use serde_json::{Value, json};
 
 use super::Session;
@@ -16,10 +20,6 @@ use super::facts::Reading;
 use super::search::{Found, Hit, Hits, Page, Sort};
 use super::watched::{Family, Plugin};
 use crate::error::{Error, Result, excerpt};
-pub use document::Anomaly;
-use document::StoredResult;
-use layout::CustomIndex;
-pub(super) use layout::Layout;
 
 pub(super) const RESULTS: Family = Family {
     plugin: Plugin::AnomalyDetection,
@@ -209,6 +209,7 @@ fn search_body<'a>(
         .chain(detector_lists.map(|ids| Clause::OneOf("detector_id", ids.clone())));
     let mut filters = vec![json!({"range": {"anomaly_grade": {bound: query.min_grade}}})];
     filters.extend(clauses.map(|clause| clause.to_dsl()));
+    // With no `_source` filter: the cluster takes longer to leave fields out than it takes to skip them here.
     let mut body = json!({
         "query": {"bool": {"filter": filters}},
         // Results are never rewritten, so `_seq_no` orders ties alike on every replica. Sorting on
@@ -217,7 +218,7 @@ fn search_body<'a>(
         "from": page.from,
         "size": page.size,
         "track_total_hits": true,
-        "_source": document::FIELDS,
+
     });
     if query.counted {
         body["aggs"] = counts::aggregations(&[("detector", "detector_id")]);

@@ -12,20 +12,20 @@ mod tasks;
 
 use std::time::Duration;
 
-use http::StatusCode;
-use serde::de::DeserializeOwned;
-use tokio::time::Instant;
-
-use super::{Request, Session};
-use crate::error::{Error, Result};
 pub use allocation::{Allocation, Explanation, Group, Verdict, Waiting};
+use http::StatusCode;
 pub use indexes::{FieldCounts, IndexSettings, Names};
 pub use load::{Load, Node};
 pub use monitoring::{Monitoring, Scheduler};
+use serde::de::DeserializeOwned;
 pub use settings::{ClusterSettings, Flat};
 pub use snapshots::{Repository, Snapshot};
 pub use state::{Health, State};
 pub use tasks::{PendingTask, RunningTasks, Task};
+use tokio::time::Instant;
+
+use super::{Request, Session};
+use crate::error::{Error, Result};
 
 pub struct Vitals {
     pub state: Result<State>,

@@ -14,13 +14,13 @@ mod tests;
 
 use std::str::FromStr;
 
-use serde_json::Value;
-use serde_json_path::JsonPath as Rfc;
-
-use super::json::{self, Document};
 pub use edit::Destination;
 use function::Function;
+use serde_json::Value;
+use serde_json_path::JsonPath as Rfc;
 use syntax::Segment;
+
+use super::json::{self, Document};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Miss {

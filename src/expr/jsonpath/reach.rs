@@ -126,14 +126,17 @@ fn prune(text: &str, levels: &[Level], out: &mut String) -> serde_json::Result<(
                 other => matches!(other, Level::Every | Level::Several),
             };
             // Those beyond the wanted one, as counted from its end, have no bearing on its position.
-let matters = |(position, _): &(usize, _)| match *level {
-Level::Position(wanted @ 0..) => *position as i64 <= wanted,
-Level::Position(wanted) => *position as i64 - items.len() as i64 >= wanted,
-_ => true,
-};
-json::write_all(out, ['[', ']'], items.iter().enumerate().filter(matters), |(position, item), out| {
-                write(item, reached(position), out)
-            });
+            let matters = |(position, _): &(usize, _)| match *level {
+                Level::Position(wanted @ 0..) => *position as i64 <= wanted,
+                Level::Position(wanted) => *position as i64 - items.len() as i64 >= wanted,
+                _ => true,
+            };
+            json::write_all(
+                out,
+                ['[', ']'],
+                items.iter().enumerate().filter(matters),
+                |(position, item), out| write(item, reached(position), out),
+            );
         }
         (Some(level), Some(b'{')) if !matches!(level, Level::Passing(_)) => {
             let members: IndexMap<String, &RawValue> = serde_json::from_str(text)?;

@@ -1,9 +1,9 @@
-use crate::expr::projection::Projection;
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
 use crate::expr::json::tests::any_json;
+use crate::expr::projection::Projection;
 
 const SAMPLE: &str = r#"{
     "o": {"b": 1.50, "a": "x/y", "n": null},

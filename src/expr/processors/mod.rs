@@ -10,13 +10,13 @@ mod tests;
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use condition::Condition;
+use pattern::Pattern;
 use serde_json::Value;
 
 use super::json;
 use super::jsonpath::{Destination, JsonPath};
 use crate::limits;
-use condition::Condition;
-use pattern::Pattern;
 
 pub struct Chain(Vec<Processor>);
 

@@ -6,13 +6,13 @@ mod field;
 
 use std::cmp::Ordering;
 
+use clause::Clause;
+use field::{Field, Scalar};
+pub use field::{Kind, Mapping};
 use serde_json::Value;
 
 use super::json;
 use super::projection::Projection;
-use clause::Clause;
-use field::{Field, Scalar};
-pub use field::{Kind, Mapping};
 
 const MAX_WINDOW: usize = 10_000;
 

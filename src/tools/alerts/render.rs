@@ -1,5 +1,6 @@
 //! Alerts as upstream prints them, and as JSON.
 
+use std::fmt::Write;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -81,11 +82,16 @@ fn printed(alert: &Alert) -> String {
         ("executionId", &nullable(alert.execution_id.as_ref())),
         ("associatedAlertIds", &list(&alert.associated_alert_ids)),
     ];
-    let mut pairs: Vec<_> = fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    if !alert.clusters.is_empty() {
-        pairs.push(format!("clusters={}", list(&alert.clusters)));
+    let mut text = String::with_capacity(1024);
+    for (name, value) in fields {
+        text.extend([if text.is_empty() { "Alert(" } else { ", " }, name, "="]);
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{value}");
     }
-    format!("Alert({})", pairs.join(", "))
+    if !alert.clusters.is_empty() {
+        text.extend([", clusters=", &list(&alert.clusters)]);
+    }
+    text + ")"
 }
 
 fn printed_owner(owner: &Owner) -> String {

@@ -10,7 +10,9 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use body::BodyTemplate;
 use http::Method;
+pub use read_api::ReadApi;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -20,9 +22,6 @@ use crate::cluster::Request;
 use crate::error::{Error, Result};
 use crate::expr::jsonpath::JsonPath;
 use crate::expr::uri::UriTemplate;
-use body::BodyTemplate;
-
-pub use read_api::ReadApi;
 
 const FIXED: [&str; 4] = ["method", "uri", "request_body", "response_filter"];
 const MAX_WAIT: Duration = Duration::from_secs(600);

@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 use super::Analysed;
 use super::ranges::{BASELINE, Comparison, Field, Kind, Ranges, SELECTION};
 use crate::error::Result;
-use crate::expr::{java, json::to_text};
+use crate::expr::java;
+use crate::expr::json::to_text;
 use crate::tools::output::Output;
 use crate::tools::{Context, Typed};
 

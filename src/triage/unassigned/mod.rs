@@ -5,6 +5,7 @@ mod rules;
 
 use std::collections::BTreeSet;
 
+use cause::Cause;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
@@ -13,7 +14,6 @@ use super::words::{count, shortened, some_of};
 use super::{Case, Finding, Severity, Sheet, disk, known};
 use crate::cluster::vitals::{Group, Vitals, Waiting};
 use crate::error::Result;
-use cause::Cause;
 
 /// For one request that gives up lost shards. Giving up more should take more than one look.
 const MOST_COMMANDS: usize = 20;

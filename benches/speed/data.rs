@@ -92,8 +92,7 @@ pub fn create_shards(cluster: &Api) -> Result<()> {
 
 fn settle(cluster: &Api) -> Result<()> {
     loop {
-        let health =
-            cluster.send("GET", "_cluster/health?wait_for_events=languid&timeout=60s", &Value::Null)?.json();
+        let health = cluster.send("GET", "_cluster/health", &Value::Null)?.json();
         if health["initializing_shards"] == 0
             && health["number_of_pending_tasks"] == 0
             && health["status"] != "red"

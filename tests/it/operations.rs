@@ -59,8 +59,11 @@ fn each_tool_call_is_one_audit_line_under_the_requests_id() {
         );
         json!(["who", "tool", "method", "route", "status"].map(|field| &line[field]))
     };
+    // The two steps run side by side, so either may end first.
+    let mut calls: Vec<_> = lines.map(essence).collect();
+    calls.sort_by_key(|call| call[4].as_u64());
     assert_eq!(
-        lines.map(essence).collect::<Value>(),
+        json!(calls),
         json!([
             ["admin", "DynamicTool", "GET", "/shop-logs/_count", 200],
             ["admin", "DynamicTool", "GET", "/missing/_doc/1", 404]

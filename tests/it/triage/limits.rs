@@ -90,7 +90,7 @@ fn changes_that_wait_for_the_manager() {
             .text()
             .contains("waiting for the cluster manager")
     };
-    assert!(!is_pending());
+    crate::support::eventually("the set-up has been applied", || !is_pending());
     std::thread::scope(|scope| {
         let flood = scope.spawn(|| node.create_many(150, json!({"number_of_replicas": 0})));
         assert!(std::iter::from_fn(|| (!flood.is_finished()).then(is_pending)).any(|seen| seen));

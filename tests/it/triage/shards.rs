@@ -135,6 +135,8 @@ fn a_full_disk_is_one_finding_with_all_that_it_causes() {
     let patient = Patient::new(node.api);
     patient.create("orders", 0, json!({}));
     patient.set("transient", json!({"cluster.routing.allocation.disk.threshold_enabled": true, "cluster.info.update.interval": "10s"}));
+    // Otherwise the cluster takes a minute to lift the blocks that it has set.
+    patient.set("transient", json!({"cluster.routing.allocation.disk.reroute_interval": "0s"}));
     patient.watermarks("transient", ["900tb", "2b", "1b"]);
     assert_eq!(patient.only_finding("disk", "watermark.low=900tb", "node-1")["severity"], "warning");
 

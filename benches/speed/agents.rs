@@ -77,7 +77,7 @@ pub fn anomalies() -> Step {
     Step {
         tool: json!({"type": "SearchAnomalyResultsTool"}),
         bare: search(
-            ".opendistro-anomaly-results*",
+            ".opendistro-anomaly-results*,opensearch-ad-plugin-result-*,-*_flattened_*",
             query,
             json!([{"data_start_time": "desc"}, {"_seq_no": "asc"}]),
         ),

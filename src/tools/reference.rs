@@ -32,7 +32,7 @@ fn parameter_tables_are_current() {
     let pages: Vec<_> = fs::read_dir(docs)
         .unwrap()
         .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_file())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .collect();
     let schemas = REGISTRY
         .iter()

@@ -1,6 +1,8 @@
 //! Alerts and anomalies as rows of text, for the terminal and the console. They are read from the
 //! tools' JSON, so that both show exactly what the API says.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -43,10 +45,12 @@ impl Subject {
         }
     }
 
-    /// What stays the same when a historical analysis stores an anomaly again.
-    pub fn identity(self, item: &Value) -> Option<[String; 3]> {
-        (self == Self::Anomalies)
-            .then(|| ["detector_id", "data_start_time", "entity"].map(|field| item[field].to_string()))
+    /// Without the anomalies that a historical analysis has stored again.
+    pub fn distinct<'a>(self, items: impl Iterator<Item = &'a Value>) -> impl Iterator<Item = &'a Value> {
+        let mut seen = HashSet::new();
+        let identity =
+            |item: &Value| ["detector_id", "data_start_time", "entity"].map(|field| item[field].to_string());
+        items.filter(move |item| self == Self::Alerts || seen.insert(identity(item)))
     }
 
     pub fn row(self, item: &Value) -> Vec<String> {

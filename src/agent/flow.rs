@@ -1,5 +1,6 @@
 //! A checked agent, and the runner of its steps.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
@@ -22,6 +23,7 @@ pub struct Agent {
     pub definition: Definition,
     pub kind: Kind,
     pub steps: Vec<Step>,
+    used_by_all: HashSet<String>,
 }
 
 impl Agent {
@@ -32,7 +34,8 @@ impl Agent {
             .tools
             .iter()
             .map(|spec| Step::build(spec.clone()).map_err(|error| error.in_step(spec.effective_name())));
-        Ok(Self { steps: steps.collect::<Result<_>>()?, kind, definition })
+        let used_by_all = schedule::steps_named_in(definition.parameters.values());
+        Ok(Self { steps: steps.collect::<Result<_>>()?, used_by_all, kind, definition })
     }
 
     pub fn require_runnable(&self) -> Result<()> {
@@ -82,8 +85,7 @@ impl Agent {
         let mut remaining = &steps[..];
         while !remaining.is_empty() {
             let group;
-            (group, remaining) =
-                remaining.split_at(schedule::side_by_side(remaining, &self.definition.parameters));
+            (group, remaining) = remaining.split_at(schedule::side_by_side(remaining, &self.used_by_all));
             let mut calls = Vec::new();
             for step in group {
                 calls.push(Box::pin(timed(runner.call(Some(id), step, &scope, alone))));

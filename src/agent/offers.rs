@@ -11,6 +11,7 @@ use super::run::Runner;
 use super::step::{Step, model_arguments};
 use super::{Caller, Engine};
 use crate::error::Result;
+use crate::expr::json::parse_structure;
 use crate::fields::Parameters;
 use crate::limits;
 use crate::llm::format::ToolOffer;
@@ -144,12 +145,7 @@ impl Engine {
         let mut outputs = serde_json::Map::new();
         for Entry { name, result, data } in reply.entries {
             // An output that is JSON goes in as data, so that it can be cut by rows.
-            let parsed = result.map(|text| {
-                serde_json::from_str(&text)
-                    .ok()
-                    .filter(|value: &Value| value.is_object() || value.is_array())
-                    .unwrap_or(text.into())
-            });
+            let parsed = result.map(|text| parse_structure(&text).unwrap_or(text.into()));
             let name = if outputs.contains_key(&name) { format!("{name} {}", outputs.len()) } else { name };
             outputs.insert(name, parsed.or(data).unwrap_or_default());
         }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::definition::ToolSpec;
 use super::step::Step;
 use crate::expr::template::Template;
-use crate::tools::{Parameters, Tool};
+use crate::tools::Tool;
 
 /// How a step is tied to those before and after it.
 pub struct Ties {
@@ -29,7 +29,7 @@ impl Ties {
     }
 }
 
-fn steps_named_in<'a>(templates: impl Iterator<Item = &'a String>) -> HashSet<String> {
+pub fn steps_named_in<'a>(templates: impl Iterator<Item = &'a String>) -> HashSet<String> {
     let mut names = HashSet::new();
     for template in templates.map(|text| Template::parse_with_bare_names(text)) {
         let steps = template
@@ -40,10 +40,9 @@ fn steps_named_in<'a>(templates: impl Iterator<Item = &'a String>) -> HashSet<St
     names
 }
 
-/// How many of `steps`, from the first on, can run at once. `shared` are the agent's own parameters,
-/// through which any step may use an output.
-pub fn side_by_side(steps: &[&Step], shared: &Parameters) -> usize {
-    let used_by_all = if steps.len() > 1 { steps_named_in(shared.values()) } else { HashSet::new() };
+/// How many of `steps`, from the first on, can run at once. `used_by_all` are the steps named in
+/// the agent's own parameters, through which any step may use their output.
+pub fn side_by_side(steps: &[&Step], used_by_all: &HashSet<String>) -> usize {
     let follows = |later: &Ties, earlier: &&Step| {
         later.needs_its_turn
             || earlier.ties.needs_its_turn
@@ -68,7 +67,7 @@ mod tests {
             Step::build(serde_json::from_value(spec).unwrap()).unwrap()
         };
         let steps: Vec<_> = written.iter().map(build).collect();
-        side_by_side(&Vec::from_iter(&steps), &Parameters::from([("shared".to_owned(), shared.to_owned())]))
+        side_by_side(&Vec::from_iter(&steps), &steps_named_in([&shared.to_owned()].into_iter()))
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::expr::json::Document;
+use crate::expr::json::{Document, parse_structure};
 use crate::expr::jsonpath::JsonPath;
 use crate::expr::processors::Chain;
 use crate::fields::parse_flag;
@@ -83,9 +83,7 @@ impl Shaping {
             }
             (None, Some(entries)) => entries,
             _ if self.as_map && !alone => {
-                let parsed = serde_json::from_str(&output)
-                    .ok()
-                    .filter(|value: &Value| value.is_object() || value.is_array());
+                let parsed = parse_structure(&output);
                 vec![Entry::data(
                     output_name,
                     json!({"output": parsed.unwrap_or_else(|| output.as_str().into())}),

@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::local::Local;
 use super::terminal::{Paint, one_line, plain_json, print};
 use crate::expr::time::ago;
-use crate::listing::clock;
 use crate::triage::{Finding, Report, Status};
 
 pub const UNKNOWN: u8 = 3;
@@ -67,10 +66,8 @@ fn described(report: &Report) -> Vec<String> {
         lines.extend((!items.is_empty()).then(|| format!("\n{}", Paint::Bold.apply(title))));
         lines.extend(items.iter().map(|item| format!("  {}", one_line(item))));
     };
-    let incidents = report.timeline.iter().map(|incident| {
-        let end = incident.end.as_deref().map_or("now".to_owned(), |end| clock(&end.into()));
-        format!("{} to {end}: {}", clock(&incident.start.as_str().into()), incident.members())
-    });
+    let incidents =
+        report.timeline.iter().map(|incident| format!("{}: {}", incident.period(), incident.members()));
     section("Timeline (UTC)", incidents.collect());
     section(
         "Not checked",

@@ -113,6 +113,11 @@ pub fn compact(text: &str) -> Option<String> {
     Some(tokens(text).collect())
 }
 
+/// The object or array that `text` holds, if it is one.
+pub fn parse_structure(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().filter(|value: &Value| value.is_object() || value.is_array())
+}
+
 pub fn quote(text: &str) -> String {
     Value::from(text).to_string()
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::counts::Counts;
+use crate::expr::json::parse_structure;
 use crate::limits;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -102,8 +103,7 @@ impl Entry {
     /// The content for a person: JSON is indented.
     pub fn readable(&self) -> String {
         let text = self.result.as_deref().unwrap_or_default();
-        let parsed =
-            serde_json::from_str(text).ok().filter(|value: &Value| value.is_object() || value.is_array());
+        let parsed = parse_structure(text);
         parsed
             .as_ref()
             .or(self.data.as_ref().filter(|_| self.result.is_none()))

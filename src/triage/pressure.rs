@@ -1,7 +1,5 @@
 //! Nodes that refuse work now: thread pools, circuit breakers and the heap.
 
-use std::collections::BTreeMap;
-
 use super::fix::Fix;
 use super::words::{count, some_of};
 use super::{Case, Finding, Severity, Sheet, known};
@@ -72,13 +70,13 @@ pub fn rejections(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
 
 /// The setting for a breaker's limit, and its stock value.
 fn limit_setting(breaker: &str) -> Option<(&'static str, &'static str)> {
-    let settings = BTreeMap::from([
-        ("parent", ("indices.breaker.total.limit", "95%")),
-        ("request", ("indices.breaker.request.limit", "60%")),
-        ("fielddata", ("indices.breaker.fielddata.limit", "40%")),
-        ("in_flight_requests", ("network.breaker.inflight_requests.limit", "100%")),
-    ]);
-    settings.get(breaker).copied()
+    Some(match breaker {
+        "parent" => ("indices.breaker.total.limit", "95%"),
+        "request" => ("indices.breaker.request.limit", "60%"),
+        "fielddata" => ("indices.breaker.fielddata.limit", "40%"),
+        "in_flight_requests" => ("network.breaker.inflight_requests.limit", "100%"),
+        _ => return None,
+    })
 }
 
 pub fn breakers(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {

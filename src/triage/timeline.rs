@@ -12,6 +12,7 @@ use super::words::{count, some_of};
 use super::{Case, Sheet};
 use crate::error::Result;
 use crate::expr::{glob, java};
+use crate::listing::clock;
 
 /// A monitor or a detector notices an event up to an interval after it.
 const SLACK: i64 = 10 * 60_000;
@@ -30,6 +31,12 @@ pub struct Incident {
 }
 
 impl Incident {
+    /// `2026-01-01 08:00 to now`.
+    pub fn period(&self) -> String {
+        let end = self.end.as_deref().map_or("now".to_owned(), |end| clock(&end.into()));
+        format!("{} to {end}", clock(&self.start.as_str().into()))
+    }
+
     /// `alerts of a, b; anomalies of c; on logs-*`.
     pub fn members(&self) -> String {
         let parts = [("alerts of", &self.alerts), ("anomalies of", &self.anomalies), ("on", &self.indices)];

@@ -1,7 +1,5 @@
 //! Alerts as bars and anomalies as dots, in a lane for each monitor and detector.
 
-use std::collections::HashSet;
-
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -72,13 +70,8 @@ fn mark(axis: &Axis, subject: Subject, item: &Value) -> Markup {
 }
 
 fn lanes(axis: &Axis, subject: Subject, listing: &Listing) -> Markup {
-    let (mut by_source, mut seen): (IndexMap<_, Vec<_>>, _) = (IndexMap::new(), HashSet::new());
-    for item in listing
-        .items
-        .iter()
-        .rev()
-        .filter(|item| subject.identity(item).is_none_or(|identity| seen.insert(identity)))
-    {
+    let mut by_source: IndexMap<_, Vec<_>> = IndexMap::new();
+    for item in subject.distinct(listing.items.iter().rev()) {
         by_source.entry(source(item)).or_default().push(item);
     }
     let others: Vec<_> =

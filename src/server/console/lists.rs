@@ -70,12 +70,7 @@ fn table(visit: &Visit, subject: Subject, listing: &Listing) -> Markup {
             &[&FIELDS.map(|name| (name, visit.given(name)))[..], &[("skip", Some(&*skip))]].concat(),
         )
     };
-    let mut seen = std::collections::HashSet::new();
-    let rows: Vec<_> = listing
-        .items
-        .iter()
-        .filter(|item| subject.identity(item).is_none_or(|identity| seen.insert(identity)))
-        .collect();
+    let rows: Vec<_> = subject.distinct(listing.items.iter()).collect();
     html! {
         @if !rows.is_empty() {
             div.card.scroll tabindex="0" {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::chart;
 use super::page::{self, Visit};
 use crate::expr::time::Moment;
-use crate::listing::{Listing, Subject, clock};
+use crate::listing::{Listing, Subject};
 use crate::triage::{Finding, Report, Status};
 
 const MOST_MARKS: &str = "1000";
@@ -57,8 +57,7 @@ fn details(report: &Report) -> Markup {
             h2 { "Timeline" }
             ul {
                 @for incident in &report.timeline {
-                    @let end = incident.end.as_deref().map_or("now".to_owned(), |end| clock(&end.into()));
-                    li { span.quiet { (clock(&incident.start.as_str().into())) " to " (end) } " " (incident.members()) }
+                    li { span.quiet { (incident.period()) } " " (incident.members()) }
                 }
             }
         }

@@ -77,7 +77,7 @@ pub fn read_narrowed(reply: Reply, narrowed: &Narrowed, filter: &JsonPath) -> Re
         return Ok(None);
     }
     let Ok(text) = String::from_utf8(reply.success()?.body) else { return Ok(None) };
-    let notes = shortfalls(&serde_json::from_str(&text).unwrap_or_default(), "", "")?;
+    let notes = serde_json::from_str::<Admissions>(&text).unwrap_or_default().gaps();
     let searched = if narrowed.within_node { nodes_of(&text).as_ref().and_then(only) } else { Some(&*text) };
     Ok(searched.and_then(|text| select(text, filter).ok()?.ok()).map(|picked| Output::new(picked, notes)))
 }
@@ -167,6 +167,20 @@ impl Admissions {
         self.count == Some(0) || total.is_some_and(|total| *total == 0 || total["value"] == 0)
     }
 
+    /// What any reply can lack, whether or not it is of a search.
+    fn gaps(&self) -> Vec<String> {
+        let of_nodes = match self._nodes {
+            Some(Nodes { total: 0, .. }) => Some("No node has that ID or name.".to_owned()),
+            Some(Nodes { total, failed: failed @ 1.. }) => {
+                Some(format!("{failed} of {total} nodes did not answer."))
+            }
+            _ => None,
+        };
+        let of_items =
+            self.errors.then(|| "Some items of the request failed; the reply's items say which.".to_owned());
+        of_nodes.into_iter().chain(of_items).collect()
+    }
+
     fn require_complete_search(&self) -> Result<()> {
         if let Some(error) = &self.error {
             let reason =
@@ -205,17 +219,6 @@ fn shortfalls(admissions: &Admissions, path: &str, target: &str) -> Result<Vec<S
                 .map(|error| error.message),
         );
     }
-    notes.extend(match admissions._nodes {
-        Some(Nodes { total: 0, .. }) => Some("No node has that ID or name.".to_owned()),
-        Some(Nodes { total, failed: failed @ 1.. }) => {
-            Some(format!("{failed} of {total} nodes did not answer."))
-        }
-        _ => None,
-    });
-    notes.extend(
-        admissions
-            .errors
-            .then(|| "Some items of the request failed; the reply's items say which.".to_owned()),
-    );
+    notes.extend(admissions.gaps());
     Ok(notes)
 }

@@ -3,21 +3,19 @@
 //! masthand is used through its command line and its HTTP API. This library exists so that another
 //! program can embed that command line: see [`run`].
 
-mod agent;
+mod api;
 mod cli;
 mod cluster;
-mod error;
+mod config;
+mod connectors;
+mod core;
 mod expr;
-mod fields;
-mod limits;
-mod listing;
 mod llm;
-mod metrics;
-mod secret;
-mod server;
-mod sigv4;
+mod resources;
+mod runtime;
 mod store;
 mod tools;
 mod triage;
+mod views;
 
 pub use cli::run;

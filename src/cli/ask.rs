@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::local::Local;
 use super::terminal::{plain, print_notes};
-use crate::agent::{Engine, Event};
-use crate::error::excerpt;
-use crate::fields::Parameters;
+use crate::core::error::excerpt;
+use crate::expr::fields::Parameters;
+use crate::runtime::{Engine, Event};
 
 pub async fn ask(Local { engine, caller }: Local, question: String, as_json: bool) -> Result<()> {
     let started = engine

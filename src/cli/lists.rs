@@ -5,9 +5,9 @@ use comfy_table::{ContentArrangement, Table, presets};
 
 use super::local::Local;
 use super::terminal::{self, Paint, one_line, print, print_notes};
+use crate::expr::fields::Parameters;
 use crate::expr::time::ago;
-use crate::fields::Parameters;
-use crate::listing::{Listing, Subject};
+use crate::views::{Listing, Subject};
 
 #[derive(clap::Args)]
 pub struct Window {

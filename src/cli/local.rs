@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::access::Account;
-use super::settings::Settings;
-use crate::agent::{AgentFiles, Caller, Engine, Standing};
 use crate::cluster::Clusters;
-use crate::fields::Parameters;
+use crate::config::access::Account;
+use crate::config::settings::Settings;
+use crate::core::owner::Owner;
+use crate::expr::fields::Parameters;
+use crate::resources::{Caller, Role};
+use crate::runtime::{AgentFiles, Engine};
 use crate::store::{Sqlite, Store};
 
 pub struct Local {
@@ -46,7 +48,7 @@ impl Local {
         let clusters = Clusters::new(settings.cluster, settings.named_clusters)
             .context("cannot set up the cluster's client")?;
         // Whoever can read the store's files or settings already has all that an admin has of it.
-        let caller = Caller::new(clusters.session(Account::of_person()?, None), Standing::Admin(None));
+        let caller = Caller::new(clusters.session(Account::of_person()?, None), Owner::Operator, Role::Admin);
         Ok(Self { engine: Arc::new(Engine::new(store, files, models)), caller })
     }
 }

@@ -1,14 +1,10 @@
 //! The command line, and the wiring of the parts that each command needs.
 
-mod access;
 mod ask;
-mod flags;
 mod lists;
 mod local;
-mod models;
 mod run;
 mod serve;
-mod settings;
 mod terminal;
 mod transfer;
 mod triage;
@@ -18,9 +14,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use flags::Flags;
 
 use self::local::Local;
+use crate::config::flags::Flags;
 
 /// Agents that answer operators' questions about an OpenSearch cluster.
 #[derive(Parser)]
@@ -163,7 +159,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Serve(flags) => serve::serve(flags.resolve()?).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;
-                crate::server::serve_stdio(engine, caller).await
+                crate::api::serve_stdio(engine, caller).await
             }
             Command::Ask { question, json, flags } => {
                 ask::ask(Local::bare(flags.resolve()?)?, question.join(" "), json).await

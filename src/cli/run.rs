@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 
 use super::local::Local;
 use super::terminal::{Paint, plain, plain_json, print, print_notes};
-use crate::agent::{looks_like_agent_file, read_agent_file};
-use crate::fields::Parameters;
+use crate::expr::fields::Parameters;
+use crate::runtime::{looks_like_agent_file, read_agent_file};
 use crate::tools::{Entry, Reply, ToolType};
 
 #[derive(clap::Args)]

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
-use super::settings::Settings;
-use crate::agent::{AgentFiles, Engine};
+use crate::api::{self, Admission, App, HostPolicy};
 use crate::cluster::Clusters;
-use crate::server::{self, Admission, App, HostPolicy};
+use crate::config::settings::Settings;
+use crate::runtime::{AgentFiles, Engine};
 
 /// `levels` apply unless `MASTHAND_LOG` is set.
 pub fn start_logging(json: bool, levels: &str) {
@@ -77,7 +77,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         let _ = tokio::time::timeout(grace + std::time::Duration::from_secs(1), signals.next()).await;
     };
     tokio::select! {
-        () = server::serve(app, listener, tls, async { drop(stopped.await) }) => {}
+        () = api::serve(app, listener, tls, async { drop(stopped.await) }) => {}
         () = give_up => tracing::warn!("stopped with requests still in flight"),
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! `masthand export` and `masthand import`: all state as lines of JSON.
 
+use crate::config::create_private;
+use crate::core::owner::Owner;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -8,9 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::settings::{Settings, StoreSettings};
-use crate::agent::agents_of_ml_commons;
 use crate::cluster::Clusters;
+use crate::config::settings::{Settings, StoreSettings};
+use crate::runtime::agents_of_ml_commons;
 use crate::store::{Collection, Record, Sqlite, Store};
 
 const FORMAT: u64 = 1;
@@ -49,7 +51,7 @@ pub async fn export(settings: Settings, file: Option<&Path>) -> Result<()> {
                 collection: collection.name().to_owned(),
                 id,
                 parent,
-                owner,
+                owner: owner.to_stored(),
                 created,
                 body: body.to_string(),
             };
@@ -63,13 +65,6 @@ pub async fn export(settings: Settings, file: Option<&Path>) -> Result<()> {
     out.flush()?;
     eprintln!("Exported {count} records.");
     Ok(())
-}
-
-pub fn create_private(path: &Path) -> std::io::Result<std::fs::File> {
-    let mut options = std::fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(true).open(path)
 }
 
 /// Nothing is stored unless the whole file can be read.
@@ -119,7 +114,17 @@ fn read_record(value: Value) -> Result<(Collection, Record)> {
         .context("its collection is unknown")?;
     let body: serde_json::Map<_, _> = serde_json::from_str(&body)?;
     ensure!(!id.is_empty(), "its ID is empty");
-    Ok((collection, Record { id, parent, owner, created, revision: Default::default(), body: body.into() }))
+    Ok((
+        collection,
+        Record {
+            id,
+            parent,
+            owner: Owner::from_stored(owner.as_deref()),
+            created,
+            revision: Default::default(),
+            body: body.into(),
+        },
+    ))
 }
 
 pub async fn import_from_ml_commons(settings: Settings) -> Result<()> {

@@ -29,14 +29,14 @@ pub struct Triage {
 }
 
 pub async fn triage(local: Local, Triage { since, timeout, stuck, json }: Triage) -> Result<ExitCode> {
-    let mut parameters = crate::fields::Parameters::from([("since".to_owned(), ago(&since))]);
+    let mut parameters = crate::expr::fields::Parameters::from([("since".to_owned(), ago(&since))]);
     for (name, given) in [("timeoutSeconds", timeout), ("stuckSeconds", stuck)]
         .into_iter()
         .filter(|(_, given)| given.is_some())
     {
         parameters.insert(
             name.to_owned(),
-            super::settings::duration(given, Default::default())?.as_secs_f64().to_string(),
+            crate::config::settings::duration(given, Default::default())?.as_secs_f64().to_string(),
         );
     }
     let (text, _) = local.ask_tool("TriageTool", parameters).await?;

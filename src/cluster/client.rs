@@ -5,19 +5,19 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use http::StatusCode;
 use url::Url;
 
-use super::Credentials;
-use super::facts::Facts;
-use crate::error::{Error, Result};
+use super::account::Credentials;
+use super::cache::FactCache;
+use crate::core::error::{Error, Result};
+use crate::core::limits::Limits;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-pub const DEFAULT: &str = "default";
+const DEFAULT: &str = "default";
 
 #[derive(Clone)]
 pub struct Options {
-    /// At least one.
+    /// There is at least one node.
     pub nodes: Vec<Url>,
     pub timeout: Duration,
     pub pass_through_timeout: Duration,
@@ -29,13 +29,14 @@ pub struct Options {
     pub insecure: bool,
     pub credentials: Credentials,
     pub certificate: Option<reqwest::Identity>,
+    pub limits: Limits,
 }
 
 pub struct Cluster {
     pub(super) name: String,
     pub(super) http: reqwest::Client,
     pub(super) options: Options,
-    pub(super) facts: Facts,
+    pub(super) facts: FactCache,
     /// The node to try first. It changes only when that node fails.
     preferred: AtomicUsize,
 }
@@ -79,7 +80,7 @@ impl Clusters {
 impl Cluster {
     fn new(name: String, options: Options) -> reqwest::Result<Arc<Self>> {
         let mut http = reqwest::Client::builder()
-            // Either would take credentials somewhere other than the cluster.
+            // A proxy or a redirect would take credentials somewhere other than the cluster.
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
@@ -89,7 +90,7 @@ impl Cluster {
         if let Some(authorities) = &options.ca {
             http = http.tls_certs_only(authorities.clone());
         } else if options.nodes.iter().all(|node| node.scheme() == "http") {
-            // Spares reading the system's certificates, the slowest part of starting.
+            // This spares reading the system's certificates, the slowest part of starting.
             http = http.tls_certs_only([]);
         }
         if let Some(certificate) = &options.certificate {
@@ -99,17 +100,18 @@ impl Cluster {
             name,
             http: http.build()?,
             options,
-            facts: Facts::default(),
+            facts: FactCache::default(),
             preferred: AtomicUsize::new(0),
         }))
     }
 
-    /// Every node with its position, the preferred one first.
+    /// Returns every node with its position, the preferred one first.
     pub(super) fn nodes(&self) -> impl Iterator<Item = (usize, &Url)> {
         let nodes = &self.options.nodes;
         nodes.iter().enumerate().cycle().skip(self.preferred.load(Ordering::Relaxed)).take(nodes.len())
     }
 
+    /// Moves the preference on to the next node, unless another request has done so already.
     pub(super) fn avoid(&self, node: usize) {
         let _ = self.preferred.compare_exchange(
             node,
@@ -117,27 +119,5 @@ impl Cluster {
             Ordering::Relaxed,
             Ordering::Relaxed,
         );
-    }
-}
-
-/// `setting` is the one that gave the deadline.
-pub(super) fn transport_error(error: &reqwest::Error, url: &Url, deadline: Duration, setting: &str) -> Error {
-    let mut cause: &dyn std::error::Error = error;
-    while let Some(deeper) = cause.source() {
-        cause = deeper;
-    }
-    if error.is_connect() {
-        let advice = "Check that it is running, and that --cluster and --cluster-ca are right.";
-        let message = format!("Cannot connect to the cluster at {url}: {cause}. {advice}");
-        Error::new(StatusCode::SERVICE_UNAVAILABLE, "connect_exception", message)
-    } else if error.is_timeout() {
-        let message = format!(
-            "The cluster at {url} timed out: no full answer within {deadline:?}. Check its load, or raise {setting}."
-        );
-        Error::new(StatusCode::GATEWAY_TIMEOUT, "timeout_exception", message)
-    } else {
-        let advice = "Check the node's log, and whether --cluster should start with http or https.";
-        let message = format!("The connection to the cluster at {url} broke: {cause}. {advice}");
-        Error::new(StatusCode::BAD_GATEWAY, "transport_exception", message)
     }
 }

@@ -38,7 +38,9 @@ impl Counts {
             counts.sort_by(|_, a, _, b| b.cmp(a));
             let others =
                 uncounted + counts.drain(LISTED.min(counts.len())..).map(|(_, count)| count).sum::<u64>();
-            counts.extend((others > 0).then(|| (OTHERS.to_owned(), others)));
+            if others > 0 {
+                counts.insert(OTHERS.to_owned(), others);
+            }
         }
         all
     }

@@ -5,26 +5,17 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use serde_with::{As, DefaultOnNull};
 
-use super::Session;
-use super::anomalies::RESULTS;
-use super::facts::Reading;
+use super::lookup::CachedLookup;
+use super::plugin::{ANOMALY_RESULTS, DETECTOR_TASKS, DETECTORS};
+use super::plugin_indexes::PluginHits;
 use super::search::{Found, MAX_WINDOW};
-use super::stored::{Time, or_empty, text};
-use super::watched::{Family, Plugin, Searched};
-use crate::error::{Error, Result};
+use super::session::Session;
+use super::stored::{Time, text};
+use crate::core::error::{Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
-
-const DETECTORS: Family = Family {
-    plugin: Plugin::AnomalyDetection,
-    route: "_plugins/_anomaly_detection/detectors/_search",
-    pattern: ".opendistro-anomaly-detectors",
-};
-const TASKS: Family = Family {
-    plugin: Plugin::AnomalyDetection,
-    route: "_plugins/_anomaly_detection/detectors/tasks/_search",
-    pattern: ".opendistro-anomaly-detection-state",
-};
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -36,16 +27,16 @@ pub struct Detector {
     #[serde(rename(serialize = "type"))]
     pub detector_type: Option<String>,
     pub description: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub indices: Vec<String>,
     #[serde(skip_serializing)]
     pub time_field: Option<String>,
     pub last_update_time: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_index: Option<String>,
-    #[serde(deserialize_with = "or_empty", skip_serializing)]
+    #[serde(deserialize_with = "As::<DefaultOnNull>::deserialize", skip_serializing)]
     pub feature_attributes: Vec<Feature>,
-    /// Of its real-time detection. `None` if that was not read.
+    /// The state of its real-time detection, unless that could not be read.
     #[serde(skip_deserializing)]
     pub state: Option<State>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
@@ -93,25 +84,25 @@ impl Task {
 }
 
 impl Session {
-    /// Every detector that the caller can see. Unless `states_needed`, a caller who may not read
-    /// their states gets them without.
+    /// Returns every detector that the caller can see. If the caller may not read their states, that
+    /// is an error when `states_needed`, and otherwise a note.
     pub async fn detectors(&self, states_needed: bool) -> Result<Found<Detector>> {
-        let reading = Reading::new(self).afresh();
+        let lookup = CachedLookup::new(self).afresh();
         let read = async {
-            let searched = reading.search_detectors().await?;
-            let mut notes = reading.notes_on(&DETECTORS, &searched).await?;
-            if reading.security_switch("resource_sharing_enabled").await? {
-                notes.push(
-                    "Resource sharing is on, which hides detectors that are not shared with the caller."
-                        .to_owned(),
-                );
+            let searched = lookup.search_detectors().await?;
+            let mut notes = lookup.gaps_in(DETECTORS.plugin, &searched).await?;
+            if lookup.security_setting_is_on("resource_sharing_enabled").await? {
+                let sentence =
+                    "Resource sharing is on, which hides detectors that are not shared with the caller.";
+                notes.gap(Gap::PartialView(sentence.to_owned()));
             }
             let mut detectors = by_id(searched)?;
-            match reading.add_states(&mut detectors).await {
+            match lookup.add_states(&mut detectors).await {
+                Ok(gaps) => notes.append(gaps),
                 Err(error) if error.is_forbidden() && !states_needed => {
-                    notes.push(format!("States are incomplete: {error}"))
+                    notes.gap(Gap::MissingDetails(format!("States are incomplete: {error}")));
                 }
-                other => other?,
+                Err(error) => return Err(error),
             }
             Ok::<_, Error>(Found::whole(detectors.into_values().collect(), notes))
         };
@@ -119,18 +110,18 @@ impl Session {
     }
 }
 
-fn by_id(searched: Searched<Detector>) -> Result<BTreeMap<String, Detector>> {
+fn by_id(searched: PluginHits<Detector>) -> Result<BTreeMap<String, Detector>> {
     let hits = searched.hits.require_whole("detectors")?;
     Ok(hits.into_iter().map(|hit| (hit.id.clone(), Detector { id: hit.id, ..hit.source })).collect())
 }
 
-impl Reading<'_> {
-    /// Every detector that the caller can see, by ID.
-    pub async fn detectors(&self) -> Result<BTreeMap<String, Detector>> {
+impl CachedLookup<'_> {
+    /// Returns every detector that the caller can see, by ID and without its state.
+    pub(super) async fn detectors(&self) -> Result<BTreeMap<String, Detector>> {
         by_id(self.search_detectors().await?)
     }
 
-    async fn search_detectors(&self) -> Result<Searched<Detector>> {
+    async fn search_detectors(&self) -> Result<PluginHits<Detector>> {
         let fields = [
             "name",
             "detector_type",
@@ -145,12 +136,12 @@ impl Reading<'_> {
         // The plugin fails a filtered caller's search unless the query is a `bool`.
         let body =
             json!({"query": {"bool": {}}, "size": MAX_WINDOW, "track_total_hits": true, "_source": fields});
-        self.search_family(&DETECTORS, &body).await
+        self.search_plugin(&DETECTORS, &body).await
     }
 
-    async fn add_states(&self, detectors: &mut BTreeMap<String, Detector>) -> Result<()> {
+    async fn add_states(&self, detectors: &mut BTreeMap<String, Detector>) -> Result<Notes> {
         if detectors.is_empty() {
-            return Ok(());
+            return Ok(Notes::default());
         }
         let latest = json!([{"term": {"is_latest": true}}, {"prefix": {"task_type": "REALTIME"}}]);
         let body = json!({
@@ -159,34 +150,45 @@ impl Reading<'_> {
             "track_total_hits": true,
             "_source": ["detector_id", "state", "error"],
         });
-        let tasks = self.search_family::<Task>(&TASKS, &body).await?.hits.require_whole("detector tasks")?;
+        let searched = self.search_plugin::<Task>(&DETECTOR_TASKS, &body).await?;
+        let tasks = searched.hits.require_whole("detector tasks")?;
         let tasks: BTreeMap<_, _> = tasks.iter().map(|hit| (&hit.source.detector_id, &hit.source)).collect();
-        let mut running: BTreeMap<Option<String>, Vec<String>> = BTreeMap::new();
+
+        // A detector that says it is running gets no state until its newest result has been read.
+        let mut running_by_index: BTreeMap<Option<String>, Vec<String>> = BTreeMap::new();
         for detector in detectors.values_mut() {
             let task = tasks.get(&detector.id);
-            detector.state = Some(task.map_or(State::Disabled, |task| task.state()));
             detector.error = task.map(|task| task.error.clone()).filter(|error| !error.is_empty());
-            if detector.state == Some(State::Running) {
-                running
-                    .entry(detector.result_index.as_deref().and_then(uri::segment))
-                    .or_default()
-                    .push(detector.id.clone());
+            match task.map_or(State::Disabled, |task| task.state()) {
+                State::Running => {
+                    let index = detector.result_index.as_deref().and_then(uri::segment);
+                    running_by_index.entry(index).or_default().push(detector.id.clone());
+                }
+                state => detector.state = Some(state),
             }
         }
-        for (index, ids) in running {
+        for (index, ids) in running_by_index {
             let newest = self.newest_results(index.as_deref(), &ids).await?;
-            for bucket in newest["detectors"]["buckets"].as_array().into_iter().flatten() {
-                let error = bucket["newest"]["hits"]["hits"][0]["_source"]["error"]
-                    .as_str()
-                    .filter(|error| !error.is_empty());
-                if let Some((detector, error)) =
-                    bucket["key"].as_str().and_then(|id| detectors.get_mut(id)).zip(error)
-                {
-                    (detector.state, detector.error) = (Some(State::Failing), Some(error.to_owned()));
+            let buckets = newest["detectors"]["buckets"].as_array().into_iter().flatten();
+            let errors: BTreeMap<_, _> = buckets
+                .filter_map(|bucket| {
+                    Some((
+                        bucket["key"].as_str()?,
+                        bucket["newest"]["hits"]["hits"][0]["_source"]["error"].as_str()?,
+                    ))
+                })
+                .filter(|(_, error)| !error.is_empty())
+                .collect();
+            for id in &ids {
+                let Some(detector) = detectors.get_mut(id) else { continue };
+                detector.state = Some(State::Running);
+                if let Some(error) = errors.get(id.as_str()) {
+                    detector.state = Some(State::Failing);
+                    detector.error = Some((*error).to_owned());
                 }
             }
         }
-        Ok(())
+        Ok(searched.unchecked.into_iter().collect())
     }
 
     async fn newest_results(&self, custom_index: Option<&str>, ids: &[String]) -> Result<Value> {
@@ -198,8 +200,11 @@ impl Reading<'_> {
             "aggs": {"detectors": {"terms": {"field": "detector_id", "size": ids.len()}, "aggs": {"newest": newest}}},
         });
         let hits = match custom_index {
-            Some(index) => self.search_directly::<IgnoredAny>(index, &body).await?,
-            None => self.search_family(&RESULTS, &body).await?.hits,
+            Some(index) => {
+                let searched = self.search_result_index::<IgnoredAny>(index, &body).await;
+                searched.map_err(|error| error.during(format!("Index [{index}] was not read")))?
+            }
+            None => self.search_plugin(&ANOMALY_RESULTS, &body).await?.hits,
         };
         Ok(hits.aggregations)
     }

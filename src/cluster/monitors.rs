@@ -3,18 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Session;
-use super::facts::Reading;
+use super::lookup::CachedLookup;
+use super::plugin::MONITORS;
 use super::search::{Found, Hit, MAX_WINDOW};
+use super::session::Session;
 use super::stored::Time;
-use super::watched::{Family, Plugin};
-use crate::error::{Error, Result};
-
-const MONITORS: Family = Family {
-    plugin: Plugin::Alerting,
-    route: "_plugins/_alerting/monitors/_search",
-    pattern: ".opendistro-alerting-config",
-};
+use crate::core::error::{Error, Result};
 
 #[derive(Serialize)]
 pub struct Monitor {
@@ -84,15 +78,15 @@ impl From<Hit<Value>> for Monitor {
 }
 
 impl Session {
-    /// Every monitor that the caller can see. There are few enough to filter here, and the
+    /// Returns every monitor that the caller can see. There are few enough to filter here, and the
     /// cluster cannot search some of their fields.
     pub async fn monitors(&self) -> Result<Found<Monitor>> {
-        let reading = Reading::new(self).afresh();
+        let lookup = CachedLookup::new(self).afresh();
         let body =
             json!({"query": {"exists": {"field": "monitor"}}, "size": MAX_WINDOW, "track_total_hits": true});
         let read = async {
-            let searched = reading.search_family::<Value>(&MONITORS, &body).await?;
-            let notes = reading.notes_on(&MONITORS, &searched).await?;
+            let searched = lookup.search_plugin::<Value>(&MONITORS, &body).await?;
+            let notes = lookup.gaps_in(MONITORS.plugin, &searched).await?;
             let all = searched.hits.require_whole("monitors")?.into_iter().map(Monitor::from);
             Ok::<_, Error>(Found::whole(all.filter(|monitor| monitor.belongs_to_alerting).collect(), notes))
         };
@@ -100,13 +94,13 @@ impl Session {
     }
 }
 
-impl Reading<'_> {
-    /// The monitors that have this ID or exactly this name.
+impl CachedLookup<'_> {
+    /// Returns the monitors that have this ID or exactly this name.
     pub async fn monitors_by_id_or_name(&self, wanted: &str) -> Result<Vec<Monitor>> {
         let either = json!([{"ids": {"values": [wanted]}}, {"term": {"monitor.name.keyword": wanted}}]);
         let body = json!({"size": 1000, "query": {"bool": {"should": either}}});
         Ok(self
-            .search_family::<Value>(&MONITORS, &body)
+            .search_plugin::<Value>(&MONITORS, &body)
             .await?
             .hits
             .hits

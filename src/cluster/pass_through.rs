@@ -1,15 +1,16 @@
 //! Relays a client's own request to the cluster, streaming both ways.
 
 use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST};
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method};
 use http_body_util::{BodyExt, Limited};
 
-use super::session::Outgoing;
-use super::{Credentials, Session};
-use crate::error::{Error, Result};
-use crate::limits;
+use super::account::Credentials;
+use super::failure::Deadline;
+use super::session::{Outgoing, Session};
+use crate::core::error::{Code, Error, Result};
+use crate::core::limits;
 
-/// These describe one connection, not the message.
+/// These headers describe one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -22,19 +23,19 @@ const HOP_BY_HOP: [&str; 9] = [
     "expect",
 ];
 
+/// Headers that start like these would let a caller borrow, or tamper with, masthand's own identity.
 const IDENTIFYING: [&str; 6] =
     ["opendistro_security_", "securitytenant", "x-amz-", "x-proxy-", "x-forwarded-", "cookie"];
 /// A body up to this size is held, so that it can be sent to another node.
 const SMALL: usize = 1 << 20;
 
-async fn whole(body: reqwest::Body) -> Result<reqwest::Body> {
-    let limit = limits::get().request_size.max(SMALL);
+async fn read_whole(body: reqwest::Body, limit: usize) -> Result<reqwest::Body> {
     let collected = Limited::new(body, limit).collect().await.map_err(|error| {
         let message = format!(
             "The request cannot be read whole, or is over {} (--max-request-size): {error}",
             limits::size(limit)
         );
-        Error::with_status(StatusCode::PAYLOAD_TOO_LARGE, message)
+        Error::new(Code::TooLarge, message)
     });
     Ok(collected?.to_bytes().into())
 }
@@ -53,7 +54,7 @@ fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
 }
 
 impl Session {
-    /// A signature covers the body.
+    /// A body is held in memory if it has to be signed, or if it is small and there is another node to try.
     fn needs_whole_body(&self, headers: &HeaderMap) -> bool {
         let length =
             headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
@@ -74,19 +75,25 @@ impl Session {
         headers.remove(HOST);
         headers.remove(AUTHORIZATION);
         if !self.forwards_credentials() {
-            // These would let a caller borrow, or tamper with, masthand's own identity.
             let names: Vec<_> = headers
                 .keys()
                 .filter(|name| IDENTIFYING.iter().any(|start| name.as_str().starts_with(start)))
                 .cloned()
                 .collect();
-            names.iter().for_each(|name| drop(headers.remove(name)));
+            for name in names {
+                headers.remove(name);
+            }
         }
         let body = match body {
-            Some(body) if self.needs_whole_body(&headers) => Some(whole(body).await?),
+            Some(body) if self.needs_whole_body(&headers) => {
+                Some(read_whole(body, self.limits().request_size.max(SMALL)).await?)
+            }
             other => other,
         };
-        let deadline = (self.cluster.options.pass_through_timeout, "--pass-through-timeout");
+        let deadline = Deadline {
+            allowed: self.cluster.options.pass_through_timeout,
+            setting: "--pass-through-timeout",
+        };
         let outgoing = Outgoing { method, target, headers, body, deadline };
         let mut response =
             self.dispatch(outgoing, async |response| Ok(http::Response::from(response))).await?;

@@ -1,10 +1,12 @@
-//! What the cluster answered, and the error that it amounts to.
+//! What the cluster answered, read whole and within the limit on its size.
 
+use http::header::WWW_AUTHENTICATE;
 use http::{HeaderValue, StatusCode};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::error::{Error, Result, excerpt};
+use super::failure;
+use crate::core::error::{Code, Error, Result};
+use crate::core::limits;
 
 pub struct Reply {
     pub status: StatusCode,
@@ -12,69 +14,55 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
+/// Why one node gave no answer.
+pub enum NodeFailure {
+    /// Another node may still answer.
+    Transport(reqwest::Error),
+    /// Another node would fail in the same way.
+    Final(Error),
+}
+
 impl Reply {
+    pub(super) async fn read(mut response: reqwest::Response, limit: usize) -> Result<Self, NodeFailure> {
+        let too_large = || {
+            let limit = limits::size(limit);
+            let message =
+                format!("The cluster's reply is larger than {limit} (--max-reply-size). Ask for less.");
+            NodeFailure::Final(Error::invalid(message))
+        };
+        if response.content_length().is_some_and(|length| length > limit as u64) {
+            return Err(too_large());
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(NodeFailure::Transport)? {
+            if body.len() + chunk.len() > limit {
+                return Err(too_large());
+            }
+            // Reserved memory costs nothing until it is written to, whereas growing by steps leaves copies behind.
+            if body.len() > 1 << 20 && body.capacity() < limit {
+                let _ = body.try_reserve_exact(limit - body.len());
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Self {
+            status: response.status(),
+            challenge: response.headers().get(WWW_AUTHENTICATE).cloned(),
+            body,
+        })
+    }
+
+    /// Turns any status but 2xx into an error.
     pub fn success(self) -> Result<Self> {
-        if self.status.is_success() { Ok(self) } else { Err(self.into_error()) }
+        if self.status.is_success() {
+            return Ok(self);
+        }
+        Err(Error { challenge: self.challenge.map(Box::new), ..failure::from_reply(self.status, &self.body) })
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| {
-            let message = format!(
-                "The cluster's reply cannot be read ({error}). Check that --cluster names OpenSearch itself."
-            );
-            Error::with_status(StatusCode::BAD_GATEWAY, message)
+            let advice = "Check that --cluster names OpenSearch itself.";
+            Error::new(Code::BadReply, format!("The cluster's reply cannot be read ({error}). {advice}"))
         })
-    }
-
-    fn into_error(self) -> Error {
-        let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let redirected = !self.status.is_client_error() && !self.status.is_server_error();
-        let status = if redirected { StatusCode::BAD_GATEWAY } else { self.status };
-        let mut error = match &json["error"] {
-            Value::String(message) => Error::with_status(status, message.as_str()),
-            cause @ Value::Object(_) => from_cause(status, cause),
-            _ => {
-                let text = String::from_utf8_lossy(&self.body);
-                let said = format!("The cluster answered {}: {}", self.status, excerpt(text.trim()));
-                Error::with_status(status, said.trim_end_matches([':', ' ']))
-            }
-        };
-        let advice = match status {
-            _ if redirected => ". masthand follows no redirects: give --cluster the final URL.",
-            StatusCode::UNAUTHORIZED => {
-                ". Send the cluster's credentials in the Authorization header; for a command, set MASTHAND_USER and MASTHAND_PASSWORD."
-            }
-            StatusCode::TOO_MANY_REQUESTS => ". The cluster is overloaded: try again shortly.",
-            _ => "",
-        };
-        error.message.push_str(advice);
-        error.challenge = self.challenge.map(Box::new);
-        error
-    }
-}
-
-/// The kind comes from the innermost cause, as upstream's does; the message keeps the whole chain.
-pub(super) fn from_cause(status: StatusCode, outermost: &Value) -> Error {
-    // "all shards failed" says nothing when the shards gave a reason.
-    let first = outermost["failed_shards"][0].get("reason").unwrap_or(outermost);
-    let mut kind = "status_exception";
-    let mut reasons: Vec<&str> = Vec::new();
-    // The plugins repeat their message in a nameless cause.
-    let chain = std::iter::successors(Some(first), |cause| {
-        cause.get("caused_by").filter(|next| next["type"] != "exception")
-    });
-    for cause in chain {
-        kind = cause["type"].as_str().unwrap_or(kind);
-        let reason = cause["reason"].as_str().and_then(|reason| reason.split("\nWas expecting").next());
-        reasons.extend(reason.filter(|reason| !reasons.iter().any(|earlier| earlier.contains(reason))));
-    }
-    let message = if reasons.is_empty() { kind.to_owned() } else { reasons.join(": ") };
-    Error::new(status, kind.to_owned(), message)
-}
-
-impl Error {
-    /// Whether the cluster said that it has no such route, as it does when a plugin is absent.
-    pub(super) fn is_absent_route(&self) -> bool {
-        self.status == StatusCode::BAD_REQUEST && self.message.starts_with("no handler found for uri")
     }
 }

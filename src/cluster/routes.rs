@@ -3,6 +3,8 @@
 use http::Method;
 use percent_encoding::percent_decode_str;
 
+use crate::core::effect::Effect;
+
 /// These act even on a GET.
 const ACTIONS: [&str; 4] = ["_flush", "_refresh", "_forcemerge", "_reload_search_analyzers"];
 
@@ -54,7 +56,11 @@ const CLUSTER_READS: [&str; 23] = [
 ];
 
 /// `path` is as sent, still escaped. A route that is not known to read is taken to write.
-pub fn writes(method: &Method, path: &str) -> bool {
+pub fn effect(method: &Method, path: &str) -> Effect {
+    if writes(method, path) { Effect::Writes } else { Effect::Reads }
+}
+
+fn writes(method: &Method, path: &str) -> bool {
     let path = path.strip_prefix('/').unwrap_or(path);
     let segments: Vec<_> = path.strip_suffix('/').unwrap_or(path).split('/').collect();
     match *method {

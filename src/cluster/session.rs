@@ -1,20 +1,27 @@
 //! A cluster as one caller sees it, for the length of one request.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::client::{Cluster, transport_error};
-use super::{Clusters, Credentials, Reply, routes};
-use crate::error::{Error, Result};
-use crate::limits;
+use super::account::Credentials;
+use super::cache::Fingerprint;
+use super::client::{Cluster, Clusters};
+use super::failure::{self, Deadline};
+use super::reply::{NodeFailure, Reply};
+use super::request::{Body, Request};
+use super::routes;
+use crate::core::effect::{Call, Effect, Permit};
+use crate::core::error::{Code, Error, Result};
+use crate::core::limits::{LONGEST_URL, Limits};
+
+/// The route that says who is calling. It is left out of the audit log, because no tool chose it.
+pub(super) const IDENTITY_ROUTE: &str = "_plugins/_security/authinfo";
 
 #[derive(Clone)]
 pub struct Session {
@@ -22,52 +29,10 @@ pub struct Session {
     pub(super) cluster: Arc<Cluster>,
     authorization: Option<HeaderValue>,
     request_id: Option<HeaderValue>,
-    wrote: Arc<AtomicBool>,
-    /// Why this caller may not write, if they may not.
-    read_only: Option<&'static str>,
-    first_call: Arc<OnceLock<Call>>,
-    /// How long each node gets, if less than `--cluster-timeout`.
-    patience: Option<Duration>,
-}
-
-/// A request as the audit log shows it. Its query is left out, as it may hold people's data.
-pub struct Call {
-    pub cluster: String,
-    pub method: Method,
-    pub path: String,
-}
-
-pub struct Request {
-    pub method: Method,
-    /// The path and query, already escaped, without a leading slash.
-    pub target: String,
-    pub body: Option<Body>,
-    /// How long the request asks the cluster to wait, which is added to the deadline.
-    pub wait: Duration,
-}
-
-pub enum Body {
-    Json(String),
-    Lines(String),
-}
-
-impl Request {
-    pub fn new(method: Method, target: impl Into<String>, body: Option<&Value>) -> Self {
-        Self {
-            method,
-            target: target.into(),
-            body: body.map(|body| Body::Json(body.to_string())),
-            wait: Duration::ZERO,
-        }
-    }
-
-    pub fn get(target: impl Into<String>) -> Self {
-        Self::new(Method::GET, target, None)
-    }
-
-    pub fn post(target: impl Into<String>, body: &Value) -> Self {
-        Self::new(Method::POST, target, Some(body))
-    }
+    /// What may be sent for this caller, to a cluster or anywhere else.
+    pub permit: Permit,
+    /// How long each node has to answer, if that is less than `--cluster-timeout`.
+    node_timeout: Option<Duration>,
 }
 
 /// A request on its way out.
@@ -76,76 +41,67 @@ pub(super) struct Outgoing<'a> {
     pub target: &'a str,
     pub headers: HeaderMap,
     pub body: Option<reqwest::Body>,
-    /// For each node tried, and the setting that gives it.
-    pub deadline: (Duration, &'static str),
-}
-
-/// Why one node gave no answer.
-pub(super) enum Failure {
-    Transport(reqwest::Error),
-    Final(Error),
+    pub deadline: Deadline,
 }
 
 impl Clusters {
+    /// Opens a session on the default cluster.
     pub fn session(
         self: &Arc<Self>,
         mut authorization: Option<HeaderValue>,
         request_id: Option<HeaderValue>,
     ) -> Session {
-        authorization.iter_mut().for_each(|header| header.set_sensitive(true));
-        let (clusters, cluster) = (self.clone(), self.default.clone());
+        if let Some(header) = &mut authorization {
+            header.set_sensitive(true);
+        }
+        let mut permit = Permit::default();
+        if self.default.options.read_only {
+            permit.restrict_to_reads("masthand is running with --read-only");
+        }
         Session {
-            clusters,
-            cluster,
+            clusters: self.clone(),
+            cluster: self.default.clone(),
             authorization,
             request_id,
-            wrote: Arc::default(),
-            read_only: None,
-            patience: None,
-            first_call: Arc::default(),
+            permit,
+            node_timeout: None,
         }
     }
 }
 
 impl Session {
-    /// The same caller on another cluster.
+    /// Returns the same caller's session on another cluster.
     pub fn on(&self, cluster: &str) -> Result<Self> {
         Ok(Self { cluster: self.clusters.named(cluster)?, ..self.clone() })
     }
 
-    /// The same session, with its own record of [`Self::first_call`].
+    /// Returns the same session with a record of calls of its own.
     pub fn for_step(&self) -> Self {
-        Self { first_call: Arc::default(), ..self.clone() }
+        Self { permit: self.permit.for_step(), ..self.clone() }
     }
 
-    /// The same session, as if nothing had been sent yet.
+    /// Returns the same session as if nothing had been sent yet.
     pub fn for_request(&self) -> Self {
-        Self { wrote: Arc::default(), ..self.for_step() }
+        Self { permit: self.permit.for_request(), ..self.clone() }
     }
 
-    /// The same session, giving up on a silent node soon enough to try the others within `allowed`.
-    pub(super) fn failing_over_within(&self, allowed: Duration) -> Self {
+    /// Returns the same session, giving up on a silent node soon enough to try others within `allowed`.
+    pub fn failing_over_within(&self, allowed: Duration) -> Self {
         let nodes = self.cluster.options.nodes.len().min(3) as u32;
-        Self {
-            patience: (nodes > 1).then(|| (allowed / nodes).min(self.cluster.options.timeout)),
-            ..self.clone()
-        }
+        let node_timeout = (nodes > 1).then(|| (allowed / nodes).min(self.cluster.options.timeout));
+        Self { node_timeout, ..self.clone() }
     }
 
-    /// The first request that was not about the caller's identity.
-    pub fn first_call(&self) -> Option<&Call> {
-        self.first_call.get()
+    pub fn limits(&self) -> &Limits {
+        &self.cluster.options.limits
     }
 
-    pub fn forbid_writes(&mut self, reason: &'static str) {
-        self.read_only = Some(reason);
+    /// Returns the name that this session's cluster has in the settings.
+    pub fn cluster_name(&self) -> &str {
+        &self.cluster.name
     }
 
-    pub fn may_write(&self) -> bool {
-        self.read_only.is_none() && !self.cluster.options.read_only
-    }
-
-    /// The names that the `cluster` parameter takes.
+    /// Returns the names that the `cluster` parameter takes.
     pub fn cluster_names(&self) -> Vec<&str> {
         self.clusters.names()
     }
@@ -158,44 +114,36 @@ impl Session {
         matches!(self.cluster.options.credentials, Credentials::Forwarded)
     }
 
-    /// Stands for the caller in caches, which must not hold credentials.
-    pub fn fingerprint(&self) -> [u8; 32] {
+    pub fn fingerprint(&self) -> Fingerprint {
         let sent = self.authorization.as_ref().filter(|_| self.forwards_credentials());
         sent.map_or([0; 32], |header| Sha256::digest(header.as_bytes()).into())
     }
 
-    /// Clients send a request again on 502, 503 and 504, which must not repeat a write.
-    pub fn discourage_retry(&self, mut error: Error) -> Error {
-        if self.wrote.load(Ordering::Relaxed) && matches!(error.status.as_u16(), 502..=504) {
-            error.status = StatusCode::INTERNAL_SERVER_ERROR;
-            error.message.push_str(" A write may have been applied: check before running this again.");
-        }
-        error
-    }
-
     /// Sends a request and returns whatever the cluster answers, errors included.
     pub async fn send(&self, request: Request) -> Result<Reply> {
-        let (content_type, body) = match request.body {
-            Some(Body::Json(text)) => (Some("application/json"), Some(Bytes::from(text).into())),
-            Some(Body::Lines(text)) => (Some("application/x-ndjson"), Some(Bytes::from(text).into())),
-            None => (None, None),
+        let mut headers = HeaderMap::new();
+        let body = request.body.map(|body| {
+            let (content_type, text) = match body {
+                Body::Json(text) => ("application/json", text),
+                Body::Lines(text) => ("application/x-ndjson", text),
+            };
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+            Bytes::from(text).into()
+        });
+        let deadline = match self.node_timeout {
+            Some(allowed) => Deadline { allowed, setting: "timeoutSeconds" },
+            None => Deadline {
+                allowed: self.cluster.options.timeout.saturating_add(request.wait),
+                setting: "--cluster-timeout",
+            },
         };
-        let headers =
-            content_type.map(|kind| (CONTENT_TYPE, HeaderValue::from_static(kind))).into_iter().collect();
-        let deadline = match self.patience {
-            Some(patience) => (patience, "timeoutSeconds"),
-            None => (self.cluster.options.timeout.saturating_add(request.wait), "--cluster-timeout"),
-        };
-        let reply = self
-            .dispatch(
-                Outgoing { method: request.method, target: &request.target, headers, body, deadline },
-                read_whole,
-            )
-            .await?;
+        let outgoing = Outgoing { method: request.method, target: &request.target, headers, body, deadline };
+        let reply =
+            self.dispatch(outgoing, |response| Reply::read(response, self.limits().reply_size)).await?;
         if reply.status == StatusCode::UNAUTHORIZED && !self.forwards_credentials() {
             let message =
                 "The cluster refused masthand's own account. Check its credentials in the settings.";
-            return Err(Error::new(StatusCode::BAD_GATEWAY, "security_exception", message));
+            return Err(Error::new(Code::AccountRefused, message));
         }
         Ok(reply)
     }
@@ -206,111 +154,84 @@ impl Session {
     }
 
     /// Every request to a cluster leaves from here. A read moves on to the next node after any
-    /// failure; a write only if no connection was made, so it is never sent twice.
+    /// failure. A write does so only if no connection was made, so it is never sent twice.
     pub(super) async fn dispatch<T, F>(
         &self,
         mut outgoing: Outgoing<'_>,
         receive: impl Fn(reqwest::Response) -> F,
     ) -> Result<T>
     where
-        F: Future<Output = Result<T, Failure>>,
+        F: Future<Output = Result<T, NodeFailure>>,
     {
+        let mut admitted = None;
         let mut failure = Error::internal("The cluster has no nodes.");
         for (position, node) in self.cluster.nodes() {
-            let (url, writes) = self.permitted_url(node, &outgoing.method, outgoing.target)?;
-            let mut request = reqwest::Request::new(outgoing.method.clone(), url);
-            let copy =
-                outgoing.body.as_ref().and_then(reqwest::Body::as_bytes).map(|bytes| bytes.to_vec().into());
-            let streamed = outgoing.body.is_some() && copy.is_none();
-            *request.body_mut() = copy.or_else(|| outgoing.body.take());
-            *request.timeout_mut() = Some(outgoing.deadline.0);
-            *request.headers_mut() = outgoing.headers.clone();
-            if let Some(id) = &self.request_id {
-                request.headers_mut().entry("x-opaque-id").or_insert_with(|| id.clone());
-            }
-            self.cluster.options.credentials.apply(&mut request, self.authorization.as_ref())?;
-
-            // Set beforehand, because a run's deadline may end this call while it is under way.
-            let wrote_before = self.wrote.fetch_or(writes, Ordering::Relaxed);
-            let error = match async {
-                receive(self.cluster.http.execute(request).await.map_err(Failure::Transport)?).await
-            }
-            .await
-            {
+            let (url, path) = resolve(node, outgoing.target)?;
+            let effect = match admitted {
+                Some(effect) => effect,
+                None => *admitted.insert(self.admit(&outgoing.method, path)?),
+            };
+            let is_streamed = outgoing.body.as_ref().is_some_and(|body| body.as_bytes().is_none());
+            let request = self.build(&mut outgoing, url).await?;
+            let exchange = async {
+                receive(self.cluster.http.execute(request).await.map_err(NodeFailure::Transport)?).await
+            };
+            let error = match exchange.await {
                 Ok(answer) => return Ok(answer),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Transport(error)) => error,
+                Err(NodeFailure::Final(error)) => return Err(error),
+                Err(NodeFailure::Transport(error)) => error,
             };
             self.cluster.avoid(position);
-            failure = transport_error(&error, node, outgoing.deadline.0, outgoing.deadline.1);
-            if error.is_connect() {
-                self.wrote.store(wrote_before, Ordering::Relaxed);
-            }
-            if streamed || (writes && !error.is_connect()) {
+            failure = failure::from_transport(&error, node, outgoing.deadline);
+            if is_streamed || (effect == Effect::Writes && !error.is_connect()) {
                 break;
             }
+        }
+        if admitted == Some(Effect::Writes) && failure.code == Code::Unreachable {
+            self.permit.write_never_left();
         }
         Err(failure)
     }
 
-    /// The final URL, which is what the read-only check has to see, and whether it writes.
-    fn permitted_url(&self, node: &Url, method: &Method, target: &str) -> Result<(Url, bool)> {
-        let url = Url::parse(&format!("{}/{target}", node.as_str().trim_end_matches('/')));
-        let url = url.map_err(|error| Error::invalid(format!("Bad URI: {error}")))?;
-        let Some(path) =
-            url.path().strip_prefix(node.path().trim_end_matches('/')).filter(|path| path.starts_with('/'))
-        else {
-            return Err(Error::invalid("Bad URI: it leads outside the cluster's URL"));
-        };
-        if path != "/_plugins/_security/authinfo" {
-            self.first_call.get_or_init(|| Call {
-                cluster: self.cluster.name.clone(),
+    /// Asks the permit for a request, by the path that the cluster will see.
+    fn admit(&self, method: &Method, path: String) -> Result<Effect> {
+        let effect = routes::effect(method, &path);
+        if effect != Effect::Reads || path.trim_start_matches('/') != IDENTITY_ROUTE {
+            self.permit.admit(Call {
+                effect,
+                destination: self.cluster.name.clone(),
                 method: method.clone(),
-                path: path.to_owned(),
-            });
+                path,
+            })?;
         }
-        let writes = routes::writes(method, path);
-        match self
-            .cluster
-            .options
-            .read_only
-            .then_some("masthand is running with --read-only")
-            .or(self.read_only)
-        {
-            Some(reason) if writes => {
-                Err(Error::forbidden(format!("{method} {path} can change the cluster, and {reason}")))
-            }
-            _ => Ok((url, writes)),
+        Ok(effect)
+    }
+
+    /// A body that is held in memory is copied, so that it can be sent to another node too.
+    async fn build(&self, outgoing: &mut Outgoing<'_>, url: Url) -> Result<reqwest::Request> {
+        let mut request = reqwest::Request::new(outgoing.method.clone(), url);
+        let copy =
+            outgoing.body.as_ref().and_then(reqwest::Body::as_bytes).map(|bytes| bytes.to_vec().into());
+        *request.body_mut() = copy.or_else(|| outgoing.body.take());
+        *request.timeout_mut() = Some(outgoing.deadline.allowed);
+        *request.headers_mut() = outgoing.headers.clone();
+        if let Some(id) = &self.request_id {
+            request.headers_mut().entry("x-opaque-id").or_insert_with(|| id.clone());
         }
+        self.cluster.options.credentials.apply(&mut request, self.authorization.as_ref()).await?;
+        Ok(request)
     }
 }
 
-async fn read_whole(mut response: reqwest::Response) -> Result<Reply, Failure> {
-    let limit = limits::get().reply_size;
-    let too_large = || {
-        let message = format!(
-            "The cluster's reply is larger than {} (--max-reply-size). Ask for less.",
-            limits::size(limit)
-        );
-        Failure::Final(Error::invalid(message))
-    };
-    if response.content_length().is_some_and(|length| length > limit as u64) {
-        return Err(too_large());
+/// Returns the URL of `target` on a node, and its path without the node's own prefix.
+fn resolve(node: &Url, target: &str) -> Result<(Url, String)> {
+    let url = Url::parse(&format!("{}/{target}", node.as_str().trim_end_matches('/')));
+    let url = url.map_err(|error| Error::invalid(format!("Bad URI: {error}")))?;
+    if url.as_str().len() > LONGEST_URL {
+        return Err(Error::new(Code::UriTooLong, format!("The URI is longer than {LONGEST_URL} bytes.")));
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(Failure::Transport)? {
-        if body.len() + chunk.len() > limit {
-            return Err(too_large());
-        }
-        // Memory counts only once it is written to, whereas growing by steps leaves copies behind.
-        if body.len() > 1 << 20 && body.capacity() < limit {
-            let _ = body.try_reserve_exact(limit - body.len());
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Reply {
-        status: response.status(),
-        challenge: response.headers().get(WWW_AUTHENTICATE).cloned(),
-        body,
-    })
+    let path =
+        url.path().strip_prefix(node.path().trim_end_matches('/')).filter(|path| path.starts_with('/'));
+    let path = path.ok_or_else(|| Error::invalid("Bad URI: it leads outside the cluster's URL"))?.to_owned();
+    Ok((url, path))
 }

@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::java;
-use crate::limits;
+use crate::core::limits;
 
 /// Parsed JSON whose parts can be written back with their numbers as the source spelled them.
 pub struct Document {

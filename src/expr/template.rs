@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use super::json;
-use crate::limits;
+use crate::core::limits;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FillError {

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::template::{FillError, Lookup, Piece, Slot, Template};
-use crate::limits;
+use crate::core::limits;
 
 /// `,` and `*` stay, so that lists and patterns of indexes work.
 const IN_VALUE: &AsciiSet =

@@ -12,7 +12,9 @@ pub use search::Matches;
 use serde_json::Value;
 pub use sqlite::Sqlite;
 
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::id::new_id;
+use crate::core::owner::Owner;
 
 /// The names are part of the stored format.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -61,8 +63,7 @@ pub struct Record {
     pub id: String,
     /// The record of another collection that this one belongs to.
     pub parent: Option<String>,
-    /// Who created it, if anyone is known.
-    pub owner: Option<String>,
+    pub owner: Owner,
     /// Epoch microseconds.
     pub created: i64,
     pub revision: Revision,
@@ -82,13 +83,15 @@ impl Record {
     /// A record that is not stored yet, with a new ID in the style of upstream's.
     pub fn new(body: Value) -> Self {
         let created = jiff::Timestamp::now().as_microsecond();
-        Self { id: new_id(), parent: None, owner: None, created, revision: Revision::default(), body }
+        Self {
+            id: new_id(),
+            parent: None,
+            owner: Owner::Operator,
+            created,
+            revision: Revision::default(),
+            body,
+        }
     }
-}
-
-/// Letters and digits only: a leading `_` would read as a route, and `-` as a flag.
-pub fn new_id() -> String {
-    nanoid::nanoid!(20, &nanoid::alphabet::SAFE[2..])
 }
 
 /// Every write is durable, and visible to every read, by the time that it returns.

@@ -1,5 +1,6 @@
 //! The store for replicas: one index for each collection, on any OpenSearch cluster.
 
+use crate::core::owner::Owner;
 use async_trait::async_trait;
 use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Collection, Record, Revision, Store};
 use crate::cluster::{Reply, Request, Session};
-use crate::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::expr::uri;
 
 /// Kept in each document, so that a release can tell what a newer one wrote.
@@ -61,7 +62,7 @@ impl TryFrom<Stored> for Record {
         Ok(Self {
             id,
             parent,
-            owner,
+            owner: Owner::from_stored(owner.as_deref()),
             created,
             revision: stored.written.into(),
             body: serde_json::from_str(&body).map_err(unreadable)?,
@@ -89,7 +90,7 @@ impl OpenSearch {
         session
             .send(Request::new(method, target, body))
             .await
-            .map_err(|error| store_failed(session.discourage_retry(error)))
+            .map_err(|error| store_failed(session.permit.discourage_retry(error)))
     }
 
     /// `None` for an ID that no record can have.
@@ -108,8 +109,14 @@ impl OpenSearch {
         let Record { id, parent, owner, created, .. } = record.clone();
         let document = Self::document(collection, &id)
             .ok_or_else(|| Error::bad_parameter("id", &id, "it cannot be stored"))?;
-        let source =
-            json!(Source { format: FORMAT, id, parent, owner, created, body: record.body.to_string() });
+        let source = json!(Source {
+            format: FORMAT,
+            id,
+            parent,
+            owner: owner.to_stored(),
+            created,
+            body: record.body.to_string()
+        });
         let put = || {
             self.send(
                 Method::PUT,
@@ -134,7 +141,7 @@ impl OpenSearch {
         });
         match self.send(Method::PUT, format!("{}-{FORMAT}", alias(collection)), Some(&index)).await?.success()
         {
-            Err(error) if error.kind != "resource_already_exists_exception" => Err(store_failed(error)),
+            Err(error) if error.code != Code::IndexExists => Err(store_failed(error)),
             _ => Ok(()),
         }
     }
@@ -186,13 +193,13 @@ impl Store for OpenSearch {
     async fn scan(&self, collection: Collection, parent: Option<&str>, after: &str) -> Result<Vec<Record>> {
         let query = parent.map_or(json!({"match_all": {}}), |parent| json!({"term": {"parent": parent}}));
         let body = json!({"query": query, "sort": "id", "search_after": [after], "size": 200, "version": true, "seq_no_primary_term": true});
-        let mut reply = match self
+        let reply = self
             .0
             .for_request()
-            .search_completely(&format!("{}/_search", alias(collection)), &body)
-            .await
-        {
-            Err(error) if error.is_missing_index() => return Ok(Vec::new()),
+            .search_indexes::<Value>(&format!("{}/_search", alias(collection)), &body)
+            .await;
+        let mut reply = match reply {
+            Err(error) if error.code == Code::IndexMissing => return Ok(Vec::new()),
             other => other.map_err(store_failed)?.0,
         };
         let hits: Vec<Stored> = serde_json::from_value(reply["hits"]["hits"].take())

@@ -1,10 +1,9 @@
 //! Runs a search over a collection by reading it through, keeping only the best page.
 
-use http::StatusCode;
 use serde_json::Value;
 
 use super::{Collection, Record, Store};
-use crate::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::expr::query::{Document, Mapping, Rank, Refusal, Search};
 
 pub struct Matches {
@@ -35,7 +34,7 @@ impl dyn Store {
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
         let search = Search::parse(request, mapping).map_err(|refusal| match refusal {
-            Refusal::Shape(message) => Error::new(StatusCode::BAD_REQUEST, "parsing_exception", message),
+            Refusal::Shape(message) => Error::new(Code::WrongShape, message),
             Refusal::Value(message) => Error::invalid(message),
         })?;
         let wanted = search.from + search.size;

@@ -1,18 +1,18 @@
 //! The default store: one SQLite file in the data folder.
 
+use crate::core::owner::Owner;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use async_trait::async_trait;
-use http::StatusCode;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, params};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 use tokio::sync::Mutex;
 
 use super::{Collection, Record, Revision, Store};
-use crate::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 
 /// A database's format is the number of these that it has run. Add to the end and never edit one.
 const MIGRATIONS: &[M] = &[M::up(
@@ -103,8 +103,7 @@ impl Sqlite {
         let mut connection = self.connection.clone().lock_owned().await;
         let outcome = tokio::task::spawn_blocking(move || work(&mut connection)).await;
         outcome.map_err(|error| Error::internal(error.to_string()))?.map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Error::with_status(
-                StatusCode::INSUFFICIENT_STORAGE,
+            Some(ErrorCode::DiskFull) => Error::new(Code::DiskFull,
                 "masthand's data folder is on a full disk, so nothing was saved. Free some space and try again.",
             ),
             _ => Error::internal(format!("masthand's database failed: {error}. Check the data folder and its disk.")),
@@ -137,7 +136,7 @@ fn to_record(row: &Row) -> rusqlite::Result<Record> {
     Ok(Record {
         id: row.get(0)?,
         parent: row.get(1)?,
-        owner: row.get(2)?,
+        owner: Owner::from_stored(row.get_ref(2)?.as_str_or_null()?),
         created: row.get(3)?,
         revision,
         body,
@@ -165,7 +164,8 @@ impl Store for Sqlite {
             "INSERT INTO records (collection, {COLUMNS}) VALUES (?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING RETURNING version"
         );
         self.write(move |transaction, seq_no| {
-            let values = params![collection.name(), id, parent, owner, created, seq_no, body.to_string()];
+            let values =
+                params![collection.name(), id, parent, owner.to_stored(), created, seq_no, body.to_string()];
             transaction.query_one(&sql, values, |row| row.get(0))
         })
         .await

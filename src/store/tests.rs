@@ -37,6 +37,7 @@ fn opensearch() {
         insecure: false,
         credentials: Credentials::Own(None),
         certificate: None,
+        limits: Default::default(),
     };
     passes_the_suite(&OpenSearch(Clusters::new(options, Default::default()).unwrap().session(None, None)));
 }
@@ -54,7 +55,7 @@ async fn a_write_is_read_back_whole_at_once(store: &(dyn Store + 'static)) {
     let body = json!({"z": 0.9403051246569198, "a": ["é\0", null], "": {"a.b": 1}});
     let mut record = Record {
         id: "_odd/id ?".into(),
-        owner: Some("ana".into()),
+        owner: crate::core::owner::Owner::User("ana".into()),
         parent: Some("p".into()),
         ..Record::new(body)
     };

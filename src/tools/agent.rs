@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::output::{Answer, Content, Entry};
 use super::{Arguments, Context, Output, Runnable, parse};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 
 /// These steer the outer run or this step. Handed on, they would steer the inner agent too, and
 /// `agent_id` would make it call itself.
@@ -47,7 +48,11 @@ impl Runnable for AgentTool {
         let request = arguments
             .hand_over(|name| !OUTER_ONLY.contains(&name) && !addressed_here(name) && !unpacked(name))?;
         let reply = context.host.run_agent(&id, request).await?;
-        Ok(Output::new(Entries(reply.entries), reply.notes))
+        let mut notes = Notes::default();
+        for note in reply.notes {
+            notes.hint(note);
+        }
+        Ok(Output::new(Entries(reply.entries), notes))
     }
 
     fn claims(&self, name: &str) -> bool {

@@ -8,7 +8,7 @@ use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::anomalies::{Anomaly, AnomalyQuery};
 use crate::cluster::counts::Counts;
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::java;
 
 /// Lists the anomalies that the cluster's detectors have found, newest first, with their true total.

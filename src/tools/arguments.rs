@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::limits;
+use crate::expr::fields::{Parameters, is_blank};
 use crate::expr::template::{FillError, Slot, Template};
-use crate::fields::{Parameters, is_blank};
-use crate::limits;
 
 const MAX_TEMPLATE_CHAIN: usize = 16;
 

@@ -7,7 +7,7 @@ use super::output::{Answer, Content, listing};
 use super::paging::{self, Count, Order, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::detectors::{Detector, State};
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::{list, nullable};
 

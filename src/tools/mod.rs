@@ -37,9 +37,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::cluster::Session;
-use crate::error::Result;
-pub use crate::fields::{Parameters, is_blank};
-use crate::llm::Values;
+use crate::connectors::Values;
+use crate::core::error::Result;
+pub use crate::expr::fields::{Parameters, is_blank};
 
 pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
     vec![

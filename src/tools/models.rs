@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::output::{Answer, Output, with_notes};
 use super::{Arguments, Content, Context, Entry, Origin, Runnable, budget, parse};
-use crate::error::{Error, Result};
+use crate::connectors::Values;
+use crate::core::error::{Error, Result};
+use crate::core::gap::{Gap, Notes};
+use crate::core::limits;
 use crate::expr::json::to_text;
-use crate::limits;
-use crate::llm::Values;
 
 /// Asks a remote model. The step's other parameters, such as `prompt`, fill its connector's request.
 #[derive(Deserialize, JsonSchema)]
@@ -61,7 +62,7 @@ impl Runnable for ConnectorTool {
             .call_connector(&id, connector_action.as_deref().unwrap_or("execute"), &values(arguments))
             .await?;
         let text = to_text(reply.get("response").unwrap_or(&reply));
-        Ok(Output::new(Replied { text, reply, as_entry: !context.for_model }, Vec::new()))
+        Ok(Output::new(Replied { text, reply, as_entry: !context.for_model }, Notes::default()))
     }
 
     fn may_write(&self) -> bool {
@@ -91,14 +92,15 @@ fn values(arguments: &Arguments) -> Values {
 }
 
 /// Earlier steps' outputs go to the model within its budget, and with their notes.
-fn fit_outputs(arguments: &Arguments, values: &mut Values) -> Vec<String> {
-    let (most, mut cut) = (limits::get().model_budget, Vec::new());
+fn fit_outputs(arguments: &Arguments, values: &mut Values) -> Notes {
+    let (most, mut cut) = (limits::get().model_budget, Notes::default());
     for (name, step) in arguments.names().filter_map(|name| Some((name, name.strip_suffix(".output")?))) {
         let output = arguments.raw(name).unwrap_or_default();
         let notes = Vec::from_iter(arguments.raw(&format!("{step}.notes")).map(str::to_owned));
         cut.extend(
-            (output.len() > most)
-                .then(|| format!("The model can be given only part of [{name}] (--model-budget).")),
+            (output.len() > most).then(|| {
+                Gap::Capped(format!("The model can be given only part of [{name}] (--model-budget)."))
+            }),
         );
         values.text(name, budget::fit(output, &notes, "Say that you saw only this part.", most));
     }

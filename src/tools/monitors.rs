@@ -8,7 +8,7 @@ use super::paging::{self, Count, Order};
 use super::{Context, Output, Typed};
 use crate::cluster::monitors::Monitor;
 use crate::cluster::stored::Time;
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::nullable;
 

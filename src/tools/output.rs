@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cluster::counts::Counts;
+use crate::core::gap::Notes;
+use crate::core::limits;
 use crate::expr::json::parse_structure;
-use crate::limits;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -31,12 +32,12 @@ pub trait Answer: Send {
 
 pub struct Output {
     answer: Box<dyn Answer>,
-    notes: Vec<String>,
+    notes: Notes,
 }
 
 impl Output {
     /// `notes` say in what way the answer is, or may be, partial.
-    pub fn new(answer: impl Answer + 'static, notes: Vec<String>) -> Self {
+    pub fn new(answer: impl Answer + 'static, notes: Notes) -> Self {
         Self { answer: Box::new(answer), notes }
     }
 
@@ -44,24 +45,24 @@ impl Output {
     pub fn render_for_model(mut self) -> Rendered {
         let Content::Text(text) = self.answer.text() else { return self.render(Format::Text) };
         if text.len() > limits::get().model_budget {
-            let json = self.answer.json(&self.notes);
+            let json = self.answer.json(&self.notes.sentences());
             return Rendered {
                 content: Content::Text(if json.starts_with('"') { text } else { json }),
-                notes: self.notes,
+                notes: self.notes.sentences(),
             };
         }
-        let counts = self.answer.overview().filter(|counts| !counts.is_empty());
-        self.notes
-            .extend(counts.map(|counts| format!("Counts of all matches: {}", serde_json::json!(counts))));
-        Rendered { content: Content::Text(text), notes: self.notes }
+        if let Some(counts) = self.answer.overview().filter(|counts| !counts.is_empty()) {
+            self.notes.hint(format!("Counts of all matches: {}", serde_json::json!(counts)));
+        }
+        Rendered { content: Content::Text(text), notes: self.notes.sentences() }
     }
 
     pub fn render(self, format: Format) -> Rendered {
         let content = match format {
             Format::Text => self.answer.text(),
-            Format::Json => Content::Text(self.answer.json(&self.notes)),
+            Format::Json => Content::Text(self.answer.json(&self.notes.sentences())),
         };
-        Rendered { content, notes: self.notes }
+        Rendered { content, notes: self.notes.sentences() }
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cluster::search::{MAX_WINDOW, Page, Sort};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::time::Moment;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -10,9 +10,9 @@ use serde::forward_to_deserialize_any;
 use serde_json::Value;
 
 use super::Arguments;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::expr::fields::{is_blank, whole_number};
 use crate::expr::json;
-use crate::fields::{is_blank, whole_number};
 
 pub fn all<T: DeserializeOwned>(arguments: &Arguments) -> Result<T> {
     T::deserialize(Fields { arguments, registering: false, names: &[], current: None }).map_err(Error::from)

@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::output::{Answer, Content, listing};
 use super::{Arguments, Context, Output, Runnable, Typed, parse};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 
 #[derive(Default)]
 pub struct Pad(Mutex<Vec<String>>);
@@ -54,7 +55,7 @@ impl Runnable for WriteTool {
             Some(true) => bulleted("Scratchpad updated. Full content:", &notes),
             _ => format!("Wrote to scratchpad: {note}"),
         };
-        Ok(Output::new(Shown { text, notes }, Vec::new()))
+        Ok(Output::new(Shown { text, notes }, Notes::default()))
     }
 }
 
@@ -78,7 +79,7 @@ impl Typed for Read {
         } else {
             bulleted("Notes from scratchpad:", &notes)
         };
-        Ok(Output::new(Shown { text, notes }, Vec::new()))
+        Ok(Output::new(Shown { text, notes }, Notes::default()))
     }
 }
 

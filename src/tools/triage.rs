@@ -1,5 +1,7 @@
 //! `TriageTool`.
 
+use crate::core::gap::Notes;
+use crate::triage::facts::ClusterFacts;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -8,8 +10,8 @@ use serde::Deserialize;
 use super::output::{Answer, Content, Output};
 use super::paging::Time;
 use super::{Context, Typed};
-use crate::error::{Error, Result};
-use crate::limits;
+use crate::core::error::{Error, Result};
+
 use crate::triage::{self, Case, Report};
 
 /// Says what is wrong with the cluster, why, and which request would fix it. Start here.
@@ -50,10 +52,10 @@ impl Typed for Triage {
         let allowed = self
             .timeout_seconds
             .map_or(Duration::from_secs(10), |seconds| seconds.0)
-            .min(limits::get().run_time.mul_f64(0.9));
-        let vitals = Box::pin(context.cluster.vitals(since, allowed)).await;
+            .min(context.cluster.limits().run_time.mul_f64(0.9));
+        let vitals = Box::pin(ClusterFacts::gather(context.cluster, since, allowed)).await;
         let stuck = self.stuck_seconds.map_or(Duration::from_secs(300), |seconds| seconds.0);
-        Ok(Output::new(triage::examine(&Case { vitals: &vitals, now, since, stuck }), Vec::new()))
+        Ok(Output::new(triage::examine(&Case { vitals: &vitals, now, since, stuck }), Notes::default()))
     }
 }
 

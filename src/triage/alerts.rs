@@ -3,9 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::words::{count, some_of, span};
-use super::{Case, Finding, Severity, Sheet};
+use super::{Case, Finding, ReportBuilder, Severity};
 use crate::cluster::alerts::Alert;
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::json::to_text;
 
 /// A workflow's own alert belongs to no monitor.
@@ -16,7 +16,7 @@ pub fn source_of(alert: &Alert) -> &str {
         .unwrap_or(&alert.id)
 }
 
-pub fn check(Case { vitals, now, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(Case { vitals, now, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let active = sheet.seen(&vitals.monitoring.active);
     if let Some(found) =
         vitals.monitoring.active.as_ref().ok().filter(|found| found.total > active.len() as u64)

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::report::Investigation;
 use super::words::{count, span};
-use super::{Case, Finding, Severity, Sheet};
+use super::{Case, Finding, ReportBuilder, Severity};
 use crate::cluster::anomalies::Anomaly;
 use crate::cluster::detectors::Detector;
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::json::to_text;
-use crate::listing::rounded;
+use crate::views::rounded;
 
 const TOOLS: [&str; 3] = ["LogPatternAnalysisTool", "DataDistributionTool", "MetricChangeAnalysisTool"];
 const SHORTEST_BASELINE: i64 = 30 * 60_000;
@@ -38,7 +38,7 @@ pub fn period_of(anomaly: &Anomaly) -> Option<(i64, i64)> {
     Some((start.millis(), anomaly.data_end_time.unwrap_or(start).max(start).millis()))
 }
 
-pub fn check(case: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(case: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let recent = sheet.seen(&case.vitals.monitoring.anomalies);
     if let Some(found) =
         case.vitals.monitoring.anomalies.as_ref().ok().filter(|found| found.total > recent.len() as u64)

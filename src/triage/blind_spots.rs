@@ -5,20 +5,20 @@ use std::collections::BTreeSet;
 use super::alerts::source_of;
 use super::fix::Fix;
 use super::words::{count, shortened, some_of, span};
-use super::{Case, Finding, Severity, Sheet};
+use super::{Case, Finding, ReportBuilder, Severity};
 use crate::cluster::alerts::Alert;
 use crate::cluster::detectors::State;
 use crate::cluster::monitors::Monitor;
-use crate::cluster::vitals::{ClusterSettings, Scheduler, Vitals};
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::uri;
+use crate::triage::facts::{ClusterFacts, ClusterSettings, Scheduler};
 
 const SCHEDULED_JOBS: &str = "plugins.scheduled_jobs.enabled";
 const DETECTION: &str = "plugins.anomaly_detection.enabled";
 /// A workflow that runs daily has failed again within this long, if it is still broken.
 const A_DAY_AND_A_BIT: i64 = 25 * 3_600_000;
 
-pub fn check(case: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(case: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let monitors = sheet.seen(&case.vitals.monitoring.monitors);
     switches(case.vitals, monitors, sheet);
     missing_indexes(case.vitals, monitors, sheet);
@@ -27,7 +27,7 @@ pub fn check(case: &Case, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
-fn switches(vitals: &Vitals, monitors: &[Monitor], sheet: &mut Sheet) {
+fn switches(vitals: &ClusterFacts, monitors: &[Monitor], sheet: &mut ReportBuilder) {
     let unknown = ClusterSettings::default();
     let settings = vitals.settings.as_ref().unwrap_or(&unknown);
     let switched_off = |setting, summary| {
@@ -86,7 +86,7 @@ fn switches(vitals: &Vitals, monitors: &[Monitor], sheet: &mut Sheet) {
 }
 
 /// Why a search of these indexes cannot see anything, if it cannot. Needs the cluster's names.
-fn unsearchable(vitals: &Vitals, indexes: &[String]) -> Option<(String, Vec<String>)> {
+fn unsearchable(vitals: &ClusterFacts, indexes: &[String]) -> Option<(String, Vec<String>)> {
     let names = vitals.names.as_ref().ok()?;
     let is_open = |index: &&str| !vitals.state.as_ref().is_ok_and(|state| state.is_closed(index));
     // Other clusters' indexes and date math cannot be looked up here.
@@ -113,7 +113,7 @@ fn unsearchable(vitals: &Vitals, indexes: &[String]) -> Option<(String, Vec<Stri
     })
 }
 
-fn missing_indexes(vitals: &Vitals, monitors: &[Monitor], sheet: &mut Sheet) {
+fn missing_indexes(vitals: &ClusterFacts, monitors: &[Monitor], sheet: &mut ReportBuilder) {
     for monitor in monitors.iter().filter(|monitor| monitor.enabled && !monitor.indices.is_empty()) {
         if let Err(error) = &vitals.names {
             return sheet.could_not_check(&error.clone().during("Whether the monitors' indexes exist"));
@@ -129,7 +129,7 @@ fn missing_indexes(vitals: &Vitals, monitors: &[Monitor], sheet: &mut Sheet) {
     }
 }
 
-fn failing_monitors(Case { vitals, now, since, .. }: &Case, monitors: &[Monitor], sheet: &mut Sheet) {
+fn failing_monitors(Case { vitals, now, since, .. }: &Case, monitors: &[Monitor], sheet: &mut ReportBuilder) {
     let root = |alert: &Alert| {
         format!(
             "monitor {}",
@@ -192,7 +192,7 @@ fn failing_monitors(Case { vitals, now, since, .. }: &Case, monitors: &[Monitor]
     }
 }
 
-fn failing_detectors(vitals: &Vitals, sheet: &mut Sheet) {
+fn failing_detectors(vitals: &ClusterFacts, sheet: &mut ReportBuilder) {
     for detector in sheet.seen(&vitals.monitoring.detectors) {
         let gone = unsearchable(vitals, &detector.indices);
         let how = match (detector.state, &detector.error, &gone) {

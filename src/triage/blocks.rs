@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::fix::Fix;
 use super::words::count;
-use super::{Case, Finding, Severity, Sheet, disk, known};
-use crate::cluster::vitals::Vitals;
-use crate::error::Result;
+use super::{Case, Finding, ReportBuilder, Severity, disk, known};
+use crate::core::error::Result;
+use crate::triage::facts::ClusterFacts;
 
 const CREATE_INDEX: &str = "cluster.blocks.create_index";
 const FLOOD: &str = "index.blocks.read_only_allow_delete";
 
-pub fn check(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let blocks = &known(&vitals.state)?.blocks;
     for (number, block) in &blocks.global {
         let setting = match number.as_str() {
@@ -84,12 +84,12 @@ pub fn check(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
-fn lift(vitals: &Vitals, indexes: &BTreeSet<&str>, setting: &str, why: &str) -> Fix {
+fn lift(vitals: &ClusterFacts, indexes: &BTreeSet<&str>, setting: &str, why: &str) -> Fix {
     Fix::index_settings(vitals, indexes, json!({setting: null}), why)
 }
 
 /// Adds to a finding about full disks the blocks that those have caused.
-pub fn caused_by_disk(vitals: &Vitals, finding: Finding) -> Finding {
+pub fn caused_by_disk(vitals: &ClusterFacts, finding: Finding) -> Finding {
     let Ok(state) = &vitals.state else { return finding };
     let flooded = state.blocks.indices.iter().filter(|(_, blocks)| blocks.contains_key("12"));
     let flooded: BTreeSet<_> = flooded.map(|(index, _)| index.as_str()).collect();

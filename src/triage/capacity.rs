@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::fix::Fix;
 use super::words::count;
-use super::{Case, Finding, Severity, Sheet, known};
-use crate::error::Result;
+use super::{Case, Finding, ReportBuilder, Severity, known};
+use crate::core::error::Result;
 
 const PER_NODE: &str = "cluster.max_shards_per_node";
 const IN_ALL: &str = "cluster.routing.allocation.total_shards_limit";
@@ -23,7 +23,7 @@ fn with_room(used: usize) -> usize {
     (used + used / 4).max(used + 10)
 }
 
-pub fn shards(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn shards(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let (state, settings) = (known(&vitals.state)?, known(&vitals.settings)?);
     let nodes = known(&vitals.health)?.number_of_data_nodes.max(1);
     let open: usize =
@@ -59,7 +59,7 @@ pub fn shards(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
-pub fn fields(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn fields(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let (counts, settings) = (known(&vitals.field_counts)?, known(&vitals.index_settings)?);
     if counts.skipped > 0 {
         sheet.left_out(&format!(

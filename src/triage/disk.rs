@@ -2,10 +2,10 @@
 
 use super::fix::Fix;
 use super::words::{count, some_of};
-use super::{Case, Finding, Severity, Sheet, blocks, known};
-use crate::cluster::vitals::{ClusterSettings, Node, Vitals};
-use crate::error::Result;
+use super::{Case, Finding, ReportBuilder, Severity, blocks, known};
+use crate::core::error::Result;
 use crate::expr::java::byte_size;
+use crate::triage::facts::{ClusterFacts, ClusterSettings, Node};
 
 pub const ROOT: &str = "disk";
 const ENFORCED: &str = "cluster.routing.allocation.disk.threshold_enabled";
@@ -82,7 +82,7 @@ impl Watermark {
     }
 }
 
-fn disks(vitals: &Vitals) -> Result<Vec<Disk<'_>>> {
+fn disks(vitals: &ClusterFacts) -> Result<Vec<Disk<'_>>> {
     let holds_shards = |node: &&Node| node.roles.iter().any(|role| role.starts_with("data"));
     let nodes = known(&vitals.load)?.nodes.values().filter(holds_shards);
     Ok(nodes
@@ -90,20 +90,20 @@ fn disks(vitals: &Vitals) -> Result<Vec<Disk<'_>>> {
         .collect())
 }
 
-pub fn is_past_high_watermark(vitals: &Vitals) -> bool {
+pub fn is_past_high_watermark(vitals: &ClusterFacts) -> bool {
     let past =
         |(disks, settings): (Vec<Disk>, _)| disks.iter().any(|disk| disk.level(settings) >= Some(HIGH));
     disks(vitals).ok().zip(vitals.settings.as_ref().ok()).is_some_and(past)
 }
 
-pub fn check(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     if let Some(finding) = full_disks(vitals)? {
         sheet.add(ROOT, finding);
     }
     Ok(())
 }
 
-pub fn full_disks(vitals: &Vitals) -> Result<Option<Finding>> {
+pub fn full_disks(vitals: &ClusterFacts) -> Result<Option<Finding>> {
     let (disks, settings) = (disks(vitals)?, known(&vitals.settings)?);
     let Some(level) = disks.iter().filter_map(|disk| disk.level(settings)).max() else { return Ok(None) };
     let full: Vec<_> = disks.iter().filter(|disk| disk.level(settings).is_some()).collect();

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cluster::vitals::{ClusterSettings, Vitals};
 use crate::expr::uri;
+use crate::triage::facts::{ClusterFacts, ClusterSettings};
 
 /// A longer list of indexes is written with wildcards.
 const SHORT_LIST: usize = 400;
@@ -63,7 +63,7 @@ impl Fix {
         Self::new("PUT", "/_cluster/settings", Some(body), why)
     }
 
-    pub fn index_settings(vitals: &Vitals, indexes: &BTreeSet<&str>, body: Value, why: &str) -> Self {
+    pub fn index_settings(vitals: &ClusterFacts, indexes: &BTreeSet<&str>, body: Value, why: &str) -> Self {
         let mut parts: Vec<_> = indexes.iter().map(|index| (*index).to_owned()).collect();
         if let Ok(names) = &vitals.names
             && parts.iter().map(String::len).sum::<usize>() > SHORT_LIST

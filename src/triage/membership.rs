@@ -1,15 +1,12 @@
 //! Whether the cluster answers, has a manager, and hears from all of its nodes.
 
 use super::words::count;
-use super::{Case, Finding, Severity, Sheet, known};
-use crate::error::{Error, Result};
+use super::{Case, Finding, ReportBuilder, Severity, known};
+use crate::core::error::Result;
 
-pub fn check(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
-    let is_silence = |error: &Error| {
-        ["connect_exception", "timeout_exception", "transport_exception"].contains(&&*error.kind)
-    };
+pub fn check(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     if let (Err(error), Err(_)) = (&vitals.health, &vitals.state)
-        && is_silence(error)
+        && error.is_silence()
     {
         sheet.add(
             "unreachable",

@@ -7,6 +7,7 @@ mod blind_spots;
 mod blocks;
 mod capacity;
 mod disk;
+pub mod facts;
 mod fix;
 mod membership;
 mod pressure;
@@ -19,15 +20,15 @@ mod words;
 
 use std::time::Duration;
 
-use report::{Cluster, Sheet};
+use report::{Cluster, ReportBuilder};
 pub use report::{Finding, Report, Severity, Status};
 
-use crate::cluster::vitals::Vitals;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::triage::facts::ClusterFacts;
 
 /// What the checks are given.
 pub struct Case<'a> {
-    pub vitals: &'a Vitals,
+    pub vitals: &'a ClusterFacts,
     /// Epoch milliseconds.
     pub now: i64,
     pub since: i64,
@@ -36,7 +37,7 @@ pub struct Case<'a> {
 }
 
 /// A check that fails is listed as not checked, along with whatever it found before.
-type Check = fn(&Case, &mut Sheet) -> Result<()>;
+type Check = fn(&Case, &mut ReportBuilder) -> Result<()>;
 
 /// Among findings of one severity this is the order, with causes before their effects.
 const CHECKS: [(&str, Check); 16] = [
@@ -59,7 +60,7 @@ const CHECKS: [(&str, Check); 16] = [
 ];
 
 pub fn examine(case: &Case) -> Report {
-    let mut sheet = Sheet::default();
+    let mut sheet = ReportBuilder::default();
     for (name, check) in CHECKS {
         sheet.check = name;
         if let Err(error) = check(case, &mut sheet) {

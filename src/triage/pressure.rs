@@ -2,10 +2,10 @@
 
 use super::fix::Fix;
 use super::words::{count, some_of};
-use super::{Case, Finding, Severity, Sheet, known};
-use crate::cluster::vitals::{Load, Node, Vitals};
-use crate::error::{Error, Result};
+use super::{Case, Finding, ReportBuilder, Severity, known};
+use crate::core::error::{Error, Result};
 use crate::expr::java::byte_size;
+use crate::triage::facts::{ClusterFacts, Load, Node};
 
 const HEAP_WARNING: f64 = 0.85;
 const HEAP_CRITICAL: f64 = 0.95;
@@ -13,7 +13,7 @@ const HEAP_CRITICAL: f64 = 0.95;
 const CHOKED: f64 = 0.01;
 
 /// The load, having written down that some nodes' is missing.
-fn load_of<'a>(vitals: &'a Vitals, sheet: &mut Sheet) -> Result<&'a Load> {
+fn load_of<'a>(vitals: &'a ClusterFacts, sheet: &mut ReportBuilder) -> Result<&'a Load> {
     let load = known(&vitals.load)?;
     if !load.silent.is_empty() {
         sheet.could_not_check(&Error::internal(format!(
@@ -29,7 +29,7 @@ fn growth(load: &Load, id: &str, now: i64, earlier: impl Fn(&Node) -> Option<i64
     load.earlier.get(id).and_then(earlier).map_or(0, |before| now.saturating_sub(before))
 }
 
-fn remark_on_the_past(sheet: &mut Sheet, load: &Load, what: &str, past: Vec<String>) {
+fn remark_on_the_past(sheet: &mut ReportBuilder, load: &Load, what: &str, past: Vec<String>) {
     if !past.is_empty() {
         sheet.remarks.push(format!(
             "{what} since the nodes started, but none in the {:?} watched: {}.",
@@ -39,7 +39,7 @@ fn remark_on_the_past(sheet: &mut Sheet, load: &Load, what: &str, past: Vec<Stri
     }
 }
 
-pub fn rejections(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn rejections(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let (load, mut past) = (load_of(vitals, sheet)?, Vec::new());
     for (id, node) in &load.nodes {
         for (name, pool) in node.thread_pool.iter().filter(|(_, pool)| pool.rejected > 0) {
@@ -79,7 +79,7 @@ fn limit_setting(breaker: &str) -> Option<(&'static str, &'static str)> {
     })
 }
 
-pub fn breakers(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn breakers(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let (load, mut past) = (load_of(vitals, sheet)?, Vec::new());
     for (id, node) in &load.nodes {
         for (name, breaker) in &node.breakers {
@@ -114,7 +114,7 @@ pub fn breakers(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
-fn tripping(vitals: &Vitals, breaker: &str, has_tripped: bool) -> Finding {
+fn tripping(vitals: &ClusterFacts, breaker: &str, has_tripped: bool) -> Finding {
     let summary = format!(
         "The {breaker} circuit breaker {}",
         if has_tripped { "is refusing requests" } else { "will refuse ordinary requests" }
@@ -148,7 +148,7 @@ fn tripping(vitals: &Vitals, breaker: &str, has_tripped: bool) -> Finding {
         )])
 }
 
-pub fn heap(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn heap(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     for node in load_of(vitals, sheet)?.nodes.values() {
         let Some((old, heap)) = node.old_generation_bytes().zip(node.heap_bytes()) else {
             sheet.left_out(&format!("{} does not report an old generation.", node.name));

@@ -1,6 +1,5 @@
 //! The report, and the sheet on which checks write it.
 
-use http::StatusCode;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -9,7 +8,8 @@ use super::fix::Fix;
 use super::timeline::Incident;
 use super::words::{count, shortened};
 use crate::cluster::search::Found;
-use crate::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
+use crate::core::gap::Gap;
 
 const MOST_SUBJECTS: usize = 20;
 const MOST_EVIDENCE: usize = 4;
@@ -183,7 +183,7 @@ impl Finding {
 }
 
 #[derive(Default)]
-pub(super) struct Sheet {
+pub(super) struct ReportBuilder {
     /// The check that is writing.
     pub check: &'static str,
     /// By root cause.
@@ -195,7 +195,7 @@ pub(super) struct Sheet {
     pub remarks: Vec<String>,
 }
 
-impl Sheet {
+impl ReportBuilder {
     /// Findings with the same `root` become one, in the words of the first.
     pub fn add(&mut self, root: impl Into<String>, finding: Finding) {
         match self.findings.entry(root.into()) {
@@ -219,9 +219,7 @@ impl Sheet {
     }
 
     pub fn could_not_check(&mut self, error: &Error) {
-        let plugin_is_absent =
-            error.status == StatusCode::NOT_IMPLEMENTED && error.message.contains("plugin is not installed");
-        self.blinded |= !plugin_is_absent;
+        self.blinded |= error.code != Code::PluginAbsent;
         self.left_out(&error.message);
     }
 
@@ -229,7 +227,9 @@ impl Sheet {
     pub fn seen<'a, T>(&mut self, found: &'a Result<Found<T>>) -> &'a [T] {
         match found {
             Ok(found) => {
-                found.notes.iter().for_each(|note| self.left_out(note));
+                for gap in found.notes.gaps().filter(|gap| !matches!(gap, Gap::PluginAbsent(_))) {
+                    self.left_out(&gap.to_string());
+                }
                 &found.items
             }
             Err(error) => {

@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::fix::Fix;
 use super::words::{shortened, some_of, span};
-use super::{Case, Finding, Severity, Sheet, known};
-use crate::cluster::vitals::{Repository, Snapshot};
-use crate::error::Result;
+use super::{Case, Finding, ReportBuilder, Severity, known};
+use crate::core::error::Result;
 use crate::expr::uri;
+use crate::triage::facts::{Repository, Snapshot};
 
-pub fn check(case: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(case: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     for Repository { name, snapshots } in known(&case.vitals.repositories)? {
         match snapshots {
             Ok(snapshots) => {

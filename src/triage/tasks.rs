@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::fix::Fix;
 use super::words::{count, span};
-use super::{Case, Finding, Severity, Sheet, known};
-use crate::cluster::vitals::Task;
-use crate::error::{Error, Result};
+use super::{Case, Finding, ReportBuilder, Severity, known};
+use crate::core::error::{Error, Result};
 use crate::expr::uri;
+use crate::triage::facts::Task;
 
 /// By then most requests to the cluster manager have timed out.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const LONG_LIVED: [&str; 6] =
     ["[c]", "internal:", "forcemerge", "cluster:admin/snapshot/", "cluster:monitor/", "/replication"];
 
-pub fn pending(Case { vitals, stuck, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn pending(Case { vitals, stuck, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let queue = known(&vitals.pending)?;
     let oldest = queue.iter().max_by_key(|task| task.time_in_queue_millis);
     if let Some(oldest) =
@@ -37,7 +37,7 @@ pub fn pending(Case { vitals, stuck, .. }: &Case, sheet: &mut Sheet) -> Result<(
     Ok(())
 }
 
-pub fn stuck(Case { vitals, stuck, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn stuck(Case { vitals, stuck, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let running = known(&vitals.tasks)?;
     if !running.node_failures.is_empty() {
         sheet.could_not_check(&Error::internal(format!(

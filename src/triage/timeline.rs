@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::alerts::source_of;
 use super::anomalies::{detector_of, name_of, period_of};
 use super::words::{count, some_of};
-use super::{Case, Sheet};
-use crate::error::Result;
+use super::{Case, ReportBuilder};
+use crate::core::error::Result;
 use crate::expr::{glob, java};
-use crate::listing::clock;
+use crate::views::clock;
 
 /// A monitor or a detector notices an event up to an interval after it.
 const SLACK: i64 = 10 * 60_000;
@@ -79,7 +79,7 @@ impl<'a> Event<'a> {
     }
 }
 
-fn events<'a>(case: &'a Case, sheet: &mut Sheet) -> Vec<Event<'a>> {
+fn events<'a>(case: &'a Case, sheet: &mut ReportBuilder) -> Vec<Event<'a>> {
     let monitoring = &case.vitals.monitoring;
     let monitors = monitoring.monitors.as_ref().map_or(&[][..], |found| &found.items);
     let alerts =
@@ -125,7 +125,7 @@ fn overlaps<'a>(case: &Case, patterns: &BTreeSet<&'a str>) -> BTreeSet<(&'a str,
         .collect()
 }
 
-pub fn check(case: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(case: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let mut events = events(case, sheet);
     events.sort_by_key(|event| event.start);
     let overlaps = overlaps(case, &events.iter().flat_map(|event| event.patterns.iter().copied()).collect());

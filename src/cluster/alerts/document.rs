@@ -2,24 +2,25 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_with::{As, DefaultOnNull};
 
-use crate::cluster::stored::{Time, or_empty, text};
+use crate::cluster::stored::{Time, text};
 
-/// Nothing is required: one odd document must not hide the rest.
+/// No field is required, because one odd document must not hide the rest.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Alert {
     #[serde(deserialize_with = "text")]
     pub id: String,
     pub version: Option<i64>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub schema_version: i64,
     #[serde(deserialize_with = "text")]
     pub monitor_id: String,
     #[serde(deserialize_with = "text")]
     pub monitor_name: String,
     pub monitor_version: Option<i64>,
-    pub monitor_user: Option<Owner>,
+    pub monitor_user: Option<MonitorUser>,
     #[serde(deserialize_with = "text")]
     pub workflow_id: String,
     #[serde(deserialize_with = "text")]
@@ -28,9 +29,9 @@ pub struct Alert {
     pub trigger_id: String,
     #[serde(deserialize_with = "text")]
     pub trigger_name: String,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub finding_ids: Vec<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub related_doc_ids: Vec<String>,
     #[serde(deserialize_with = "text")]
     pub state: String,
@@ -41,28 +42,28 @@ pub struct Alert {
     pub last_notification_time: Option<Time>,
     pub acknowledged_time: Option<Time>,
     pub error_message: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub alert_history: Vec<PastError>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub action_execution_results: Vec<ActionResult>,
     pub agg_alert_content: Option<Bucket>,
     pub execution_id: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub associated_alert_ids: Vec<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub clusters: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Owner {
+pub struct MonitorUser {
     #[serde(deserialize_with = "text")]
     pub name: String,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub backend_roles: Vec<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub roles: Vec<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub custom_attribute_names: Vec<String>,
     pub user_requested_tenant: Option<String>,
 }
@@ -81,7 +82,7 @@ pub struct ActionResult {
     #[serde(deserialize_with = "text")]
     pub action_id: String,
     pub last_execution_time: Option<Time>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub throttled_count: i64,
 }
 
@@ -90,7 +91,7 @@ pub struct ActionResult {
 #[serde(default)]
 pub struct Bucket {
     pub parent_bucket_path: Option<String>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     pub bucket_keys: Vec<Value>,
     pub bucket: Value,
 }

@@ -3,12 +3,13 @@
 
 use serde::Deserialize;
 
-use super::query::Interpretation;
-use super::{Alert, AlertQuery};
+use super::document::Alert;
+use super::query::{AlertQuery, Interpretation};
 use crate::cluster::clause::Clause;
 use crate::cluster::search::{Found, MAX_WINDOW};
 use crate::cluster::{Request, Session};
-use crate::error::Result;
+use crate::core::error::Result;
+use crate::core::gap::{Gap, Notes};
 use crate::expr::uri::query_value;
 
 const ROUTE: &str = "_plugins/_alerting/monitors/alerts";
@@ -20,8 +21,8 @@ struct Listing {
     total: u64,
 }
 
-pub async fn list(session: &Session, query: &AlertQuery, reading: &Interpretation) -> Result<Found<Alert>> {
-    let filters = query.filters(reading);
+pub async fn list(session: &Session, query: &AlertQuery, meaning: &Interpretation) -> Result<Found<Alert>> {
+    let filters = query.filters(meaning);
     let mut target = format!(
         "{ROUTE}?alertState={}&sortString={}&sortOrder={}&size={}&startIndex={}",
         query.state.unwrap_or("ALL"),
@@ -36,19 +37,20 @@ pub async fn list(session: &Session, query: &AlertQuery, reading: &Interpretatio
     let mut listing: Listing = session.fetch(Request::get(&target)).await?;
     // Naming the monitor hides its workflow alerts, but is the only way into its custom alert index.
     if let Some(monitor) = query.monitor.as_ref().filter(|_| listing.total == 0) {
-        let id = reading.monitors_so_named.iter().flatten().next().unwrap_or(monitor);
+        let id = meaning.monitors_so_named.iter().flatten().next().unwrap_or(monitor);
         listing = session.fetch(Request::get(format!("{target}&monitorId={}", query_value(id)))).await?;
     }
-    let capped = listing.total >= MAX_WINDOW.into();
-    let note = capped
-        .then(|| "There are at least 10000 alerts: Alerting counts no further for this caller.".to_owned());
-    let uncounted = (query.counted && listing.total > listing.alerts.len() as u64).then(|| {
-        "Alerting gives this caller no counts. Ask for each state or severity with size 0.".to_owned()
-    });
-    Ok(Found {
-        total: listing.total,
-        ..Found::whole(listing.alerts, note.into_iter().chain(uncounted).collect())
-    })
+    let mut notes = Notes::default();
+    if listing.total >= MAX_WINDOW.into() {
+        notes.gap(Gap::Capped(
+            "There are at least 10000 alerts: Alerting counts no further for this caller.".to_owned(),
+        ));
+    }
+    if query.counted && listing.total > listing.alerts.len() as u64 {
+        let sentence = "Alerting gives this caller no counts. Ask for each state or severity with size 0.";
+        notes.gap(Gap::MissingDetails(sentence.to_owned()));
+    }
+    Ok(Found { total: listing.total, ..Found::whole(listing.alerts, notes) })
 }
 
 /// Text such as `a) OR (b` fails alone, but would parse, and mean something else, among filters.

@@ -4,51 +4,56 @@ mod document;
 mod list_route;
 mod query;
 
-pub use document::{Alert, Bucket, Owner};
+pub use document::{Alert, Bucket, MonitorUser};
 use http::StatusCode;
 pub use query::AlertQuery;
 use query::Interpretation;
 use serde_json::{Value, json};
 
-use super::Session;
 use super::clause::Clause;
 use super::counts::{self, Counts};
-use super::facts::Reading;
-use super::identity::View;
+use super::lookup::CachedLookup;
+use super::monitors::Monitor;
+use super::plugin::{ALERTS, Plugin};
+use super::plugin_indexes::PluginHits;
 use super::search::{Found, Hits};
-use super::watched::{Family, Plugin, Searched, UNCHECKED_NOTE};
-use crate::error::{Error, Result, excerpt};
+use super::session::Session;
+use crate::core::error::{Code, Error, Result, excerpt};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
 
-const ALERTS: Family = Family {
-    plugin: Plugin::Alerting,
-    route: "_plugins/_alerting/monitors/_search?index=.opendistro-alerting-alert*",
-    pattern: ".opendistro-alerting-alert*",
-};
 const COUNTED: [(&str, &str); 3] =
     [("state", "state"), ("severity", "severity"), ("monitor", "monitor_name.keyword")];
 const PPL_ALERTS: &str = ".opensearch-alerting-v2-alert*";
 
 impl Session {
     pub async fn alerts(&self, query: &AlertQuery) -> Result<Found<Alert>> {
-        let text_as_words = query.text.as_deref().is_some_and(query::names_unknown_field);
-        let meaning = Interpretation { text_as_words, monitors_so_named: None };
-        let search = AlertSearch { reading: Reading::new(self), query, meaning };
+        let mut search = AlertSearch {
+            lookup: CachedLookup::new(self),
+            query,
+            meaning: Interpretation::default(),
+            not_a_query_because: None,
+        };
+        if query.text.as_deref().is_some_and(query::names_unknown_field) {
+            search.read_text_as_words("it names a field that no alert has".to_owned());
+        }
         search.run().await.map_err(|error| error.during("Cannot read the alerts"))
     }
 }
 
 struct AlertSearch<'a> {
-    reading: Reading<'a>,
+    lookup: CachedLookup<'a>,
     query: &'a AlertQuery,
     meaning: Interpretation,
+    /// Why the text is being searched for as plain words, if it is.
+    not_a_query_because: Option<String>,
 }
 
 impl AlertSearch<'_> {
     async fn run(mut self) -> Result<Found<Alert>> {
         let found = match self.attempt().await {
             Err(error) if error.status == StatusCode::BAD_REQUEST && self.query.text.is_some() => {
-                self.meaning.text_as_words = true;
+                self.read_text_as_words(error.message);
                 Box::pin(self.attempt()).await?
             }
             other => other?,
@@ -56,70 +61,88 @@ impl AlertSearch<'_> {
         if found.total > 0 { Ok(found) } else { Box::pin(self.look_again()).await }
     }
 
-    /// The second look, with fresh facts, that every empty answer has to survive.
+    /// A name such as `disk (prod` is no query, but someone who pastes it should find its alerts.
+    fn read_text_as_words(&mut self, reason: String) {
+        self.meaning.text_as_words = true;
+        self.not_a_query_because = Some(reason);
+    }
+
+    /// Repeats a search that found nothing, with fresh facts, and looks for reasons to doubt it.
     async fn look_again(mut self) -> Result<Found<Alert>> {
-        self.reading = self.reading.afresh();
-        let (mut notes, mut custom_index) = (Vec::new(), None);
+        self.lookup = self.lookup.afresh();
+        let mut notes = Notes::default();
+        let mut custom_index = None;
         if let Some(monitor) = &self.query.monitor {
-            let lookup = self.reading.monitors_by_id_or_name(monitor).await;
-            notes.extend(match &lookup {
-                Ok(known) if !known.is_empty() => None,
-                Ok(_) => Some(format!(
-                    "No monitor that this caller can see has the ID or name [{}].",
-                    excerpt(monitor)
-                )),
-                Err(error) if error.is_forbidden() => {
-                    Some(format!("Could not look up the monitor [{}]: {error}", excerpt(monitor)))
-                }
-                Err(error) => return Err(error.clone().during("Cannot look up the monitor")),
-            });
-            let known = lookup.unwrap_or_default();
+            let known = self.monitors_so_named(monitor, &mut notes).await?;
             custom_index = known.iter().find_map(|known| uri::segment(known.custom_alert_index.as_ref()?));
             let ids: Vec<_> = known.into_iter().map(|known| known.id).collect();
             self.meaning.monitors_so_named = (!ids.contains(monitor)).then_some(ids);
         }
         let mut found = self.attempt().await?;
-        // With the plugin, its list route has already looked there.
-        if let Some(index) =
-            custom_index.filter(|_| found.total == 0 && self.reading.knows_absent(Plugin::Alerting))
+        // Where the plugin is installed, its list route has already looked in the custom index.
+        if let Some(index) = custom_index
+            && found.total == 0
+            && self.lookup.knows_absent(Plugin::Alerting)
         {
             found = self.search_named_indexes(&index).await?;
         }
-        if found.total == 0 {
-            if let Some(monitor) = &self.query.monitor {
-                self.reading.require_own("_plugins/_alerting/monitors", monitor).await?;
-            }
-            if self.reading.index_states(PPL_ALERTS).await.is_ok_and(|indexes| !indexes.is_empty()) {
-                notes.push(
-                    "Alerts of PPL monitors are not included: see GET _plugins/_alerting/v2/monitors/alerts."
-                        .to_owned(),
-                );
-            }
-            notes.extend(self.doubts_about_the_question().await);
-            found.notes.extend(notes);
+        if found.total > 0 {
+            return Ok(found);
         }
+        if let Some(monitor) = &self.query.monitor {
+            self.lookup.require_own("_plugins/_alerting/monitors", monitor).await?;
+        }
+        match self.lookup.session.index_states(PPL_ALERTS).await {
+            Ok(indexes) if indexes.is_empty() => {}
+            Ok(_) => notes.gap(Gap::Skipped(
+                "Alerts of PPL monitors are not included: see GET _plugins/_alerting/v2/monitors/alerts."
+                    .to_owned(),
+            )),
+            // The same refusal has already been noted, by the check for closed indexes.
+            Err(error) if error.is_forbidden() => {}
+            Err(error) => {
+                notes.gap(Gap::Unchecked(format!("Could not check for alerts of PPL monitors: {error}")))
+            }
+        }
+        found.notes.append(notes);
+        found.notes.append(self.doubts_about_the_question().await);
         Ok(found)
     }
 
-    /// Ways in which an empty answer may be down to a slip of the caller's.
-    async fn doubts_about_the_question(&self) -> Vec<String> {
-        let mut doubts = Vec::new();
-        if !self.meaning.text_as_words && self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
-            doubts.push("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.".to_owned());
+    async fn monitors_so_named(&self, monitor: &str, notes: &mut Notes) -> Result<Vec<Monitor>> {
+        let name = excerpt(monitor);
+        match self.lookup.monitors_by_id_or_name(monitor).await {
+            Ok(known) => {
+                if known.is_empty() {
+                    notes.hint(format!("No monitor that this caller can see has the ID or name [{name}]."));
+                }
+                Ok(known)
+            }
+            Err(error) if error.is_forbidden() => {
+                notes.gap(Gap::Unchecked(format!("Could not look up the monitor [{name}]: {error}")));
+                Ok(Vec::new())
+            }
+            Err(error) => Err(error.during("Cannot look up the monitor")),
+        }
+    }
+
+    /// Returns the ways in which an empty answer may be down to a slip of the caller's.
+    async fn doubts_about_the_question(&self) -> Notes {
+        let mut doubts = Notes::default();
+        if let Some(reason) = &self.not_a_query_because {
+            doubts.hint(format!(
+"[searchString] is not a valid query, so it was searched for as plain words in the names of monitors and triggers: {reason}"
+));
+        } else if self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
+            doubts.hint("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.");
         }
         if !self.query.monitor_ids.is_empty()
-            && let Ok(known) = self.reading.session.monitors().await
+            && let Ok(known) = self.lookup.session.monitors().await
         {
-            let unknown = self
-                .query
-                .monitor_ids
-                .iter()
-                .filter(|id| known.items.iter().all(|monitor| monitor.id != **id));
-            doubts.extend(
-                unknown
-                    .take(3)
-                    .map(|id| format!("No monitor that this caller can see has the ID [{}].", excerpt(id))),
-            );
+            let is_unknown = |id: &&String| known.items.iter().all(|monitor| monitor.id != **id);
+            for id in self.query.monitor_ids.iter().filter(is_unknown).take(3) {
+                doubts.hint(format!("No monitor that this caller can see has the ID [{}].", excerpt(id)));
+            }
         }
         doubts
     }
@@ -128,24 +151,22 @@ impl AlertSearch<'_> {
         if let Some(indexes) = &self.query.indexes {
             return Box::pin(self.search_named_indexes(indexes)).await;
         }
-        match self.reading.search_family(&ALERTS, &self.body()).await {
-            Ok(searched) => self.settle(searched).await,
+        match self.lookup.search_plugin(&ALERTS, &self.body()).await {
+            Ok(searched) => self.confirm(searched).await,
             Err(error) => Box::pin(self.recover(error)).await,
         }
     }
 
     /// The search route shows a filtered caller nothing at all, so its zero needs a second opinion.
-    async fn settle(&self, searched: Searched<Alert>) -> Result<Found<Alert>> {
+    async fn confirm(&self, searched: PluginHits<Alert>) -> Result<Found<Alert>> {
         if !searched.through_plugin {
-            return Ok(Found {
-                notes: self.reading.direct_read_note().await?.into_iter().collect(),
-                ..found(searched.hits)
-            });
+            let notes = self.lookup.gaps_in(Plugin::Alerting, &searched).await?;
+            return Ok(Found { notes, ..found(searched.hits) });
         }
-        if searched.hits.total > 0 {
-            return Ok(found(searched.hits));
-        }
-        Box::pin(self.list(searched.unchecked)).await
+        let mut found =
+            if searched.hits.total > 0 { found(searched.hits) } else { Box::pin(self.list()).await? };
+        found.notes.extend(searched.unchecked);
+        Ok(found)
     }
 
     fn body(&self) -> Value {
@@ -167,69 +188,63 @@ impl AlertSearch<'_> {
         body
     }
 
-    async fn list(&self, unchecked: bool) -> Result<Found<Alert>> {
-        let view = self.reading.view(Plugin::Alerting).await?;
-        let mut found = match list_route::list(self.reading.session, self.query, &self.meaning).await {
-            Err(error) if error.kind == "too_long_http_line_exception" => match *view {
-                View::Whole => found(Hits::none()),
-                _ => {
-                    return Err(
-                        error.during("Ask for fewer IDs at once, since this caller's must fit in a URL")
-                    );
-                }
-            },
+    async fn list(&self) -> Result<Found<Alert>> {
+        let team_view = self.lookup.team_view(Plugin::Alerting).await?;
+        let mut found = match list_route::list(self.lookup.session, self.query, &self.meaning).await {
+            // A caller who sees everything has had a true zero from the search route.
+            Err(error) if error.code == Code::UriTooLong && team_view.is_none() => found(Hits::none()),
+            Err(error) if error.code == Code::UriTooLong => {
+                return Err(error.during("Ask for fewer IDs at once, since this caller's must fit in a URL"));
+            }
             other => other?,
         };
-        found.notes.extend(view.note());
-        found.notes.extend((unchecked && found.total == 0).then(|| UNCHECKED_NOTE.to_owned()));
+        found.notes.extend(team_view);
         Ok(found)
     }
 
+    /// Tries the other ways of reading alerts after the search route has failed.
     async fn recover(&self, error: Error) -> Result<Found<Alert>> {
-        let refused = error.is_forbidden() && error.message.contains("alerting/monitor/search");
-        let unexplained =
-            error.status == StatusCode::INTERNAL_SERVER_ERROR && error.kind == "alerting_exception";
+        let refused = error.code == Code::MonitorSearchRefused;
+        let unexplained = error.code == Code::AlertingFailed;
         if (refused || unexplained)
             && !self.meaning.text_as_words
             && let Some(text) = &self.query.text
         {
-            list_route::require_parsable(self.reading.session, text).await?;
+            list_route::require_parsable(self.lookup.session, text).await?;
         }
         if refused {
-            let mut found = list_route::list(self.reading.session, self.query, &self.meaning).await?;
-            found.notes.extend(self.reading.view(Plugin::Alerting).await?.note());
-            found.notes.push(
-                "Could not check for lost shards or closed indexes: that needs cluster:admin/opendistro/alerting/monitor/search."
-                    .to_owned(),
-            );
+            let mut found = list_route::list(self.lookup.session, self.query, &self.meaning).await?;
+            found.notes.extend(self.lookup.team_view(Plugin::Alerting).await?);
+            found.notes.gap(Gap::Unchecked("Could not check for lost shards or closed indexes: that needs cluster:admin/opendistro/alerting/monitor/search.".to_owned()));
             return Ok(found);
         }
-        if unexplained || error.message.contains("_id field") {
+        if unexplained || error.code == Code::IdSortRefused {
             // A cluster may forbid sorting on `_id`. Sequence numbers are the next steadiest order.
             let mut body = self.body();
             body["sort"][1] = json!({"_seq_no": "asc"});
-            if let Ok(searched) = self.reading.search_family(&ALERTS, &body).await {
-                return self.settle(searched).await;
+            if let Ok(searched) = self.lookup.search_plugin(&ALERTS, &body).await {
+                return self.confirm(searched).await;
             }
         }
         if unexplained {
-            // Asked only for its error, which names the cause.
-            list_route::list(self.reading.session, self.query, &self.meaning).await?;
+            // The list route is asked only for its error, which names the cause.
+            list_route::list(self.lookup.session, self.query, &self.meaning).await?;
         }
         Err(error)
     }
 
     async fn search_named_indexes(&self, indexes: &str) -> Result<Found<Alert>> {
-        let hits = self.reading.search_directly(indexes, &self.body()).await?;
+        let hits = self.lookup.search_directly(indexes, &self.body()).await?;
         if hits.shards == 0 {
             let message = format!("no such index [{indexes}] that this caller can search");
-            return Err(Error::new(StatusCode::NOT_FOUND, "index_not_found_exception", message));
+            return Err(Error::new(Code::IndexMissing, message));
         }
-        self.reading.require_visible(indexes).await?;
-        let alien = Clause::Any(vec![Clause::Exists("monitor_id"), Clause::Exists("trigger_id")]).negated();
+        self.lookup.require_visible(indexes).await?;
+        let not_an_alert =
+            Clause::Any(vec![Clause::Exists("monitor_id"), Clause::Exists("trigger_id")]).negated();
         if self
-            .reading
-            .search_directly::<Value>(indexes, &json!({"size": 0, "query": alien.to_dsl()}))
+            .lookup
+            .search_directly::<Value>(indexes, &json!({"size": 0, "query": not_an_alert.to_dsl()}))
             .await?
             .total
             > 0
@@ -252,5 +267,5 @@ fn found(hits: Hits<Alert>) -> Found<Alert> {
             [&hits.aggregations],
             |name| if name.is_empty() { "(a workflow)".to_owned() } else { name },
         );
-    Found { total: hits.total, items: items.collect(), notes: Vec::new(), counts }
+    Found { total: hits.total, items: items.collect(), notes: Notes::default(), counts }
 }

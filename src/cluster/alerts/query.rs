@@ -34,7 +34,7 @@ pub struct AlertQuery {
 #[derive(Debug, Clone, Default)]
 pub struct Interpretation {
     pub text_as_words: bool,
-    /// Set when `monitor` is read as a name: the monitors that have that name now.
+    /// When `monitor` is read as a name, these are the monitors that have that name now.
     pub monitors_so_named: Option<Vec<String>>,
 }
 
@@ -56,7 +56,7 @@ pub(super) fn names_unknown_field(text: &str) -> bool {
 }
 
 impl AlertQuery {
-    /// Every alert that is not an `AUDIT`.
+    /// Asks for every alert that is not an `AUDIT`.
     pub fn new(sort: Sort, page: Page) -> Self {
         Self {
             state: None,
@@ -81,8 +81,8 @@ impl AlertQuery {
         self.state.map_or_else(|| Clause::is("state", "AUDIT").negated(), |state| Clause::is("state", state))
     }
 
-    /// Every filter but the state.
-    pub(super) fn filters(&self, reading: &Interpretation) -> Vec<Clause> {
+    /// Returns every filter but the one on the state.
+    pub(super) fn filters(&self, meaning: &Interpretation) -> Vec<Clause> {
         let lists = [
             ("_id", &self.alert_ids),
             ("monitor_id", &self.monitor_ids),
@@ -94,22 +94,22 @@ impl AlertQuery {
             .map(|(field, ids)| Clause::OneOf(field, ids.clone()));
         let others = [
             self.severity.map(|severity| Clause::is("severity", severity)),
-            self.monitor.as_deref().map(|monitor| of_monitor(monitor, reading)),
+            self.monitor.as_deref().map(|monitor| of_monitor(monitor, meaning)),
             self.outside_workflows.then(|| {
                 Clause::Any(vec![Clause::is("workflow_id", ""), Clause::Exists("workflow_id").negated()])
             }),
             self.with_error.then_some(Clause::Exists("error_message")),
             self.until.map(|until| Clause::Until("start_time", until)),
             self.from.map(open_at_or_after),
-            self.text.as_deref().map(|text| matching(text, reading)),
+            self.text.as_deref().map(|text| matching(text, meaning)),
         ];
         lists.chain(others.into_iter().flatten()).collect()
     }
 }
 
 /// An alert keeps the name that its monitor had when it fired, so a name is looked up both ways.
-fn of_monitor(monitor: &str, reading: &Interpretation) -> Clause {
-    let Some(ids) = &reading.monitors_so_named else { return Clause::is("monitor_id", monitor) };
+fn of_monitor(monitor: &str, meaning: &Interpretation) -> Clause {
+    let Some(ids) = &meaning.monitors_so_named else { return Clause::is("monitor_id", monitor) };
     let ids = ids.iter().cloned().chain([monitor.to_owned()]).collect();
     Clause::Any(vec![Clause::OneOf("monitor_id", ids), Clause::is("monitor_name.keyword", monitor)])
 }
@@ -126,8 +126,8 @@ fn open_at_or_after(time: i64) -> Clause {
 }
 
 /// A pasted name always finds its alerts, even one such as `db: disk` that is also a valid query.
-fn matching(text: &str, reading: &Interpretation) -> Clause {
-    let query = match reading.text_as_words {
+fn matching(text: &str, meaning: &Interpretation) -> Clause {
+    let query = match meaning.text_as_words {
         true => text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" "),
         false => text.to_owned(),
     };

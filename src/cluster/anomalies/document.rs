@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value};
+use serde_with::{As, DefaultOnNull};
 
 use crate::cluster::detectors::Detector;
-use crate::cluster::stored::{Time, or_empty, text};
+use crate::cluster::stored::{Time, text};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -18,15 +19,15 @@ pub struct StoredResult {
     data_start_time: Option<Time>,
     data_end_time: Option<Time>,
     approx_anomaly_start_time: Option<Time>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     entity: Vec<Attribute>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     feature_data: Vec<Datum>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     past_values: Vec<Datum>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     expected_values: Vec<Expectation>,
-    #[serde(deserialize_with = "or_empty")]
+    #[serde(with = "As::<DefaultOnNull>")]
     relevant_attribution: Vec<Datum>,
 }
 

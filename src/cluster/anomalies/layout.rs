@@ -6,11 +6,10 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::RESULTS;
 use crate::cluster::detectors::Detector;
-use crate::cluster::facts::Reading;
-use crate::cluster::watched::Family;
-use crate::error::{Error, Result};
+use crate::cluster::lookup::CachedLookup;
+use crate::cluster::plugin::{ANOMALY_RESULTS, PluginIndexes};
+use crate::core::error::{Error, Result};
 use crate::expr::uri;
 
 /// A flattened copy holds the same results again.
@@ -18,13 +17,13 @@ const FLATTENED: &str = "_flattened_";
 const ALL_CUSTOM: &str = "opensearch-ad-plugin-result-*,-opensearch-ad-plugin-result-*_flattened_*";
 
 /// Without the plugin, one search covers default and custom indexes alike.
-const ALL_RESULTS: Family = Family {
+const ALL_RESULTS: PluginIndexes = PluginIndexes {
     pattern: ".opendistro-anomaly-results*,opensearch-ad-plugin-result-*,-opensearch-ad-plugin-result-*_flattened_*",
-    ..RESULTS
+    ..ANOMALY_RESULTS
 };
 
 pub struct Layout {
-    pub main: &'static Family,
+    pub main: &'static PluginIndexes,
     pub detectors: BTreeMap<String, Detector>,
     /// Why the detectors are missing, if they could not be listed.
     pub detectors_error: Option<Error>,
@@ -34,15 +33,15 @@ pub struct Layout {
 }
 
 pub struct CustomIndex {
-    /// Already escaped.
+    /// The name is already escaped.
     pub name: String,
     /// Teams can share an index, so a restricted caller reads only their own detectors' results.
     pub only_detectors: Option<Vec<String>>,
 }
 
-impl Reading<'_> {
+impl CachedLookup<'_> {
     pub(super) async fn anomaly_layout(&self) -> Result<Arc<Layout>> {
-        self.recall_or_learn(&self.facts().anomaly_layout, "layout", async {
+        self.cached_or_fetch("layout", async {
             let restricted = self.identity().await?.restricted_user().is_some();
             let (detectors, detectors_error) = match self.detectors().await {
                 Ok(detectors) => (detectors, None),
@@ -61,12 +60,12 @@ impl Reading<'_> {
                 .map(|(name, ids)| CustomIndex { name, only_detectors: Some(ids) })
                 .collect();
             // The pattern also finds the results of detectors that have been deleted.
-            let at_once = !restricted && self.knows_absent(RESULTS.plugin);
-            if !restricted && !at_once && self.any_custom_index(&detectors).await {
+            let one_search_covers_all = !restricted && self.knows_absent(ANOMALY_RESULTS.plugin);
+            if !restricted && !one_search_covers_all && self.any_custom_index(&detectors).await {
                 custom.push(CustomIndex { name: ALL_CUSTOM.to_owned(), only_detectors: None });
             }
             Ok(Layout {
-                main: if at_once { &ALL_RESULTS } else { &RESULTS },
+                main: if one_search_covers_all { &ALL_RESULTS } else { &ANOMALY_RESULTS },
                 detectors,
                 detectors_error,
                 custom,

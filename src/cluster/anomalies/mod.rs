@@ -9,30 +9,23 @@ use std::collections::HashSet;
 pub use document::Anomaly;
 use document::StoredResult;
 use futures_util::future::{join, join_all};
-use layout::CustomIndex;
-pub(super) use layout::Layout;
+use layout::{CustomIndex, Layout};
 use serde_json::{Value, json};
 
-use super::Session;
 use super::clause::Clause;
 use super::counts::{self, Counts};
-use super::facts::Reading;
+use super::lookup::CachedLookup;
 use super::search::{Found, Hit, Hits, Page, Sort};
-use super::watched::{Family, Plugin};
-use crate::error::{Error, Result, excerpt};
-
-pub(super) const RESULTS: Family = Family {
-    plugin: Plugin::AnomalyDetection,
-    route: "_plugins/_anomaly_detection/detectors/results/_search",
-    pattern: ".opendistro-anomaly-results*",
-};
+use super::session::Session;
+use crate::core::error::{Result, excerpt};
+use crate::core::gap::Gap;
 
 #[derive(Debug)]
 pub struct AnomalyQuery {
     /// An ID or a name.
     pub detector: Option<String>,
     pub real_time: Option<bool>,
-    /// Inclusive if above zero. A grade of zero is never an anomaly.
+    /// The bound is inclusive if it is above zero. A grade of zero is never an anomaly.
     pub min_grade: f64,
     /// Bounds on `data_start_time`, in epoch milliseconds.
     pub from: Option<i64>,
@@ -44,10 +37,10 @@ pub struct AnomalyQuery {
 
 impl Session {
     pub async fn anomalies(&self, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
-        let reading = Reading::new(self);
-        let found = match attempt(reading, query).await {
-            Ok(Outcome { found, .. }) if found.total > 0 => Ok(found),
-            Ok(_) => Box::pin(look_again(reading.afresh(), query)).await,
+        let lookup = CachedLookup::new(self);
+        let found = match attempt(lookup, query).await {
+            Ok(found) if found.total > 0 => Ok(found),
+            Ok(_) => Box::pin(look_again(lookup.afresh(), query)).await,
             Err(error) => Err(error),
         };
         found.map_err(|error| error.during("Cannot read the anomalies"))
@@ -57,7 +50,8 @@ impl Session {
 impl Found<Anomaly> {
     /// A historical analysis stores again what was found in real time, or by an earlier analysis.
     pub fn drop_repeats(&mut self) {
-        let (listed, mut seen) = (self.items.len(), HashSet::new());
+        let listed = self.items.len();
+        let mut seen = HashSet::new();
         self.items.retain(|anomaly| {
             seen.insert((
                 anomaly.detector_id.clone(),
@@ -69,24 +63,16 @@ impl Found<Anomaly> {
     }
 }
 
-struct Outcome {
-    found: Found<Anomaly>,
-    /// Why some results may not have been read.
-    unread: Option<Error>,
-}
-
-/// The second look, with fresh facts, that every empty answer has to survive.
-async fn look_again(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
-    let Outcome { mut found, unread } = attempt(reading, query).await?;
+/// Repeats a search that found nothing, with fresh facts, and looks for reasons to doubt it.
+async fn look_again(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
+    let mut found = attempt(lookup, query).await?;
     if found.total > 0 {
         return Ok(found);
     }
-    if let Some(error) = unread {
-        return Err(error.during("None were found, but not everything could be read"));
-    }
-    let layout = reading.anomaly_layout().await?;
+    found.notes.judge(true)?;
+    let layout = lookup.anomaly_layout().await?;
     if let Some(wanted) = query.detector.as_ref().filter(|wanted| detector_ids(wanted, &layout).is_empty()) {
-        reading.require_own("_plugins/_anomaly_detection/detectors", wanted).await?;
+        lookup.require_own("_plugins/_anomaly_detection/detectors", wanted).await?;
         if let Some(error) = &layout.detectors_error {
             return Err(error.clone().during(format!(
                 "No result has the detector ID [{}], and names cannot be looked up",
@@ -95,13 +81,13 @@ async fn look_again(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Found<
         }
         found
             .notes
-            .push(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
+            .hint(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
     }
     Ok(found)
 }
 
-async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> {
-    let layout = reading.anomaly_layout().await?;
+async fn attempt(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
+    let layout = lookup.anomaly_layout().await?;
     let wanted = query.detector.as_ref().map(|wanted| match detector_ids(wanted, &layout) {
         // Results outlive their detector.
         ids if ids.is_empty() => vec![wanted.clone()],
@@ -118,20 +104,14 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
     let body = |only: Option<&Vec<String>>| search_body(query, page, wanted.iter().chain(only));
 
     let default_body = body(None);
-    let others =
-        custom.iter().map(|index| search_custom(reading, index, body(index.only_detectors.as_ref())));
+    let others = custom.iter().map(|index| search_custom(lookup, index, body(index.only_detectors.as_ref())));
     let (default, others) =
-        join(reading.search_family::<StoredResult>(layout.main, &default_body), join_all(others)).await;
+        join(lookup.search_plugin::<StoredResult>(layout.main, &default_body), join_all(others)).await;
     let default = default?;
 
-    let mut unread = Vec::new();
-    if let Some(error) = layout.detectors_error.clone().filter(|_| layout.custom_needs_detectors) {
-        unread.push(
-            error.during("Custom result indexes were not searched, because the detectors cannot be listed"),
-        );
-    }
-    let view_notes = reading.notes_on(layout.main, &default).await?;
-    let (mut total, mut hits) = (default.hits.total, default.hits.hits);
+    let mut notes = lookup.gaps_in(layout.main.plugin, &default).await?;
+    let mut total = default.hits.total;
+    let mut hits = default.hits.hits;
     let mut counted = vec![default.hits.aggregations];
     for (index, other) in custom.iter().zip(others) {
         match other {
@@ -141,34 +121,34 @@ async fn attempt(reading: Reading<'_>, query: &AnomalyQuery) -> Result<Outcome> 
                 counted.push(other.aggregations);
             }
             Err(error) if error.is_forbidden() => {
-                unread.push(error.during(format!("Index [{}] was not read", index.name)))
+                notes.gap(Gap::Unread(error.during(format!("Index [{}] was not read", index.name))));
             }
-            Err(error) => return Err(error),
+            Err(error) => return Err(error.during(format!("Index [{}]", index.name))),
         }
     }
-    // A stable sort: ties stay in the order of their sources, which is the same on every page.
+    // The sort is stable, so ties stay in the order of their sources, which is the same on every page.
     hits.sort_by(|a, b| compare(a, b, query.sort.descending));
 
-    let mut notes: Vec<_> = unread.iter().map(|error| error.message.clone()).collect();
-    if let Some(error) =
-        layout.detectors_error.as_ref().filter(|_| !layout.custom_needs_detectors && total > 0)
-    {
-        notes.push(format!("Detector names are missing: {error}"));
+    if let Some(error) = &layout.detectors_error {
+        if layout.custom_needs_detectors {
+            let activity = "Custom result indexes were not searched, because the detectors cannot be listed";
+            notes.gap(Gap::Unread(error.clone().during(activity)));
+        } else if total > 0 {
+            notes.gap(Gap::MissingDetails(format!("Detector names are missing: {error}")));
+        }
     }
-    notes.extend(view_notes);
-    if layout.custom_needs_detectors && reading.security_switch("resource_sharing_enabled").await? {
-        notes.push("Resource sharing is on, so custom result indexes of detectors not shared with the caller were not searched.".to_owned());
+    if layout.custom_needs_detectors && lookup.security_setting_is_on("resource_sharing_enabled").await? {
+        let sentence = "Resource sharing is on, so custom result indexes of detectors not shared with the caller were not searched.";
+        notes.gap(Gap::PartialView(sentence.to_owned()));
     }
+
     let items = hits.into_iter().skip(skip as usize).take(size as usize).map(|hit| {
         let detector = layout.detectors.get(hit.source.detector_id());
         hit.source.into_anomaly(hit.id, detector)
     });
     let counts =
         Counts::of(&counted, |id| layout.detectors.get(&id).map_or(id, |detector| detector.name.clone()));
-    Ok(Outcome {
-        found: Found { total, items: items.collect(), notes, counts },
-        unread: unread.into_iter().next(),
-    })
+    Ok(Found { total, items: items.collect(), notes, counts })
 }
 
 fn detector_ids(wanted: &str, layout: &Layout) -> Vec<String> {
@@ -209,7 +189,7 @@ fn search_body<'a>(
         .chain(detector_lists.map(|ids| Clause::OneOf("detector_id", ids.clone())));
     let mut filters = vec![json!({"range": {"anomaly_grade": {bound: query.min_grade}}})];
     filters.extend(clauses.map(|clause| clause.to_dsl()));
-    // With no `_source` filter: the cluster takes longer to leave fields out than it takes to skip them here.
+    // There is no `_source` filter, because the cluster takes longer to leave fields out than it takes to skip them here.
     let mut body = json!({
         "query": {"bool": {"filter": filters}},
         // Results are never rewritten, so `_seq_no` orders ties alike on every replica. Sorting on
@@ -227,18 +207,14 @@ fn search_body<'a>(
 }
 
 /// Custom indexes are ordinary ones. The plugin's route for them drops names silently.
-async fn search_custom(reading: Reading<'_>, index: &CustomIndex, body: Value) -> Result<Hits<StoredResult>> {
-    if index.only_detectors.is_none() {
-        return reading.search_directly(&index.name, &body).await;
-    }
-    match reading.session.search(&format!("{}/_search", index.name), &body).await {
-        Ok(hits) if hits.shards == 0 => {
-            Err(Error::forbidden("the caller needs indices:data/read/search on it"))
-        }
-        // A detector that has not run yet may have no index.
-        Err(error) if error.is_missing_index() => Ok(Hits::none()),
-        Err(error) if !error.is_forbidden() => Err(error.during(format!("Index [{}]", index.name))),
-        other => other,
+async fn search_custom(
+    lookup: CachedLookup<'_>,
+    index: &CustomIndex,
+    body: Value,
+) -> Result<Hits<StoredResult>> {
+    match index.only_detectors {
+        None => lookup.search_directly(&index.name, &body).await,
+        Some(_) => lookup.search_result_index(&index.name, &body).await,
     }
 }
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Ending;
 use super::function::Function;
 use super::syntax::{Cursor, Segment, segments};
+use crate::core::limits;
 use crate::expr::json::quote;
-use crate::limits;
 
 enum Operand {
     /// An RFC query, and whether it gives a single value that can be compared.

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::json;
 use super::jsonpath::{Destination, JsonPath};
-use crate::limits;
+use crate::core::limits;
 
 pub struct Chain(Vec<Processor>);
 

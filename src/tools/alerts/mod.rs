@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::alerts::AlertQuery;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::uri;
 
 /// Lists the alerts that the cluster's monitors have raised, live and past, with their true total.
@@ -137,9 +137,9 @@ impl Typed for SearchAlerts {
         let overruled =
             self.monitor_id.is_some() && self.monitor_ids.as_ref().is_some_and(|ids| !ids.is_empty());
         let mut found = context.cluster.alerts(&self.into_query(context.for_model)?).await?;
-        found
-            .notes
-            .extend(overruled.then(|| "[monitorIds] was ignored, because [monitorId] is given.".to_owned()));
+        if overruled {
+            found.notes.hint("[monitorIds] was ignored, because [monitorId] is given.");
+        }
         Ok(Output::new(
             render::Alerts { total: found.total, alerts: found.items, counts: found.counts },
             found.notes,

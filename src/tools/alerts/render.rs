@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::alerts::{Alert, Bucket, Owner};
+use crate::cluster::alerts::{Alert, Bucket, MonitorUser};
 use crate::cluster::counts::Counts;
 use crate::expr::java::{self, list, nullable};
 use crate::tools::output::{Answer, Content, counted_listing};
@@ -94,7 +94,7 @@ fn printed(alert: &Alert) -> String {
     text + ")"
 }
 
-fn printed_owner(owner: &Owner) -> String {
+fn printed_owner(owner: &MonitorUser) -> String {
     format!(
         "User[name={}, backend_roles={}, roles={}, custom_attribute_names={}, user_requested_tenant={}]",
         owner.name,

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use crate::cluster::Body;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::json;
 use crate::expr::template::{Lookup, Slot, Template};
 

@@ -2,6 +2,7 @@
 //! fills its placeholders.
 
 mod body;
+mod completeness;
 mod narrowing;
 mod read_api;
 mod reply;
@@ -19,7 +20,7 @@ use serde::Deserialize;
 use super::{Arguments, Context, Origin, Output, Runnable, parse};
 use crate::cluster;
 use crate::cluster::Request;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::jsonpath::JsonPath;
 use crate::expr::uri::UriTemplate;
 
@@ -92,7 +93,9 @@ pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
 impl Runnable for Dynamic {
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let target = with_shards_required(self.uri.fill(&|slot| arguments.lookup(slot))?);
-        if arguments.has_model_values() && cluster::writes(&self.method, path_of(&target)) {
+        if arguments.has_model_values()
+            && cluster::routes::effect(&self.method, path_of(&target)) == crate::core::effect::Effect::Writes
+        {
             self.require_authors_path(arguments, &target)?;
         }
         let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
@@ -102,7 +105,9 @@ impl Runnable for Dynamic {
                 context.cluster.send(Request::get(&narrowed.target)).await?,
                 &narrowed,
                 filter,
-            )?
+                context.cluster,
+            )
+            .await?
         {
             return Ok(output);
         }
@@ -121,9 +126,9 @@ impl Runnable for Dynamic {
     }
 
     fn may_write(&self) -> bool {
-        self.uri
-            .fill(&|_| Ok(Some("x".into())))
-            .map_or(true, |target| cluster::writes(&self.method, path_of(&target)))
+        self.uri.fill(&|_| Ok(Some("x".into()))).map_or(true, |target| {
+            cluster::routes::effect(&self.method, path_of(&target)) == crate::core::effect::Effect::Writes
+        })
     }
 
     fn is_plain_read(&self) -> bool {

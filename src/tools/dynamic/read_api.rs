@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::tools::output::Output;
 use crate::tools::{Arguments, Context, Origin, Typed};
 
@@ -47,7 +47,7 @@ impl Typed for ReadApi {
             ),
         );
         let mut cluster = context.cluster.clone();
-        cluster.forbid_writes("ReadApiTool only reads");
+        cluster.permit.restrict_to_reads("ReadApiTool only reads");
         super::build(&request)?.run(&Arguments::default(), &Context { cluster: &cluster, ..*context }).await
     }
 }

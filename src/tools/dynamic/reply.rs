@@ -2,15 +2,15 @@
 
 use http::StatusCode;
 use indexmap::IndexMap;
-use serde::Deserialize;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::completeness;
 use super::narrowing::Narrowed;
-use super::query_parameter;
-use crate::cluster::search::Shards;
+
 use crate::cluster::{Reply, Session};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::json;
 use crate::expr::jsonpath::{JsonPath, Miss, Selection};
 use crate::tools::output::{Answer, Content, Output};
@@ -51,16 +51,10 @@ pub async fn read(
         Error::invalid("The cluster's reply is not text. Leave out format=cbor or format=smile.")
     })?;
 
-    let admissions: Admissions = serde_json::from_str(&text).unwrap_or_default();
-    let mut notes = shortfalls(&admissions, path, target)?;
-    if let Some(shards) =
-        admissions._shards.as_ref().filter(|_| is_search(path) && admissions.found_nothing())
-    {
-        notes.extend(Box::pin(cluster.notes_on_skipped_indexes(path, shards.total)).await);
+    let mut notes = completeness::gaps(&text, target, cluster).await?;
+    if waited_in_vain {
+        notes.hint("The cluster did not reach the state that the request waited for.");
     }
-    notes.extend(
-        waited_in_vain.then(|| "The cluster did not reach the state that the request waited for.".to_owned()),
-    );
     let picked = match filter {
         Some((source, filter)) => pick(&text, source, filter)?,
         None if serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok() => Picked::Json(text),
@@ -71,13 +65,18 @@ pub async fn read(
 
 /// The answer from the reply to a narrowed request. `None` if it takes the whole reply to give an
 /// answer, or to explain why there is none.
-pub fn read_narrowed(reply: Reply, narrowed: &Narrowed, filter: &JsonPath) -> Result<Option<Output>> {
+pub async fn read_narrowed(
+    reply: Reply,
+    narrowed: &Narrowed,
+    filter: &JsonPath,
+    cluster: &Session,
+) -> Result<Option<Output>> {
     // A proxy may allow only the route as it was written.
     if reply.status.is_client_error() && reply.status != StatusCode::TOO_MANY_REQUESTS {
         return Ok(None);
     }
     let Ok(text) = String::from_utf8(reply.success()?.body) else { return Ok(None) };
-    let notes = serde_json::from_str::<Admissions>(&text).unwrap_or_default().gaps();
+    let notes = completeness::gaps(&text, &narrowed.target, cluster).await?;
     let searched = if narrowed.within_node { nodes_of(&text).as_ref().and_then(only) } else { Some(&*text) };
     Ok(searched.and_then(|text| select(text, filter).ok()?.ok()).map(|picked| Output::new(picked, notes)))
 }
@@ -134,91 +133,4 @@ fn why_missing(text: &str) -> String {
         }
         _ => "the reply has no such path".to_owned(),
     }
-}
-
-/// The ways in which a 200 admits to being incomplete.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Admissions {
-    timed_out: bool,
-    _shards: Option<Shards>,
-    _nodes: Option<Nodes>,
-    errors: bool,
-    error: Option<Value>,
-    responses: Vec<Admissions>,
-    count: Option<u64>,
-    hits: Option<HitCount>,
-}
-
-#[derive(Deserialize)]
-struct HitCount {
-    total: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct Nodes {
-    total: u32,
-    failed: u32,
-}
-
-impl Admissions {
-    fn found_nothing(&self) -> bool {
-        let total = self.hits.as_ref().and_then(|hits| hits.total.as_ref());
-        self.count == Some(0) || total.is_some_and(|total| *total == 0 || total["value"] == 0)
-    }
-
-    /// What any reply can lack, whether or not it is of a search.
-    fn gaps(&self) -> Vec<String> {
-        let of_nodes = match self._nodes {
-            Some(Nodes { total: 0, .. }) => Some("No node has that ID or name.".to_owned()),
-            Some(Nodes { total, failed: failed @ 1.. }) => {
-                Some(format!("{failed} of {total} nodes did not answer."))
-            }
-            _ => None,
-        };
-        let of_items =
-            self.errors.then(|| "Some items of the request failed; the reply's items say which.".to_owned());
-        of_nodes.into_iter().chain(of_items).collect()
-    }
-
-    fn require_complete_search(&self) -> Result<()> {
-        if let Some(error) = &self.error {
-            let reason =
-                error["root_cause"][0]["reason"].as_str().or(error["reason"].as_str()).unwrap_or_default();
-            return Err(Error::invalid(format!("One of the searches failed: {reason}")));
-        }
-        self._shards.as_ref().map_or(Ok(()), |shards| shards.require_all(self.timed_out))
-    }
-}
-
-fn is_search(path: &str) -> bool {
-    path.split('/').any(|part| ["_search", "_count", "_msearch"].contains(&part))
-}
-
-/// A partial search is an error, unless the URI asks for partial results. Other gaps are notes.
-fn shortfalls(admissions: &Admissions, path: &str, target: &str) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    if is_search(path) {
-        let shown =
-            admissions._shards.is_some() || admissions.responses.iter().any(|item| item._shards.is_some());
-        if !shown && query_parameter(target, "allow_partial_search_results") != Some("false") {
-            notes.push("The reply does not show _shards, so a lost shard would go unnoticed.".to_owned());
-        }
-        match admissions.require_complete_search() {
-            Err(error) if query_parameter(target, "allow_partial_search_results") == Some("true") => {
-                notes.push(error.message)
-            }
-            other => other?,
-        }
-        // The other searches of an `_msearch` still have answers.
-        notes.extend(
-            admissions
-                .responses
-                .iter()
-                .filter_map(|item| item.require_complete_search().err())
-                .map(|error| error.message),
-        );
-    }
-    notes.extend(admissions.gaps());
-    Ok(notes)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Indexes;
 use super::hits::{html_safe, printed};
-use crate::error::{Error, Result, excerpt};
+use crate::core::error::{Error, Result, excerpt};
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::paging::Count;
 use crate::tools::{Context, Output, Typed};
@@ -31,26 +31,28 @@ impl Typed for SearchAroundDocument {
         let search = async |order: &str, mut body: Value| {
             body["sort"] =
                 json!([{&self.timestamp_field: {"order": order, "unmapped_type": "date"}}, {"_doc": order}]);
-            let (mut reply, _) = context.cluster.search_indexes(&target, &body).await?;
-            Ok::<_, Error>(
-                serde_json::from_value::<Vec<Value>>(reply["hits"]["hits"].take()).unwrap_or_default(),
-            )
+            let (mut reply, notes) = context.cluster.search_indexes::<Value>(&target, &body).await?;
+            let hits = serde_json::from_value::<Vec<Value>>(reply["hits"]["hits"].take()).unwrap_or_default();
+            Ok::<_, Error>((hits, notes))
         };
-        let (itself, timed) =
-            (json!({"ids": {"values": [self.doc_id]}}), json!({"exists": {"field": self.timestamp_field}}));
-        let Some(middle) =
-            search("asc", json!({"size": 1, "query": {"bool": {"filter": [itself, timed]}}})).await?.pop()
-        else {
-            return Err(match search("asc", json!({"size": 1, "query": itself})).await?.is_empty() {
-                true => Error::invalid(format!("Document not found: {}", excerpt(&self.doc_id))),
-                false => Error::bad_parameter(
+        let itself = json!({"ids": {"values": [self.doc_id]}});
+        let timed = json!({"exists": {"field": self.timestamp_field}});
+        let (mut found, mut notes) =
+            search("asc", json!({"size": 1, "query": {"bool": {"filter": [itself, timed]}}})).await?;
+        let Some(middle) = found.pop() else {
+            let (untimed, _) = search("asc", json!({"size": 1, "query": itself})).await?;
+            if !untimed.is_empty() {
+                return Err(Error::bad_parameter(
                     "timestamp_field",
                     &self.timestamp_field,
                     "the document has no such field",
-                ),
-            });
+                ));
+            }
+            notes.judge(true)?;
+            let mut sentences = vec![format!("Document not found: {}", excerpt(&self.doc_id))];
+            sentences.extend(notes.sentences());
+            return Err(Error::invalid(sentences.join(". ")));
         };
-
         let same_document = json!({"bool": {"filter": [itself, {"term": {"_index": middle["_index"]}}]}});
         let beyond = |position: i64| {
             let query = json!({"bool": {"filter": timed, "must_not": same_document}});
@@ -58,12 +60,11 @@ impl Typed for SearchAroundDocument {
         };
         // Another shard may hold a document with this time and position, which counts as later.
         let position = middle["sort"][1].as_i64().unwrap_or(0);
-        let (before, after) =
+        let ((before, gaps_before), (after, gaps_after)) =
             try_join(search("desc", beyond(position)), search("asc", beyond(position - 1))).await?;
-        Ok(Output::new(
-            Neighbours(before.into_iter().rev().chain([middle]).chain(after).collect()),
-            Vec::new(),
-        ))
+        notes.append(gaps_before);
+        notes.append(gaps_after);
+        Ok(Output::new(Neighbours(before.into_iter().rev().chain([middle]).chain(after).collect()), notes))
     }
 }
 

@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Indexes, no_results};
 use crate::cluster::Request;
-use crate::error::Result;
+use crate::core::error::Result;
+use crate::core::gap::{Gap, Notes};
 use crate::expr::java::{byte_size, nullable};
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::paging::{Count, Order};
@@ -124,16 +125,18 @@ impl Typed for ListIndex {
             self.include_unloaded_segments.unwrap_or(false),
         );
         let mut rows: Vec<Index> = context.cluster.fetch(Request::get(target)).await?;
-        let mut notes = context.cluster.notes_on_index_lists().await?;
+        let mut notes = context.cluster.hidden_indexes().await?.into_iter().collect::<Notes>();
         if let Some(Sort { column, order }) = self.sort {
             order.sort(&mut rows, |row| row.key(&column));
         }
         let total = rows.len();
         rows.truncate(self.limit.map_or(total, |limit| limit.0 as usize));
-        notes.extend(
-            (rows.len() < total)
-                .then(|| format!("{} of {total} indexes are listed; raise [limit] for more.", rows.len())),
-        );
+        if rows.len() < total {
+            notes.gap(Gap::Capped(format!(
+                "{} of {total} indexes are listed; raise [limit] for more.",
+                rows.len()
+            )));
+        }
         Ok(Output::new(Listed { total: total as u64, rows, asked: self.indices }, notes))
     }
 }

@@ -8,7 +8,8 @@ use serde_json::{Map, Value};
 
 use super::{Indexes, no_results};
 use crate::cluster::Request;
-use crate::error::Result;
+use crate::core::error::Result;
+use crate::core::gap::Notes;
 use crate::expr::java;
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::{Context, Output, Typed};
@@ -34,10 +35,9 @@ struct Described {
 impl Typed for IndexMapping {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let Some(indexes) = self.index.as_ref().filter(|indexes| !indexes.segment.is_empty()) else {
-            return Ok(Output::new(
-                Mappings { indexes: Vec::new(), asked: self.index },
-                vec!["No [index] was given.".to_owned()],
-            ));
+            let mut notes = Notes::default();
+            notes.hint("No [index] was given.");
+            return Ok(Output::new(Mappings { indexes: Vec::new(), asked: self.index }, notes));
         };
         let target = format!(
             "{}?flat_settings=true&expand_wildcards=open,closed&local={}",
@@ -49,7 +49,7 @@ impl Typed for IndexMapping {
             by_name.into_iter().map(|(index, described)| Described { index, ..described }).collect();
         Ok(Output::new(
             Mappings { indexes, asked: self.index },
-            context.cluster.notes_on_index_lists().await?,
+            context.cluster.hidden_indexes().await?.into_iter().collect::<Notes>(),
         ))
     }
 }

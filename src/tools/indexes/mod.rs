@@ -45,9 +45,9 @@ impl JsonSchema for Indexes {
 
 impl Indexes {
     /// An empty path would search every index.
-    pub(super) fn search_target(&self) -> crate::error::Result<String> {
+    pub(super) fn search_target(&self) -> crate::core::error::Result<String> {
         if self.segment.is_empty() {
-            return Err(crate::error::Error::bad_parameter(
+            return Err(crate::core::error::Error::bad_parameter(
                 "index",
                 &self.written,
                 "expected at least one index",

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Indexes;
 use super::hits::{html_safe, printed};
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::tools::output::{Answer, Content, Entry};
 use crate::tools::{Context, Output, Typed};
 
@@ -55,7 +55,7 @@ impl Typed for SearchIndex {
         body.entry("track_total_hits").or_insert(true.into());
         let capped = body.contains_key("terminate_after");
         let (mut reply, notes) =
-            context.cluster.search_indexes(&self.index.search_target()?, &body.into()).await?;
+            context.cluster.search_indexes::<Value>(&self.index.search_target()?, &body.into()).await?;
         if let Some(relation) = reply.pointer_mut("/hits/total/relation").filter(|_| capped) {
             *relation = "gte".into();
         }

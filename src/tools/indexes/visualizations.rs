@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Indexes;
-use crate::error::Result;
+use crate::core::error::{Code, Result};
+use crate::core::gap::Gap;
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::paging::Count;
 use crate::tools::{Context, Output, Typed};
@@ -38,7 +39,9 @@ impl Typed for FindVisualizations {
             "_source": ["visualization.title"],
         });
         let (reply, mut notes) = match context.cluster.search_indexes(&target, &body).await {
-            Err(error) if error.is_missing_index() => (Value::Null, vec![error.message]),
+            Err(error) if error.code == Code::IndexMissing => {
+                (Value::Null, Gap::Skipped(error.message).into())
+            }
             other => other?,
         };
         let found = reply["hits"]["hits"].as_array().into_iter().flatten().map(|hit| {
@@ -54,11 +57,11 @@ impl Typed for FindVisualizations {
             found: found.collect(),
         };
         if (answer.found.len() as u64) < answer.total {
-            notes.push(format!(
+            notes.gap(Gap::Capped(format!(
                 "{} of {} visualizations are listed; raise [size] for more.",
                 answer.found.len(),
                 answer.total
-            ));
+            )));
         }
         Ok(Output::new(answer, notes))
     }

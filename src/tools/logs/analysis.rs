@@ -10,7 +10,8 @@ use super::filter::Filter;
 use super::lines::Sample;
 use super::ranges::{Periods, Ranges};
 use super::{Analysed, in_background, mining, patterns, traces};
-use crate::error::Result;
+use crate::core::error::Result;
+use crate::core::gap::Notes;
 use crate::tools::indexes::Indexes;
 use crate::tools::output::Output;
 use crate::tools::paging::Time;
@@ -120,7 +121,7 @@ fn sampling(sample: &Sample, kind: &str, range: &str) -> Option<String> {
 }
 
 async fn failures(ranges: &Ranges<'_>, field: &str) -> Result<Output> {
-    let (mut insights, mut caveats, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut insights, mut caveats, mut notes) = (Vec::new(), Vec::new(), Notes::default());
     for lines in Lines::draw(ranges, field, 0).await? {
         caveats.extend(lines.emptiness().or(sampling(&lines.failing, "failure", lines.range)));
         let (texts, weight) = (lines.failing.texts(field), lines.failing.weight());
@@ -130,7 +131,7 @@ async fn failures(ranges: &Ranges<'_>, field: &str) -> Result<Output> {
         }));
         notes = lines.failing.notes;
         if groups.is_empty() && lines.ordinary.total > 0 {
-            notes.push(format!("None of the {} lines has a word such as error or failed. Give a baseline to see what is new.", lines.ordinary.total));
+            notes.hint(format!("None of the {} lines has a word such as error or failed. Give a baseline to see what is new.", lines.ordinary.total));
         }
     }
     Ok(Analysed::output(json!({"logInsights": insights}), caveats, notes))
@@ -182,6 +183,6 @@ async fn differences(ranges: &Ranges<'_>, field: &str) -> Result<Output> {
     Ok(Analysed::output(
         data,
         caveats,
-        both.into_iter().next().map_or(Vec::new(), |lines| lines.failing.notes),
+        both.into_iter().next().map_or(Notes::default(), |lines| lines.failing.notes),
     ))
 }

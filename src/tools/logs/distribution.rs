@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Analysed;
 use super::ranges::{BASELINE, Comparison, Field, Kind, Ranges, SELECTION};
-use crate::error::Result;
+use crate::core::error::Result;
 use crate::expr::java;
 use crate::expr::json::to_text;
 use crate::tools::output::Output;
@@ -31,7 +31,7 @@ impl Typed for DataDistribution {
         let (fields, mut notes) = ranges.fields(|_| true);
         let (overview, search_notes) =
             ranges.aggregate_each(&fields.iter().enumerate().flat_map(survey).collect()).await?;
-        notes.extend(search_notes);
+        notes.append(search_notes);
 
         let plans: Vec<_> =
             fields.iter().enumerate().filter_map(|(n, field)| Plan::of(n, field, &overview)).collect();

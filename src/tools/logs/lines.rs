@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::cluster::Session;
-use crate::error::Result;
+use crate::core::error::Result;
+use crate::core::gap::Notes;
 use crate::expr::json::to_text;
 
 pub struct Sample {
@@ -11,7 +12,7 @@ pub struct Sample {
     pub documents: Vec<Value>,
     /// How many documents matched.
     pub total: u64,
-    pub notes: Vec<String>,
+    pub notes: Notes,
 }
 
 impl Sample {
@@ -26,7 +27,7 @@ impl Sample {
         body["size"] = size.into();
         body["track_total_hits"] = true.into();
         body["seq_no_primary_term"] = true.into();
-        let (mut reply, notes) = cluster.search_indexes(target, &body).await?;
+        let (mut reply, notes) = cluster.search_indexes::<Value>(target, &body).await?;
         let mut hits: Vec<Value> = serde_json::from_value(reply["hits"]["hits"].take()).unwrap_or_default();
         if is_random {
             hits.sort_by_cached_key(|hit| (to_text(&hit["_index"]), hit["_seq_no"].as_u64()));

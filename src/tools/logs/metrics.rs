@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::Analysed;
 use super::ranges::{BASELINE, Comparison, Kind, SELECTION};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::gap::Gap;
 use crate::tools::output::Output;
 use crate::tools::{Context, Typed};
 
@@ -38,7 +39,7 @@ impl Typed for MetricChange {
             )
         });
         let (found, search_notes) = ranges.aggregate_each(&percentiles.collect()).await?;
-        notes.extend(search_notes);
+        notes.append(search_notes);
 
         let (mut changes, mut one_sided) = (Vec::new(), Vec::new());
         for (n, field) in fields.iter().enumerate() {
@@ -53,7 +54,9 @@ impl Typed for MetricChange {
             }
         }
         notes.extend((!one_sided.is_empty()).then(|| {
-            format!("These fields have values in only one of the ranges: [{}].", one_sided.join(", "))
+            Gap::Skipped({
+                format!("These fields have values in only one of the ranges: [{}].", one_sided.join(", "))
+            })
         }));
         changes.sort_by(|a, b| b.0.total_cmp(&a.0));
         let listed: Value = changes.into_iter().take(most).map(|(_, change)| change).collect();

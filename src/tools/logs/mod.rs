@@ -16,7 +16,8 @@ use serde_json::Value;
 
 use super::output::{Answer, Content, Output, with_notes};
 use crate::cluster::search::MAX_WINDOW;
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::json::to_text;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -46,8 +47,9 @@ struct Analysed {
 }
 
 impl Analysed {
-    fn output(data: Value, caveats: Vec<String>, notes: Vec<String>) -> Output {
-        let notes = [caveats.clone(), notes].concat();
+    fn output(data: Value, caveats: Vec<String>, more: Notes) -> Output {
+        let mut notes: Notes = caveats.iter().cloned().map(Gap::Capped).collect();
+        notes.append(more);
         Output::new(Self { data, caveats }, notes)
     }
 }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::lines::Sample;
 use super::{Positive, in_background, mining, no_ppl};
-use crate::error::{Error, Result, excerpt};
+use crate::core::error::{Error, Result, excerpt};
+use crate::core::gap::Gap;
 use crate::expr::time::Moment;
 use crate::tools::indexes::Indexes;
 use crate::tools::indexes::search::SearchBody;
@@ -87,12 +88,14 @@ impl Typed for LogPatterns {
         let (read, mut notes) = (sample.documents.len(), sample.notes.clone());
         let sampled = sample.is_partial().then(|| format!("{read} of {} lines, {manner}", sample.total));
         notes.extend(sampled.as_ref().map(|sampled| {
-            format!("The counts are of a sample: {sampled}. Raise [doc_size] or narrow the search.")
+            Gap::Capped(format!(
+                "The counts are of a sample: {sampled}. Raise [doc_size] or narrow the search."
+            ))
         }));
-        notes.extend(
-            (lines.len() < read)
-                .then(|| format!("{} of the documents have no [{field}].", read - lines.len())),
-        );
+        notes
+            .extend((lines.len() < read).then(|| {
+                Gap::Skipped(format!("{} of the documents have no [{field}].", read - lines.len()))
+            }));
 
         let threshold = or(self.variable_count_threshold, 5);
         let groups = in_background(move || grouped(lines, threshold)).await?;

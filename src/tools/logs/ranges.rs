@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::filter::Filter;
 use super::{Positive, no_ppl};
 use crate::cluster::{Request, Session};
-use crate::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::tools::indexes::Indexes;
 use crate::tools::paging::{self, Time};
 
@@ -155,7 +156,7 @@ impl<'a> Ranges<'a> {
         if indices.is_empty() {
             let message =
                 format!("no such index [{}] that is open and that the caller can search", index.written);
-            return Err(Error::new(http::StatusCode::NOT_FOUND, "index_not_found_exception", message));
+            return Err(Error::new(Code::IndexMissing, message));
         }
         let time_field = time_field.unwrap_or_else(|| "@timestamp".to_owned());
         let ranges = Self {
@@ -211,7 +212,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// The fields to analyse, and notes on those that are left out.
-    pub fn fields(&self, wanted: impl Fn(Kind) -> bool) -> (Vec<Field>, Vec<String>) {
+    pub fn fields(&self, wanted: impl Fn(Kind) -> bool) -> (Vec<Field>, Notes) {
         let is_twin = |name: &str| {
             name.strip_suffix(".keyword").is_some_and(|text| {
                 self.capabilities.get(text).is_some_and(|known| !known.contains_key("object"))
@@ -236,14 +237,14 @@ impl<'a> Ranges<'a> {
             (!uncountable.is_empty()).then(|| {
                 format!(
                     "Fields that are only text, or have several types, are left out: [{}].",
-                    crate::error::excerpt(&uncountable.join(", "))
+                    crate::core::error::excerpt(&uncountable.join(", "))
                 )
             }),
             (over > 0).then(|| {
                 format!("Only the first {MOST_FIELDS} fields by name were analysed; {over} more were not.")
             }),
         ];
-        (fields, notes.into_iter().flatten().collect())
+        (fields, notes.into_iter().flatten().map(Gap::Skipped).collect())
     }
 
     pub fn has_baseline(&self) -> bool {
@@ -270,21 +271,21 @@ impl<'a> Ranges<'a> {
     }
 
     /// Runs aggregations over the documents of both ranges.
-    pub async fn aggregate(&self, aggregations: Value) -> Result<(Value, Vec<String>)> {
+    pub async fn aggregate(&self, aggregations: Value) -> Result<(Value, Notes)> {
         let either: Vec<_> = self.queries().into_iter().map(|(_, query)| query).collect();
         let body = json!({"size": 0, "query": {"bool": {"should": either, "minimum_should_match": 1}}, "aggs": aggregations});
-        let (mut reply, notes) = self.cluster.search_indexes(&self.target, &body).await?;
+        let (mut reply, notes) = self.cluster.search_indexes::<Value>(&self.target, &body).await?;
         Ok((reply["aggregations"].take(), notes))
     }
 
     /// Runs the same aggregations over each range, none of which may be empty.
-    pub async fn aggregate_each(&self, inner: &Value) -> Result<(Value, Vec<String>)> {
+    pub async fn aggregate_each(&self, inner: &Value) -> Result<(Value, Notes)> {
         let (found, notes) = self.aggregate(self.split(inner)).await?;
         match self.queries().iter().find(|(name, _)| found[name]["doc_count"].as_u64().unwrap_or(0) == 0) {
             Some((name, _)) => Err(Error::internal(
                 [format!("No data found for {name} time range")]
                     .into_iter()
-                    .chain(notes)
+                    .chain(notes.sentences())
                     .collect::<Vec<_>>()
                     .join(". "),
             )),

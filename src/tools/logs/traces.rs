@@ -10,7 +10,8 @@ use super::analysis::{MOST_LINES, THRESHOLD};
 use super::lines::{Sample, text_at};
 use super::ranges::Ranges;
 use super::{Analysed, in_background, mining};
-use crate::error::{Error, Result};
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 use crate::tools::output::Output;
 
 /// Traces count as alike above this cosine.
@@ -30,7 +31,7 @@ pub async fn compare(ranges: &Ranges<'_>, field: &str, trace_field: &str) -> Res
     let (sides, said): (Vec<_>, Vec<_>) =
         try_join_all(ranges.queries().into_iter().map(fetch)).await?.into_iter().unzip();
     let (data, limits) = in_background(move || exceptional(&sides)).await?;
-    Ok(Analysed::output(data, [said.concat(), limits].concat(), Vec::new()))
+    Ok(Analysed::output(data, [said.concat(), limits].concat(), Notes::default()))
 }
 
 /// Where there are too many lines, traces are sampled and not lines, because half a trace looks odd.
@@ -50,7 +51,7 @@ async fn whole_traces(
         Sample::draw(ranges.cluster, &ranges.target, body, MOST_LINES)
     };
     let mut sample = read(traced.clone()).await?;
-    let (total, mut caveats) = (sample.total, sample.notes.clone());
+    let (total, mut caveats) = (sample.total, sample.notes.sentences());
     if sample.is_partial() {
         let body = json!({"query": {"bool": {"filter": [query, traced]}}, "_source": [trace_field]});
         let mut ids = Vec::from_iter(IndexSet::<String>::from_iter(

@@ -1,8 +1,8 @@
 //! Reads the cluster's explanation of a shard down to its root causes.
 
 use super::rules::Rule;
-use crate::cluster::vitals::{Explanation, Group, Verdict, Vitals, Waiting};
 use crate::triage::disk;
+use crate::triage::facts::{ClusterFacts, Explanation, Group, Verdict, Waiting};
 use crate::triage::words::shortened;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -35,7 +35,7 @@ impl Cause {
 }
 
 /// Each cause with its evidence. There are several when each would stop the shard by itself.
-pub fn of(group: &Group, vitals: &Vitals) -> Vec<(Cause, Vec<String>)> {
+pub fn of(group: &Group, vitals: &ClusterFacts) -> Vec<(Cause, Vec<String>)> {
     let data_nodes = vitals.health.as_ref().ok().map(|health| health.number_of_data_nodes);
     let or_departure = |cause| group.departed_node.clone().map_or(cause, Cause::NodeLeft);
     let explanation = match &group.waiting {
@@ -102,7 +102,7 @@ fn nearest_miss(explanation: &Explanation) -> Option<(&str, Vec<&Verdict>)> {
     candidates.min_by_key(|(node, verdicts)| (verdicts.len(), *node))
 }
 
-fn from_verdict(verdict: &Verdict, explanation: &Explanation, index: &str, vitals: &Vitals) -> Cause {
+fn from_verdict(verdict: &Verdict, explanation: &Explanation, index: &str, vitals: &ClusterFacts) -> Cause {
     match verdict.decider.as_str() {
         "disk_threshold" => Cause::Disk,
         "max_retry" => {

@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 
 use super::fix::Fix;
 use super::words::{count, shortened, some_of};
-use super::{Case, Finding, Severity, Sheet, disk, known};
-use crate::cluster::vitals::{Group, Vitals, Waiting};
-use crate::error::Result;
+use super::{Case, Finding, ReportBuilder, Severity, disk, known};
+use crate::core::error::Result;
+use crate::triage::facts::{ClusterFacts, Group, Waiting};
 
 /// For one request that gives up lost shards. Giving up more should take more than one look.
 const MOST_COMMANDS: usize = 20;
 
-pub fn check(Case { vitals, .. }: &Case, sheet: &mut Sheet) -> Result<()> {
+pub fn check(Case { vitals, .. }: &Case, sheet: &mut ReportBuilder) -> Result<()> {
     let mut by_cause: IndexMap<Cause, Affected> = IndexMap::new();
     for group in vitals.allocation.iter().flat_map(|allocation| &allocation.groups) {
         if let Waiting::Explained(Err(error)) = &group.waiting {
@@ -81,7 +81,7 @@ impl Affected<'_> {
         format!("{} of {}", kinds.join(" and "), count(indexes_of(&self.groups).len(), "index"))
     }
 
-    fn finding(&self, cause: &Cause, vitals: &Vitals) -> Finding {
+    fn finding(&self, cause: &Cause, vitals: &ClusterFacts) -> Finding {
         let indexes = indexes_of(&self.groups);
         // A new index is yellow, not red, while its first shards start.
         let is_red = vitals.health.as_ref().map_or(true, |health| health.status == "red");
@@ -172,7 +172,7 @@ impl Affected<'_> {
     }
 
     /// What to do if the node is gone for good.
-    fn without_the_node(&self, vitals: &Vitals) -> Vec<Fix> {
+    fn without_the_node(&self, vitals: &ClusterFacts) -> Vec<Fix> {
         let (lost, replicas): (Vec<_>, Vec<_>) = self.groups.iter().partition(|group| group.primary);
         let (surplus, delayed): (Vec<_>, Vec<_>) =
             replicas.into_iter().partition(|group: &&Group| matches!(group.waiting, Waiting::Surplus));
@@ -199,7 +199,7 @@ impl Affected<'_> {
     }
 }
 
-fn fewer_replicas(vitals: &Vitals, indexes: &BTreeSet<&str>, nodes: usize, caveat: &str) -> Fix {
+fn fewer_replicas(vitals: &ClusterFacts, indexes: &BTreeSet<&str>, nodes: usize, caveat: &str) -> Fix {
     let mut body = json!({"index.number_of_replicas": nodes.saturating_sub(1)});
     let expands = |index: &&str| {
         vitals.index_settings.as_ref().is_ok_and(|all| {
@@ -219,7 +219,7 @@ fn fewer_replicas(vitals: &Vitals, indexes: &BTreeSet<&str>, nodes: usize, cavea
 
 /// Starts lost primaries from an outdated copy, or else empty. Not offered unless it is known which
 /// have such a copy.
-fn give_up(vitals: &Vitals, groups: &[&Group]) -> Option<Fix> {
+fn give_up(vitals: &ClusterFacts, groups: &[&Group]) -> Option<Fix> {
     let stale_copies = vitals.allocation.as_ref().ok()?.stale_copies.as_ref().ok()?;
     let mut commands: Vec<Value> = Vec::new();
     for group in groups {

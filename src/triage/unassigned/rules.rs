@@ -6,9 +6,9 @@ use std::fmt;
 use serde_json::Value;
 
 use super::cause::Cause;
-use crate::cluster::vitals::{Verdict, Vitals};
+use crate::triage::facts::{ClusterFacts, Verdict};
 use crate::triage::fix::Fix;
-use crate::triage::{Finding, Severity, Sheet};
+use crate::triage::{Finding, ReportBuilder, Severity};
 
 const ENABLE: &str = "cluster.routing.allocation.enable";
 const AWARENESS: &str = "cluster.routing.allocation.awareness.";
@@ -46,7 +46,7 @@ impl Rule {
     }
 
     /// Deciders name their setting in brackets: `[name=value]`, `[name]`, or for filters `[prefix]`.
-    pub fn behind(verdict: &Verdict, index: &str, vitals: &Vitals) -> Option<Self> {
+    pub fn behind(verdict: &Verdict, index: &str, vitals: &ClusterFacts) -> Option<Self> {
         let bracketed = verdict.explanation.split('[').filter_map(|part| Some(part.split_once(']')?.0));
         let named = bracketed.into_iter().find(|text| {
             ["index.routing.allocation.", "cluster.routing.allocation."]
@@ -87,7 +87,7 @@ impl Rule {
     }
 
     /// With a limit of zero, throttled shards wait for ever.
-    pub fn against_recoveries(vitals: &Vitals) -> Option<Self> {
+    pub fn against_recoveries(vitals: &ClusterFacts) -> Option<Self> {
         let limits = vitals.settings.as_ref().ok()?.under("cluster.routing.allocation.node_");
         let zero = limits.into_iter().filter(|(name, value)| name.ends_with("recoveries") && *value == "0");
         // The limits for each direction follow the general one, unless they are set themselves.
@@ -96,7 +96,7 @@ impl Rule {
         Self::new("recoveries are limited to none", "2", if set.is_empty() { inherited } else { set })
     }
 
-    pub fn lifted(&self, vitals: &Vitals, indexes: &BTreeSet<&str>) -> Option<Fix> {
+    pub fn lifted(&self, vitals: &ClusterFacts, indexes: &BTreeSet<&str>) -> Option<Fix> {
         let why = "Removes the setting. Check first that whoever set it, for a restart or a move, is done.";
         let names = self.settings.iter().map(|(name, _)| name.as_str());
         match self.settings.iter().any(|(name, _)| name.starts_with("index.")) {
@@ -114,7 +114,7 @@ impl Rule {
 }
 
 /// Left on after a restart, this does no harm until the next index or the next lost node.
-pub fn switched_off(vitals: &Vitals, sheet: &mut Sheet) {
+pub fn switched_off(vitals: &ClusterFacts, sheet: &mut ReportBuilder) {
     let value =
         vitals.settings.as_ref().ok().and_then(|settings| settings.get(ENABLE)).map(str::to_ascii_lowercase);
     let Some(rule) = Rule::new(

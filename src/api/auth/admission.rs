@@ -1,0 +1,135 @@
+//! Decides who a caller is and which role they have: by their API key, or by asking the cluster.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use moka::sync::Cache;
+
+use super::keys::Keys;
+use crate::cluster::{Identity, Session};
+use crate::core::error::{Code, Error, Result};
+use crate::core::owner::Owner;
+use crate::resources::{Caller, Role};
+
+/// How long after the cluster last vouched for a caller they are admitted without it.
+const OUTAGE_GRACE: Duration = Duration::from_secs(3600);
+/// How long to wait for the cluster when there is something to fall back on.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Everyone who sends no credentials shares this user, so it must own nothing.
+const ANONYMOUS: &str = "opendistro_security_anonymous";
+
+pub enum Admission {
+    ByCluster(ByCluster),
+    ByKey(Keys),
+}
+
+pub struct ByCluster {
+    /// The cluster's roles that allow stored resources.
+    member_roles: Vec<String>,
+    on_loopback: bool,
+    /// What the cluster last said of each caller, by the fingerprint of their credentials.
+    known: Cache<[u8; 32], Arc<Identity>>,
+    seen_secured: AtomicBool,
+    salt: RandomState,
+}
+
+impl Admission {
+    pub fn by_cluster(member_roles: Vec<String>, on_loopback: bool) -> Self {
+        Self::ByCluster(ByCluster {
+            member_roles,
+            on_loopback,
+            known: Cache::builder().max_capacity(10_000).time_to_live(OUTAGE_GRACE).build(),
+            seen_secured: AtomicBool::new(false),
+            salt: RandomState::new(),
+        })
+    }
+
+    pub async fn admit(&self, session: Session) -> Result<Caller> {
+        let (owner, role) = match self {
+            Self::ByCluster(admission) => admission.identify(&session).await?,
+            Self::ByKey(keys) => keys.holder(session.authorization())?,
+        };
+        Ok(Caller::new(session, owner, role))
+    }
+
+    /// A request that carries the caller's own credentials is left for the cluster to judge.
+    pub async fn for_pass_through(&self, session: Session) -> Result<Session> {
+        match self {
+            Self::ByCluster(_) => Ok(session),
+            Self::ByKey(_) => Ok(self.admit(session).await?.cluster),
+        }
+    }
+}
+
+impl ByCluster {
+    async fn identify(&self, session: &Session) -> Result<(Owner, Role)> {
+        let fingerprint = session.fingerprint();
+        let known = self.known.get(&fingerprint);
+        let answer = if known.is_some() || self.admits_guests() {
+            let late = |_| {
+                Err(Error::new(Code::Timeout, format!("The cluster gave no answer within {PATIENCE:?}.")))
+            };
+            tokio::time::timeout(PATIENCE, session.identity()).await.unwrap_or_else(late)
+        } else {
+            session.identity().await
+        };
+        match answer {
+            Ok(identity) => {
+                self.seen_secured.store(identity.is_secured(), Ordering::Relaxed);
+                // Most answers come from the cluster's cache of facts, and so are here already.
+                if !known.is_some_and(|known| Arc::ptr_eq(&known, &identity)) {
+                    self.known.insert(fingerprint, identity.clone());
+                }
+                Ok(self.owner_and_role(&identity))
+            }
+            Err(error) if error.code == Code::Unauthenticated => {
+                self.seen_secured.store(true, Ordering::Relaxed);
+                self.known.invalidate(&fingerprint);
+                Err(error)
+            }
+            Err(error) => {
+                // Only Security refuses this question, so the cluster has users.
+                if error.is_forbidden() {
+                    self.seen_secured.store(true, Ordering::Relaxed);
+                }
+                self.during_outage(known, session).ok_or_else(|| error.during("Cannot tell who is calling"))
+            }
+        }
+    }
+
+    fn during_outage(&self, known: Option<Arc<Identity>>, session: &Session) -> Option<(Owner, Role)> {
+        // What was learnt of an unsecured cluster is void once it has been seen secured.
+        if let Some(identity) = known
+            && (identity.is_secured() || !self.seen_secured.load(Ordering::Relaxed))
+        {
+            return Some(self.owner_and_role(&identity));
+        }
+        if !self.admits_guests() {
+            return None;
+        }
+        // The hash is salted, because it is stored and must not help anyone guess a password.
+        let credentials =
+            session.authorization().map(|_| format!("{:x}", self.salt.hash_one(session.fingerprint())));
+        Some((Owner::Guest(credentials.unwrap_or_default()), Role::Member))
+    }
+
+    fn admits_guests(&self) -> bool {
+        self.on_loopback && !self.seen_secured.load(Ordering::Relaxed)
+    }
+
+    fn owner_and_role(&self, identity: &Identity) -> (Owner, Role) {
+        let Identity::User(user) = identity else { return (Owner::Operator, Role::Admin) };
+        let is_member =
+            user.user_name != ANONYMOUS && user.roles.iter().any(|role| self.member_roles.contains(role));
+        let role = if !is_member {
+            Role::ToolsOnly { roles_needed: self.member_roles.join(", ") }
+        } else if identity.restricted_user().is_none() {
+            Role::Admin
+        } else {
+            Role::Member
+        };
+        (Owner::User(user.user_name.clone()), role)
+    }
+}

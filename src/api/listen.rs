@@ -1,0 +1,65 @@
+//! Accepts connections, with or without TLS, and gives slow or idle clients only so long.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+
+use super::service::Service;
+use crate::core::limits;
+
+/// Returns once `shutdown` has resolved and the requests in flight are answered.
+pub async fn accept(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    service: Arc<Service>,
+    shutdown: impl Future<Output = ()>,
+) {
+    let connections = GracefulShutdown::new();
+    let mut shutdown = std::pin::pin!(shutdown);
+    loop {
+        tokio::select! {
+            () = &mut shutdown => break,
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.clone(), service.clone(), connections.watcher()))),
+                Err(error) => {
+                    // Usually out of file descriptors, which time-outs will free.
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    connections.shutdown().await;
+}
+
+async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, service: Arc<Service>, watcher: Watcher) {
+    let _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return converse(stream, service, watcher).await };
+    if let Ok(Ok(stream)) = tokio::time::timeout(limits::get().client_time, tls.accept(stream)).await {
+        converse(stream, service, watcher).await;
+    }
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    service: Arc<Service>,
+    watcher: Watcher,
+) {
+    let mut http = http1::Builder::new();
+    // The wait for headers is also the wait between requests.
+    http.timer(TokioTimer::new()).header_read_timeout(limits::get().client_time);
+    let _ = watcher
+        .watch(http.serve_connection(
+            TokioIo::new(stream),
+            service_fn(move |request| service.clone().answer(request)),
+        ))
+        .await;
+}

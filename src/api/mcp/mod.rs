@@ -1,0 +1,103 @@
+//! The MCP server, over standard input and output or over HTTP.
+
+pub mod routes;
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+use tracing::{Instrument, Span};
+
+use crate::core::error::excerpt;
+use crate::resources::Caller;
+use crate::runtime::{Engine, McpCatalog, Offer};
+
+const INSTRUCTIONS: &str = "Tools for an OpenSearch cluster. Times are ISO 8601, epoch milliseconds or now-1h. \
+    An answer with notes or truncated is partial, and an error is not an all-clear: say so.";
+
+#[derive(Clone)]
+struct Handler {
+    engine: Arc<Engine>,
+    caller: Arc<Caller>,
+    catalog: McpCatalog,
+    span: Span,
+}
+
+/// Serves one client, until it closes standard input.
+pub async fn serve_stdio(engine: Arc<Engine>, caller: Caller) -> anyhow::Result<()> {
+    let handler =
+        Handler { engine, caller: caller.into(), catalog: McpCatalog::Everything, span: Span::none() };
+    handler.serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(())
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = match self.catalog {
+            McpCatalog::Everything => ServerCapabilities::builder().enable_tools().build(),
+            // Upstream offers these too, with nothing in them.
+            McpCatalog::Registered => {
+                ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build()
+            }
+        };
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("masthand", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let cursor = page.and_then(|page| page.cursor);
+        let (offers, next_cursor) = self
+            .engine
+            .offers(self.catalog, cursor.as_deref(), &self.caller)
+            .await
+            .map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let described = |Offer { tool, only_reads }| {
+            Tool::new(tool.name, tool.description, tool.schema.as_object().cloned().unwrap_or_default())
+                .with_annotations(ToolAnnotations::new().read_only(only_reads))
+        };
+        let mut listed = ListToolsResult::with_all_items(offers.into_iter().map(described).collect());
+        listed.next_cursor = next_cursor;
+        Ok(listed)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
+        let call = self
+            .engine
+            .call_offer(self.catalog, &request.name, &arguments, &self.caller)
+            .instrument(self.span.clone());
+        let outcome = context
+            .ct
+            .run_until_cancelled(call)
+            .await
+            .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))?;
+        Ok(match outcome.ok_or_else(|| {
+            ErrorData::invalid_params(format!("Unknown tool: {}", excerpt(&request.name)), None)
+        })? {
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
+            Ok(output) => {
+                let structured = (self.catalog == McpCatalog::Everything)
+                    .then(|| serde_json::from_str(&output).unwrap_or_else(|_| json!(output)));
+                let mut result = CallToolResult::success(vec![ContentBlock::text(output)]);
+                result.structured_content =
+                    structured.map(|data| if data.is_object() { data } else { json!({"result": data}) });
+                result
+            }
+        }
+        .into())
+    }
+}

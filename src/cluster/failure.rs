@@ -1,0 +1,117 @@
+//! Turns the ways in which a cluster fails into errors. Only this file reads the cluster's wording,
+//! which it turns into codes for everything else.
+
+use std::time::Duration;
+
+use http::StatusCode;
+use serde_json::Value;
+use url::Url;
+
+use crate::core::error::{Code, Error, excerpt};
+
+/// Returns the error that a reply with a status other than 2xx amounts to.
+pub fn from_reply(status: StatusCode, body: &[u8]) -> Error {
+    let quoted = || {
+        let sentence =
+            format!("The cluster answered {status}: {}", excerpt(String::from_utf8_lossy(body).trim()));
+        sentence.trim_end_matches([':', ' ']).to_owned()
+    };
+    if !status.is_client_error() && !status.is_server_error() {
+        let advice = "masthand follows no redirects: give --cluster the final URL.";
+        return Error::new(Code::BadReply, format!("{}. {advice}", quoted()));
+    }
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    let mut error = match &json["error"] {
+        Value::String(message) => classified(status, "status_exception", message.clone()),
+        cause @ Value::Object(_) => from_cause(status, cause),
+        _ => Error::relayed(status, quoted()),
+    };
+    match status {
+        StatusCode::UNAUTHORIZED => {
+            error.code = Code::Unauthenticated;
+            error.message.push_str(
+                ". Send the cluster's credentials in the Authorization header; for a command, set MASTHAND_USER and MASTHAND_PASSWORD.",
+            );
+        }
+        StatusCode::TOO_MANY_REQUESTS => {
+            error.message.push_str(". The cluster is overloaded: try again shortly.")
+        }
+        _ => {}
+    }
+    error
+}
+
+/// The type comes from the innermost cause, as upstream's does. The message keeps the whole chain.
+pub fn from_cause(status: StatusCode, outermost: &Value) -> Error {
+    // "all shards failed" says nothing when the shards gave a reason.
+    let first = outermost["failed_shards"][0].get("reason").unwrap_or(outermost);
+    // The plugins repeat their message in a nameless cause, which is left out.
+    let chain = std::iter::successors(Some(first), |cause| {
+        cause.get("caused_by").filter(|next| next["type"] != "exception")
+    });
+    let mut type_name = "status_exception";
+    let mut reasons: Vec<&str> = Vec::new();
+    for cause in chain {
+        type_name = cause["type"].as_str().unwrap_or(type_name);
+        // A query's parser goes on to list every token that it could have taken.
+        if let Some(reason) =
+            cause["reason"].as_str().and_then(|reason| reason.split("\nWas expecting").next())
+            && !reasons.iter().any(|earlier| earlier.contains(reason))
+        {
+            reasons.push(reason);
+        }
+    }
+    let message = if reasons.is_empty() { type_name.to_owned() } else { reasons.join(": ") };
+    classified(status, type_name, message)
+}
+
+fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
+    let says = |words: &str| message.contains(words);
+    let code = match (status.as_u16(), type_name) {
+        (400, _) if message.starts_with("no handler found for uri") => Code::RouteAbsent,
+        (400, _) if says("[plugins.ml_commons.") && says("not recognized") => Code::MlSettingUnknown,
+        (_, "index_not_found_exception") => Code::IndexMissing,
+        (_, "index_closed_exception") => Code::IndexClosed,
+        (_, "resource_already_exists_exception") => Code::IndexExists,
+        (_, "too_long_http_line_exception") => Code::UriTooLong,
+        (_, "timeout_exception") => Code::Timeout,
+        (403, _) if says("alerting/monitor/search") => Code::MonitorSearchRefused,
+        (403, "security_exception") => Code::ActionRefused,
+        _ if says("Configured indices are not found") => Code::IndexMissing,
+        // Alerting says the first to a caller without a team. Anomaly Detection says the second when
+        // it cannot add its filter to a query.
+        _ if says("backend roles") || says("BoolQuery") => Code::FilteredByBackendRole,
+        _ if says("_id field") => Code::IdSortRefused,
+        (500, "alerting_exception") => Code::AlertingFailed,
+        _ => Code::Relayed,
+    };
+    Error { code, type_name: type_name.to_owned().into(), ..Error::relayed(status, message) }
+}
+
+/// How long one node has to answer, and the setting that says so.
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    pub allowed: Duration,
+    pub setting: &'static str,
+}
+
+pub fn from_transport(error: &reqwest::Error, node: &Url, Deadline { allowed, setting }: Deadline) -> Error {
+    let mut cause: &dyn std::error::Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    if error.is_connect() {
+        let advice = "Check that it is running, and that --cluster and --cluster-ca are right.";
+        Error::new(Code::Unreachable, format!("Cannot connect to the cluster at {node}: {cause}. {advice}"))
+    } else if error.is_timeout() {
+        let advice = format!("Check its load, or raise {setting}.");
+        let message = format!("The cluster at {node} timed out: no full answer within {allowed:?}. {advice}");
+        Error::new(Code::Timeout, message)
+    } else {
+        let advice = "Check the node's log, and whether --cluster should start with http or https.";
+        Error::new(
+            Code::ConnectionBroke,
+            format!("The connection to the cluster at {node} broke: {cause}. {advice}"),
+        )
+    }
+}

@@ -1,0 +1,104 @@
+//! The settings about models: the default one, what connectors may call, and the key that seals
+//! their credentials.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::create_private;
+use super::flags::Flags;
+use crate::connectors::{Egress, Remote, Trust, presets};
+use crate::core::cipher::Cipher;
+use crate::core::secret::SecretSource;
+use crate::expr::fields::Parameters;
+use crate::llm::Interface;
+use crate::resources::models::ModelSettings;
+
+const KEY_FILE: &str = "secret.key";
+
+pub struct ModelOptions {
+    settings: ModelSettings,
+    secret_key: Option<SecretString>,
+}
+
+/// The variable if it is set, or else what the settings file points to.
+fn secret(variable: &str, in_file: &Option<SecretSource>) -> Result<Option<SecretString>> {
+    let from_variable = SecretSource::variable_if_set(variable);
+    from_variable.as_ref().or(in_file.as_ref()).map(SecretSource::read).transpose()
+}
+
+impl ModelOptions {
+    pub fn read(flags: &Flags, file: &Flags) -> Result<Self> {
+        let text = |field: fn(&Flags) -> &Option<String>| field(flags).as_deref().or(field(file).as_deref());
+        let default = match (text(|all| &all.llm_url), text(|all| &all.llm_model)) {
+            (None, None) => None,
+            (Some(url), Some(model)) => {
+                let interface = presets::provider(text(|all| &all.llm_provider).unwrap_or("openai"))
+                    .ok()
+                    .filter(|known| *known != Interface::Bedrock);
+                Some(default_model(
+                    url,
+                    model,
+                    interface.context("--llm-provider is openai, anthropic or gemini")?,
+                    secret("MASTHAND_LLM_KEY", &file.llm_key)?,
+                )?)
+            }
+            _ => bail!("--llm-url and --llm-model go together"),
+        };
+        let trusted_endpoints = flags.trusted_endpoints.clone().or(file.trusted_endpoints.clone());
+        trusted_endpoints
+            .clone()
+            .map(|endpoints| Egress::new(Trust { endpoints, private_addresses: false }))
+            .transpose()
+            .context("--trusted-endpoints")?;
+        let secret_key = secret("MASTHAND_SECRET_KEY", &file.secret_key)?;
+        ensure!(
+            secret_key.as_ref().is_none_or(|key| key.expose_secret().len() >= 32),
+            "the secret_key must have at least 32 characters, chosen at random"
+        );
+        let private_endpoints = flags.private_endpoints.or(file.private_endpoints);
+        Ok(Self {
+            settings: ModelSettings { cipher: None, trusted_endpoints, private_endpoints, default },
+            secret_key,
+        })
+    }
+
+    /// Without a key in the settings, the one in the data folder is used. A server makes it.
+    pub fn into_settings(self, folder: Option<&Path>, may_create: bool) -> Result<ModelSettings> {
+        let key = match (self.secret_key, folder.map(|folder| folder.join(KEY_FILE))) {
+            (Some(key), _) => Some(key),
+            (None, Some(file)) if file.exists() => Some(SecretSource::File { file }.read()?),
+            (None, Some(file)) if may_create => {
+                Some(new_key(&file).with_context(|| format!("cannot write {}", file.display()))?)
+            }
+            _ => None,
+        };
+        Ok(ModelSettings { cipher: key.as_ref().map(Cipher::new), ..self.settings })
+    }
+}
+
+/// Renamed into place, so that a crash cannot leave half a key.
+fn new_key(path: &Path) -> std::io::Result<SecretString> {
+    let (key, draft) = (nanoid::nanoid!(43), path.with_extension("new"));
+    let mut file = create_private(&draft)?;
+    file.write_all(key.as_bytes())?;
+    file.sync_all()?;
+    std::fs::rename(draft, path).map(|()| key.into())
+}
+
+/// The operator chose this URL, so it is trusted.
+fn default_model(url: &str, model: &str, interface: Interface, key: Option<SecretString>) -> Result<Remote> {
+    ensure!(!url.contains('@'), "--llm-url must not hold credentials: set MASTHAND_LLM_KEY");
+    let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
+    url::Url::parse(&url).context("--llm-url is not a URL such as http://127.0.0.1:11434")?;
+    let credential: Parameters = key
+        .map(|key| (presets::key_name(interface).to_owned(), key.expose_secret().to_owned()))
+        .into_iter()
+        .collect();
+    let connector =
+        presets::connector(interface, model, &Parameters::from([("base_url".to_owned(), url)]), &credential)?;
+    let egress = Egress::new(Trust { endpoints: vec![".*".to_owned()], private_addresses: true })?;
+    Ok(Remote { connector, credential, egress: egress.into() })
+}

@@ -1,0 +1,244 @@
+//! Checks the settings. Flags beat `MASTHAND_*` variables, which beat the TOML file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio_rustls::TlsAcceptor;
+use url::Url;
+
+use super::access::{self, Account};
+use super::flags::{Flags, NamedCluster};
+use super::models::ModelOptions;
+use crate::api::Keys;
+use crate::cluster::{Clusters, Credentials, Options};
+use crate::core::limits::{self, Limits};
+use crate::store::{OpenSearch, Sqlite, Store};
+
+pub struct Settings {
+    pub listen: String,
+    pub tls: Option<TlsAcceptor>,
+    pub json_logs: bool,
+    pub allowed_hosts: Vec<String>,
+    pub agent_roles: Vec<String>,
+    /// Set when masthand has an account of its own, even if there are no keys.
+    pub keys: Option<Keys>,
+    pub cluster: Options,
+    pub named_clusters: BTreeMap<String, Options>,
+    pub store: StoreSettings,
+    pub agents: Option<PathBuf>,
+    pub models: ModelOptions,
+}
+
+pub enum StoreSettings {
+    Sqlite(PathBuf),
+    OpenSearch(Box<Options>),
+}
+
+impl StoreSettings {
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::Sqlite(folder) => Some(folder),
+            Self::OpenSearch(_) => None,
+        }
+    }
+
+    /// For a command that may run beside a server.
+    pub fn attach(self) -> Result<Arc<dyn Store>> {
+        let Some(folder) = self.folder() else { return self.open() };
+        Ok(Arc::new(
+            Sqlite::attach(folder)
+                .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
+        ))
+    }
+
+    pub fn open(self) -> Result<Arc<dyn Store>> {
+        Ok(match self {
+            Self::Sqlite(folder) => Arc::new(
+                Sqlite::open(&folder)
+                    .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
+            ),
+            Self::OpenSearch(options) => {
+                Arc::new(OpenSearch(Clusters::new(*options, BTreeMap::new())?.session(None, None)))
+            }
+        })
+    }
+}
+
+impl Flags {
+    /// Also puts the limits in force.
+    pub fn resolve(self) -> Result<Settings> {
+        let file = self.file()?;
+        let limits = limits(&self, &file)?;
+        limits::set(limits);
+        let models = ModelOptions::read(&self, &file)?;
+        let has_account = file.account.is_some() || !file.api_keys.is_empty();
+        let cluster = Options {
+            nodes: nodes(self.cluster.or(file.cluster).as_deref().unwrap_or("http://127.0.0.1:9200"))
+                .context("--cluster")?,
+            timeout: duration(self.cluster_timeout.or(file.cluster_timeout), Duration::from_secs(30))
+                .context("--cluster-timeout")?,
+            pass_through_timeout: duration(
+                self.pass_through_timeout.or(file.pass_through_timeout),
+                Duration::from_secs(600),
+            )
+            .context("--pass-through-timeout")?,
+            read_only: self.read_only.or(file.read_only).unwrap_or(false),
+            direct_reads: self.direct_reads.or(file.direct_reads).unwrap_or(false),
+            ca: self.cluster_ca.or(file.cluster_ca).as_deref().map(access::authorities).transpose()?,
+            insecure: self.insecure.or(file.insecure).unwrap_or(false),
+            credentials: Credentials::Forwarded,
+            certificate: None,
+            limits,
+        };
+        let named_clusters = file.clusters.into_iter().map(|(name, named)| {
+            ensure!(
+                !name.eq_ignore_ascii_case("default"),
+                "[clusters.default] is the one that --cluster names"
+            );
+            let options =
+                named.resolve(&cluster, has_account).with_context(|| format!("[clusters.{name}]"))?;
+            Ok((name, options))
+        });
+        let store = match self
+            .store
+            .or(file.store)
+            .filter(|store| !store.trim().eq_ignore_ascii_case("sqlite"))
+        {
+            None => {
+                let folder =
+                    self.data_dir.or(file.data_dir).or_else(|| Some(dirs::data_dir()?.join("masthand")));
+                StoreSettings::Sqlite(folder.context("this user has no data folder: give --data-dir")?)
+            }
+            Some(urls) => {
+                ensure!(urls.contains(':'), "--store is sqlite, or a URL such as http://127.0.0.1:9200");
+                let options =
+                    Options { nodes: nodes(&urls).context("--store")?, read_only: false, ..cluster.clone() };
+                let account =
+                    file.store_account.or(file.account.clone().filter(|_| options.nodes == cluster.nodes));
+                StoreSettings::OpenSearch(Box::new(
+                    with_account(options, account).context("[store_account]")?,
+                ))
+            }
+        };
+        let log_format = self
+            .log_format
+            .or(file.log_format)
+            .map_or("text".to_owned(), |format| format.to_ascii_lowercase());
+        ensure!(log_format == "text" || log_format == "json", "--log-format is text or json");
+        Ok(Settings {
+            listen: self.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:9292".to_owned()),
+            tls: access::acceptor(self.tls_cert.or(file.tls_cert), self.tls_key.or(file.tls_key))?,
+            json_logs: log_format == "json",
+            agents: self.agents.or(file.agents),
+            allowed_hosts: self.allowed_hosts.or(file.allowed_hosts).unwrap_or_default(),
+            agent_roles: self
+                .agent_roles
+                .or(file.agent_roles)
+                .unwrap_or_else(|| vec!["all_access".to_owned(), "ml_full_access".to_owned()]),
+            keys: has_account.then(|| access::keys(&file.api_keys)).transpose()?,
+            named_clusters: named_clusters.collect::<Result<_>>()?,
+            cluster: if has_account {
+                with_account(cluster, file.account).context("[account]")?
+            } else {
+                cluster
+            },
+            store,
+            models,
+        })
+    }
+
+    fn file(&self) -> Result<Self> {
+        let Some(path) = &self.config else { return Ok(Self::default()) };
+        let source = config::File::from(path.as_path()).format(config::FileFormat::Toml);
+        let file =
+            config::Config::builder().add_source(source).build().and_then(config::Config::try_deserialize);
+        // A syntax error quotes its line, where someone may have pasted a password.
+        let problem =
+            |error: config::ConfigError| error.to_string().lines().next().unwrap_or_default().to_owned();
+        file.map_err(|error| {
+            anyhow::anyhow!("cannot read the settings in {}: {}", path.display(), problem(error))
+        })
+    }
+}
+
+impl NamedCluster {
+    /// Nothing that authenticates to one cluster, or trusts it, carries over to another.
+    fn resolve(self, default: &Options, has_account: bool) -> Result<Options> {
+        let ca = self.ca.as_deref().map(access::authorities).transpose()?;
+        let options = Options { nodes: nodes(&self.url)?, ca, insecure: self.insecure, ..default.clone() };
+        ensure!(
+            has_account || self.account.is_none(),
+            "it can have an account only if there is an [account] or [[api_keys]] too"
+        );
+        if has_account { with_account(options, self.account) } else { Ok(options) }
+    }
+}
+
+fn with_account(options: Options, account: Option<Account>) -> Result<Options> {
+    let account = account.unwrap_or_default();
+    Ok(Options { credentials: account.credentials()?, certificate: account.certificate()?, ..options })
+}
+
+fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {
+    let usual = Limits::default();
+    let text = |field: fn(&Flags) -> &Option<String>| field(flags).clone().or_else(|| field(file).clone());
+    let limits = Limits {
+        request_size: size(text(|all| &all.max_request_size), usual.request_size)
+            .context("--max-request-size")?,
+        template_size: size(text(|all| &all.max_template_size), usual.template_size)
+            .context("--max-template-size")?,
+        reply_size: size(text(|all| &all.max_reply_size), usual.reply_size).context("--max-reply-size")?,
+        model_budget: size(text(|all| &all.model_budget), usual.model_budget).context("--model-budget")?,
+        run_time: duration(text(|all| &all.run_timeout), usual.run_time).context("--run-timeout")?,
+        client_time: duration(text(|all| &all.client_timeout), usual.client_time)
+            .context("--client-timeout")?,
+        depth: flags.max_depth.or(file.max_depth).unwrap_or(usual.depth),
+        steps: flags.max_steps.or(file.max_steps).unwrap_or(usual.steps),
+        runs: flags.max_runs.or(file.max_runs).unwrap_or(usual.runs),
+    };
+    ensure!((1..=limits::DEEPEST).contains(&limits.depth), "--max-depth is from 1 to {}", limits::DEEPEST);
+    ensure!(limits.model_budget >= 1024, "--model-budget is at least 1KB");
+    ensure!(limits.steps > 0 && limits.runs > 0, "--max-steps and --max-runs are at least 1");
+    Ok(limits)
+}
+
+/// No message repeats the text, which may hold a password.
+fn nodes(text: &str) -> Result<Vec<Url>> {
+    let node = |text: &str| {
+        let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") })
+            .context("it is not a URL such as http://127.0.0.1:9200")?;
+        ensure!(matches!(url.scheme(), "http" | "https"), "it must start with http:// or https://");
+        ensure!(url.query().is_none() && url.fragment().is_none(), "it must not have a query or a fragment");
+        Ok(url)
+    };
+    ensure!(
+        !text.contains('@'),
+        "it must not hold credentials: callers send their own, or the settings file has an [account]"
+    );
+    text.split(',').map(str::trim).map(node).collect()
+}
+
+pub fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
+    let Some(text) = text else { return Ok(default) };
+    let parsed = text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok();
+    let sane = parsed.filter(|duration| duration.is_positive() && duration.as_hours() < 24 * 365);
+    sane.map(|duration| duration.unsigned_abs())
+        .with_context(|| format!("[{text}] is not a time with a unit, such as 30s or 2m"))
+}
+
+/// `MB` is 1024 times 1024 bytes, as it is in OpenSearch's settings.
+fn size(text: Option<String>, default: usize) -> Result<usize> {
+    let Some(text) = text else { return Ok(default) };
+    let binary = ["k", "m", "g"].iter().fold(text.trim().to_lowercase(), |text, unit| {
+        text.replace(&format!("{unit}b"), &format!("{unit}ib"))
+    });
+    let bytes = binary
+        .parse::<bytesize::ByteSize>()
+        .ok()
+        .and_then(|size| usize::try_from(size.0).ok())
+        .filter(|bytes| *bytes > 0);
+    bytes.with_context(|| format!("[{text}] is not a size, such as 10MB"))
+}

@@ -1,0 +1,176 @@
+//! What a read could not see, and the one rule for what that means to its answer.
+
+use std::fmt;
+
+use super::error::{Error, Result};
+
+/// Something that a read could not see. Each holds a sentence for the person who asked.
+#[derive(Debug, Clone)]
+pub enum Gap {
+    /// Part of the data failed to be read, such as an index that the caller was refused.
+    Unread(Error),
+    /// The caller is shown only part of the data, such as one team's alerts.
+    PartialView(String),
+    /// The search passed over some data without failing, such as closed indexes or a silent node.
+    Skipped(String),
+    /// A check for missing data could not be made, so some may be missing.
+    Unchecked(String),
+    /// Only a sample, or only the first so many, were read or listed.
+    Capped(String),
+    /// There is nothing to read, because the cluster lacks the plugin that would produce it.
+    PluginAbsent(String),
+    /// Every result is there, but some of their details are not, such as names or counts.
+    MissingDetails(String),
+}
+
+impl Gap {
+    pub fn may_hide_results(&self) -> bool {
+        match self {
+            Self::Unread(_)
+            | Self::PartialView(_)
+            | Self::Skipped(_)
+            | Self::Unchecked(_)
+            | Self::Capped(_) => true,
+            Self::PluginAbsent(_) | Self::MissingDetails(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unread(error) => error.fmt(formatter),
+            Self::PartialView(sentence)
+            | Self::Skipped(sentence)
+            | Self::Unchecked(sentence)
+            | Self::Capped(sentence)
+            | Self::PluginAbsent(sentence)
+            | Self::MissingDetails(sentence) => formatter.write_str(sentence),
+        }
+    }
+}
+
+/// Something that the reader of an answer has to be told.
+#[derive(Debug, Clone)]
+pub enum Note {
+    Gap(Gap),
+    /// The answer is whole, but the question may not be the one that was meant, or a setting had no effect.
+    Hint(String),
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Gap(gap) => gap.fmt(formatter),
+            Self::Hint(sentence) => formatter.write_str(sentence),
+        }
+    }
+}
+
+/// The notes on one answer, in order and without repeats. Adding one means saying whether it is a
+/// gap or a hint.
+#[derive(Debug, Clone, Default)]
+#[must_use = "dropping notes can turn a partial answer into a false all-clear"]
+pub struct Notes(Vec<Note>);
+
+/// How far an answer can be relied on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Coverage {
+    Complete,
+    /// There may be results that were not seen, so triage cannot say `ok`.
+    Partial,
+}
+
+impl Notes {
+    pub fn gap(&mut self, gap: Gap) {
+        self.add(Note::Gap(gap));
+    }
+
+    pub fn hint(&mut self, sentence: impl Into<String>) {
+        self.add(Note::Hint(sentence.into()));
+    }
+
+    pub fn append(&mut self, others: Self) {
+        for note in others.0 {
+            self.add(note);
+        }
+    }
+
+    fn add(&mut self, note: Note) {
+        let sentence = note.to_string();
+        if self.0.iter().all(|earlier| earlier.to_string() != sentence) {
+            self.0.push(note);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.0.iter().filter_map(|note| match note {
+            Note::Gap(gap) => Some(gap),
+            Note::Hint(_) => None,
+        })
+    }
+
+    /// Returns every note as it is shown.
+    pub fn sentences(&self) -> Vec<String> {
+        self.0.iter().map(Note::to_string).collect()
+    }
+
+    /// Decides what the gaps mean for an answer. One that found nothing, while some of the data
+    /// failed to be read, is an error. Any other stands, with these notes beside it.
+    pub fn judge(&self, found_nothing: bool) -> Result<Coverage> {
+        for gap in self.gaps() {
+            if found_nothing && let Gap::Unread(error) = gap {
+                return Err(error.clone().during("None were found, but not everything could be read"));
+            }
+        }
+        Ok(if self.gaps().any(Gap::may_hide_results) { Coverage::Partial } else { Coverage::Complete })
+    }
+}
+
+impl From<Gap> for Notes {
+    fn from(gap: Gap) -> Self {
+        Self(vec![Note::Gap(gap)])
+    }
+}
+
+impl Extend<Gap> for Notes {
+    fn extend<I: IntoIterator<Item = Gap>>(&mut self, gaps: I) {
+        for gap in gaps {
+            self.gap(gap);
+        }
+    }
+}
+
+impl FromIterator<Gap> for Notes {
+    fn from_iter<I: IntoIterator<Item = Gap>>(gaps: I) -> Self {
+        let mut notes = Self::default();
+        notes.extend(gaps);
+        notes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_answer_with_unread_data_is_an_error_and_any_other_is_partial() {
+        let notes = Notes::from(Gap::Unread(Error::forbidden("Index [a] was not read")));
+        assert!(notes.judge(true).unwrap_err().is_forbidden());
+        assert_eq!(notes.judge(false).unwrap(), Coverage::Partial);
+        assert_eq!(Notes::from(Gap::PartialView("One team.".into())).judge(true).unwrap(), Coverage::Partial);
+    }
+
+    #[test]
+    fn hints_and_harmless_gaps_leave_an_answer_complete_and_are_told_once() {
+        let mut notes = Notes::from(Gap::PluginAbsent("No plugin.".into()));
+        notes.hint("Ignored.");
+        notes.hint("Ignored.");
+        assert_eq!(notes.judge(true).unwrap(), Coverage::Complete);
+        assert_eq!(notes.sentences(), ["No plugin.", "Ignored."]);
+    }
+}

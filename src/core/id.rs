@@ -1,0 +1,7 @@
+//! IDs for stored records, runs and requests.
+
+/// Returns a random ID in the style of upstream's. It has only letters and digits, because a
+/// leading `_` would read as a route and a leading `-` as a flag.
+pub fn new_id() -> String {
+    nanoid::nanoid!(20, &nanoid::alphabet::SAFE[2..])
+}

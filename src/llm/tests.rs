@@ -1,0 +1,164 @@
+//! Each format against the shapes in its provider's guide to tool use, with our own words in them.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+fn offer() -> ToolOffer {
+    let schema =
+        json!({"type": "object", "properties": {"index": {"type": "string"}}, "additionalProperties": false});
+    ToolOffer { name: "count".into(), description: "Counts".into(), schema, strict: false }
+}
+
+fn offered(interface: Interface) -> Value {
+    let members = interface.tool_configs(&interface.definition(&offer()).to_string(), true);
+    serde_json::from_str(&format!("{{{}}}", members.trim_start_matches(','))).unwrap()
+}
+
+/// Reads a reply that asks for `count` twice, and answers with one success and one failure.
+fn answered(interface: Interface, reply: Value) -> Value {
+    let said = interface.read(&reply).unwrap();
+    let calls: Vec<_> = said.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+    assert_eq!(calls, [r#"count {"index":"a"}"#, r#"count {"index":"b"}"#]);
+    assert_eq!((said.text.as_str(), said.usage, said.cut_short), ("Looking.", Some((30, 7)), false));
+    interface.results(&said.calls, &[("3".into(), false), ("closed".into(), true)]).into()
+}
+
+#[test]
+fn openai() {
+    let function =
+        json!({"name": "count", "description": "Counts", "parameters": offer().schema, "strict": false});
+    assert_eq!(offered(Interface::OpenAi), json!({"tools": [{"type": "function", "function": function}]}));
+    let call = |id, index| json!({"id": id, "type": "function", "function": {"name": "count", "arguments": json!({"index": index}).to_string()}});
+    let message = json!({"role": "assistant", "content": "Looking.", "tool_calls": [call("call_1", "a"), call("call_2", "b")]});
+    let reply = json!({
+        "object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls"}],
+        "usage": {"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": 37},
+    });
+    assert_eq!(
+        answered(Interface::OpenAi, reply),
+        json!([
+            {"role": "tool", "tool_call_id": "call_1", "content": "3"},
+            {"role": "tool", "tool_call_id": "call_2", "content": "closed"},
+        ])
+    );
+}
+
+#[test]
+fn anthropic() {
+    let tool = json!({"name": "count", "description": "Counts", "input_schema": offer().schema});
+    assert_eq!(offered(Interface::Anthropic), json!({"tools": [tool]}));
+    let call = |id, index| json!({"type": "tool_use", "id": id, "name": "count", "input": {"index": index}});
+    let reply = json!({
+        "type": "message", "role": "assistant", "stop_reason": "tool_use",
+        "content": [{"type": "text", "text": "Looking."}, call("toolu_1", "a"), call("toolu_2", "b")],
+        "usage": {"input_tokens": 30, "output_tokens": 7},
+    });
+    assert_eq!(
+        answered(Interface::Anthropic, reply),
+        json!([{"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": "toolu_1", "content": "3"},
+            {"type": "tool_result", "tool_use_id": "toolu_2", "content": "closed", "is_error": true},
+        ]}])
+    );
+}
+
+#[test]
+fn bedrock_converse() {
+    let tool = json!({"toolSpec": {"name": "count", "description": "Counts", "inputSchema": {"json": offer().schema}}});
+    assert_eq!(offered(Interface::Bedrock), json!({"toolConfig": {"tools": [tool]}}));
+    let call = |id, index| json!({"toolUse": {"toolUseId": id, "name": "count", "input": {"index": index}}});
+    let reply = json!({
+        "output": {"message": {"role": "assistant", "content": [{"text": "Looking."}, call("t1", "a"), call("t2", "b")]}},
+        "stopReason": "tool_use", "usage": {"inputTokens": 30, "outputTokens": 7, "totalTokens": 37},
+    });
+    assert_eq!(
+        answered(Interface::Bedrock, reply),
+        json!([{"role": "user", "content": [
+            {"toolResult": {"toolUseId": "t1", "content": [{"text": "3"}]}},
+            {"toolResult": {"toolUseId": "t2", "content": [{"text": "closed"}], "status": "error"}},
+        ]}])
+    );
+}
+
+#[test]
+fn gemini() {
+    let parameters = json!({"type": "object", "properties": {"index": {"type": "string"}}});
+    assert_eq!(
+        offered(Interface::Gemini),
+        json!({
+            "tools": [{"functionDeclarations": [{"name": "count", "description": "Counts", "parameters": parameters}]}],
+            "toolConfig": {"functionCallingConfig": {"mode": "AUTO"}},
+        })
+    );
+    let call = |index| json!({"functionCall": {"name": "count", "args": {"index": index}}, "thoughtSignature": "c2ln"});
+    let content = json!({"role": "model", "parts": [{"text": "Hmm.", "thought": true}, {"text": "Looking."}, call("a"), call("b")]});
+    let reply = json!({
+        "candidates": [{"content": content, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 30, "candidatesTokenCount": 7},
+    });
+    assert_eq!(Interface::Gemini.read(&reply).unwrap().message, content, "signatures go back as they came");
+    assert_eq!(
+        answered(Interface::Gemini, reply),
+        json!([{"role": "user", "parts": [
+            {"functionResponse": {"name": "count", "response": {"text": "3"}}},
+            {"functionResponse": {"name": "count", "response": {"error": "closed"}}},
+        ]}])
+    );
+}
+
+fn assembled(interface: Interface, chunks: &[Value]) -> (String, Option<ModelResponse>) {
+    let mut assembly = interface.start_stream(&mut json!({})).unwrap();
+    let words = chunks.iter().filter_map(|chunk| assembly.add(chunk)).collect();
+    (words, assembly.finish().map(|reply| interface.read(&reply).unwrap()))
+}
+
+#[test]
+fn streams_come_together_unless_they_break_off() {
+    let delta = |delta| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": null}]});
+    let openai = [
+        delta(json!({"role": "assistant", "content": "Look"})),
+        delta(json!({"content": "ing."})),
+        delta(
+            json!({"tool_calls": [{"index": 0, "id": "c", "type": "function", "function": {"name": "count", "arguments": ""}}]}),
+        ),
+        delta(json!({"tool_calls": [{"index": 0, "function": {"arguments": "{\"index\":"}}]})),
+        delta(json!({"tool_calls": [{"index": 0, "function": {"arguments": "\"a\"}"}}]})),
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls"}]}),
+        json!({"choices": [], "usage": {"prompt_tokens": 30, "completion_tokens": 7}}),
+    ];
+    let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let anthropic = [
+        json!({"type": "message_start", "message": {"content": [], "usage": {"input_tokens": 30, "output_tokens": 1}}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+        delta(0, json!({"type": "text_delta", "text": "Looking."})),
+        json!({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use", "id": "c", "name": "count", "input": {}}}),
+        delta(1, json!({"type": "input_json_delta", "partial_json": "{\"index\":"})),
+        delta(1, json!({"type": "input_json_delta", "partial_json": "\"a\"}"})),
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 7}}),
+    ];
+    for (interface, chunks) in [(Interface::OpenAi, openai), (Interface::Anthropic, anthropic)] {
+        let (words, said) = assembled(interface, &chunks);
+        let said = said.unwrap();
+        assert_eq!((words.as_str(), said.text.as_str(), said.usage), ("Looking.", "Looking.", Some((30, 7))));
+        assert_eq!(said.calls, [call(&json!("c"), &json!("count"), &json!({"index": "a"}))]);
+        assert_eq!(assembled(interface, &chunks[..5]).1, None);
+    }
+}
+
+#[test]
+fn the_text_protocol_finds_its_object_among_prose() {
+    let read = |text: &str| text::read(&json!({"response": text}));
+    let said =
+        read("Sure {so}:\n```json\n{\"action\": \"count\", \"action_input\": {\"index\": \"a\"}}\n```");
+    assert_eq!(said.calls, [call(&Value::Null, &json!("count"), &json!({"index": "a"}))]);
+    assert_eq!(read("{\"final_answer\": \"two\nlines, \"quoted\"\"}").text, "two\nlines, \"quoted\"");
+    assert_eq!(read("Set {\"a\": 1}.").text, "Set {\"a\": 1}.");
+}
+
+#[test]
+fn another_format_is_an_error_and_not_an_empty_answer() {
+    assert!(
+        Interface::OpenAi.read(&json!({"content": []})).unwrap_err().message.contains("not in the format")
+    );
+}

@@ -1,0 +1,3 @@
+//! Registered agents.
+
+pub mod definition;

@@ -1,0 +1,167 @@
+//! Finds the ways in which a reply with status 200 is incomplete, before a filter can hide them.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{path_of, query_parameter};
+use crate::cluster::Session;
+use crate::cluster::coverage::{RemoteClusters, Shards};
+use crate::core::error::{Error, Result};
+use crate::core::gap::{Gap, Notes};
+
+/// The members by which a reply says that it is incomplete. Any API's reply is read as this, and
+/// one API's member of another type must not hide the rest.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reported {
+    #[serde(deserialize_with = "if_it_fits")]
+    timed_out: bool,
+
+    #[serde(deserialize_with = "if_it_fits")]
+    acknowledged: Option<bool>,
+    #[serde(deserialize_with = "if_it_fits")]
+    _shards: Option<Shards>,
+    #[serde(deserialize_with = "if_it_fits")]
+    _clusters: Option<RemoteClusters>,
+    #[serde(deserialize_with = "if_it_fits")]
+    _nodes: Option<Nodes>,
+    #[serde(deserialize_with = "if_it_fits")]
+    errors: bool,
+    error: Option<Value>,
+    #[serde(deserialize_with = "if_it_fits")]
+    failures: Vec<IgnoredAny>,
+    #[serde(deserialize_with = "if_it_fits")]
+    node_failures: Vec<IgnoredAny>,
+    #[serde(deserialize_with = "if_it_fits")]
+    task_failures: Vec<IgnoredAny>,
+    /// The searches of an `_msearch`.
+    #[serde(deserialize_with = "if_it_fits")]
+    responses: Vec<Reported>,
+    /// The documents of an `_mget`.
+    #[serde(deserialize_with = "if_it_fits")]
+    docs: Vec<Fetched>,
+    #[serde(deserialize_with = "if_it_fits")]
+    count: Option<u64>,
+    #[serde(deserialize_with = "if_it_fits")]
+    hits: Option<HitCount>,
+}
+
+/// Unlike `serde_with::DefaultOnError`, this does not copy a large member before it reads it.
+fn if_it_fits<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(member: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(member)?.get()).unwrap_or_default())
+}
+
+#[derive(Deserialize)]
+struct HitCount {
+    total: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Nodes {
+    total: u32,
+    failed: u32,
+}
+
+#[derive(Deserialize)]
+struct Fetched {
+    error: Option<IgnoredAny>,
+}
+
+/// Returns what the reply to `target` lacks. A partial search is an error, unless the URI asks for
+/// partial results.
+pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes> {
+    let is_object = reply.trim_start().starts_with('{');
+    let reported: Reported =
+        if is_object { serde_json::from_str(reply).unwrap_or_default() } else { Reported::default() };
+    let path = path_of(target);
+    let has_segment = |names: &[&str]| path.split('/').any(|segment| names.contains(&segment));
+    let mut notes = reported.gaps_of_any_api();
+    if has_segment(&["_search", "_count", "_msearch"]) {
+        notes.append(reported.gaps_of_search(target)?);
+        if let Some(shards) = reported._shards.as_ref().filter(|_| reported.found_nothing()) {
+            notes.append(Box::pin(cluster.skipped_indexes(path, shards.total)).await?);
+            notes.extend(Box::pin(cluster.protected_index(path, shards.total)).await?);
+        }
+        notes.judge(reported.found_nothing())?;
+    } else if let Some(shards) = &reported._shards {
+        if shards.failed > 0 {
+            let cause = shards.first_failure().map_or(String::new(), |cause| format!(": {cause}"));
+            notes.gap(Gap::Skipped(format!("{} of {} shards failed{cause}.", shards.failed, shards.total)));
+        }
+        if shards.successful < shards.total && has_segment(&["_stats", "_segments"]) {
+            notes.extend(Box::pin(cluster.lost_shards(path)).await);
+        }
+    }
+    Ok(notes)
+}
+
+impl Reported {
+    fn found_nothing(&self) -> bool {
+        let total = self.hits.as_ref().and_then(|hits| hits.total.as_ref());
+        self.count == Some(0) || total.is_some_and(|total| *total == 0 || total["value"] == 0)
+    }
+
+    fn gaps_of_any_api(&self) -> Notes {
+        let mut notes = Notes::default();
+        match self._nodes {
+            Some(Nodes { total: 0, .. }) => notes.hint("No node has that ID or name."),
+            Some(Nodes { total, failed: failed @ 1.. }) => {
+                notes.gap(Gap::Skipped(format!("{failed} of {total} nodes did not answer.")));
+            }
+            _ => {}
+        }
+        if !self.node_failures.is_empty() || !self.task_failures.is_empty() {
+            notes.gap(Gap::Skipped(
+                "Some nodes or tasks did not answer; the reply's failures say which.".to_owned(),
+            ));
+        }
+        if self.errors
+            || !self.failures.is_empty()
+            || self.docs.iter().any(|document| document.error.is_some())
+        {
+            notes.gap(Gap::Skipped(
+                "Some items of the request failed; the reply's items say which.".to_owned(),
+            ));
+        }
+        if self.acknowledged == Some(false) {
+            notes.hint("The cluster did not acknowledge the change in time. It may still be applied.");
+        }
+        notes
+    }
+
+    fn gaps_of_search(&self, target: &str) -> Result<Notes> {
+        let mut notes = Notes::default();
+        let allows_partial = query_parameter(target, "allow_partial_search_results");
+        let shows_shards =
+            self._shards.is_some() || self.responses.iter().any(|search| search._shards.is_some());
+        if !shows_shards && allows_partial != Some("false") {
+            let sentence = "The reply does not show _shards, so a lost shard would go unnoticed.";
+            notes.gap(Gap::Unchecked(sentence.to_owned()));
+        }
+        match self.require_complete_search() {
+            Err(error) if allows_partial == Some("true") => notes.gap(Gap::Skipped(error.message)),
+            other => other?,
+        }
+        // When one search of an `_msearch` fails, the others still have answers.
+        for search in &self.responses {
+            if let Err(error) = search.require_complete_search() {
+                notes.gap(Gap::Skipped(error.message));
+            }
+        }
+        for search in std::iter::once(self).chain(&self.responses) {
+            notes.extend(search._clusters.as_ref().and_then(RemoteClusters::gap));
+        }
+        Ok(notes)
+    }
+
+    fn require_complete_search(&self) -> Result<()> {
+        if let Some(error) = &self.error {
+            let reason =
+                error["root_cause"][0]["reason"].as_str().or(error["reason"].as_str()).unwrap_or_default();
+            return Err(Error::invalid(format!("One of the searches failed: {reason}")));
+        }
+        self._shards.as_ref().map_or(Ok(()), |shards| shards.require_all(self.timed_out))
+    }
+}

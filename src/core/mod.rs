@@ -9,3 +9,4 @@ pub mod limits;
 pub mod owner;
 pub mod secret;
 pub mod sigv4;
+pub mod work;

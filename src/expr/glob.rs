@@ -1,34 +1,46 @@
 //! Wildcard patterns: `*` is any run of characters and `?` any one.
 
-/// A backslash makes the next character literal.
+use crate::core::error::Result;
+use crate::core::work::Stop;
+
+/// Whether the pattern matches the whole text. A backslash makes the next character literal.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let (mut pattern, mut text) = (pattern.chars(), text.chars());
-    // Only the latest `*` ever needs to take more.
-    let mut star = None;
+    matches_until(pattern, text, &Stop::NEVER).unwrap_or(false)
+}
+
+/// Like [`matches`], for patterns and texts that may be long. The time grows with their product.
+pub fn matches_until(pattern: &str, text: &str, stop: &Stop) -> Result<bool> {
+    let mut pattern = pattern.chars();
+    let mut text = text.chars();
+    // After a mismatch, only the latest `*` ever needs to take one more character.
+    let mut latest_star = None;
     loop {
         let mut rest = text.clone();
-        let fits = match (pattern.next(), rest.next()) {
+        let is_same = match (pattern.next(), rest.next()) {
             (Some('*'), _) => {
-                star = Some((pattern.clone(), text.clone()));
+                latest_star = Some((pattern.clone(), text.clone()));
                 continue;
             }
-            (None, None) => return true,
+            (None, None) => return Ok(true),
             (Some('?'), Some(_)) => true,
             (Some('\\'), Some(actual)) => pattern.next().unwrap_or('\\') == actual,
             (wanted, actual) => wanted == actual,
         };
-        match &mut star {
-            _ if fits => text = rest,
-            Some((after_star, taken)) if !taken.as_str().is_empty() => {
-                taken.next();
-                (pattern, text) = (after_star.clone(), taken.clone());
-            }
-            _ => return false,
+        if is_same {
+            text = rest;
+            continue;
         }
+        stop.check()?;
+        let Some((pattern_after_star, text_after_star)) = &mut latest_star else { return Ok(false) };
+        if text_after_star.next().is_none() {
+            return Ok(false);
+        }
+        pattern = pattern_after_star.clone();
+        text = text_after_star.clone();
     }
 }
 
-/// Whether any pattern fits any name. No patterns is no filter.
+/// Whether any pattern matches any name. An empty list of patterns matches everything.
 pub fn any_match(patterns: &[String], names: &[String]) -> bool {
     patterns.is_empty() || patterns.iter().any(|pattern| names.iter().any(|name| matches(pattern, name)))
 }

@@ -1,8 +1,10 @@
 //! Keeps or drops parts of a JSON value by dotted paths, as `filter_path` and `_source` do.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::glob;
+use crate::core::error::Result;
+use crate::core::work::Stop;
 
 #[derive(Default)]
 pub struct Projection {
@@ -10,8 +12,15 @@ pub struct Projection {
     exclude: Vec<Vec<String>>,
 }
 
-/// What is left of each path that still applies.
+/// The remaining names of each path that has matched so far.
 type Paths<'a> = Vec<&'a [String]>;
+
+/// What happens to the parts that the paths name.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Include,
+    Exclude,
+}
 
 impl Projection {
     /// Paths are separated by commas, and `-` before one excludes it. `**` is one or more names.
@@ -28,64 +37,88 @@ impl Projection {
 
     /// In `_source`, a leading `*` reaches any depth.
     pub fn from_source(include: &[String], exclude: &[String]) -> Self {
-        let deep = |path: &String| path.starts_with('*').then(|| names(&format!("**.{path}")));
-        let paths =
-            |all: &[String]| all.iter().map(|path| names(path)).chain(all.iter().filter_map(deep)).collect();
+        let paths = |given: &[String]| {
+            let mut paths = Vec::new();
+            for path in given {
+                paths.push(names(path));
+                if path.starts_with('*') {
+                    paths.push(names(&format!("**.{path}")));
+                }
+            }
+            paths
+        };
         Self { include: paths(include), exclude: paths(exclude) }
     }
 
     pub fn apply(&self, value: Value) -> Value {
-        let empty =
-            if value.is_array() { Value::Array(Vec::new()) } else { Value::Object(Default::default()) };
-        let mut kept = Some(value);
-        for (paths, keep) in [(&self.include, true), (&self.exclude, false)] {
-            if !paths.is_empty() {
-                kept =
-                    kept.and_then(|value| project(value, &paths.iter().map(Vec::as_slice).collect(), keep));
+        self.apply_until(value, &Stop::NEVER).unwrap_or_default()
+    }
+
+    pub fn apply_until(&self, mut value: Value, stop: &Stop) -> Result<Value> {
+        let empty = if value.is_array() { Value::Array(Vec::new()) } else { Value::Object(Map::new()) };
+        for (paths, mode) in [(&self.include, Mode::Include), (&self.exclude, Mode::Exclude)] {
+            if paths.is_empty() {
+                continue;
+            }
+            match project(value, &paths.iter().map(Vec::as_slice).collect(), mode, stop)? {
+                Some(kept) => value = kept,
+                None => return Ok(empty),
             }
         }
-        kept.unwrap_or(empty)
+        Ok(value)
     }
 }
 
-/// `\.` is a dot inside a name.
+/// Splits a path at its dots. `\.` is a dot inside a name.
 fn names(path: &str) -> Vec<String> {
     path.replace("\\.", "\0").split('.').map(|name| name.replace('\0', ".")).collect()
 }
 
-/// `None` if nothing of the value is left.
-fn project(value: Value, paths: &Paths, keep: bool) -> Option<Value> {
-    if paths.is_empty() || paths.iter().any(|path| path.is_empty()) {
-        return (paths.is_empty() != keep).then_some(value);
+/// Returns what is left of the value, if anything is.
+fn project(value: Value, paths: &Paths, mode: Mode, stop: &Stop) -> Result<Option<Value>> {
+    stop.check()?;
+    if paths.iter().any(|path| path.is_empty()) {
+        return Ok((mode == Mode::Include).then_some(value));
     }
     match value {
-        Value::Object(members) => {
-            let kept = members
-                .into_iter()
-                .filter_map(|(name, member)| Some((project(member, &past(paths, &name), keep)?, name)));
-            let kept: serde_json::Map<_, _> = kept.map(|(member, name)| (name, member)).collect();
-            (!kept.is_empty()).then_some(Value::Object(kept))
+        Value::Object(members) if !paths.is_empty() => {
+            let mut kept = Map::new();
+            for (name, member) in members {
+                if let Some(member) = project(member, &paths_below(paths, &name, stop)?, mode, stop)? {
+                    kept.insert(name, member);
+                }
+            }
+            Ok((!kept.is_empty()).then_some(Value::Object(kept)))
         }
-        Value::Array(items) => {
-            let kept: Vec<_> = items.into_iter().filter_map(|item| project(item, paths, keep)).collect();
-            (!kept.is_empty()).then_some(Value::Array(kept))
+        Value::Array(items) if !paths.is_empty() => {
+            let mut kept = Vec::new();
+            for item in items {
+                if let Some(item) = project(item, paths, mode, stop)? {
+                    kept.push(item);
+                }
+            }
+            Ok((!kept.is_empty()).then_some(Value::Array(kept)))
         }
-        scalar => (!keep).then_some(scalar),
+        unnamed => Ok((mode == Mode::Exclude).then_some(unnamed)),
     }
 }
 
-fn past<'a>(paths: &Paths<'a>, name: &str) -> Paths<'a> {
-    let mut next = Vec::new();
+/// Returns the paths that go on inside the member with this name.
+fn paths_below<'a>(paths: &Paths<'a>, name: &str, stop: &Stop) -> Result<Paths<'a>> {
+    let mut below = Vec::new();
     for path in paths {
-        if let Some((first, rest)) = path.split_first() {
-            next.extend(glob::matches(first, name).then_some(rest));
-            next.extend((first == "**").then_some(*path));
+        let Some((first, rest)) = path.split_first() else { continue };
+        if glob::matches_until(first, name, stop)? {
+            below.push(rest);
+        }
+        if first == "**" {
+            below.push(*path);
         }
     }
     // Several `**` reach the same place by many ways.
-    next.sort_by_key(|path| (path.as_ptr().addr(), path.len()));
-    next.dedup_by(|a, b| std::ptr::eq(*a, *b));
-    next
+    below.sort_by_key(|path| (path.as_ptr().addr(), path.len()));
+    below.dedup_by(|a, b| std::ptr::eq(*a, *b));
+    Ok(below)
 }
 
 #[cfg(test)]

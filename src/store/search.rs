@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Collection, Record, Store};
 use crate::core::error::{Code, Error, Result};
+use crate::core::work::Stop;
 use crate::expr::query::{Document, Mapping, Rank, Refusal, Search};
 
 pub struct Matches {
@@ -47,7 +48,10 @@ impl dyn Store {
         let (mut total, mut best) = (0, Vec::new());
         let mut consider = |record| {
             let Some(record) = view(record) else { return };
-            let Some(rank) = search.rank(Document { id: &record.id, body: &record.body }) else { return };
+            let Ok(Some(rank)) = search.rank(Document { id: &record.id, body: &record.body }, &Stop::NEVER)
+            else {
+                return;
+            };
             total += 1;
             best.push((record, rank));
             if best.len() > wanted * 2 + 100 {
@@ -58,8 +62,7 @@ impl dyn Store {
         self.for_each(collection, parent, consider).await?;
         keep_best(&mut best);
         let page = best.into_iter().skip(search.from).map(|(mut record, rank)| {
-            record.body =
-                search.source.as_ref().map_or(Value::Null, |source| source.apply(record.body.take()));
+            record.body = search.source_of(record.body.take(), &Stop::NEVER).unwrap_or_default();
             (record, rank)
         });
         Ok(Matches { total, page: page.collect() })

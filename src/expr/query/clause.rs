@@ -6,10 +6,12 @@ use serde_json::{Map, Value};
 
 use super::field::{Field, Kind, Scalar};
 use super::{Document, Mapping, Refusal, one_or_many};
+use crate::core::error::Error;
+use crate::core::work::Stop;
 use crate::expr::{glob, json};
 
-/// Options that clients send by default, and that change nothing here.
-const INERT: [&str; 9] = [
+/// Clients send these options by default, and they change nothing here.
+const IGNORED_OPTIONS: [&str; 9] = [
     "boost",
     "_name",
     "adjust_pure_negative",
@@ -33,7 +35,7 @@ pub enum Clause {
         pattern: String,
         ignore_case: bool,
     },
-    /// Each bound, with the orderings of a value against it that fail.
+    /// A value fails a bound if it compares to it in one of the listed ways.
     Range {
         field: Field,
         bounds: Vec<(Scalar, &'static [Ordering])>,
@@ -55,7 +57,7 @@ pub fn object<'a>(what: &str, value: &'a Value) -> Result<&'a Map<String, Value>
 pub fn only_options(what: &str, options: &Value, known: &[&str]) -> Result<(), Refusal> {
     match object(what, options)?
         .keys()
-        .find(|key| !known.contains(&key.as_str()) && !INERT.contains(&key.as_str()))
+        .find(|key| !known.contains(&key.as_str()) && !IGNORED_OPTIONS.contains(&key.as_str()))
     {
         Some(key) => {
             Err(Refusal::Shape(format!("[{what}] does not support [{key}] in a search of stored resources")))
@@ -64,7 +66,7 @@ pub fn only_options(what: &str, options: &Value, known: &[&str]) -> Result<(), R
     }
 }
 
-fn sole<'a>(what: &str, value: &'a Value) -> Result<(&'a str, &'a Value), Refusal> {
+fn only_member<'a>(what: &str, value: &'a Value) -> Result<(&'a str, &'a Value), Refusal> {
     let mut members = object(what, value)?.iter().filter(|(key, _)| *key != "boost" && *key != "_name");
     match (members.next(), members.next()) {
         (Some((key, value)), None) => Ok((key, value)),
@@ -81,14 +83,14 @@ fn scalar(what: &str, value: &Value) -> Result<String, Refusal> {
     }
 }
 
-/// `{"field": "text"}` or `{"field": {"<key>": "text", ...}}`.
+/// Reads `{"field": "text"}` or `{"field": {"<key>": "text", ...}}`.
 fn field_and_text<'a>(
     what: &str,
     body: &'a Value,
     options: &[&str],
     mapping: Mapping,
 ) -> Result<(Field, String, &'a Value), Refusal> {
-    let (name, spec) = sole(what, body)?;
+    let (name, spec) = only_member(what, body)?;
     let text = match spec {
         Value::Object(members) => {
             only_options(what, spec, options)?;
@@ -99,7 +101,7 @@ fn field_and_text<'a>(
     Ok((Field::new(name, mapping), scalar(what, text)?, spec))
 }
 
-/// `2`, `-1` or `75%` of `total`.
+/// Reads `2`, `-1` or `75%`, and returns how many of `total` that is.
 fn minimum_should_match(spec: &Value, total: usize) -> Result<Option<usize>, Refusal> {
     let Some(text) = spec.get("minimum_should_match").map(json::to_text) else { return Ok(None) };
     let number: i32 = text.trim_end_matches('%').parse().map_err(|_| {
@@ -124,12 +126,12 @@ impl Clause {
     }
 
     pub fn parse(query: &Value, mapping: Mapping) -> Result<Self, Refusal> {
-        let (kind, body) = sole("query", query)?;
+        let (kind, body) = only_member("query", query)?;
         match kind {
             "match_all" => only_options(kind, body, &[]).map(|()| Self::all()),
             "match" => Self::words(body, mapping),
             "term" | "prefix" | "wildcard" => Self::term(kind, body, mapping),
-            "terms" => sole(kind, body)
+            "terms" => only_member(kind, body)
                 .and_then(|(name, values)| Self::one_of(kind, Field::new(name, mapping), values)),
             "ids" => only_options(kind, body, &["values"])
                 .and_then(|()| Self::one_of(kind, Field::new("_id", mapping), &body["values"])),
@@ -150,11 +152,11 @@ impl Clause {
         let options = ["query", "operator", "minimum_should_match", "zero_terms_query"];
         let (field, text, spec) = field_and_text("match", body, &options, mapping)?;
         let terms = field.analyse(&text)?;
-        let says =
+        let option_is =
             |option: &str, word| spec[option].as_str().is_some_and(|given| given.eq_ignore_ascii_case(word));
         let needed = match minimum_should_match(spec, terms.len())? {
-            _ if terms.is_empty() && says("zero_terms_query", "all") => 0,
-            _ if says("operator", "and") => terms.len().max(1),
+            _ if terms.is_empty() && option_is("zero_terms_query", "all") => 0,
+            _ if option_is("operator", "and") => terms.len().max(1),
             given => given.unwrap_or(1).max(1),
         };
         Ok(Self::Terms { field, terms, needed })
@@ -199,7 +201,7 @@ impl Clause {
 
     fn range(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
         use Ordering::{Equal, Greater, Less};
-        let (name, spec) = sole("range", body)?;
+        let (name, spec) = only_member("range", body)?;
         only_options(
             "range",
             spec,
@@ -216,7 +218,7 @@ impl Clause {
         let field = Field::new(name, mapping);
         let mut bounds = Vec::new();
         for (key, value) in object("range", spec)?.iter().filter(|(_, value)| !value.is_null()) {
-            let (late, failing): (_, &[_]) = match key.as_str() {
+            let (round_up, failing): (_, &[_]) = match key.as_str() {
                 "from" if spec["include_lower"] == false => (true, &[Less, Equal]),
                 "to" if spec["include_upper"] == false => (false, &[Greater, Equal]),
                 "gt" => (true, &[Less, Equal]),
@@ -225,7 +227,7 @@ impl Clause {
                 "lte" | "to" => (true, &[Greater]),
                 _ => continue,
             };
-            bounds.push((field.term(&scalar("range", value)?, late)?, failing));
+            bounds.push((field.term(&scalar("range", value)?, round_up)?, failing));
         }
         Ok(Self::Range { field, bounds })
     }
@@ -239,43 +241,69 @@ impl Clause {
                 .map(|query| Self::parse(query, mapping))
                 .collect::<Result<Vec<_>, _>>()
         };
-        let (must, filter, must_not, should) =
-            (clauses("must")?, clauses("filter")?, clauses("must_not")?, clauses("should")?);
+        let must = clauses("must")?;
+        let filter = clauses("filter")?;
+        let must_not = clauses("must_not")?;
+        let should = clauses("should")?;
         let only_optional = must.is_empty() && filter.is_empty() && !should.is_empty();
         let needed = minimum_should_match(body, should.len())?.unwrap_or(0).max(only_optional.into());
         Ok(Self::Bool { must, filter, must_not, should, needed })
     }
 
-    /// `None` if the document does not match.
-    pub fn score(&self, document: Document) -> Option<f64> {
+    /// Returns the document's score, or `None` if it does not match.
+    pub fn score(&self, document: Document, stop: &Stop) -> Result<Option<f64>, Error> {
+        stop.check()?;
         match self {
             Self::Terms { field, terms, needed } => {
-                let values = field.values(document);
-                let found = terms.iter().filter(|term| values.contains(term)).count();
-                (found >= *needed).then_some(found.max(1) as f64)
+                let mut values = field.values(document);
+                values.sort_by(Scalar::compare);
+                let is_present =
+                    |term: &&Scalar| values.binary_search_by(|value| value.compare(term)).is_ok();
+                let found = terms.iter().filter(is_present).count();
+                Ok((found >= *needed).then_some(found.max(1) as f64))
             }
             Self::Pattern { field, pattern, ignore_case } => {
-                let fits = |value: &Scalar| match value {
-                    Scalar::Text(text) if *ignore_case => glob::matches(pattern, &text.to_lowercase()),
-                    Scalar::Text(text) => glob::matches(pattern, text),
-                    Scalar::Number(_) => false,
-                };
-                field.values(document).iter().any(fits).then_some(1.0)
+                for value in field.values(document) {
+                    stop.check()?;
+                    let Scalar::Text(text) = value else { continue };
+                    let text = if *ignore_case { text.to_lowercase() } else { text };
+                    if glob::matches_until(pattern, &text, stop)? {
+                        return Ok(Some(1.0));
+                    }
+                }
+                Ok(None)
             }
             Self::Range { field, bounds } => {
                 let within = |value: &Scalar| {
                     bounds.iter().all(|(bound, failing)| !failing.contains(&value.compare(bound)))
                 };
-                field.values(document).iter().any(within).then_some(1.0)
+                Ok(field.values(document).iter().any(within).then_some(1.0))
             }
-            Self::Exists(field) => field.exists(document).then_some(1.0),
+            Self::Exists(field) => Ok(field.exists(document).then_some(1.0)),
             Self::Bool { must, filter, must_not, should, needed } => {
-                let matches = |clause: &Self| clause.score(document).is_some();
-                let required: f64 = must.iter().map(|clause| clause.score(document)).sum::<Option<f64>>()?;
-                let optional: Vec<_> = should.iter().filter_map(|clause| clause.score(document)).collect();
-                let passes =
-                    optional.len() >= *needed && filter.iter().all(matches) && !must_not.iter().any(matches);
-                passes.then(|| (required + optional.iter().sum::<f64>()).max(1.0))
+                let mut total = 0.0;
+                for clause in must {
+                    let Some(score) = clause.score(document, stop)? else { return Ok(None) };
+                    total += score;
+                }
+                for clause in filter {
+                    if clause.score(document, stop)?.is_none() {
+                        return Ok(None);
+                    }
+                }
+                for clause in must_not {
+                    if clause.score(document, stop)?.is_some() {
+                        return Ok(None);
+                    }
+                }
+                let mut matched = 0;
+                for clause in should {
+                    if let Some(score) = clause.score(document, stop)? {
+                        total += score;
+                        matched += 1;
+                    }
+                }
+                Ok((matched >= *needed).then_some(f64::max(total, 1.0)))
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::expr::time::Moment;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// Lower-case words. `<name>.keyword` is the whole text.
+    /// The field is searched by its words, in lower case. `<name>.keyword` is the whole text.
     Text,
     Keyword,
     Number,
@@ -26,7 +26,7 @@ pub type Mapping = &'static [(&'static str, Kind)];
 #[derive(Clone)]
 pub struct Field {
     path: String,
-    /// `None` if the field is not mapped, and so matches nothing.
+    /// A field that is not mapped has no kind, and matches nothing.
     pub kind: Option<Kind>,
 }
 
@@ -87,7 +87,7 @@ impl Field {
         found
     }
 
-    /// The terms that indexing this text would give.
+    /// Returns the terms that indexing this text would give.
     pub fn analyse(&self, text: &str) -> Result<Vec<Scalar>, Refusal> {
         match self.kind {
             Some(Kind::Text) => {
@@ -97,8 +97,8 @@ impl Field {
         }
     }
 
-    /// One value as the field holds it. A period such as a day gives its end if `late`.
-    pub fn term(&self, text: &str, late: bool) -> Result<Scalar, Refusal> {
+    /// Returns one value as the field holds it. A period such as a day gives its end if `round_up`.
+    pub fn term(&self, text: &str, round_up: bool) -> Result<Scalar, Refusal> {
         let refusal = |why: String| {
             Refusal::Value(format!("Invalid value [{text}] for the field [{}]: {why}", self.path))
         };
@@ -108,17 +108,21 @@ impl Field {
             }
             Some(Kind::Date) => {
                 let moment = text.parse::<Moment>().map_err(refusal)?;
-                Ok(Scalar::Number(if late { moment.last } else { moment.first } as f64))
+                Ok(Scalar::Number(if round_up { moment.last } else { moment.first } as f64))
             }
             _ => Ok(Scalar::Text(text.to_owned())),
         }
     }
 }
 
-/// Keys may hold dots themselves, as `first.output` does.
+/// Gathers the leaves at a dotted path. Keys may hold dots themselves, as `first.output` does.
 fn collect(value: &Value, path: &str, found: &mut Vec<String>) {
     match value {
-        Value::Array(items) => items.iter().for_each(|item| collect(item, path, found)),
+        Value::Array(items) => {
+            for item in items {
+                collect(item, path, found);
+            }
+        }
         Value::Object(members) => {
             for (key, member) in members {
                 let rest = match path.strip_prefix(key.as_str()) {
@@ -131,7 +135,7 @@ fn collect(value: &Value, path: &str, found: &mut Vec<String>) {
                 }
             }
         }
-        Value::Null => {}
-        leaf => found.extend(path.is_empty().then(|| json::to_text(leaf))),
+        leaf if path.is_empty() && !leaf.is_null() => found.push(json::to_text(leaf)),
+        _ => {}
     }
 }

@@ -13,8 +13,12 @@ use serde_json::Value;
 
 use super::json;
 use super::projection::Projection;
+use crate::core::error::Error;
+use crate::core::work::Stop;
 
 const MAX_WINDOW: usize = 10_000;
+/// Every match that is kept holds a value for each sort field.
+const MAX_SORT_FIELDS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -34,7 +38,7 @@ pub struct Document<'a> {
 
 pub struct Search {
     query: Clause,
-    /// Each field, and whether it descends. `None` is the score.
+    /// Each entry is a field and whether its order is descending. `None` stands for the score.
     sort: Vec<(Option<Field>, bool)>,
     pub from: usize,
     pub size: usize,
@@ -79,6 +83,9 @@ impl Search {
                 }
             }
         }
+        if search.sort.len() > MAX_SORT_FIELDS {
+            return Err(Refusal::Value(format!("[sort] may name at most {MAX_SORT_FIELDS} fields")));
+        }
         if search.from.saturating_add(search.size) > MAX_WINDOW {
             return Err(Refusal::Value(format!(
                 "Result window is too large, from + size must be at most [{MAX_WINDOW}]"
@@ -87,8 +94,9 @@ impl Search {
         Ok(search)
     }
 
-    pub fn rank(&self, document: Document) -> Option<Rank> {
-        let score = self.query.score(document)?;
+    /// Returns where the document stands, or `None` if it does not match.
+    pub fn rank(&self, document: Document, stop: &Stop) -> Result<Option<Rank>, Error> {
+        let Some(score) = self.query.score(document, stop)? else { return Ok(None) };
         let key = |(field, descending): &(Option<Field>, bool)| match field {
             None => Some(Scalar::Number(score)),
             Some(field) => {
@@ -96,10 +104,18 @@ impl Search {
                 if *descending { values.max_by(Scalar::compare) } else { values.min_by(Scalar::compare) }
             }
         };
-        Some(Rank { score, keys: self.sort.iter().map(key).collect() })
+        Ok(Some(Rank { score, keys: self.sort.iter().map(key).collect() }))
     }
 
-    /// Best first. A document without a sort field comes last in either direction.
+    /// Returns the part of a document that the request's `_source` asks for, or null if it wants none.
+    pub fn source_of(&self, body: Value, stop: &Stop) -> Result<Value, Error> {
+        match &self.source {
+            Some(projection) => projection.apply_until(body, stop),
+            None => Ok(Value::Null),
+        }
+    }
+
+    /// Orders the best match first. A document without a sort field comes last in either direction.
     pub fn compare(&self, a: &Rank, b: &Rank) -> Ordering {
         if self.sort.is_empty() {
             return b.score.total_cmp(&a.score);
@@ -115,7 +131,7 @@ impl Search {
 }
 
 impl Rank {
-    /// A hit's `sort`, if the search had one.
+    /// Returns a hit's `sort`, if the search had one.
     pub fn sort_values(&self) -> Option<Value> {
         (!self.keys.is_empty())
             .then(|| self.keys.iter().map(|key| key.as_ref().map_or(Value::Null, Scalar::to_json)).collect())

@@ -1,6 +1,4 @@
-//! The Alerting plugin's read routes.
-
-use std::sync::atomic::Ordering;
+//! The Alerting plugin's routes.
 
 use axum::http::Method;
 use serde_json::{Value, json};
@@ -9,7 +7,7 @@ use super::{Call, Failure, Outcome, hits_of, narrow, remove};
 
 const ALERTS: &str = ".opendistro-alerting-alert*";
 const CONFIG: &str = ".opendistro-alerting-config";
-pub const SCHEDULING: &str = "plugins.scheduled_jobs.enabled";
+const SCHEDULING: &str = "plugins.scheduled_jobs.enabled";
 
 /// `GET monitors/alerts`, which hides lost shards and stops counting at 10,000.
 pub async fn alerts(call: &Call<'_>) -> Outcome {
@@ -30,22 +28,12 @@ pub async fn alerts(call: &Call<'_>) -> Outcome {
         "monitorId",
         "workflowIds",
     ])?;
-    let number = |name, default: u32| match call.parameter(name) {
-        None => Ok(default),
-        Some(text) => text.parse().map_err(|_| {
-            Failure::new(
-                400,
-                "illegal_argument_exception",
-                &format!("Failed to parse int parameter [{name}]"),
-            )
-        }),
-    };
     let order = call.parameter("sortOrder").unwrap_or("asc");
     let body = json!({
         "query": {"bool": {"filter": alert_filters(call)?}},
         "sort": {call.parameter("sortString").unwrap_or("monitor_name.keyword"): order},
-        "size": number("size", 20)?,
-        "from": number("startIndex", 0)?,
+        "size": call.number("size", 20)?,
+        "from": call.number("startIndex", 0)?,
     });
     let mut reply = call.search(&alert_indexes(call).await, body).await?;
     let alerts: Vec<_> = hits_of(&mut reply).map(listed).collect();
@@ -109,7 +97,7 @@ pub async fn search(call: &Call<'_>) -> Outcome {
     if index != CONFIG && index != ALERTS {
         return Err(Failure::new(400, "illegal_argument_exception", "Invalid index name."));
     }
-    let mut body = call.search_body()?;
+    let mut body = call.json_body()?;
     remove(&mut body, "_source");
     if index == CONFIG {
         let kinds = json!([{"exists": {"field": "monitor"}}, {"exists": {"field": "workflow"}}]);
@@ -162,27 +150,47 @@ pub async fn monitor(call: &Call<'_>, id: &str) -> Outcome {
     Ok(json!({"_id": id, "_version": stored["_version"], "monitor": monitor}))
 }
 
-async fn stored_monitor(call: &Call<'_>, id: &str) -> Outcome {
+pub async fn stored_monitor(call: &Call<'_>, id: &str) -> Outcome {
     let reply = call.search(CONFIG, json!({"query": {"ids": {"values": [id]}}})).await?;
     Ok(reply["hits"]["hits"][0].clone())
 }
 
-/// `GET stats`. Every enabled job is on time, for as long as jobs are scheduled at all.
-pub async fn stats(call: &Call<'_>) -> Outcome {
-    call.require("cluster:admin/opendistro/_scheduled_jobs/stats")?;
-    let on = call.shared.scheduling.load(Ordering::Relaxed);
-    let enabled = json!({"bool": {"should": [{"term": {"monitor.enabled": true}}, {"term": {"workflow.enabled": true}}]}});
-    let mut reply = call
-        .search(CONFIG, json!({"query": enabled, "size": if on { 1000 } else { 0 }}))
-        .await
-        .unwrap_or_default();
-    let jobs: Value = hits_of(&mut reply)
-        .map(|hit| (hit["_id"].as_str().unwrap_or_default().to_owned(), json!({"running_on_time": true})))
-        .collect();
-    Ok(json!({SCHEDULING: on, "nodes": {"node-1": {"name": "node-1", "jobs_info": jobs}}}))
+/// `POST monitors/{id}/_acknowledge/alerts`, which takes only active alerts.
+pub async fn acknowledge(call: &Call<'_>) -> Outcome {
+    call.require("cluster:admin/opendistro/alerting/alerts/ack")?;
+    let wanted = json!([{"ids": {"values": call.json_body()?["alerts"]}}, {"term": {"state": "ACTIVE"}}]);
+    let mut reply = call.search(ALERTS, json!({"query": {"bool": {"filter": wanted}}})).await?;
+    let mut acknowledged = Vec::new();
+    for hit in hits_of(&mut reply) {
+        call.update(hit, json!({"state": "ACKNOWLEDGED"})).await?;
+        acknowledged.push(hit["_id"].clone());
+    }
+    Ok(json!({"success": acknowledged, "failed": []}))
 }
 
-pub fn switch_scheduling(call: &Call<'_>) -> Outcome {
-    call.shared.scheduling.store(call.search_body()?["persistent"][SCHEDULING] != false, Ordering::Relaxed);
-    Ok(json!({"acknowledged": true}))
+/// `GET stats`. Every enabled job is on time, for as long as jobs are scheduled at all. A workflow
+/// last ran when its metadata says so.
+pub async fn stats(call: &Call<'_>) -> Outcome {
+    call.require("cluster:admin/opendistro/_scheduled_jobs/stats")?;
+    let scheduling = call.shared.settings.is_on(SCHEDULING);
+    let size = if scheduling { 10_000 } else { 0 };
+    let mut stored = call.search(CONFIG, json!({"size": size})).await.unwrap_or_default();
+    let stored: Vec<_> = hits_of(&mut stored).map(Value::take).collect();
+    let mut jobs = json!({});
+    for hit in &stored {
+        if hit["_source"]["monitor"]["enabled"] != true && hit["_source"]["workflow"]["enabled"] != true {
+            continue;
+        }
+        let mut job = json!({"running_on_time": true});
+        let mut metadata = stored.iter().map(|other| &other["_source"]["workflow_metadata"]);
+        if let Some(metadata) = metadata.find(|metadata| metadata["workflow_id"] == hit["_id"]) {
+            job["last_execution_time"] = metadata["latest_run_time"].clone();
+        }
+        jobs[hit["_id"].as_str().unwrap_or_default()] = job;
+    }
+    Ok(json!({
+        "_nodes": {"total": 1, "successful": 1, "failed": 0},
+        SCHEDULING: scheduling,
+        "nodes": {"node-1": {"name": "node-1", "jobs_info": jobs}},
+    }))
 }

@@ -1,8 +1,8 @@
-//! The Anomaly Detection plugin's read routes.
+//! The Anomaly Detection plugin's routes.
 
 use serde_json::json;
 
-use super::{Call, Failure, Outcome, narrow};
+use super::{Call, Failure, Outcome, hits_of, narrow};
 
 pub const DETECTORS: &str = ".opendistro-anomaly-detectors";
 pub const RESULTS: &str = ".opendistro-anomaly-results*";
@@ -13,7 +13,7 @@ pub async fn search(call: &Call<'_>, action: &str, indexes: &str) -> Outcome {
     call.require(&format!("cluster:admin/opendistro/ad/{action}/search"))?;
     call.require_system_index_permission()?;
     call.accept_only(&[])?;
-    let mut body = call.search_body()?;
+    let mut body = call.json_body()?;
     if indexes == DETECTORS && call.security().resource_sharing {
         narrow(&mut body, json!({"match_none": {}}));
     }
@@ -25,10 +25,12 @@ pub async fn search(call: &Call<'_>, action: &str, indexes: &str) -> Outcome {
         let own = json!({"terms": {"user.backend_roles.keyword": roles}});
         narrow(&mut body, json!({"nested": {"path": "user", "query": own}}));
     }
-    call.search(indexes, body).await.map_err(|failure| match failure.is("search_phase_execution_exception") {
-        true => Failure::new(500, "status_exception", "Fail to search"),
-        false => failure,
-    })
+    match call.search(indexes, body).await {
+        Err(failure) if failure.is("search_phase_execution_exception") => {
+            Err(Failure::new(500, "status_exception", "Fail to search"))
+        }
+        other => other,
+    }
 }
 
 /// `GET detectors/{id}`.
@@ -44,4 +46,14 @@ pub async fn detector(call: &Call<'_>, id: &str) -> Outcome {
         return Err(Failure::new(403, "status_exception", &reason));
     }
     Ok(json!({"_id": id, "_version": stored["_version"], "anomaly_detector": stored["_source"]}))
+}
+
+/// `POST detectors/{id}/_start`.
+pub async fn start(call: &Call<'_>, id: &str) -> Outcome {
+    call.require("cluster:admin/opendistro/ad/detector/jobmanagement")?;
+    let mut tasks = call.search(TASKS, json!({"query": {"term": {"detector_id": id}}})).await?;
+    for task in hits_of(&mut tasks) {
+        call.update(task, json!({"state": "CREATED", "error": ""})).await?;
+    }
+    Ok(json!({"_id": id}))
 }

@@ -1,15 +1,18 @@
-//! A stand-in for the Alerting, Anomaly Detection and Security plugins, in front of a real node.
+//! A stand-in for the Alerting, Anomaly Detection, Index Management and Security plugins, in front
+//! of a real node.
 //!
-//! It stores nothing: each route runs a real search and reshapes the reply as the plugin would,
-//! misleading answers included. Every other route goes to the node untouched.
+//! It stores only the plugins' settings. Each route works on the node's documents and shapes the reply
+//! as the plugin would, misleading answers included. Every other route goes to the node untouched.
 
 mod alerting;
 mod anomaly;
+mod call;
+mod dry_run;
+mod lifecycle;
 mod security;
+mod settings;
 mod tls;
 
-use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -18,6 +21,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
+use call::Call;
 pub use security::{Security, User};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -27,7 +31,7 @@ use crate::{Api, Certificates};
 /// Which plugins the double plays.
 #[derive(Clone, Default)]
 pub struct Setup {
-    /// Alerting and Anomaly Detection.
+    /// Alerting, Anomaly Detection and Index Management.
     pub plugins: bool,
     pub security: Option<Security>,
     /// Direct searches silently miss indexes with this prefix, as they miss system indexes.
@@ -41,7 +45,7 @@ impl Setup {
         Self { plugins: true, ..Self::default() }
     }
 
-    /// Both plugins behind Security, with system indexes protected as in its demo settings.
+    /// The other plugins behind Security, with system indexes protected as in its demo settings.
     pub fn secured(security: Security) -> Self {
         Self {
             plugins: true,
@@ -72,8 +76,9 @@ struct Shared {
     client: reqwest::Client,
     setup: Setup,
     seen: Mutex<Vec<Seen>>,
-    /// `plugins.scheduled_jobs.enabled`, which the node itself would refuse as unknown.
-    scheduling: AtomicBool,
+    settings: settings::PluginSettings,
+    /// The status and body for each path that a test has taken over.
+    staged: Mutex<Vec<(String, u16, Value)>>,
 }
 
 impl Double {
@@ -98,7 +103,8 @@ impl Double {
             client,
             setup,
             seen: Mutex::default(),
-            scheduling: true.into(),
+            settings: settings::PluginSettings::default(),
+            staged: Mutex::default(),
         });
         let router =
             Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
@@ -114,6 +120,17 @@ impl Double {
             })
         });
         Ok(Self { api, shared, _stop: stop })
+    }
+
+    /// From now on, gives this answer to every request whose path starts with `path`. It stands for a
+    /// plugin that fails, or for one that the double does not play.
+    pub fn stage(&self, path: &str, status: u16, body: Value) {
+        self.shared.staged.lock().expect("no holder panics").insert(0, (path.to_owned(), status, body));
+    }
+
+    /// Runs the lifecycle job of each index whose rollover has been retried.
+    pub fn run_lifecycle(&self) -> Result<()> {
+        self.api.ok("POST", "_double/lifecycle", &Value::Null).map(drop)
     }
 
     /// The requests that arrived since the last call.
@@ -150,86 +167,6 @@ impl IntoResponse for Failure {
             json => (status, Json(json)).into_response(),
         }
     }
-}
-
-/// One request, and the means to answer it.
-struct Call<'a> {
-    shared: &'a Shared,
-    request: Seen,
-    path: String,
-    /// Of a repeated parameter the last counts.
-    parameters: HashMap<String, String>,
-}
-
-impl Call<'_> {
-    fn parameter(&self, name: &str) -> Option<&str> {
-        self.parameters.get(name).map(String::as_str)
-    }
-
-    fn accept_only(&self, names: &[&str]) -> Outcome<()> {
-        match self.parameters.keys().find(|name| *name != "filter_path" && !names.contains(&name.as_str())) {
-            None => Ok(()),
-            Some(name) => {
-                let reason = format!("request [{}] contains unrecognized parameter: [{name}]", self.path);
-                Err(Failure::new(400, "illegal_argument_exception", &reason))
-            }
-        }
-    }
-
-    fn search_body(&self) -> Outcome {
-        serde_json::from_str(&self.request.body)
-            .map_err(|_| Failure::new(400, "parse_exception", "request body or source parameter is required"))
-    }
-
-    /// Asks the node with the plugin's own privileges.
-    async fn node(&self, method: Method, uri: &str, body: Option<&Value>) -> Outcome {
-        let mut request = self.shared.client.request(method, format!("{}/{uri}", self.shared.node));
-        if let Some(body) = body {
-            request = request.json(body);
-        }
-        let response = request.send().await.map_err(node_is_down)?;
-        let status = response.status().as_u16();
-        let reply = response.json().await.map_err(node_is_down)?;
-        if status == 200 { Ok(reply) } else { Err(Failure(status, reply)) }
-    }
-
-    async fn search(&self, indexes: &str, mut body: Value) -> Outcome {
-        body["version"] = true.into();
-        body["seq_no_primary_term"] = true.into();
-        self.node(Method::POST, &format!("{indexes}/_search"), Some(&body)).await
-    }
-
-    async fn forward(&self) -> Outcome<Response> {
-        self.require_for_core_route()?;
-        let mut body = self.request.body.clone();
-        if let Some(prefix) = self
-            .shared
-            .setup
-            .protected_prefix
-            .filter(|_| self.is_direct_read() && !self.may_read_system_indexes())
-        {
-            let mut search = serde_json::from_str(&body).unwrap_or_else(|_| json!({}));
-            narrow(&mut search, json!({"bool": {"must_not": {"prefix": {"_index": prefix}}}}));
-            body = search.to_string();
-        }
-        let url = format!("{}{}", self.shared.node, self.request.uri);
-        let mut request = self.shared.client.request(self.request.method.clone(), url);
-        if !body.is_empty() {
-            let given = self.request.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-            request = request.header(header::CONTENT_TYPE, given.unwrap_or("application/json")).body(body);
-        }
-        let response = request.send().await.map_err(node_is_down)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        Ok((status, headers, response.bytes().await.map_err(node_is_down)?).into_response())
-    }
-
-    fn is_direct_read(&self) -> bool {
-        !self.path.starts_with("/_") && (self.path.ends_with("/_search") || self.path.ends_with("/_count"))
-    }
-}
-
-fn node_is_down(error: reqwest::Error) -> Failure {
-    Failure::new(502, "double_exception", &format!("the node behind the double failed: {error}"))
 }
 
 /// Adds a filter to a search body's query.
@@ -272,36 +209,71 @@ async fn route(call: &Call<'_>) -> Outcome<Response> {
             "An HTTP line is larger than 4096 bytes.",
         ));
     }
+    if let Some((status, body)) = staged(call) {
+        return Ok(Failure(status, body).into_response());
+    }
     let setup = &call.shared.setup;
+    let secured = setup.security.is_some();
     let segments: Vec<_> = call.path.split('/').skip(1).collect();
     let reply = match segments[..] {
-        ["_plugins", "_alerting", "monitors", last] if setup.plugins => match last {
-            "alerts" => alerting::alerts(call).await,
-            "_search" => alerting::search(call).await,
-            id => alerting::monitor(call, id).await,
-        },
-        ["_plugins", "_alerting", "stats"] if setup.plugins => alerting::stats(call).await,
-        ["_cluster", "settings"] if setup.plugins && call.request.body.contains(alerting::SCHEDULING) => {
-            alerting::switch_scheduling(call)
+        ["_plugins", "_security", "authinfo"] if secured => security::authinfo(call),
+        ["_plugins", "_security", "dashboardsinfo"] if secured => security::dashboardsinfo(call),
+        ["_plugins", "_security", "api", "certificates"] if secured => security::certificates(call),
+        ["_cluster", "settings"] if secured && call.request.uri.contains("filter_by_backend_roles") => {
+            security::filter_settings(call)
         }
-        ["_plugins", "_anomaly_detection", "detectors", ref rest @ ..] if setup.plugins => match rest {
+        _ if call.is_silently_refused() => call.search("no-such-index*", json!({})).await,
+        _ if setup.plugins => match plugin_route(call, &segments).await {
+            Some(reply) => reply,
+            None => return call.forward().await,
+        },
+        _ => return call.forward().await,
+    };
+    Ok(Json(reply?).into_response())
+}
+
+fn staged(call: &Call<'_>) -> Option<(u16, Value)> {
+    let staged = call.shared.staged.lock().expect("no holder panics");
+    let (_, status, body) = staged.iter().find(|(path, ..)| call.path.starts_with(path))?;
+    Some((*status, body.clone()))
+}
+
+/// Returns `None` for a route that no plugin has a part in.
+async fn plugin_route(call: &Call<'_>, segments: &[&str]) -> Option<Outcome> {
+    Some(match *segments {
+        ["_plugins", "_alerting", ref rest @ ..] => match *rest {
+            ["monitors", "alerts"] => alerting::alerts(call).await,
+            ["monitors", "_search"] => alerting::search(call).await,
+            ["monitors", id] => alerting::monitor(call, id).await,
+            ["monitors", id, "_execute"] => dry_run::execute(call, id).await,
+            ["monitors", _, "_acknowledge", "alerts"] => alerting::acknowledge(call).await,
+            ["stats"] | ["stats", "jobs_info"] => alerting::stats(call).await,
+            _ => return None,
+        },
+        ["_plugins", "_anomaly_detection", "detectors", ref rest @ ..] => match *rest {
             ["_search"] => anomaly::search(call, "detector", anomaly::DETECTORS).await,
             ["results", "_search"] => anomaly::search(call, "result", anomaly::RESULTS).await,
             ["tasks", "_search"] => anomaly::search(call, "tasks", anomaly::TASKS).await,
             [id] => anomaly::detector(call, id).await,
-            _ => return call.forward().await,
+            [id, "_start"] => anomaly::start(call, id).await,
+            _ => return None,
         },
-        ["_plugins", "_security", "authinfo"] if setup.security.is_some() => security::authinfo(call),
-        ["_plugins", "_security", "dashboardsinfo"] if setup.security.is_some() => {
-            security::dashboardsinfo(call)
+        ["_plugins", "_ism", "explain"] => lifecycle::explain(call).await,
+        ["_plugins", "_ism", "retry", indexes] => lifecycle::retry(call, indexes).await,
+        ["_plugins", "_ism", "add", indexes] => lifecycle::add(call, indexes).await,
+        ["_plugins", "_ism", "policies"] => {
+            lifecycle::policies(call, "policy", "cluster:admin/opendistro/ism/policy/search").await
         }
-        ["_cluster", "settings"]
-            if setup.security.is_some() && call.request.uri.contains("filter_by_backend_roles") =>
-        {
-            security::filter_settings(call)
+        ["_plugins", "_sm", "policies"] => {
+            let action = "cluster:admin/opensearch/snapshot_management/policy/search";
+            lifecycle::policies(call, "sm_policy", action).await
         }
-        _ if call.is_silently_refused() => call.search("no-such-index*", json!({})).await,
-        _ => return call.forward().await,
-    };
-    Ok(Json(reply?).into_response())
+        ["_plugins", "_sm", "policies", "*", "_explain"] => lifecycle::explain_snapshot_policies(call).await,
+        ["_double", "lifecycle"] => lifecycle::run_retried_rollovers(call).await,
+        ["_cluster", "settings"] if settings::is_update(call) => settings::update_cluster(call),
+        ["_cluster", "settings"] if settings::is_flat_read(call) => settings::read_cluster(call).await,
+        [indexes, "_settings"] if settings::is_update(call) => settings::update_indexes(call, indexes),
+        [_, "_settings", ..] if settings::is_flat_read(call) => settings::read_indexes(call).await,
+        _ => return None,
+    })
 }

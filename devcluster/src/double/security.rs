@@ -33,6 +33,9 @@ pub struct User {
 }
 
 const SYSTEM_INDEX: &str = "system:admin/system_index";
+/// Among the plugins' indexes, those with these prefixes are system indexes.
+const SYSTEM_PREFIXES: [&str; 3] =
+    [".opendistro-alerting-", ".opendistro-anomaly-", ".opendistro-ism-config"];
 const ANONYMOUS: User = User {
     name: "opendistro_security_anonymous",
     roles: &["own_index"],
@@ -43,10 +46,18 @@ impl User {
     pub const PASSWORD: &str = "correct horse";
 
     fn may(&self, action: &str, path: &str) -> bool {
+        let is_read_of = |plugin: &str| {
+            action.starts_with(plugin)
+                && ["/get", "/search", "/explain"].iter().any(|verb| action.ends_with(verb))
+        };
         self.roles.iter().any(|role| match *role {
             "all_access" | "*" => action != SYSTEM_INDEX,
-            "alerting_read_access" => action.starts_with("cluster:admin/opendistro/alerting/"),
-            "anomaly_read_access" => action.starts_with("cluster:admin/opendistro/ad/"),
+            "alerting_read_access" => is_read_of("cluster:admin/opendistro/alerting/"),
+            "anomaly_read_access" => is_read_of("cluster:admin/opendistro/ad/"),
+            "snapshot_management_read_access" => {
+                is_read_of("cluster:admin/opensearch/snapshot_management/")
+                    || ["cluster:admin/repository/get", "cluster:admin/snapshot/get"].contains(&action)
+            }
             "cluster_monitor" => action.starts_with("cluster:monitor/"),
             "readall" => action.starts_with("indices:data/read/"),
             // Stands for a custom role: one action, perhaps `on` indexes with one prefix.
@@ -99,18 +110,34 @@ impl Call<'_> {
             && self.user().is_ok_and(|user| user.is_some_and(|user| user.may(SYSTEM_INDEX, &self.path)))
     }
 
-    /// The refusal names no action.
     pub(super) fn require_system_index_permission(&self) -> Outcome<()> {
-        match self.security().system_index_permissions && !self.may_read_system_indexes() {
-            true => Err(Failure::new(403, "security_exception", "no permissions for [] and User")),
-            false => Ok(()),
+        if self.security().system_index_permissions && !self.may_read_system_indexes() {
+            return Err(system_index_refusal());
         }
+        Ok(())
+    }
+
+    /// Refuses a change to the settings of a system index, or of any list or pattern that includes one.
+    pub(super) async fn protect_system_indexes(&self) -> Outcome<()> {
+        let setup = &self.shared.setup;
+        let Some(indexes) = self.path[1..].strip_suffix("/_settings") else { return Ok(()) };
+        let is_protecting = setup.security.is_some() && setup.protected_prefix.is_some();
+        if !is_protecting || self.request.method != Method::PUT || self.may_read_system_indexes() {
+            return Ok(());
+        }
+        let target = format!("{indexes}/_settings/index.uuid?expand_wildcards=all");
+        let matched = self.node(Method::GET, &target, None).await?;
+        let mut names = matched.as_object().into_iter().flat_map(|all| all.keys());
+        if names.any(|name| SYSTEM_PREFIXES.iter().any(|prefix| name.starts_with(prefix))) {
+            return Err(system_index_refusal());
+        }
+        Ok(())
     }
 
     pub(super) fn require_for_core_route(&self) -> Outcome<()> {
         let action = match &self.path {
             // An absent route answers before authentication.
-            path if path.starts_with("/_plugins/") => return Ok(()),
+            path if path.starts_with("/_plugins/") || path.starts_with("/_insights/") => return Ok(()),
             path if self.is_direct_read() && path.starts_with("/.opendistro") => {
                 self.require("indices:data/read/search")?;
                 return self.require_system_index_permission();
@@ -121,6 +148,7 @@ impl Call<'_> {
             path if path.starts_with("/_cluster/pending_tasks") => "cluster:monitor/task",
             path if path.starts_with("/_tasks") => "cluster:monitor/tasks/lists",
             path if path.starts_with("/_resolve/index") => "indices:admin/resolve/index",
+            path if path.ends_with("/_field_caps") => "indices:data/read/field_caps",
             path if path.starts_with("/_cat/shards") => {
                 self.require("cluster:monitor/shards")?;
                 "indices:monitor/stats"
@@ -158,6 +186,17 @@ impl Call<'_> {
         let theirs = || owner["backend_roles"].as_array().into_iter().flatten();
         Ok(self.filtered_to()?.is_none_or(|mine| mine.iter().any(|role| theirs().any(|other| other == role))))
     }
+}
+
+/// This refusal names no action.
+fn system_index_refusal() -> Failure {
+    Failure::new(403, "security_exception", "no permissions for [] and User")
+}
+
+/// Even `all_access` is refused the certificates, which take a role for Security's own API.
+pub fn certificates(call: &Call<'_>) -> Outcome {
+    call.user()?;
+    Err(Failure(403, json!({"status": "FORBIDDEN", "message": "Access denied"})))
 }
 
 pub fn authinfo(call: &Call<'_>) -> Outcome {

@@ -91,6 +91,8 @@ pub fn documents(now: i64) -> Vec<Value> {
         QUEUE.document(false, ago(20)),
         json!({"_index": MONITORS, "_id": "w-orders", "_source": {"workflow": {
             "type": "workflow", "name": "orders at risk", "enabled": true, "user": owner("shop"),
+            "schedule": {"period": {"interval": 1, "unit": "MINUTES"}},
+            "inputs": [{"composite_input": {"sequence": {"delegates": [{"order": 1, "monitor_id": QUEUE.id}]}}}],
         }}}),
         CHECKOUT.alert("a-checkout", "ACTIVE", ago(33), json!({
             "last_notification_time": ago(1),

@@ -16,6 +16,7 @@ pub const CUSTOM_RESULTS_ALIAS: &str = "opensearch-ad-plugin-result-payments";
 pub const CUSTOM_RESULTS: &str = "opensearch-ad-plugin-result-payments-history-2026.01.01-1";
 pub const FLATTENED_RESULTS: &str =
     "opensearch-ad-plugin-result-payments_flattened_declines-history-2026.01.01-1";
+pub const LIFECYCLE: &str = ".opendistro-ism-config";
 pub const LOGS: &str = "shop-logs";
 
 /// Creates every index of the sample, empty.
@@ -39,6 +40,7 @@ pub fn create(node: &Api, name: &str) -> Result<()> {
     let properties = match name {
         MONITORS => monitors(),
         DETECTORS => detectors(),
+        LIFECYCLE => json!({}),
         DETECTOR_TASKS => {
             owned(fields(&[("keyword", "detector_id task_type state"), ("boolean", "is_latest")]))
         }

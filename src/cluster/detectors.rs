@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_with::{As, DefaultOnNull};
 
+use super::failure;
 use super::lookup::CachedLookup;
 use super::plugin::{ANOMALY_RESULTS, DETECTOR_TASKS, DETECTORS};
 use super::plugin_indexes::PluginHits;
@@ -41,6 +42,9 @@ pub struct Detector {
     pub state: Option<State>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Whether its operator stopped it, in which case any error is left over from before.
+    #[serde(skip)]
+    pub stopped_by_operator: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -159,6 +163,8 @@ impl CachedLookup<'_> {
         for detector in detectors.values_mut() {
             let task = tasks.get(&detector.id);
             detector.error = task.map(|task| task.error.clone()).filter(|error| !error.is_empty());
+            detector.stopped_by_operator =
+                task.is_some_and(|task| task.state == "STOPPED" && !failure::is_self_stop(&task.error));
             match task.map_or(State::Disabled, |task| task.state()) {
                 State::Running => {
                     let index = detector.result_index.as_deref().and_then(uri::segment);

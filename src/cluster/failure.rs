@@ -88,6 +88,17 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
     Error { code, type_name: type_name.to_owned().into(), ..Error::relayed(status, message) }
 }
 
+/// Whether an alert's error says that its trigger fired and one of its actions then failed.
+pub fn is_failed_action(alert_error: &str) -> bool {
+    alert_error.starts_with("Failed running action")
+}
+
+/// Whether a stopped detector's error says that it stopped itself. Any other error is left over from
+/// before its operator stopped it. Older releases use the second wording.
+pub fn is_self_stop(task_error: &str) -> bool {
+    task_error.starts_with("Stopped analysis") || task_error.starts_with("Stopped detector")
+}
+
 /// How long one node has to answer, and the setting that says so.
 #[derive(Clone, Copy)]
 pub struct Deadline {

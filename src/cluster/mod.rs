@@ -25,7 +25,9 @@ pub mod routes;
 pub mod search;
 mod session;
 pub mod stored;
+pub mod system_indexes;
 mod team_view;
+pub mod workflows;
 
 pub use account::{AwsAccount, AwsKeySource, Credentials};
 pub use client::{Clusters, Options};

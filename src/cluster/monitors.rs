@@ -22,6 +22,9 @@ pub struct Monitor {
     pub indices: Vec<String>,
     pub triggers: Vec<Trigger>,
     pub schedule: Value,
+    /// The aggregations of its search, or null.
+    #[serde(skip)]
+    pub aggregations: Value,
     /// Where it keeps its alerts, if not with everyone else's.
     #[serde(skip)]
     pub custom_alert_index: Option<String>,
@@ -51,6 +54,7 @@ impl From<Hit<Value>> for Monitor {
                     .unwrap_or(item)
             })
         };
+        let search = &stored["inputs"][0]["search"]["query"];
         Self {
             id: hit.id,
             name: text(&stored["name"]).unwrap_or_default(),
@@ -70,6 +74,7 @@ impl From<Hit<Value>> for Monitor {
                 })
                 .collect(),
             schedule: stored["schedule"].clone(),
+            aggregations: search.get("aggregations").unwrap_or(&search["aggs"]).clone(),
             custom_alert_index: text(&stored["data_sources"]["alerts_index"])
                 .filter(|name| !name.starts_with(".opendistro-alerting-alert")),
             belongs_to_alerting: stored["owner"].is_null() || stored["owner"] == "alerting",

@@ -1,10 +1,12 @@
 //! Finds alerts, and says "none" only after every way of missing them is ruled out.
 
 mod document;
+mod groups;
 mod list_route;
 mod query;
 
 pub use document::{Alert, Bucket, MonitorUser};
+pub use groups::{AlertExample, AlertGroup};
 use http::StatusCode;
 pub use query::AlertQuery;
 use query::Interpretation;
@@ -92,18 +94,7 @@ impl AlertSearch<'_> {
         if let Some(monitor) = &self.query.monitor {
             self.lookup.require_own("_plugins/_alerting/monitors", monitor).await?;
         }
-        match self.lookup.session.index_states(PPL_ALERTS).await {
-            Ok(indexes) if indexes.is_empty() => {}
-            Ok(_) => notes.gap(Gap::Skipped(
-                "Alerts of PPL monitors are not included: see GET _plugins/_alerting/v2/monitors/alerts."
-                    .to_owned(),
-            )),
-            // The same refusal has already been noted, by the check for closed indexes.
-            Err(error) if error.is_forbidden() => {}
-            Err(error) => {
-                notes.gap(Gap::Unchecked(format!("Could not check for alerts of PPL monitors: {error}")))
-            }
-        }
+        notes.extend(ppl_alerts_gap(self.lookup.session).await);
         found.notes.append(notes);
         found.notes.append(self.doubts_about_the_question().await);
         Ok(found)
@@ -131,8 +122,9 @@ impl AlertSearch<'_> {
         let mut doubts = Notes::default();
         if let Some(reason) = &self.not_a_query_because {
             doubts.hint(format!(
-"[searchString] is not a valid query, so it was searched for as plain words in the names of monitors and triggers: {reason}"
-));
+                "[searchString] is not a valid query, so it was searched for as plain words in the names of \
+                 monitors and triggers: {reason}"
+            ));
         } else if self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
             doubts.hint("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.");
         }
@@ -174,13 +166,13 @@ impl AlertSearch<'_> {
         let mut filters = self.query.filters(&self.meaning);
         filters.push(self.query.state_filter());
         let mut body = json!({
-                    "query": Clause::All(filters).to_dsl(),
-                    // Monitors rewrite their alerts on every run, so only the ID keeps ties in one order.
-                    "sort": [sort.to_json(), {"_id": "asc"}],
-                    "from": page.from,
-                    "size": page.size,
-                    "version": true,
-                    "track_total_hits": true,
+            "query": Clause::All(filters).to_dsl(),
+            // Monitors rewrite their alerts on every run, so only the ID keeps ties in one order.
+            "sort": [sort.to_json(), {"_id": "asc"}],
+            "from": page.from,
+            "size": page.size,
+            "version": true,
+            "track_total_hits": true,
         });
         if self.query.counted {
             body["aggs"] = counts::aggregations(&COUNTED);
@@ -256,6 +248,20 @@ impl AlertSearch<'_> {
             ));
         }
         Ok(found(hits))
+    }
+}
+
+/// Returns a gap if there are alerts of PPL monitors, which are kept apart from all others.
+async fn ppl_alerts_gap(session: &Session) -> Option<Gap> {
+    match session.index_states(PPL_ALERTS).await {
+        Ok(indexes) if indexes.is_empty() => None,
+        Ok(_) => Some(Gap::Skipped(
+            "Alerts of PPL monitors are not included: see GET _plugins/_alerting/v2/monitors/alerts."
+                .to_owned(),
+        )),
+        // The same refusal has already been noted, by the check for closed indexes.
+        Err(error) if error.is_forbidden() => None,
+        Err(error) => Some(Gap::Unchecked(format!("Could not check for alerts of PPL monitors: {error}"))),
     }
 }
 

@@ -83,27 +83,39 @@ impl AlertQuery {
 
     /// Returns every filter but the one on the state.
     pub(super) fn filters(&self, meaning: &Interpretation) -> Vec<Clause> {
-        let lists = [
-            ("_id", &self.alert_ids),
-            ("monitor_id", &self.monitor_ids),
-            ("workflow_id", &self.workflow_ids),
-        ];
-        let lists = lists
-            .into_iter()
-            .filter(|(_, ids)| !ids.is_empty())
-            .map(|(field, ids)| Clause::OneOf(field, ids.clone()));
-        let others = [
-            self.severity.map(|severity| Clause::is("severity", severity)),
-            self.monitor.as_deref().map(|monitor| of_monitor(monitor, meaning)),
-            self.outside_workflows.then(|| {
-                Clause::Any(vec![Clause::is("workflow_id", ""), Clause::Exists("workflow_id").negated()])
-            }),
-            self.with_error.then_some(Clause::Exists("error_message")),
-            self.until.map(|until| Clause::Until("start_time", until)),
-            self.from.map(open_at_or_after),
-            self.text.as_deref().map(|text| matching(text, meaning)),
-        ];
-        lists.chain(others.into_iter().flatten()).collect()
+        let mut filters = Vec::new();
+        for (field, ids) in
+            [("_id", &self.alert_ids), ("monitor_id", &self.monitor_ids), ("workflow_id", &self.workflow_ids)]
+        {
+            if !ids.is_empty() {
+                filters.push(Clause::OneOf(field, ids.clone()));
+            }
+        }
+        if let Some(severity) = self.severity {
+            filters.push(Clause::is("severity", severity));
+        }
+        if let Some(monitor) = &self.monitor {
+            filters.push(of_monitor(monitor, meaning));
+        }
+        if self.outside_workflows {
+            filters.push(Clause::Any(vec![
+                Clause::is("workflow_id", ""),
+                Clause::Exists("workflow_id").negated(),
+            ]));
+        }
+        if self.with_error {
+            filters.push(Clause::Exists("error_message"));
+        }
+        if let Some(until) = self.until {
+            filters.push(Clause::Until("start_time", until));
+        }
+        if let Some(from) = self.from {
+            filters.push(open_at_or_after(from));
+        }
+        if let Some(text) = &self.text {
+            filters.push(matching(text, meaning));
+        }
+        filters
     }
 }
 
@@ -127,9 +139,10 @@ fn open_at_or_after(time: i64) -> Clause {
 
 /// A pasted name always finds its alerts, even one such as `db: disk` that is also a valid query.
 fn matching(text: &str, meaning: &Interpretation) -> Clause {
-    let query = match meaning.text_as_words {
-        true => text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" "),
-        false => text.to_owned(),
+    let query = if meaning.text_as_words {
+        text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" ")
+    } else {
+        text.to_owned()
     };
     let names = NAME_FIELDS.map(|field| Clause::is(field, text));
     Clause::Any([Clause::Query(TEXT_FIELDS, query)].into_iter().chain(names).collect())

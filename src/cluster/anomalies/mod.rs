@@ -1,14 +1,17 @@
 //! Finds anomalies in the default and the custom result indexes, as one sorted list.
 
 mod document;
+mod groups;
 mod layout;
 
 use std::cmp::Ordering;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 pub use document::Anomaly;
 use document::StoredResult;
 use futures_util::future::{join, join_all};
+pub use groups::AnomalyGroup;
 use layout::{CustomIndex, Layout};
 use serde_json::{Value, json};
 
@@ -35,16 +38,31 @@ pub struct AnomalyQuery {
     pub counted: bool,
 }
 
+/// What the searches of the default and the custom indexes found together.
+struct Searched {
+    found: Found<Anomaly>,
+    /// Each search has its own aggregations.
+    aggregations: Vec<Value>,
+    layout: Arc<Layout>,
+}
+
 impl Session {
     pub async fn anomalies(&self, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
-        let lookup = CachedLookup::new(self);
-        let found = match attempt(lookup, query).await {
-            Ok(found) if found.total > 0 => Ok(found),
-            Ok(_) => Box::pin(look_again(lookup.afresh(), query)).await,
-            Err(error) => Err(error),
-        };
-        found.map_err(|error| error.during("Cannot read the anomalies"))
+        let by_detector = query.counted.then(|| counts::aggregations(&[("detector", "detector_id")]));
+        let Searched { found, aggregations, layout } = search(self, query, by_detector.as_ref()).await?;
+        let name_of = |id: String| layout.detectors.get(&id).map_or(id, |detector| detector.name.clone());
+        Ok(Found { counts: Counts::of(&aggregations, name_of), ..found })
     }
+}
+
+async fn search(session: &Session, query: &AnomalyQuery, aggregations: Option<&Value>) -> Result<Searched> {
+    let lookup = CachedLookup::new(session);
+    let searched = match attempt(lookup, query, aggregations).await {
+        Ok(searched) if searched.found.total > 0 => Ok(searched),
+        Ok(_) => Box::pin(look_again(lookup.afresh(), query, aggregations)).await,
+        Err(error) => Err(error),
+    };
+    searched.map_err(|error| error.during("Cannot read the anomalies"))
 }
 
 impl Found<Anomaly> {
@@ -64,14 +82,18 @@ impl Found<Anomaly> {
 }
 
 /// Repeats a search that found nothing, with fresh facts, and looks for reasons to doubt it.
-async fn look_again(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
-    let mut found = attempt(lookup, query).await?;
-    if found.total > 0 {
-        return Ok(found);
+async fn look_again(
+    lookup: CachedLookup<'_>,
+    query: &AnomalyQuery,
+    aggregations: Option<&Value>,
+) -> Result<Searched> {
+    let mut searched = attempt(lookup, query, aggregations).await?;
+    if searched.found.total > 0 {
+        return Ok(searched);
     }
+    let Searched { found, layout, .. } = &mut searched;
     found.notes.judge(true)?;
-    let layout = lookup.anomaly_layout().await?;
-    if let Some(wanted) = query.detector.as_ref().filter(|wanted| detector_ids(wanted, &layout).is_empty()) {
+    if let Some(wanted) = query.detector.as_ref().filter(|wanted| detector_ids(wanted, layout).is_empty()) {
         lookup.require_own("_plugins/_anomaly_detection/detectors", wanted).await?;
         if let Some(error) = &layout.detectors_error {
             return Err(error.clone().during(format!(
@@ -83,10 +105,14 @@ async fn look_again(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Fo
             .notes
             .hint(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
     }
-    Ok(found)
+    Ok(searched)
 }
 
-async fn attempt(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found<Anomaly>> {
+async fn attempt(
+    lookup: CachedLookup<'_>,
+    query: &AnomalyQuery,
+    aggregations: Option<&Value>,
+) -> Result<Searched> {
     let layout = lookup.anomaly_layout().await?;
     let wanted = query.detector.as_ref().map(|wanted| match detector_ids(wanted, &layout) {
         // Results outlive their detector.
@@ -101,7 +127,7 @@ async fn attempt(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found
     } else {
         (Page { from: 0, size: from + size }, from)
     };
-    let body = |only: Option<&Vec<String>>| search_body(query, page, wanted.iter().chain(only));
+    let body = |only: Option<&Vec<String>>| search_body(query, page, wanted.iter().chain(only), aggregations);
 
     let default_body = body(None);
     let others = custom.iter().map(|index| search_custom(lookup, index, body(index.only_detectors.as_ref())));
@@ -112,13 +138,13 @@ async fn attempt(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found
     let mut notes = lookup.gaps_in(layout.main.plugin, &default).await?;
     let mut total = default.hits.total;
     let mut hits = default.hits.hits;
-    let mut counted = vec![default.hits.aggregations];
+    let mut aggregated = vec![default.hits.aggregations];
     for (index, other) in custom.iter().zip(others) {
         match other {
             Ok(other) => {
                 total += other.total;
                 hits.extend(other.hits);
-                counted.push(other.aggregations);
+                aggregated.push(other.aggregations);
             }
             Err(error) if error.is_forbidden() => {
                 notes.gap(Gap::Unread(error.during(format!("Index [{}] was not read", index.name))));
@@ -146,9 +172,8 @@ async fn attempt(lookup: CachedLookup<'_>, query: &AnomalyQuery) -> Result<Found
         let detector = layout.detectors.get(hit.source.detector_id());
         hit.source.into_anomaly(hit.id, detector)
     });
-    let counts =
-        Counts::of(&counted, |id| layout.detectors.get(&id).map_or(id, |detector| detector.name.clone()));
-    Ok(Found { total, items: items.collect(), notes, counts })
+    let found = Found { total, ..Found::whole(items.collect(), notes) };
+    Ok(Searched { found, aggregations: aggregated, layout })
 }
 
 fn detector_ids(wanted: &str, layout: &Layout) -> Vec<String> {
@@ -175,20 +200,25 @@ fn search_body<'a>(
     query: &AnomalyQuery,
     page: Page,
     detector_lists: impl Iterator<Item = &'a Vec<String>>,
+    aggregations: Option<&Value>,
 ) -> Value {
     let bound = if query.min_grade > 0.0 { "gte" } else { "gt" };
-    let historical = Clause::Exists("task_id");
-    let clauses = [
-        query.real_time.map(|real_time| if real_time { historical.negated() } else { historical }),
-        query.from.map(|from| Clause::From("data_start_time", from)),
-        query.until.map(|until| Clause::Until("data_start_time", until)),
-    ];
-    let clauses = clauses
-        .into_iter()
-        .flatten()
-        .chain(detector_lists.map(|ids| Clause::OneOf("detector_id", ids.clone())));
     let mut filters = vec![json!({"range": {"anomaly_grade": {bound: query.min_grade}}})];
-    filters.extend(clauses.map(|clause| clause.to_dsl()));
+    let historical = Clause::Exists("task_id");
+    match query.real_time {
+        Some(true) => filters.push(historical.negated().to_dsl()),
+        Some(false) => filters.push(historical.to_dsl()),
+        None => {}
+    }
+    if let Some(from) = query.from {
+        filters.push(Clause::From("data_start_time", from).to_dsl());
+    }
+    if let Some(until) = query.until {
+        filters.push(Clause::Until("data_start_time", until).to_dsl());
+    }
+    for ids in detector_lists {
+        filters.push(Clause::OneOf("detector_id", ids.clone()).to_dsl());
+    }
     // There is no `_source` filter, because the cluster takes longer to leave fields out than it takes to skip them here.
     let mut body = json!({
         "query": {"bool": {"filter": filters}},
@@ -198,10 +228,9 @@ fn search_body<'a>(
         "from": page.from,
         "size": page.size,
         "track_total_hits": true,
-
     });
-    if query.counted {
-        body["aggs"] = counts::aggregations(&[("detector", "detector_id")]);
+    if let Some(aggregations) = aggregations {
+        body["aggs"] = aggregations.clone();
     }
     body
 }

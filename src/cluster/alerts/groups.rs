@@ -1,0 +1,196 @@
+//! Alerts summed up by trigger and state, so that a storm is counted without being listed.
+
+use indexmap::IndexMap;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::document::Alert;
+use super::query::{AlertQuery, Interpretation};
+use crate::cluster::clause::Clause;
+use crate::cluster::lookup::CachedLookup;
+use crate::cluster::plugin::{ALERTS, Plugin};
+use crate::cluster::search::{Found, Hit, Sort};
+use crate::cluster::stored::Time;
+use crate::cluster::{Session, failure};
+use crate::core::error::{Code, Result};
+use crate::core::gap::{Gap, Notes};
+use crate::expr::json::to_text;
+
+const GROUPED_BY: [&str; 6] =
+    ["monitor_id", "monitor_name.keyword", "workflow_id", "trigger_id", "severity", "state"];
+const GROUPS_PER_PAGE: usize = 1000;
+const MOST_PAGES: usize = 10;
+const EXAMPLES: usize = 3;
+const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
+
+/// The alerts of one trigger that are in one state. Captures store it, so its fields are a format.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AlertGroup {
+    pub monitor_id: String,
+    pub monitor_name: String,
+    pub workflow_id: String,
+    pub workflow_name: String,
+    pub trigger_name: String,
+    pub severity: String,
+    pub state: String,
+    pub count: u64,
+    /// When the oldest alert began, in epoch milliseconds.
+    pub first_start: Option<i64>,
+    /// The few newest alerts, the newest first.
+    pub newest: Vec<AlertExample>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AlertExample {
+    pub id: String,
+    pub start: Option<i64>,
+    pub bucket_keys: Vec<String>,
+    /// The run that raised the alert.
+    pub execution_id: Option<String>,
+    pub error: Option<String>,
+    /// Whether the error means that the trigger fired and its notification was not sent.
+    pub action_failed: bool,
+}
+
+impl AlertGroup {
+    /// `alerts` belong to one group, and have the newest first.
+    fn of(alerts: &[Alert], count: u64, first_start: Option<Time>) -> Option<Self> {
+        let newest = alerts.first()?;
+        Some(Self {
+            monitor_id: newest.monitor_id.clone(),
+            monitor_name: newest.monitor_name.clone(),
+            workflow_id: newest.workflow_id.clone(),
+            workflow_name: newest.workflow_name.clone(),
+            trigger_name: newest.trigger_name.clone(),
+            severity: newest.severity.clone(),
+            state: newest.state.clone(),
+            count,
+            first_start: first_start.map(Time::millis),
+            newest: alerts.iter().take(EXAMPLES).map(AlertExample::from).collect(),
+        })
+    }
+}
+
+impl From<&Alert> for AlertExample {
+    fn from(alert: &Alert) -> Self {
+        let bucket_keys = alert.agg_alert_content.iter().flat_map(|bucket| &bucket.bucket_keys);
+        Self {
+            id: alert.id.clone(),
+            start: alert.start_time.map(Time::millis),
+            bucket_keys: bucket_keys.map(to_text).collect(),
+            execution_id: alert.execution_id.clone(),
+            error: alert.error_message.clone(),
+            action_failed: alert.error_message.as_deref().is_some_and(failure::is_failed_action),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct GroupPage {
+    after_key: Option<Value>,
+    buckets: Vec<GroupBucket>,
+}
+
+#[derive(Deserialize)]
+struct GroupBucket {
+    doc_count: u64,
+    first_start: Earliest,
+    newest: TopHits,
+}
+
+#[derive(Deserialize)]
+struct Earliest {
+    value: Option<Time>,
+}
+
+#[derive(Deserialize)]
+struct TopHits {
+    hits: HitList,
+}
+
+#[derive(Deserialize)]
+struct HitList {
+    hits: Vec<Hit<Alert>>,
+}
+
+impl Session {
+    /// Sums up every alert that matches. The query's page matters only to a caller for whom the
+    /// plugin runs no aggregations, whose alerts are listed and summed up here.
+    pub async fn alert_groups(&self, query: &AlertQuery) -> Result<Found<AlertGroup>> {
+        match aggregate(CachedLookup::new(self), query).await {
+            Ok(Some(found)) => return Ok(found),
+            // Listing rules out the ways of finding nothing by mistake, and learns why a search failed.
+            Ok(None) => {}
+            Err(error) if matches!(error.code, Code::MonitorSearchRefused | Code::AlertingFailed) => {}
+            Err(error) => return Err(error.during("Cannot read the alerts")),
+        }
+        Ok(group_listed(Box::pin(self.alerts(query)).await?))
+    }
+}
+
+/// Returns `None` if the search found nothing, which is also how it answers a filtered caller.
+async fn aggregate(lookup: CachedLookup<'_>, query: &AlertQuery) -> Result<Option<Found<AlertGroup>>> {
+    let mut body = search_body(query);
+    let mut groups = Vec::new();
+    let mut notes = Notes::default();
+    for page_number in 1..=MOST_PAGES {
+        let searched = lookup.search_plugin::<IgnoredAny>(&ALERTS, &body).await?;
+        let page = GroupPage::deserialize(&searched.hits.aggregations["groups"]);
+        let (Ok(page), 1..) = (page, searched.hits.total) else { return Ok(None) };
+        if searched.through_plugin {
+            notes.extend(searched.unchecked);
+        } else {
+            notes.append(lookup.gaps_in(Plugin::Alerting, &searched).await?);
+        }
+        let is_last = page.buckets.len() < GROUPS_PER_PAGE;
+        for bucket in page.buckets {
+            let hits = bucket.newest.hits.hits.into_iter();
+            let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
+            groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
+        }
+        let (Some(after), false) = (page.after_key, is_last) else { break };
+        if page_number == MOST_PAGES {
+            notes.gap(Gap::Capped(format!("Only the alerts of {} triggers were read.", groups.len())));
+        }
+        body["aggs"]["groups"]["composite"]["after"] = after;
+    }
+    notes.extend(super::ppl_alerts_gap(lookup.session).await);
+    Ok(Some(Found::whole(groups, notes)))
+}
+
+fn search_body(query: &AlertQuery) -> Value {
+    let mut filters = query.filters(&Interpretation::default());
+    filters.push(query.state_filter());
+    let sources = GROUPED_BY.map(|field| json!({field: {"terms": {"field": field, "missing_bucket": true}}}));
+    let unread = ["alert_history", "monitor_user", "agg_alert_content.bucket", "query_results"];
+    let newest = json!({"size": EXAMPLES, "sort": [NEWEST_FIRST.to_json()], "_source": {"excludes": unread}});
+    json!({
+        "size": 0,
+        "query": Clause::All(filters).to_dsl(),
+        "aggs": {"groups": {
+            "composite": {"size": GROUPS_PER_PAGE, "sources": sources},
+            "aggs": {"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}},
+        }},
+    })
+}
+
+fn group_listed(Found { total, mut items, mut notes, .. }: Found<Alert>) -> Found<AlertGroup> {
+    if total > items.len() as u64 {
+        notes.gap(Gap::Capped(format!("Only {} of {total} alerts were read.", items.len())));
+    }
+    items.sort_by_key(|alert| std::cmp::Reverse(alert.start_time));
+    let mut by_group: IndexMap<[String; 6], Vec<Alert>> = IndexMap::new();
+    for alert in items {
+        let Alert { monitor_id, monitor_name, workflow_id, trigger_id, severity, state, .. } = &alert;
+        let key = [monitor_id, monitor_name, workflow_id, trigger_id, severity, state].map(String::clone);
+        by_group.entry(key).or_default().push(alert);
+    }
+    let groups = by_group.values().filter_map(|alerts| {
+        let first_start = alerts.iter().filter_map(|alert| alert.start_time).min();
+        AlertGroup::of(alerts, alerts.len() as u64, first_start)
+    });
+    Found::whole(groups.collect(), notes)
+}

@@ -11,6 +11,7 @@ mod connectors;
 mod core;
 mod expr;
 mod llm;
+mod logs;
 mod resources;
 mod runtime;
 mod store;

@@ -206,9 +206,8 @@ fn failures_are_found_without_a_baseline_in_text_or_keywords() {
 #[test]
 fn a_slip_is_never_taken_for_no_change() {
     let masthand = Masthand::start(sample_node().url());
-    let recent = json!({"index": "shop-logs", "selectionTimeRangeStart": minutes_ago(30), "selectionTimeRangeEnd": "now", "baselineTimeRangeStart": minutes_ago(90), "baselineTimeRangeEnd": minutes_ago(60)});
-    for tool in ["LogPatternAnalysisTool", "DataDistributionTool", "MetricChangeAnalysisTool"] {
-        let ask = |more| masthand.tool(tool, with(recent.clone(), more));
+    for tool in RANGE_TOOLS {
+        let ask = |more| masthand.tool(tool, recent(more));
         ask(json!({})).ok();
         ask(json!({"timeField": "time"})).fails(400, "It has [@timestamp");
         ask(json!({"index": "nothing-*"})).fails(404, "no such index");
@@ -216,13 +215,103 @@ fn a_slip_is_never_taken_for_no_change() {
         ask(json!({"baselineTimeRangeEnd": ""})).fails(400, "both its start and its end");
         ask(json!({"filter": "level = 'ERROR' or status = 503"})).fails(400, "[filter]");
     }
-    let long_ago =
-        with(recent, json!({"selectionTimeRangeStart": "2020-01-01", "selectionTimeRangeEnd": "2020-01-02"}));
+}
+
+const RANGE_TOOLS: [&str; 3] = ["LogPatternAnalysisTool", "DataDistributionTool", "MetricChangeAnalysisTool"];
+
+/// The last half hour of the sample, against an earlier one.
+fn recent(more: Value) -> Value {
+    let ranges = json!({
+        "index": "shop-logs",
+        "selectionTimeRangeStart": minutes_ago(30), "selectionTimeRangeEnd": "now",
+        "baselineTimeRangeStart": minutes_ago(90), "baselineTimeRangeEnd": minutes_ago(60),
+    });
+    with(ranges, more)
+}
+
+#[track_caller]
+fn assert_says(text: &str, phrases: &[&str]) {
+    for phrase in phrases {
+        assert!(text.contains(phrase), "{text}\ndoes not say: {phrase}");
+    }
+}
+
+#[test]
+fn a_filter_on_a_field_that_does_not_exist_names_it() {
+    let masthand = Masthand::start(sample_node().url());
+    let misspelt = "the field [servce], which the index does not have. Did you mean [service]?";
+    let matching_nothing = [
+        json!({"term": {"servce": "checkout"}}),
+        json!({"bool": {"filter": [{"exists": {"field": "level"}}, {"match": {"servce": "checkout"}}]}}),
+        json!({"query_string": {"query": "level:ERROR AND servce:checkout"}}),
+    ];
+    let excluding_nothing = json!({"bool": {"must_not": {"term": {"servce": "checkout"}}}});
+    for tool in RANGE_TOOLS {
+        let ask = |filter: &Value| masthand.tool(tool, recent(json!({"filter": filter})));
+        ask(&json!("servce = 'checkout'")).fails(400, misspelt);
+        for filter in &matching_nothing {
+            ask(filter).fails(400, misspelt);
+        }
+        assert_says(&ask(&excluding_nothing).text(), &[misspelt]);
+    }
+    let ask = |query: &Value| {
+        masthand.tool("LogPatternTool", json!({"index": "shop-logs", "input": {"query": query}}))
+    };
+    for query in &matching_nothing {
+        ask(query).fails(400, misspelt);
+    }
+    assert_says(&ask(&excluding_nothing).warnings(), &[misspelt]);
     masthand
-        .tool("DataDistributionTool", long_ago.clone())
-        .fails(500, "No data found for selection time range");
-    assert_eq!(
-        masthand.tool("LogPatternAnalysisTool", long_ago).data()["notes"],
-        json!(["The selection range has no log lines at all."])
-    );
+        .tool("LogPatternTool", json!({"index": "shop-logs", "pattern_field": "mesage"}))
+        .fails(400, "Did you mean [message]?");
+}
+
+#[test]
+fn a_filter_that_matches_nothing_says_so_and_shows_the_values_that_there_are() {
+    let masthand = Masthand::start(sample_node().url());
+    for tool in RANGE_TOOLS {
+        let text = masthand.tool(tool, recent(json!({"filter": "service = 'chekout'"}))).text();
+        assert_says(
+            &text,
+            &[
+                "The filter matched none of the 1",
+                "in the selection range",
+                "Values of [service]",
+                "checkout",
+            ],
+        );
+        assert!(!text.contains("no log lines"), "{text}");
+
+        let only_lately = masthand.tool(tool, recent(json!({"filter": "level = 'ERROR'"}))).text();
+        assert_says(&only_lately, &["in the baseline range. Values of [level] there include [INFO]."]);
+        assert!(!only_lately.contains("in the selection range"), "{only_lately}");
+    }
+    let exact = json!({"index": "shop-logs", "input": {"query": {"term": {"message": "GET"}}}});
+    let answer = masthand.tool("LogPatternTool", exact);
+    assert_eq!(answer.text(), "Can not get any match from search result.");
+    assert_says(&answer.warnings(), &["The query matched none of the 720 documents", "try [match_phrase]"]);
+}
+
+#[test]
+fn an_index_that_fell_silent_is_an_answer() {
+    let node = scratch_node();
+    load(&node, [20, 0], |_, n| json!({"message": format!("tick {n}"), "took": n}));
+    let masthand = Masthand::start(node.api.url());
+    let notes = json!([
+        "The selection range has no log lines at all.",
+        "By [@timestamp], the index has documents from 2025-06-15T10:00:00Z to 2025-06-15T10:00:01Z.",
+    ]);
+    for tool in RANGE_TOOLS {
+        assert_eq!(masthand.tool(tool, ranges(json!({}))).data()["notes"], notes, "{tool}");
+    }
+    for field in ["message", "message.keyword"] {
+        let changes = masthand.tool("LogPatternAnalysisTool", ranges(json!({"logFieldName": field}))).data();
+        assert_eq!(changes["vanishedPatterns"][0]["pattern"], "tick <*>");
+    }
+
+    node.api
+        .load([json!({"_index": "app", "_source": {"@timestamp": TEN + HOUR + 5, "msg": "renamed"}})])
+        .unwrap();
+    let renamed = masthand.tool("LogPatternAnalysisTool", ranges(json!({}))).data();
+    assert_eq!(renamed["notes"], json!(["None of the 1 documents in the selection range has [message]."]));
 }

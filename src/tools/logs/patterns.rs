@@ -1,22 +1,22 @@
 //! `LogPatternTool`.
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lines::Sample;
-use super::{Positive, in_background, mining, no_ppl};
-use crate::core::error::{Error, Result, excerpt};
-use crate::core::gap::Gap;
-use crate::expr::time::Moment;
+use super::answer::top;
+use super::parameters::{Positive, given_or, refuse_ppl, source};
+use crate::core::error::Result;
+use crate::logs::DEFAULT_THRESHOLD;
+use crate::logs::patterns::{self, PatternQuestion};
 use crate::tools::indexes::Indexes;
 use crate::tools::indexes::search::SearchBody;
 use crate::tools::output::{Answer, Content, Output, listing};
 use crate::tools::{Context, Typed};
 
-/// What `input` may hold besides the search: this tool's own parameters, and parts it has no use for.
-const NOT_OF_THE_SEARCH: [&str; 13] = [
+/// `input` may hold these besides the search: this tool's own parameters, and parts that it has no use for.
+const NOT_OF_THE_SEARCH: [&str; 14] = [
+    "ppl",
     "index",
     "pattern_field",
     "doc_size",
@@ -55,101 +55,48 @@ pub struct LogPatterns {
 
 impl Typed for LogPatterns {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
-        let mut body = self.input.map(|input| input.0).unwrap_or_default();
-        if self.ppl.is_some() && !body.contains_key("query") {
-            return Err(no_ppl());
-        }
-        body.retain(|name, _| !NOT_OF_THE_SEARCH.contains(&name.as_str()) && name != "ppl");
-        body.extend(self.pattern_field.as_ref().map(|field| ("_source".to_owned(), json!([field]))));
-        let manner =
-            if body.contains_key("sort") { "the first in the given order" } else { "chosen at random" };
-        let or = |given: Option<Positive>, default| given.map_or(default, |given| given.0);
-        let sample =
-            Sample::draw(context.cluster, &self.index.search_target()?, body.into(), or(self.doc_size, 1000))
-                .await?;
-        if sample.documents.is_empty() {
-            return Ok(Output::new(Patterns { total: 0, patterns: Vec::new() }, sample.notes));
-        }
+        let mut search = self.input.map(|input| input.0).unwrap_or_default();
+        let mut notes = refuse_ppl(self.ppl.as_deref(), search.contains_key("query"))?;
+        search.retain(|name, _| !NOT_OF_THE_SEARCH.contains(&name.as_str()));
+        let question = PatternQuestion {
+            search,
+            field: self.pattern_field,
+            most_lines: given_or(self.doc_size, 1000),
+            threshold: given_or(self.variable_count_threshold, DEFAULT_THRESHOLD),
+        };
+        let (found, search_notes) = patterns::find(&source(context.cluster, &self.index)?, question).await?;
+        notes.append(search_notes);
 
-        let field = self.pattern_field.or_else(|| wordiest_field(&sample.documents));
-        let field = field.ok_or_else(|| {
-            Error::invalid(
-                "The documents have no field of text at their top level. Name one in [pattern_field].",
-            )
-        })?;
-        let lines = sample.texts(&field);
-        if lines.is_empty() {
-            return Err(Error::invalid(format!(
-                "Invalid parameter pattern_field: index {} does not have a field named {}",
-                self.index.written,
-                excerpt(&field)
-            )));
-        }
-        let (read, mut notes) = (sample.documents.len(), sample.notes.clone());
-        let sampled = sample.is_partial().then(|| format!("{read} of {} lines, {manner}", sample.total));
-        notes.extend(sampled.as_ref().map(|sampled| {
-            Gap::Capped(format!(
-                "The counts are of a sample: {sampled}. Raise [doc_size] or narrow the search."
-            ))
-        }));
-        notes
-            .extend((lines.len() < read).then(|| {
-                Gap::Skipped(format!("{} of the documents have no [{field}].", read - lines.len()))
-            }));
-
-        let threshold = or(self.variable_count_threshold, 5);
-        let groups = in_background(move || grouped(lines, threshold)).await?;
-        let described = groups.iter().take(or(self.top_n_pattern, 3)).map(|(pattern, lines)| {
-            let shown: Vec<_> = lines.iter().take(or(self.sample_log_size, 20)).collect();
-            let mut described = json!({"pattern": pattern, "total count": lines.len(), "sample logs": shown});
-            if let Some(sampled) = &sampled {
-                described["sampled"] = sampled.as_str().into();
-                described["estimated total"] = ((lines.len() as f64 * sample.weight()).round() as u64).into();
+        let mut listed = Vec::new();
+        for group in top(&found.groups, given_or(self.top_n_pattern, 3), "patterns", &mut notes) {
+            let count = group.lines.len();
+            let samples: Vec<_> = group.lines.iter().take(given_or(self.sample_log_size, 20)).collect();
+            let mut described =
+                json!({"pattern": group.pattern, "total count": count, "sample logs": samples});
+            if let Some(sampling) = &found.sampling {
+                described["sampled"] = sampling.description.as_str().into();
+                described["estimated total"] = ((count as f64 * sampling.weight).round() as u64).into();
             }
-            described
-        });
-        Ok(Output::new(Patterns { total: groups.len(), patterns: described.collect() }, notes))
-    }
-}
-
-/// The lines by pattern, the commonest first.
-pub(super) fn grouped(lines: Vec<String>, threshold: usize) -> IndexMap<String, Vec<String>> {
-    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-    for (pattern, line) in
-        mining::patterns(lines.iter().map(String::as_str), threshold).into_iter().zip(lines)
-    {
-        groups.entry(pattern).or_default().push(line);
-    }
-    groups.sort_by(|_, a, _, b| b.len().cmp(&a.len()));
-    groups
-}
-
-/// A timestamp can be longer than a short message, so those do not count.
-fn wordiest_field(documents: &[Value]) -> Option<String> {
-    let mut lengths: IndexMap<&String, usize> = IndexMap::new();
-    for (name, value) in documents.iter().filter_map(Value::as_object).flatten() {
-        if let Some(text) = value.as_str().filter(|text| text.parse::<Moment>().is_err()) {
-            *lengths.entry(name).or_default() += text.len();
+            listed.push(described);
         }
+        Ok(Output::new(PatternList { total: found.groups.len(), listed }, notes))
     }
-    lengths.into_iter().max_by_key(|(_, length)| *length).map(|(name, _)| name.clone())
 }
 
-struct Patterns {
+struct PatternList {
     total: usize,
-    patterns: Vec<Value>,
+    listed: Vec<Value>,
 }
 
-impl Answer for Patterns {
+impl Answer for PatternList {
     fn text(&self) -> Content {
-        Content::Text(if self.total == 0 {
-            "Can not get any match from search result.".to_owned()
-        } else {
-            json!(self.patterns).to_string()
-        })
+        if self.total == 0 {
+            return Content::Text("Can not get any match from search result.".to_owned());
+        }
+        Content::Text(json!(self.listed).to_string())
     }
 
     fn json(&self, notes: &[String]) -> String {
-        listing(self.total as u64, "patterns", &self.patterns, notes)
+        listing(self.total as u64, "patterns", &self.listed, notes)
     }
 }

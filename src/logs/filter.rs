@@ -13,9 +13,9 @@ const EXPECTED: &str =
     "expected a query clause, a list of clauses, or comparisons such as level = 'error' and status >= 500";
 
 /// Clauses that all have to hold.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Filter(#[schemars(with = "String")] pub Vec<Value>);
+pub struct Filter(#[schemars(with = "String")] pub(super) Vec<Value>);
 
 impl TryFrom<String> for Filter {
     type Error = &'static str;
@@ -30,28 +30,38 @@ impl TryFrom<String> for Filter {
     }
 }
 
+/// Accepts a clause, a search body around one, or either of those as text.
 fn clause(item: Value) -> Option<Value> {
-    let mut item =
-        item.as_str().map_or_else(|| Some(item.clone()), parse_relaxed).filter(Value::is_object)?;
-    Some(item.get_mut("query").map(Value::take).unwrap_or(item))
+    let item = match item {
+        Value::String(text) => parse_relaxed(&text)?,
+        other => other,
+    };
+    let Value::Object(mut members) = item else { return None };
+    Some(members.remove("query").unwrap_or_else(|| members.into()))
 }
 
-/// The part of PPL's conditions that is nearly always enough. Anything more is refused.
+/// Reads comparisons that are joined by `and`, which is nearly always enough of PPL. Anything more is refused.
 fn comparisons(mut rest: &str) -> Option<Vec<Value>> {
-    static NEXT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"^\s*`?([\w@.-]+)`?\s*(!=|>=|<=|=|>|<)\s*(?:'([^'\\]*)'|"([^"\\]*)"|(-?[0-9.]+|(?i:true|false)))\s*(\s(?i:and)\s|$)"#).expect("a fixed pattern")
+    static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?x)
+            ^\s* `?(?<field>[\w@.-]+)`?
+            \s* (?<operator>!=|>=|<=|=|>|<)
+            \s* (?: '(?<single>[^'\\]*)' | "(?<double>[^"\\]*)" | (?<bare>-?[0-9.]+|(?i:true|false)) )
+            \s* (?: (?<and>\s(?i:and)\s) | $ )
+        "#;
+        Regex::new(pattern).expect("the pattern is fixed")
     });
     let mut clauses = Vec::new();
     loop {
-        let found = NEXT.captures(rest)?;
-        let (field, quoted) = (&found[1], found.get(3).or(found.get(4)));
-        let value = quoted.map_or_else(
-            || found.get(5).map(|bare| bare.as_str().to_ascii_lowercase()),
-            |text| Some(text.as_str().to_owned()),
-        )?;
+        let found = COMPARISON.captures(rest)?;
+        let field = &found["field"];
+        let value = match found.name("single").or(found.name("double")) {
+            Some(quoted) => quoted.as_str().to_owned(),
+            None => found.name("bare")?.as_str().to_ascii_lowercase(),
+        };
         let equal = json!({"match_phrase": {field: value}});
         let bound = |name: &str| json!({"range": {field: {name: value}}});
-        clauses.push(match &found[2] {
+        clauses.push(match &found["operator"] {
             "=" => equal,
             "!=" => json!({"bool": {"filter": {"exists": {"field": field}}, "must_not": equal}}),
             ">" => bound("gt"),
@@ -59,7 +69,7 @@ fn comparisons(mut rest: &str) -> Option<Vec<Value>> {
             "<" => bound("lt"),
             _ => bound("lte"),
         });
-        if found[6].is_empty() {
+        if found.name("and").is_none() {
             return Some(clauses);
         }
         rest = &rest[found.get_match().end()..];

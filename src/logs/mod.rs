@@ -1,0 +1,25 @@
+//! Finds out what changed in an index of logs: its lines' patterns, its fields' values and its traces.
+//! It needs no SQL plugin, and knows nothing of parameters or of how answers are shown.
+
+#[allow(dead_code)]
+mod changes;
+pub mod comparison;
+pub mod distribution;
+mod emptiness;
+mod fields;
+mod filter;
+pub mod metrics;
+mod mining;
+pub mod patterns;
+mod query_fields;
+mod ranges;
+mod sample;
+mod source;
+pub mod traces;
+
+#[allow(unused_imports)]
+pub use changes::{ChangeQuestion, LineChanges, PatternCount, changes};
+pub use filter::Filter;
+pub use mining::DEFAULT_THRESHOLD;
+pub use ranges::{Period, Periods, Ranges};
+pub use source::Source;

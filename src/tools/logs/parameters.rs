@@ -1,0 +1,127 @@
+//! The parameters that the log tools share.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::cluster::Session;
+use crate::cluster::search::MAX_WINDOW;
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
+use crate::logs::{Filter, Period, Periods, Ranges, Source};
+use crate::tools::indexes::Indexes;
+use crate::tools::paging::{self, Time};
+
+pub const DEFAULT_TIME_FIELD: &str = "@timestamp";
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "u64")]
+pub struct Positive(pub usize);
+
+impl TryFrom<u64> for Positive {
+    type Error = String;
+
+    fn try_from(count: u64) -> Result<Self, String> {
+        if !(1..=u64::from(MAX_WINDOW)).contains(&count) {
+            return Err(format!("expected a whole number from 1 to {MAX_WINDOW}"));
+        }
+        Ok(Self(count as usize))
+    }
+}
+
+pub fn given_or(given: Option<Positive>, default: usize) -> usize {
+    given.map_or(default, |given| given.0)
+}
+
+pub fn source<'a>(session: &'a Session, indexes: &Indexes) -> Result<Source<'a>> {
+    Source::new(session, &indexes.written, &indexes.segment)
+}
+
+/// Refuses `ppl` unless there is something else to run, and then says that it was ignored.
+pub fn refuse_ppl(ppl: Option<&str>, has_alternative: bool) -> Result<Notes> {
+    let mut notes = Notes::default();
+    if ppl.is_some() {
+        if !has_alternative {
+            return Err(Error::invalid(
+                "masthand does not run PPL for this tool. Give the same condition in the query DSL.",
+            ));
+        }
+        notes.hint("[ppl] was ignored, because masthand does not run PPL for this tool.");
+    }
+    Ok(notes)
+}
+
+/// `prefix` starts the names of the two parameters.
+pub fn period(prefix: &str, start: Time, end: Time) -> Result<Period> {
+    paging::range(
+        (&format!("{prefix}TimeRangeStart"), Some(start)),
+        (&format!("{prefix}TimeRangeEnd"), Some(end)),
+    )?;
+    Ok(Period { first: start.0.first, last: end.0.last })
+}
+
+pub fn baseline(prefix: &str, start: Option<Time>, end: Option<Time>) -> Result<Option<Period>> {
+    match (start, end) {
+        (Some(start), Some(end)) => period(prefix, start, end).map(Some),
+        (None, None) => Ok(None),
+        _ => Err(Error::invalid("The baseline needs both its start and its end.")),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison {
+    /// Names, aliases or patterns.
+    index: Indexes,
+    /// Where the time in question starts, inclusive: `2025-06-15 15:00:00`, ISO 8601 or `now-1h`.
+    selection_time_range_start: Time,
+    /// Where it ends, inclusive.
+    selection_time_range_end: Time,
+    /// Where the time to compare it with starts.
+    baseline_time_range_start: Option<Time>,
+    /// Where that ends.
+    baseline_time_range_end: Option<Time>,
+    /// Default `@timestamp`.
+    time_field: Option<String>,
+    /// A query clause, a list of them, or comparisons such as `level = 'error' and status >= 500`.
+    filter: Option<Filter>,
+    /// The same, and it wins over `filter`.
+    dsl: Option<Filter>,
+    /// How many fields to report. Default 10, or 30 without a baseline.
+    top_n: Option<Positive>,
+    /// Checked but not used, because every document of a range is counted.
+    #[expect(dead_code, reason = "upstream's sample size")]
+    size: Option<Positive>,
+    /// `ppl` is refused if there is a `ppl` to run.
+    query_type: Option<QueryType>,
+    /// Not supported.
+    ppl: Option<String>,
+}
+
+#[derive(PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum QueryType {
+    Dsl,
+    Ppl,
+}
+
+impl Comparison {
+    /// Returns how many fields to report.
+    pub fn most_fields(&self) -> usize {
+        given_or(self.top_n, if self.baseline_time_range_start.is_some() { 10 } else { 30 })
+    }
+
+    /// Returns the ranges, with hints on the parameters that have no effect.
+    pub async fn open(self, session: &Session) -> Result<(Ranges<'_>, Notes)> {
+        let mut notes = refuse_ppl(self.ppl.as_deref(), self.query_type == Some(QueryType::Dsl))?;
+        if self.dsl.is_some() && self.filter.is_some() {
+            notes.hint("[filter] was ignored, because [dsl] was given too.");
+        }
+        let periods = Periods {
+            selection: period("selection", self.selection_time_range_start, self.selection_time_range_end)?,
+            baseline: baseline("baseline", self.baseline_time_range_start, self.baseline_time_range_end)?,
+        };
+        let time_field = self.time_field.unwrap_or_else(|| DEFAULT_TIME_FIELD.to_owned());
+        let filter = self.dsl.or(self.filter).unwrap_or_default();
+        Ok((Ranges::open(source(session, &self.index)?, time_field, periods, filter).await?, notes))
+    }
+}

@@ -23,6 +23,7 @@ mod ownership;
 mod pass_through;
 mod process;
 mod python;
+mod read_only;
 mod recorded_faults;
 mod recorded_security;
 mod recordings;

@@ -100,18 +100,21 @@ impl<'a> Place<'a> {
     fn varying_from(&self, threshold: usize, context: usize) -> Option<Role> {
         let names = self.count(Role::Word);
         let prose = self.count(Role::Prose) - names;
+        let values = self.count(Role::Value);
         let has_variable = self.count(Role::Variable) > 0;
+        let is_known_to_vary = has_variable && names > 1 && context > 1 && prose < names;
+        let varies_in_long_line =
+            context >= LONG_CONTEXT && names >= threshold.saturating_sub(2).max(3) && prose == 0;
         if context == 0 {
             None
         } else if names >= threshold.max(2) && prose * 2 < names {
             Some(Role::Prose)
-        } else if has_variable && names > 1 && context > 1 && prose < names {
+        } else if is_known_to_vary || varies_in_long_line {
             Some(Role::Word)
-        } else if context >= LONG_CONTEXT && names >= threshold.saturating_sub(2).max(3) && prose == 0 {
-            Some(Role::Word)
+        } else if values >= (threshold / 2).max(2) || (has_variable && values > 1) {
+            Some(Role::Value)
         } else {
-            let values = self.count(Role::Value);
-            (values >= (threshold / 2).max(2) || (has_variable && values > 1)).then_some(Role::Value)
+            None
         }
     }
 }

@@ -31,7 +31,11 @@ pub fn assign_places(tokens: &[Token], after: &str) -> Vec<Token> {
 
 fn as_value(tokens: &[Token], follows_key: bool) -> Vec<Token> {
     let [first, rest @ ..] = tokens else { return Vec::new() };
-    if tokens.iter().all(Token::is_variable) {
+    // `(cache hit)` may be what happened, whereas `tag="cache hit"` is a value.
+    let is_prose = !follows_key && tokens.iter().any(|token| token.role == Role::Prose && !is_flag(token));
+    let variables = tokens.iter().filter(|token| token.is_variable()).count();
+    // A sentence with variables of its own, such as `"GET /cart"`, is no name.
+    if variables == tokens.len() || (is_prose && variables > 0) {
         return tokens.to_vec();
     }
     let mut text = first.identity().to_owned();
@@ -39,8 +43,6 @@ fn as_value(tokens: &[Token], follows_key: bool) -> Vec<Token> {
         text.push_str(&token.before);
         text.push_str(token.identity());
     }
-    // `(cache hit)` may be what happened, whereas `tag="cache hit"` is a value.
-    let is_prose = !follows_key && tokens.iter().any(|token| token.role == Role::Prose && !is_flag(token));
     vec![Token::word(&first.before, if is_prose { Role::Prose } else { Role::Value }, &text)]
 }
 

@@ -7,6 +7,7 @@ mod distribution;
 pub mod double;
 mod download;
 mod node;
+mod ports;
 mod process;
 pub mod sample;
 pub mod scenario;

@@ -8,9 +8,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::distribution::Distribution;
+use crate::ports::Port;
 use crate::{Api, Supervised};
 
 /// The quick compiler alone starts a node sooner.
@@ -21,8 +22,6 @@ const START_DEADLINE: Duration = Duration::from_secs(240);
 const SETTINGS: &str = "\
 cluster.name: devcluster
 network.host: 127.0.0.1
-transport.port: 0
-node.portsfile: true
 # A developer's disk is often fuller than the default watermarks allow.
 cluster.routing.allocation.disk.threshold_enabled: false
 cluster.routing.allocation.disk.watermark.enable_for_single_data_node: true
@@ -31,11 +30,13 @@ cluster.routing.allocation.disk.watermark.enable_for_single_data_node: true
 pub struct Node {
     pub api: Api,
     pub name: String,
-    /// `None` while the node is killed.
+    /// This is `None` while the node is killed.
     process: Option<Supervised>,
     folder: PathBuf,
-    /// Removes the folder in the end, so that it outlasts a restart.
+    /// It removes the folder in the end, so that the data outlasts a restart.
     _folder_owner: Supervised,
+    /// A restarted node listens where it did before, because that is where its peers look for it.
+    _ports: [Port; 2],
 }
 
 impl Node {
@@ -44,59 +45,70 @@ impl Node {
         Self::start_with("", SHORT_LIVED)
     }
 
-    /// The same, with more lines of `opensearch.yml` and this much heap, such as `256m`.
+    /// Starts a node with more lines of `opensearch.yml`, and with this much heap, such as `256m`.
     pub fn start_configured(settings: &str, heap: &str) -> Result<Self> {
         Self::start_with(settings, &format!("{SHORT_LIVED}\n-Xms{heap}\n-Xmx{heap}"))
     }
 
-    /// A node with a larger heap and the full compiler.
+    /// Starts a node with a larger heap and the full compiler.
     pub fn start_for_benchmark() -> Result<Self> {
         Self::start_with("", "-Xms2g\n-Xmx2g")
     }
 
     fn start_with(settings: &str, java_options: &str) -> Result<Self> {
-        let mut node =
-            Self::launch("node-1", &format!("discovery.type: single-node\n{settings}"), java_options)?;
+        let settings = format!("discovery.type: single-node\n{settings}");
+        let mut node = Self::launch("node-1", Port::reserve()?, &settings, java_options, None)?;
         node.wait_until_ready(1)?;
         Ok(node)
     }
 
-    /// Starts `node-1`, `node-2` and so on, in the zones `zone-1`, `zone-2` and so on, all at the site `north`.
+    /// Starts `node-1`, `node-2` and so on, in the zones `zone-1`, `zone-2` and so on, all at the site
+    /// `north`. They share the first node's folder for snapshots.
     pub fn start_cluster(size: usize) -> Result<Vec<Self>> {
         let names: Vec<_> = (1..=size).map(|n| format!("node-{n}")).collect();
-        let launch = |name: &String| {
+        let ports = names.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>>>()?;
+        let seeds: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{}", port.number)).collect();
+        let mut nodes: Vec<Self> = Vec::new();
+        for (name, port) in names.iter().zip(ports) {
             let zone = name.replace("node", "zone");
             let settings = format!(
-                "discovery.seed_providers: file\ncluster.initial_cluster_manager_nodes: {names:?}\nnode.attr.zone: {zone}\nnode.attr.site: north\n"
+                "discovery.seed_hosts: {seeds:?}\ncluster.initial_cluster_manager_nodes: {names:?}\n\
+                 node.attr.zone: {zone}\nnode.attr.site: north\n"
             );
-            Self::launch(name, &settings, SHORT_LIVED)
-        };
-        let mut nodes = names.iter().map(launch).collect::<Result<Vec<_>>>()?;
-        let seeds = nodes.iter_mut().map(|node| node.address("transport")).collect::<Result<Vec<_>>>()?;
-        for node in &nodes {
-            fs::write(node.folder.join("config/unicast_hosts.txt"), seeds.join("\n"))?;
+            let snapshots = nodes.first().map(Self::snapshots_folder);
+            nodes.push(Self::launch(name, port, &settings, SHORT_LIVED, snapshots)?);
         }
-        nodes.iter_mut().try_for_each(|node| node.wait_until_ready(size))?;
+        for node in &mut nodes {
+            node.wait_until_ready(size)?;
+        }
         Ok(nodes)
     }
 
-    fn launch(name: &str, settings: &str, java_options: &str) -> Result<Self> {
+    fn launch(
+        name: &str,
+        transport: Port,
+        settings: &str,
+        java_options: &str,
+        snapshots: Option<PathBuf>,
+    ) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("devcluster-").tempdir()?;
         let folder = scratch.path().to_owned();
-        write_config(
-            &Distribution::get()?.home,
-            &folder,
-            &format!("node.name: {name}\n{settings}"),
-            java_options,
-        )?;
+        let http = Port::reserve()?;
+        let settings = format!(
+            "node.name: {name}\nhttp.port: {}\ntransport.port: {}\npath.repo: {:?}\n{settings}",
+            http.number,
+            transport.number,
+            snapshots.unwrap_or_else(|| folder.join("snapshots"))
+        );
+        write_config(&Distribution::get()?.home, &folder, &settings, java_options)?;
         let _folder_owner = Supervised::spawn(&mut Command::new("true"), Some(scratch))?;
-        let process = Some(spawn(&folder, 0)?);
         Ok(Self {
-            api: Api::new("http://127.0.0.1:0")?,
+            api: Api::new(&format!("http://127.0.0.1:{}", http.number))?,
             name: name.to_owned(),
-            process,
+            process: Some(spawn(&folder)?),
             folder,
             _folder_owner,
+            _ports: [http, transport],
         })
     }
 
@@ -104,76 +116,81 @@ impl Node {
         self.process = None;
     }
 
-    /// Starts a killed node again, on the same port and with the same data, and waits for it to answer.
+    /// Starts a killed node again, on the same ports and with the same data, and waits for it to answer.
     pub fn restart(&mut self) -> Result<()> {
-        let port = url::Url::parse(self.api.url())?.port().unwrap_or(0);
-        self.process = Some(spawn(&self.folder, port)?);
-        self.wait_for(|node| node.api.ok("GET", "", &Value::Null).ok()).map(drop)
+        self.process = Some(spawn(&self.folder)?);
+        self.wait_for("")
     }
 
     pub fn set_frozen(&self, frozen: bool) -> Result<()> {
         self.process.as_ref().context("the node is killed")?.set_frozen(frozen)
     }
 
-    fn address(&mut self, kind: &str) -> Result<String> {
-        self.wait_for(|node| {
-            Some(
-                fs::read_to_string(node.folder.join(format!("logs/{kind}.ports")))
-                    .ok()?
-                    .lines()
-                    .next()?
-                    .to_owned(),
-            )
-        })
-    }
-
     /// Waits until the cluster has this many nodes and every primary shard.
     pub fn wait_until_ready(&mut self, nodes: usize) -> Result<()> {
-        self.api = Api::new(&format!("http://{}", self.address("http")?))?;
-        let health = format!("_cluster/health?wait_for_status=yellow&wait_for_nodes={nodes}&timeout=5s");
-        self.wait_for(|node| node.api.ok("GET", &health, &Value::Null).ok()).map(drop)
+        self.wait_for(&format!("_cluster/health?wait_for_status=yellow&wait_for_nodes={nodes}&timeout=5s"))
     }
 
-    fn wait_for<T>(&mut self, probe: impl Fn(&Self) -> Option<T>) -> Result<T> {
+    /// Repeats a GET until it succeeds.
+    fn wait_for(&mut self, uri: &str) -> Result<()> {
         let started = Instant::now();
-        while self.process.as_mut().context("the node is killed")?.child.try_wait()?.is_none()
-            && started.elapsed() < START_DEADLINE
-        {
-            if let Some(found) = probe(self) {
-                return Ok(found);
+        loop {
+            let Err(error) = self.api.ok("GET", uri, &Value::Null) else { return Ok(()) };
+            let has_ended = self.process.as_mut().context("the node is killed")?.child.try_wait()?.is_some();
+            if has_ended || started.elapsed() > START_DEADLINE {
+                let printed = fs::read_to_string(self.folder.join("console.log"))?;
+                bail!("{} did not become ready: {error:#}\nIt printed:\n{printed}", self.name);
             }
             std::thread::sleep(Duration::from_millis(100));
         }
-        bail!(
-            "OpenSearch did not start. It printed:\n{}",
-            fs::read_to_string(self.folder.join("console.log"))?
-        )
     }
 
-    /// A folder that is removed with the node.
+    /// Returns a folder that is removed with the node.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// Removes every index, snapshot repository and cluster setting.
+    /// Returns the folder that holds the repositories of a single node, or of the cluster that it is the first of.
+    pub fn snapshots_folder(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+
+    /// Removes everything that a test can have made, even one that failed halfway.
     pub fn wipe(&self) -> Result<()> {
-        self.api.ok("DELETE", "*?expand_wildcards=all", &Value::Null)?;
-        self.api.ok("DELETE", "_snapshot/*", &Value::Null)?;
-        self.api.ok(
-            "PUT",
-            "_cluster/settings",
-            &serde_json::json!({"transient": {"*": null}, "persistent": {"*": null}}),
-        )?;
+        let set = |layers: Value| self.api.ok("PUT", "_cluster/settings", &layers);
+        let blocks = self.api.ok("GET", "_cluster/state/blocks", &Value::Null)?["blocks"].take();
+        // A block refuses every request but one that lifts a single block and does nothing else.
+        if blocks.get("global").is_some() {
+            for layer in ["transient", "persistent"] {
+                set(json!({layer: {"cluster.blocks.read_only": null}}))?;
+                set(json!({layer: {"cluster.blocks.read_only_allow_delete": null}}))?;
+            }
+        }
+        if blocks.get("indices").is_some() {
+            for block in ["index.blocks.read_only", "index.blocks.metadata"] {
+                self.api.ok("PUT", "*/_settings?expand_wildcards=all", &json!({block: null}))?;
+            }
+        }
+        set(json!({"transient": {"*": null}, "persistent": {"*": null}}))?;
+        self.api.ok("POST", "_tasks/_cancel?actions=indices:data/*", &Value::Null)?;
+        for made in [
+            "_data_stream/*",
+            "*?expand_wildcards=all",
+            "_snapshot/*",
+            "_index_template/*",
+            "_ingest/pipeline/*",
+        ] {
+            self.api.ok("DELETE", made, &Value::Null)?;
+        }
         Ok(())
     }
 }
 
-fn spawn(dir: &Path, http_port: u16) -> Result<Supervised> {
+fn spawn(dir: &Path) -> Result<Supervised> {
     let distribution = Distribution::get()?;
     let console = File::create(dir.join("console.log"))?;
     let mut command = Command::new(distribution.home.join("bin/opensearch"));
     command
-        .arg(format!("-Ehttp.port={http_port}"))
         .current_dir(dir)
         .env("OPENSEARCH_PATH_CONF", dir.join("config"))
         .env("OPENSEARCH_TMPDIR", dir.join("tmp"))
@@ -195,12 +212,7 @@ fn write_config(home: &Path, dir: &Path, settings: &str, java_options: &str) -> 
     for folder in ["config", "data", "logs", "tmp", "snapshots"] {
         fs::create_dir(dir.join(folder))?;
     }
-    let paths = format!(
-        "path.data: {:?}\npath.logs: {:?}\npath.repo: {:?}\n",
-        dir.join("data"),
-        dir.join("logs"),
-        dir.join("snapshots")
-    );
+    let paths = format!("path.data: {:?}\npath.logs: {:?}\n", dir.join("data"), dir.join("logs"));
     fs::write(dir.join("config/opensearch.yml"), format!("{SETTINGS}{settings}{paths}"))?;
     fs::copy(home.join("config/log4j2.properties"), dir.join("config/log4j2.properties"))?;
     // The stock options write logs and heap dumps into the installation, which nodes share.

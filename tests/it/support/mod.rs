@@ -126,11 +126,20 @@ pub fn eventually(what: &str, happened: impl Fn() -> bool) {
     panic!("it never happened that {what}");
 }
 
-/// Three nodes, for one test at a time. A test leaves them all running.
+/// Returns three empty nodes, for one test at a time. A test that passes leaves them all running.
 pub fn three_nodes() -> MutexGuard<'static, Vec<Node>> {
-    static NODES: LazyLock<Mutex<Vec<Node>>> = LazyLock::new(|| Node::start_cluster(3).unwrap().into());
-    let nodes = NODES.lock().expect("an earlier test failed and may have left a node down");
-    nodes[0].wipe().unwrap();
+    static NODES: Mutex<Vec<Node>> = Mutex::new(Vec::new());
+    // A test that failed may have left a node down or frozen, so the next one gets a new cluster.
+    let mut nodes = NODES.lock().unwrap_or_else(|poisoned| {
+        NODES.clear_poison();
+        let mut nodes = poisoned.into_inner();
+        nodes.clear();
+        nodes
+    });
+    if nodes.first().is_none_or(|first| first.wipe().is_err()) {
+        nodes.clear();
+        *nodes = Node::start_cluster(3).unwrap();
+    }
     nodes
 }
 

@@ -1,6 +1,7 @@
 //! The command line, and the wiring of the parts that each command needs.
 
 mod ask;
+mod capture;
 mod lists;
 mod local;
 mod run;
@@ -32,6 +33,13 @@ enum Command {
     Triage {
         #[command(flatten)]
         options: triage::Triage,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Save the facts that triage reads to a file, for triage --from. It holds no credentials or documents
+    Capture {
+        #[command(flatten)]
+        options: capture::Capture,
         #[command(flatten)]
         flags: Flags,
     },
@@ -131,7 +139,7 @@ fn command_line() -> clap::Command {
         .get_arguments()
         .map(|setting| setting.get_id().to_string())
         .collect();
-    ["triage", "alerts", "anomalies", "run"].into_iter().fold(Cli::command(), |all, name| {
+    ["triage", "capture", "alerts", "anomalies", "run"].into_iter().fold(Cli::command(), |all, name| {
         let matters = |id: &str| {
             of_the_cluster.contains(&id)
                 || (name == "run" && of_agents.contains(&id))
@@ -147,7 +155,10 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
     tokio::runtime::Runtime::new()?.block_on(async {
         let done = match command {
             Command::Triage { options, flags } => {
-                return triage::triage(Local::bare(flags.resolve()?)?, options).await;
+                return triage::triage(flags.resolve()?, options).await;
+            }
+            Command::Capture { options, flags } => {
+                capture::capture(Local::bare(flags.resolve()?)?, options).await
             }
             Command::Alerts { options, flags } => {
                 lists::alerts(Local::bare(flags.resolve()?)?, options).await

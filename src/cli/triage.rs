@@ -1,53 +1,105 @@
 //! `masthand triage`. Its exit codes are those of a Nagios plugin.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::capture::{self, Gathering, optional_duration};
 use super::local::Local;
 use super::terminal::{Paint, one_line, plain_json, print};
-use crate::expr::time::ago;
-use crate::triage::{Finding, Report, Status};
+use crate::config::settings::Settings;
+use crate::expr::json::to_text;
+use crate::triage::facts::ClusterFacts;
+use crate::triage::{self, Finding, Fix, Report, Status};
 
 pub const UNKNOWN: u8 = 3;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Triage {
-    /// Where recent anomalies begin: 2h, 7d or an ISO 8601 time
-    #[arg(long, value_name = "TIME", default_value = "1h", allow_hyphen_values = true)]
-    since: String,
-    /// Deadline for gathering facts [default: 10s]
-    #[arg(long, value_name = "TIME")]
-    timeout: Option<String>,
+    #[command(flatten)]
+    gathering: Gathering,
+    /// Examine a file from masthand capture, or - for standard input, instead of a cluster
+    #[arg(long, value_name = "FILE", conflicts_with = "gathering")]
+    from: Option<PathBuf>,
     /// How long a task may run before it counts as stuck [default: 5m]
     #[arg(long, value_name = "TIME")]
     stuck: Option<String>,
+    /// Print each fix as a curl command
+    #[arg(long, conflicts_with = "json")]
+    curl: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
-pub async fn triage(local: Local, Triage { since, timeout, stuck, json }: Triage) -> Result<ExitCode> {
-    let mut parameters = crate::expr::fields::Parameters::from([("since".to_owned(), ago(&since))]);
-    for (name, given) in [("timeoutSeconds", timeout), ("stuckSeconds", stuck)]
-        .into_iter()
-        .filter(|(_, given)| given.is_some())
+pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
+    let stuck = optional_duration(options.stuck).context("--stuck")?.unwrap_or(triage::STUCK_AFTER);
+    let mutes = settings.cluster.mutes.clone();
+    let cluster_url = settings.cluster.nodes.first().map(|url| url.as_str().trim_end_matches('/').to_owned());
+    let insecure = settings.cluster.insecure;
+    let facts = match &options.from {
+        Some(file) => capture::load(file)?,
+        None => {
+            let session = Local::bare(settings)?.caller.cluster;
+            Box::pin(ClusterFacts::gather(&session, &options.gathering.options(&session)?)).await
+        }
+    };
+    let mut report = triage::examine(&facts, stuck, &mutes);
+    if options.from.is_some()
+        && let Ok(time) = jiff::Timestamp::from_millisecond(facts.gathered_at)
     {
-        parameters.insert(
-            name.to_owned(),
-            crate::config::settings::duration(given, Default::default())?.as_secs_f64().to_string(),
-        );
+        report
+            .remarks
+            .push(format!("This is from a capture of {time:.0}, and every age in it is as of then."));
     }
-    let (text, _) = local.ask_tool("TriageTool", parameters).await?;
-    let report: Report = serde_json::from_str(&text)?;
-    print(&if json { plain_json(&text) } else { described(&report).join("\n") })?;
+    let curl = cluster_url.filter(|_| options.curl).map(|url| Curl {
+        url,
+        insecure,
+        signs_in: facts.platform.is_secured,
+    });
+    print(&if options.json {
+        plain_json(&serde_json::to_string(&report)?)
+    } else {
+        described(&report, curl.as_ref())
+    })?;
     Ok(ExitCode::from(match report.status {
         Status::Ok => 0,
         Status::Warning => 1,
         Status::Critical => 2,
         Status::Unknown => UNKNOWN,
     }))
+}
+
+/// How a `curl` command reaches the cluster.
+struct Curl {
+    url: String,
+    insecure: bool,
+    signs_in: bool,
+}
+
+impl Curl {
+    /// A command that loses data is commented out, so that it cannot be pasted along with the others.
+    fn command(&self, fix: &Fix) -> String {
+        let mut line =
+            format!("{}curl -sS -X {}", if fix.loses_data { "# " } else { "" }, shell_word(&fix.method));
+        if self.insecure {
+            line += " --insecure";
+        }
+        if self.signs_in {
+            // curl asks for the password, which so stays out of the shell's history.
+            line += r#" -u "$MASTHAND_USER""#;
+        }
+        line += &format!(" {}", shell_word(&format!("{}{}", self.url, fix.uri)));
+        if let Some(body) = &fix.body {
+            line += &format!(
+                " -H 'Content-Type: application/json' -d {}",
+                shell_word(&plain_json(&body.to_string()))
+            );
+        }
+        line
+    }
 }
 
 fn badge(status: Status) -> String {
@@ -59,65 +111,105 @@ fn badge(status: Status) -> String {
     paint.apply(&status.word().to_uppercase())
 }
 
-fn described(report: &Report) -> Vec<String> {
+fn described(report: &Report, curl: Option<&Curl>) -> String {
     let mut lines = vec![format!("{} {}", badge(report.status), one_line(&report.headline()))];
-    lines.extend(report.findings.iter().flat_map(finding));
-    let mut section = |title: &str, items: Vec<String>| {
-        lines.extend((!items.is_empty()).then(|| format!("\n{}", Paint::Bold.apply(title))));
-        lines.extend(items.iter().map(|item| format!("  {}", one_line(item))));
-    };
+    for finding in &report.findings {
+        lines.push(format!(
+            "\n{} {}",
+            badge(finding.severity.into()),
+            Paint::Bold.apply(&one_line(&finding.summary))
+        ));
+        lines.extend(details(finding, curl));
+    }
     let incidents =
         report.timeline.iter().map(|incident| format!("{}: {}", incident.period(), incident.members()));
-    section("Timeline (UTC)", incidents.collect());
-    section(
+    add_section(&mut lines, "Timeline (UTC)", incidents);
+    add_section(
+        &mut lines,
         "Not checked",
-        report.gaps().into_iter().map(|(checks, reason)| format!("{checks}: {reason}")).collect(),
+        report.gaps().into_iter().map(|(checks, reason)| format!("{checks}: {reason}")),
     );
-    section("Remarks", report.remarks.clone());
-    lines
+    let muted = report.muted.iter().map(|muted| {
+        let until = muted.expires.as_ref().map_or(String::new(), |time| format!(", until {time}"));
+        format!("{} ({}{until})", muted.finding.summary, muted.reason)
+    });
+    add_section(&mut lines, "Muted", muted);
+    for advice in &report.advice {
+        lines.push(format!("\n{} {}", Paint::Dim.apply("ADVICE"), one_line(&advice.summary)));
+        lines.extend(details(advice, curl));
+    }
+    add_section(&mut lines, "Remarks", report.remarks.iter().cloned());
+    lines.join("\n")
 }
 
-fn finding(finding: &Finding) -> Vec<String> {
-    let labelled = |label: &str, text: &str| {
-        format!("  {} {}", Paint::Dim.apply(&format!("{label:<8}")), one_line(text))
+fn add_section(lines: &mut Vec<String>, title: &str, items: impl ExactSizeIterator<Item = String>) {
+    if items.len() > 0 {
+        lines.push(format!("\n{}", Paint::Bold.apply(title)));
+        lines.extend(items.map(|item| format!("  {}", one_line(&item))));
+    }
+}
+
+fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut add = |label: &str, texts: Vec<String>| {
+        for (position, text) in texts.iter().enumerate() {
+            let label = format!("{:<8}", if position == 0 { label } else { "" });
+            let label = if position == 0 { Paint::Dim.apply(&label) } else { label };
+            lines.push(format!("  {label} {}", one_line(text)));
+        }
     };
-    let mut lines = vec![
-        format!("\n{} {}", badge(finding.severity.into()), Paint::Bold.apply(&one_line(&finding.summary))),
-        labelled("Cause", &finding.cause),
-    ];
-    lines.extend((!finding.subjects.is_empty()).then(|| labelled("Affects", &finding.affected())));
-    lines.extend(
-        finding
-            .evidence
-            .iter()
-            .enumerate()
-            .map(|(n, evidence)| labelled(if n == 0 { "Evidence" } else { "" }, evidence)),
-    );
+    add("Cause", vec![finding.cause.clone()]);
+    add("Effects", finding.effects.iter().map(|effect| effect.summary.clone()).collect());
+    if !finding.subjects.is_empty() {
+        add("Affects", vec![finding.affected()]);
+    }
+    add("Evidence", finding.evidence.iter().cloned().collect());
     for fix in &finding.fix {
-        lines.extend([labelled("Fix", &fix.why), labelled("", &format!("{} {}", fix.method, fix.uri))]);
-        lines.extend(fix.body.as_ref().map(|body| labelled("", &body.to_string())));
+        let mut texts = vec![fix.why.clone()];
+        if let Some(curl) = curl {
+            texts.push(curl.command(fix));
+        } else {
+            texts.push(format!("{} {}", fix.method, fix.uri));
+            if let Some(body) = &fix.body {
+                texts.push(body.to_string());
+            }
+        }
+        add(if fix.continues { "Then" } else { "Fix" }, texts);
     }
     if let Some(next) = &finding.investigate {
-        let parameters = next
-            .parameters
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| format!("{name}={}", shell_word(&crate::expr::json::to_text(value))));
-        let command = format!(
-            "masthand run {} {}",
-            next.tools.first().map_or("", String::as_str),
-            parameters.collect::<Vec<_>>().join(" ")
-        );
-        lines.push(labelled("Look", &command));
+        let mut command = format!("masthand run {}", next.tools.first().map_or("", String::as_str));
+        for (name, value) in next.parameters.as_object().into_iter().flatten() {
+            command += &format!(" {name}={}", shell_word(&to_text(value)));
+        }
+        add("Look", vec![command]);
     }
+    add("Check", vec![format!("{}, id {}", finding.check, finding.id)]);
     lines
 }
 
-/// The command is meant to be pasted, and a detector's author chose the name of its index.
+/// The commands are meant to be pasted, and whoever made an index or a detector chose the names in them.
 fn shell_word(text: &str) -> String {
-    match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:@/".contains(&byte)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:@/".contains(&byte))
+    {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 40, ..crate::expr::seeded() })]
+
+        #[test]
+        fn a_shell_reads_each_word_back_as_it_was(text in "[ -~é]{0,20}") {
+            let script = format!("printf '[%s]' {}", shell_word(&text));
+            let printed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            prop_assert_eq!(String::from_utf8(printed.stdout).unwrap(), format!("[{text}]"));
+        }
     }
 }

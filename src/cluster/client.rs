@@ -11,6 +11,7 @@ use super::account::Credentials;
 use super::cache::FactCache;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
+use crate::core::mute::Mute;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT: &str = "default";
@@ -30,6 +31,8 @@ pub struct Options {
     pub credentials: Credentials,
     pub certificate: Option<reqwest::Identity>,
     pub limits: Limits,
+    /// The findings of triage that are known, and need nobody.
+    pub mutes: Vec<Mute>,
 }
 
 pub struct Cluster {
@@ -86,6 +89,7 @@ impl Cluster {
             .retry(reqwest::retry::never())
             .connect_timeout(CONNECT_TIMEOUT.min(options.timeout / 2))
             .user_agent(concat!("masthand/", env!("CARGO_PKG_VERSION")))
+            .tls_info(true)
             .tls_danger_accept_invalid_certs(options.insecure);
         if let Some(authorities) = &options.ca {
             http = http.tls_certs_only(authorities.clone());

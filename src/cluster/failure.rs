@@ -7,6 +7,7 @@ use http::StatusCode;
 use serde_json::Value;
 use url::Url;
 
+use super::hosting::Hosting;
 use crate::core::error::{Code, Error, excerpt};
 
 /// Returns the error that a reply with a status other than 2xx amounts to.
@@ -39,6 +40,26 @@ pub fn from_reply(status: StatusCode, body: &[u8]) -> Error {
         _ => {}
     }
     error
+}
+
+/// Returns an error if Amazon's service has turned the request away before it reached OpenSearch. A
+/// domain does that with a 401, and Serverless with an empty 404.
+pub fn blocked_by_amazon(status: StatusCode, hosting: Hosting, body: &[u8]) -> Option<Error> {
+    let message = match status {
+        StatusCode::NOT_FOUND if hosting == Hosting::AmazonServerless && body.is_empty() => {
+            "Amazon OpenSearch Serverless does not have this route.".to_owned()
+        }
+        StatusCode::UNAUTHORIZED => {
+            let json: Value = serde_json::from_slice(body).ok()?;
+            let said = json["Message"].as_str().filter(|said| said.contains("is not allowed"))?;
+            format!(
+                "Amazon OpenSearch Service does not offer this, whatever the credentials. {}",
+                excerpt(said)
+            )
+        }
+        _ => return None,
+    };
+    Some(Error::new(Code::RouteBlocked, message))
 }
 
 /// The type comes from the innermost cause, as upstream's does. The message keeps the whole chain.

@@ -5,12 +5,14 @@ use http::{HeaderValue, StatusCode};
 use serde::de::DeserializeOwned;
 
 use super::failure;
+use super::hosting::Hosting;
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits;
 
 pub struct Reply {
     pub status: StatusCode,
     pub challenge: Option<HeaderValue>,
+    pub hosting: Hosting,
     pub body: Vec<u8>,
 }
 
@@ -46,6 +48,7 @@ impl Reply {
         }
         Ok(Self {
             status: response.status(),
+            hosting: Hosting::of(&response),
             challenge: response.headers().get(WWW_AUTHENTICATE).cloned(),
             body,
         })

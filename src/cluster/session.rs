@@ -19,6 +19,7 @@ use super::routes;
 use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::{LONGEST_URL, Limits};
+use crate::core::mute::Mute;
 
 /// The route that says who is calling. It is left out of the audit log, because no tool chose it.
 pub(super) const IDENTITY_ROUTE: &str = "_plugins/_security/authinfo";
@@ -96,6 +97,10 @@ impl Session {
         &self.cluster.options.limits
     }
 
+    pub fn mutes(&self) -> &[Mute] {
+        &self.cluster.options.mutes
+    }
+
     /// Returns the name that this session's cluster has in the settings.
     pub fn cluster_name(&self) -> &str {
         &self.cluster.name
@@ -130,22 +135,30 @@ impl Session {
             headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
             Bytes::from(text).into()
         });
-        let deadline = match self.node_timeout {
-            Some(allowed) => Deadline { allowed, setting: "timeoutSeconds" },
-            None => Deadline {
-                allowed: self.cluster.options.timeout.saturating_add(request.wait),
-                setting: "--cluster-timeout",
-            },
-        };
+        let deadline = self.deadline(request.wait);
         let outgoing = Outgoing { method: request.method, target: &request.target, headers, body, deadline };
         let reply =
             self.dispatch(outgoing, |response| Reply::read(response, self.limits().reply_size)).await?;
+        if let Some(error) = failure::blocked_by_amazon(reply.status, reply.hosting, &reply.body) {
+            return Err(error);
+        }
         if reply.status == StatusCode::UNAUTHORIZED && !self.forwards_credentials() {
             let message =
                 "The cluster refused masthand's own account. Check its credentials in the settings.";
             return Err(Error::new(Code::AccountRefused, message));
         }
         Ok(reply)
+    }
+
+    /// Returns how long one node has to answer a request that asks it to wait for this long.
+    pub(super) fn deadline(&self, wait: Duration) -> Deadline {
+        match self.node_timeout {
+            Some(allowed) => Deadline { allowed, setting: "timeoutSeconds" },
+            None => Deadline {
+                allowed: self.cluster.options.timeout.saturating_add(wait),
+                setting: "--cluster-timeout",
+            },
+        }
     }
 
     /// Sends a request that has to succeed, and parses its reply.

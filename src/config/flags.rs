@@ -8,6 +8,7 @@ use clap::builder::BoolishValueParser;
 use serde::Deserialize;
 
 use super::access::{Account, ApiKey};
+use super::mutes::MuteTable;
 use crate::core::secret::SecretSource;
 
 #[derive(clap::Args, Default, Deserialize)]
@@ -159,6 +160,9 @@ pub struct Flags {
 
     #[arg(skip)]
     pub api_keys: Vec<ApiKey>,
+
+    #[arg(skip)]
+    pub mute: Vec<MuteTable>,
 
     #[arg(skip)]
     pub clusters: BTreeMap<String, NamedCluster>,

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod flags;
 pub mod models;
+mod mutes;
 pub mod settings;
 
 use std::path::Path;

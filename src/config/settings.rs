@@ -91,6 +91,7 @@ impl Flags {
             insecure: self.insecure.or(file.insecure).unwrap_or(false),
             credentials: Credentials::Forwarded,
             certificate: None,
+            mutes: super::mutes::resolve(file.mute)?,
             limits,
         };
         let named_clusters = file.clusters.into_iter().map(|(name, named)| {

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, Result};
 
 /// Something that a read could not see. Each holds a sentence for the person who asked.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Gap {
     /// Part of the data failed to be read, such as an index that the caller was refused.
     Unread(Error),
@@ -51,7 +54,8 @@ impl fmt::Display for Gap {
 }
 
 /// Something that the reader of an answer has to be told.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Note {
     Gap(Gap),
     /// The answer is whole, but the question may not be the one that was meant, or a setting had no effect.
@@ -69,7 +73,7 @@ impl fmt::Display for Note {
 
 /// The notes on one answer, in order and without repeats. Adding one means saying whether it is a
 /// gap or a hint.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[must_use = "dropping notes can turn a partial answer into a false all-clear"]
 pub struct Notes(Vec<Note>);
 

@@ -6,6 +6,7 @@ pub mod error;
 pub mod gap;
 pub mod id;
 pub mod limits;
+pub mod mute;
 pub mod owner;
 pub mod secret;
 pub mod sigv4;

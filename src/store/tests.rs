@@ -37,6 +37,7 @@ fn opensearch() {
         insecure: false,
         credentials: Credentials::Own(None),
         certificate: None,
+        mutes: Vec::new(),
         limits: Default::default(),
     };
     passes_the_suite(&OpenSearch(Clusters::new(options, Default::default()).unwrap().session(None, None)));

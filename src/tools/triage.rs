@@ -1,7 +1,5 @@
 //! `TriageTool`.
 
-use crate::core::gap::Notes;
-use crate::triage::facts::ClusterFacts;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -10,9 +8,10 @@ use serde::Deserialize;
 use super::output::{Answer, Content, Output};
 use super::paging::Time;
 use super::{Context, Typed};
-use crate::core::error::{Error, Result};
-
-use crate::triage::{self, Case, Report};
+use crate::core::error::Result;
+use crate::core::gap::Notes;
+use crate::triage::facts::{ClusterFacts, GatherOptions};
+use crate::triage::{self, Report};
 
 /// Says what is wrong with the cluster, why, and which request would fix it. Start here.
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +19,8 @@ use crate::triage::{self, Case, Report};
 pub struct Triage {
     /// Where recent anomalies and the timeline begin. Default `now-1h`.
     since: Option<Time>,
+    /// How long the nodes' counters are watched for failing writes and searches. Default 1.
+    sample_seconds: Option<Seconds>,
     /// The deadline for gathering facts. What has not arrived by then is listed as not checked. Default 10.
     timeout_seconds: Option<Seconds>,
     /// How long a task may run before it counts as stuck. Default 300.
@@ -34,28 +35,24 @@ impl TryFrom<f64> for Seconds {
     type Error = &'static str;
 
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        (0.001..=1e6)
-            .contains(&seconds)
-            .then(|| Self(Duration::from_secs_f64(seconds)))
-            .ok_or("expected seconds, from 0.001 to 1000000")
+        if !(0.001..=1e6).contains(&seconds) {
+            return Err("expected seconds, from 0.001 to 1000000");
+        }
+        Ok(Self(Duration::from_secs_f64(seconds)))
     }
 }
 
 impl Typed for Triage {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
-        let now = jiff::Timestamp::now().as_millisecond();
-        let since = self.since.map_or(now - 3_600_000, |time| time.0.first);
-        if since > now {
-            return Err(Error::invalid("[since] is in the future, so no anomaly could be found."));
-        }
-        // The run's own deadline would leave no report at all.
-        let allowed = self
-            .timeout_seconds
-            .map_or(Duration::from_secs(10), |seconds| seconds.0)
-            .min(context.cluster.limits().run_time.mul_f64(0.9));
-        let vitals = Box::pin(ClusterFacts::gather(context.cluster, since, allowed)).await;
-        let stuck = self.stuck_seconds.map_or(Duration::from_secs(300), |seconds| seconds.0);
-        Ok(Output::new(triage::examine(&Case { vitals: &vitals, now, since, stuck }), Notes::default()))
+        let options = GatherOptions::new(
+            self.since.map(|time| time.0.first),
+            self.sample_seconds.map(|seconds| seconds.0),
+            self.timeout_seconds.map(|seconds| seconds.0),
+            context.cluster.limits(),
+        )?;
+        let facts = Box::pin(ClusterFacts::gather(context.cluster, &options)).await;
+        let stuck = self.stuck_seconds.map_or(triage::STUCK_AFTER, |seconds| seconds.0);
+        Ok(Output::new(triage::examine(&facts, stuck, context.cluster.mutes()), Notes::default()))
     }
 }
 

@@ -52,7 +52,7 @@ fn details(report: &Report) -> Markup {
     html! {
         @if !report.findings.is_empty() {
             h2 { "Findings" }
-            @for each in &report.findings { (finding(each)) }
+            @for each in &report.findings { (card(each, badge(each.severity.into()), !each.fix.is_empty())) }
         }
         @if !report.timeline.is_empty() {
             h2 { "Timeline" }
@@ -66,6 +66,19 @@ fn details(report: &Report) -> Markup {
             h2 { "Not checked" }
             ul { @for (checks, reason) in report.gaps() { li { span.quiet { (checks) } " " (reason) } } }
         }
+        @if !report.muted.is_empty() {
+            h2 { "Muted" }
+            @for muted in &report.muted {
+                @let label = html! {
+                    span.quiet { "Muted: " (muted.reason) @if let Some(time) = &muted.expires { ", until " (time) } "." }
+                };
+                (card(&muted.finding, label, false))
+            }
+        }
+        @if !report.advice.is_empty() {
+            h2 { "Advice" }
+            @for advice in &report.advice { (card(advice, html! {}, false)) }
+        }
         @if !report.remarks.is_empty() {
             h2 { "Remarks" }
             ul { @for remark in &report.remarks { li { (remark) } } }
@@ -73,15 +86,16 @@ fn details(report: &Report) -> Markup {
     }
 }
 
-fn finding(finding: &Finding) -> Markup {
+fn card(finding: &Finding, label: Markup, is_open: bool) -> Markup {
     html! {
-        details.card open[!finding.fix.is_empty()] {
-            summary { (badge(finding.severity.into())) " " strong { (finding.summary) } span.cause { (finding.cause) } }
+        details.card open[is_open] {
+            summary { (label) " " strong { (finding.summary) } span.cause { (finding.cause) } }
             dl {
+                @if !finding.effects.is_empty() { dt { "Effects" } dd { @for effect in &finding.effects { div { (effect.summary) } } } }
                 @if !finding.subjects.is_empty() { dt { "Affects" } dd { (finding.affected()) } }
                 @if !finding.evidence.is_empty() { dt { "Evidence" } dd { @for line in &finding.evidence { div { (line) } } } }
                 @for fix in &finding.fix {
-                    dt { "Fix" }
+                    dt { @if fix.continues { "Then" } @else { "Fix" } }
                     dd {
                         div.danger[fix.loses_data] { (fix.why) }
                         pre { (fix.method) " " (fix.uri) @if let Some(body) = &fix.body { "\n" (body.to_string()) } }
@@ -91,6 +105,8 @@ fn finding(finding: &Finding) -> Markup {
                     dt { "Look" }
                     dd { (next.tools.join(", ")) ", with:" pre { (next.parameters.to_string()) } }
                 }
+                dt { "Check" }
+                dd.quiet { (finding.check) ", id " (finding.id) }
             }
         }
     }

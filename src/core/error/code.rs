@@ -1,8 +1,11 @@
 //! The table of error codes. Logic branches on a code, never on an error's wording.
 
 use http::StatusCode;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Captures store these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Code {
     // The request is at fault.
     /// A parameter or a definition has a value that cannot be used.
@@ -61,6 +64,8 @@ pub enum Code {
     Relayed,
     /// The cluster has no such route, as when a plugin is not installed.
     RouteAbsent,
+    /// Amazon's service does not offer the route to anyone, whatever their credentials.
+    RouteBlocked,
     /// The Security plugin refused the action.
     ActionRefused,
     /// The Security plugin refused Alerting's search route, so only its list route is left.
@@ -122,6 +127,7 @@ impl Code {
             Self::ShardLost => (Status::SERVICE_UNAVAILABLE, "no_shard_available_action_exception"),
 
             Self::Relayed => (Status::BAD_GATEWAY, "status_exception"),
+            Self::RouteBlocked => (Status::FORBIDDEN, "status_exception"),
             Self::RouteAbsent => (Status::BAD_REQUEST, "status_exception"),
             Self::ActionRefused | Self::MonitorSearchRefused => (Status::FORBIDDEN, "security_exception"),
             Self::AlertingFailed => (Status::INTERNAL_SERVER_ERROR, "alerting_exception"),

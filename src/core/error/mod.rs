@@ -7,10 +7,12 @@ use std::fmt;
 
 pub use code::Code;
 use http::{HeaderValue, StatusCode};
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "StoredError", into = "StoredError")]
 pub struct Error {
     pub code: Code,
     pub status: StatusCode,
@@ -88,6 +90,29 @@ impl Error {
     /// Whether the cluster gave no answer at all, as opposed to answering with an error.
     pub fn is_silence(&self) -> bool {
         matches!(self.code, Code::Unreachable | Code::Timeout | Code::ConnectionBroke)
+    }
+}
+
+/// An error as a capture holds it.
+#[derive(Serialize, Deserialize)]
+struct StoredError {
+    /// A code from another release is read as none.
+    #[serde(with = "serde_with::As::<serde_with::DefaultOnError>")]
+    code: Option<Code>,
+    status: u16,
+    message: String,
+}
+
+impl From<Error> for StoredError {
+    fn from(error: Error) -> Self {
+        Self { code: Some(error.code), status: error.status.as_u16(), message: error.message }
+    }
+}
+
+impl From<StoredError> for Error {
+    fn from(stored: StoredError) -> Self {
+        let error = Self::new(stored.code.unwrap_or(Code::Relayed), stored.message);
+        Self { status: StatusCode::from_u16(stored.status).unwrap_or(error.status), ..error }
     }
 }
 

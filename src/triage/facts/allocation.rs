@@ -4,48 +4,73 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::state::{CopyState, ShardCopy};
-use super::{Health, IndexSettings, Probe, State};
+use super::fact::Fact;
+use super::indexes::IndexSettings;
+use super::probe::Probe;
+use super::state::{CopyState, Health, RecoverySource, ShardCopy, State, Unassigned, require_manager};
 use crate::cluster::Request;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Result};
 
-const MOST_EXPLANATIONS: usize = 40;
+pub const MOST_EXPLANATIONS: usize = 40;
 
+#[derive(Serialize, Deserialize)]
 pub struct Allocation {
     pub groups: Vec<Group>,
-    /// For a lost primary, by index and shard: the ID of a node that has an outdated copy.
-    pub stale_copies: Result<BTreeMap<(String, u32), String>>,
+    pub stale_copies: Fact<Vec<StaleCopy>>,
 }
 
+/// An outdated copy of a lost primary.
+#[derive(Serialize, Deserialize)]
+pub struct StaleCopy {
+    pub shard: ShardId,
+    pub node_id: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ShardId {
+    pub index: String,
+    pub number: u32,
+}
+
+#[derive(Serialize, Deserialize)]
 pub struct Group {
     pub primary: bool,
+    /// Why the copies became unassigned, such as `INDEX_CREATED`.
+    pub reason: String,
+    /// When the first of them did, in epoch milliseconds.
+    pub since: Option<i64>,
     /// The ID of the node that held these copies, if it has not come back.
     pub departed_node: Option<String>,
-    /// Index and shard number, once for each copy.
-    pub shards: Vec<(String, u32)>,
+    pub restored_from: Option<RecoverySource>,
+    /// A shard is listed once for each of its copies.
+    pub shards: Vec<ShardId>,
     pub waiting: Waiting,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Waiting {
     Initializing,
     /// There are more copies than data nodes.
     Surplus,
-    Explained(Result<Explanation>),
+    Explained(Fact<Explanation>),
+    /// There were too many groups to ask about each.
+    NotAsked,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Explanation {
     pub can_allocate: String,
     pub allocate_explanation: String,
-    pub unassigned_info: super::state::Unassigned,
+    pub unassigned_info: Unassigned,
     pub node_allocation_decisions: Vec<NodeDecision>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct NodeDecision {
     pub node_id: String,
     pub node_name: String,
@@ -53,135 +78,172 @@ pub struct NodeDecision {
     pub deciders: Vec<Verdict>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Verdict {
     pub decider: String,
     pub decision: String,
     pub explanation: String,
 }
 
+impl Group {
+    pub fn explanation(&self) -> Option<&Explanation> {
+        match &self.waiting {
+            Waiting::Explained(explanation) => explanation.optional(),
+            _ => None,
+        }
+    }
+
+    /// Whether these are primaries of which no node has a valid copy.
+    pub fn is_lost(&self) -> bool {
+        self.primary && self.explanation().is_some_and(|why| why.can_allocate == "no_valid_shard_copy")
+    }
+}
+
 /// What copies have to share to be in one group. Primaries sort first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Likeness<'a> {
+struct GroupKey<'a> {
     replica: bool,
     departed_node: Option<&'a str>,
-    kind: Kind<'a>,
+    reason: &'a str,
+    restored_from: Option<&'a RecoverySource>,
+    obstacle: Obstacle<'a>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Kind<'a> {
+enum Obstacle<'a> {
     Initializing,
     Surplus,
-    Unassigned { reason: &'a str, status: &'a str, settings: Vec<(&'a str, &'a str)>, index: Option<&'a str> },
+    Unknown { status: &'a str, settings: Vec<(&'a str, &'a str)>, index: Option<&'a str> },
 }
 
-fn departed_node<'a>(copy: &'a ShardCopy, state: &State) -> Option<&'a str> {
-    let id = copy.unassigned_info.as_ref()?.details.strip_prefix("node_left")?.trim_matches([' ', '[', ']']);
+fn departed_node<'a>(info: &'a Unassigned, state: &State) -> Option<&'a str> {
+    let id = info.details.strip_prefix("node_left")?.trim_matches([' ', '[', ']']);
     Some(id).filter(|id| !state.nodes.contains_key(*id))
 }
 
-fn unassigned<'a>(index: &'a str, copy: &'a ShardCopy, settings: Option<&'a IndexSettings>) -> Kind<'a> {
-    let (reason, status) =
-        copy.unassigned_info.as_ref().map_or(("", ""), |info| (&info.reason, &info.allocation_status));
-    let own = settings.and_then(|settings| settings.of(index));
-    let bearing = ["index.routing.allocation.", "index.allocation.", "index.number_of_"];
-    Kind::Unassigned {
-        reason,
+fn unknown_obstacle<'a>(
+    index: &'a str,
+    copy: &'a ShardCopy,
+    settings: Option<&'a IndexSettings>,
+) -> Obstacle<'a> {
+    let reason = copy.unassigned_info.as_ref().map_or("", |info| &info.reason);
+    let status = copy.unassigned_info.as_ref().map_or("", |info| &info.allocation_status);
+    let Some(own) = settings.and_then(|settings| settings.of(index)) else {
+        return Obstacle::Unknown { status, settings: Vec::new(), index: Some(index) };
+    };
+    let bearing = ["index.routing.allocation.", "index.allocation.", "index.number_of_", "index.store.type"];
+    // A failure has its cause in the index itself.
+    let has_failed =
+        reason == "ALLOCATION_FAILED" || (status == "no_valid_shard_copy" && reason != "NODE_LEFT");
+    Obstacle::Unknown {
         status,
-        settings: bearing
-            .iter()
-            .flat_map(|prefix| own.into_iter().flat_map(|own| own.under(prefix)))
-            .collect(),
-        // A failure has its cause in the index itself.
-        index: (own.is_none()
-            || reason == "ALLOCATION_FAILED"
-            || status == "no_valid_shard_copy" && reason != "NODE_LEFT")
-            .then_some(index),
+        settings: bearing.iter().flat_map(|prefix| own.under(prefix)).collect(),
+        index: has_failed.then_some(index),
     }
 }
 
-fn grouped<'a>(
-    state: &'a State,
-    data_nodes: Option<usize>,
-    settings: Option<&'a IndexSettings>,
-) -> BTreeMap<Likeness<'a>, Vec<(String, u32)>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+fn grouped(state: &State, data_nodes: Option<usize>, settings: Option<&IndexSettings>) -> Vec<Group> {
+    let mut groups: BTreeMap<GroupKey, Group> = BTreeMap::new();
     for (index, number, copies) in state.shards() {
-        let has_primary = copies.iter().any(|copy| copy.primary && copy.state == CopyState::Serving);
+        let has_primary = copies.iter().any(|copy| copy.primary && copy.is_serving());
         let ordinary = copies.iter().filter(|copy| !copy.search_only).count();
         let mut surplus =
             data_nodes.filter(|nodes| *nodes > 0).map_or(0, |nodes| ordinary.saturating_sub(nodes));
-        for copy in copies.iter().filter(|copy| copy.state != CopyState::Serving) {
-            let kind = match copy.state {
-                CopyState::Initializing => Kind::Initializing,
-                _ if !copy.primary && !copy.search_only && surplus > 0 => {
-                    surplus -= 1;
-                    Kind::Surplus
-                }
+        for copy in copies.iter().filter(|copy| !copy.is_serving()) {
+            let (obstacle, waiting) = if copy.state == CopyState::Initializing {
+                (Obstacle::Initializing, Waiting::Initializing)
+            } else if !copy.primary && !copy.search_only && surplus > 0 {
+                surplus -= 1;
+                (Obstacle::Surplus, Waiting::Surplus)
+            } else if !copy.primary && !has_primary {
                 // It only waits for its primary, which is in a group of its own.
-                _ if !copy.primary && !has_primary => continue,
-                _ => unassigned(index, copy, settings),
+                continue;
+            } else {
+                (unknown_obstacle(index, copy, settings), Waiting::NotAsked)
             };
-            let likeness =
-                Likeness { replica: !copy.primary, departed_node: departed_node(copy, state), kind };
-            groups.entry(likeness).or_default().push((index.to_owned(), number));
+            let info = copy.unassigned_info.as_ref();
+            let key = GroupKey {
+                replica: !copy.primary,
+                departed_node: info.and_then(|info| departed_node(info, state)),
+                reason: info.map_or("", |info| &info.reason),
+                restored_from: copy.recovery_source.as_ref().filter(|source| !source.snapshot.is_empty()),
+                obstacle,
+            };
+            let group = groups.entry(key).or_insert_with_key(|key| Group {
+                primary: copy.primary,
+                reason: key.reason.to_owned(),
+                since: None,
+                departed_node: key.departed_node.map(str::to_owned),
+                restored_from: key.restored_from.cloned(),
+                shards: Vec::new(),
+                waiting,
+            });
+            let since = info.and_then(|info| info.at.parse::<jiff::Timestamp>().ok());
+            group.since = group.since.into_iter().chain(since.map(|time| time.as_millisecond())).min();
+            group.shards.push(ShardId { index: index.to_owned(), number });
         }
     }
-    groups
+    groups.into_values().collect()
 }
 
-impl Probe {
-    pub(super) async fn allocation(
-        &self,
-        known: &Result<State>,
-        health: Option<&Health>,
-        settings: Option<&IndexSettings>,
-    ) -> Result<Allocation> {
-        let state = known.as_ref().map_err(Error::clone)?;
-        let alike = grouped(state, health.map(|health| health.number_of_data_nodes), settings);
-        let describe = async |(position, (likeness, shards)): (usize, (Likeness<'_>, Vec<(String, u32)>))| {
-            let waiting = match (&likeness.kind, shards.first()) {
-                (Kind::Initializing, _) => Waiting::Initializing,
-                (Kind::Surplus, _) => Waiting::Surplus,
-                (_, Some((index, shard))) if position < MOST_EXPLANATIONS => {
-                    let body = json!({"index": index, "shard": shard, "primary": !likeness.replica});
-                    let ask = self.session.fetch(Request::post("_cluster/allocation/explain", &body));
-                    Waiting::Explained(self.ask_manager(known, ask).await)
-                }
-                _ => Waiting::Explained(Err(Error::invalid(format!(
-                    "Only {MOST_EXPLANATIONS} kinds of unassigned shard are looked into at a time."
-                )))),
-            };
-            Group {
-                primary: !likeness.replica,
-                departed_node: likeness.departed_node.map(str::to_owned),
-                shards,
-                waiting,
-            }
-        };
-        let mut asking = Vec::new();
-        for group in alike.into_iter().enumerate() {
-            asking.push(describe(group));
+pub(super) async fn read(
+    probe: &Probe,
+    state: &Fact<State>,
+    health: Option<&Health>,
+    settings: Option<&IndexSettings>,
+) -> Result<Allocation> {
+    let state = state.required()?;
+    let mut groups = grouped(state, health.map(|health| health.number_of_data_nodes), settings);
+    let mut requests = Vec::new();
+    for group in &mut groups {
+        if matches!(group.waiting, Waiting::NotAsked) && requests.len() < MOST_EXPLANATIONS {
+            requests.push(explain(probe, state, group));
         }
-        let groups = join_all(asking).await;
-        let is_lost = |group: &Group| matches!(&group.waiting, Waiting::Explained(Ok(why)) if why.can_allocate == "no_valid_shard_copy");
-        let stale_copies =
-            if groups.iter().any(is_lost) { self.stale_copies().await } else { Ok(BTreeMap::new()) };
-        Ok(Allocation { groups, stale_copies })
     }
+    join_all(requests).await;
+    groups.retain(|group| !group.shards.is_empty());
+    let stale_copies =
+        if groups.iter().any(Group::is_lost) { read_stale_copies(probe).await } else { Ok(Vec::new()) };
+    Ok(Allocation { groups, stale_copies: stale_copies.into() })
+}
 
-    async fn stale_copies(&self) -> Result<BTreeMap<(String, u32), String>> {
-        let reply: Value = self.get("_shard_stores?status=red&expand_wildcards=all").await?;
-        let mut copies = BTreeMap::new();
-        for (index, of_index) in reply["indices"].as_object().into_iter().flatten() {
-            for (number, shard) in of_index["shards"].as_object().into_iter().flatten() {
-                let stores = shard["stores"].as_array().into_iter().flatten().filter_map(Value::as_object);
-                // Beside its other members, a store has one that is named after its node.
-                let mut sound = stores.filter(|store| !store.contains_key("store_exception")).flatten();
-                let node = sound.find(|(_, member)| member.get("name").is_some()).map(|(id, _)| id.clone());
-                copies.extend(number.parse().ok().map(|number| (index.clone(), number)).zip(node));
+async fn explain(probe: &Probe, state: &State, group: &mut Group) {
+    while let Some(shard) = group.shards.first().cloned() {
+        let body = json!({"index": shard.index, "shard": shard.number, "primary": group.primary});
+        let explanation = probe.in_time(async {
+            require_manager(Some(state))?;
+            probe.session.fetch(Request::post("_cluster/allocation/explain", &body)).await
+        });
+        match explanation.await {
+            // The index has been deleted since the state was read.
+            Err(error) if error.code == Code::IndexMissing => {
+                group.shards.retain(|other| other.index != shard.index)
+            }
+            explanation => {
+                group.waiting = Waiting::Explained(explanation.into());
+                return;
             }
         }
-        Ok(copies)
     }
+}
+
+async fn read_stale_copies(probe: &Probe) -> Result<Vec<StaleCopy>> {
+    let reply: Value = probe.get("_shard_stores?status=red&expand_wildcards=all").await?;
+    let mut copies = Vec::new();
+    for (index, of_index) in reply["indices"].as_object().into_iter().flatten() {
+        for (number, shard) in of_index["shards"].as_object().into_iter().flatten() {
+            let stores = shard["stores"].as_array().into_iter().flatten().filter_map(Value::as_object);
+            // Beside its other members, a store has one that is named after its node.
+            let mut members = stores.filter(|store| !store.contains_key("store_exception")).flatten();
+            if let Some((node_id, _)) = members.find(|(_, member)| member.get("name").is_some())
+                && let Ok(number) = number.parse()
+            {
+                copies.push(StaleCopy {
+                    shard: ShardId { index: index.clone(), number },
+                    node_id: node_id.clone(),
+                });
+            }
+        }
+    }
+    Ok(copies)
 }

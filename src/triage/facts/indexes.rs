@@ -1,55 +1,93 @@
-//! The indexes' names, the settings that bear on triage, and how many fields each has.
+//! The indexes' names, their aliases, and the settings that bear on triage.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Flat, Probe, State};
-use crate::core::error::{Error, Result};
-use crate::expr::{glob, uri};
+use super::fact::Fact;
+use super::probe::{Probe, name_lists};
+use super::settings::Flat;
+use super::state::State;
+use crate::core::error::{Code, Error, Result};
+use crate::expr::glob;
 
-const SETTINGS: &str = "index.routing.allocation.*,index.number_of_*,index.auto_expand_replicas,\
-    index.mapping.total_fields.limit,index.unassigned.*,index.allocation.*,index.creation_date";
-/// Mappings can be megabytes each.
-const MOST_MAPPINGS: usize = 300;
-/// OpenSearch refuses a request line over 4 KB.
-const LONGEST_LIST: usize = 3000;
+const SETTINGS: [&str; 22] = [
+    "archived.*",
+    "index.allocation.*",
+    "index.auto_expand_replicas",
+    "index.creation_date",
+    "index.default_pipeline",
+    "index.final_pipeline",
+    "index.knn.algo_param.ef_construction",
+    "index.knn.algo_param.m",
+    "index.knn.space_type",
+    "index.mapping.total_fields.limit",
+    "index.number_of_*",
+    "index.*.index_state_management.rollover_alias",
+    "index.remote_store.enabled",
+    "index.replication.type",
+    "index.resize.source.name",
+    "index.routing.allocation.*",
+    "index.search.default_pipeline",
+    "index.store.hybrid.mmap.extensions",
+    "index.store.type",
+    "index.unassigned.*",
+    "index.version.created",
+    "index.warm",
+];
 
-#[derive(Deserialize)]
-pub struct IndexSettings(BTreeMap<String, OfIndex>);
-
-#[derive(Deserialize)]
-struct OfIndex {
-    settings: Flat,
-}
+#[derive(Default, Serialize, Deserialize)]
+pub struct IndexSettings(pub BTreeMap<String, Flat>);
 
 impl IndexSettings {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Flat)> {
+        self.0.iter().map(|(index, settings)| (index.as_str(), settings))
+    }
+
     pub fn of(&self, index: &str) -> Option<&Flat> {
-        self.0.get(index).map(|index| &index.settings)
+        self.0.get(index)
     }
 
     pub fn value(&self, index: &str, name: &str) -> Option<&str> {
         self.of(index)?.get(name)
     }
+
+    /// Returns when an index was created, in epoch milliseconds.
+    pub fn created(&self, index: &str) -> Option<i64> {
+        self.value(index, "index.creation_date")?.parse().ok()
+    }
+
+    /// Whether the index's data stays in a repository, as a searchable snapshot's does.
+    pub fn is_remote(&self, index: &str) -> bool {
+        self.value(index, "index.store.type") == Some("remote_snapshot")
+            || self.value(index, "index.warm") == Some("true")
+    }
+}
+
+/// Whether OpenSearch or a plugin keeps the index for itself.
+pub fn is_internal(index: &str) -> bool {
+    let of_plugins = ["security-auditlog-", "top_queries-"];
+    (index.starts_with('.') && !index.starts_with(".ds-"))
+        || of_plugins.iter().any(|start| index.starts_with(start))
 }
 
 /// Everything that an index pattern can match.
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Names {
-    indices: Vec<Named>,
-    aliases: Vec<Named>,
-    data_streams: Vec<Named>,
+    pub indices: Vec<Named>,
+    pub aliases: Vec<Named>,
+    pub data_streams: Vec<Named>,
 }
 
-#[derive(Deserialize)]
-struct Named {
-    name: String,
-    /// What an alias or a data stream stands for.
-    #[serde(default, alias = "backing_indices")]
-    indices: Vec<String>,
+#[derive(Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    /// The indexes that an alias or a data stream stands for.
+    #[serde(default, alias = "backing_indices", skip_serializing_if = "Vec::is_empty")]
+    pub indices: Vec<String>,
 }
 
 impl Names {
@@ -60,7 +98,7 @@ impl Names {
             .map(|named| named.name.as_str())
     }
 
-    /// The indexes behind a name or a pattern.
+    /// Returns the indexes behind a name or a pattern.
     pub fn resolve(&self, pattern: &str) -> BTreeSet<&str> {
         let fits = |named: &&Named| pattern == "_all" || glob::matches(pattern, &named.name);
         let behind =
@@ -69,103 +107,96 @@ impl Names {
     }
 }
 
-pub struct FieldCounts {
-    pub by_index: BTreeMap<String, usize>,
-    /// How many indexes were passed over.
-    pub skipped: usize,
+/// What decides where the writes to an alias go.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Alias {
+    pub write_index: Option<String>,
+    /// The indexes with `is_write_index: false`, which is how a rollover leaves the old index.
+    pub former_write_indexes: BTreeSet<String>,
+    /// Whether it has a filter, routing or the like, which adding it again would remove.
+    pub has_options: bool,
 }
 
 #[derive(Deserialize)]
-struct Mapped {
+struct WithSettings {
+    settings: Flat,
+}
+
+pub(super) async fn read_settings(probe: &Probe) -> Result<IndexSettings> {
+    let target =
+        format!("_all/_settings/{}?local=true&flat_settings=true&expand_wildcards=all", SETTINGS.join(","));
+    let indexes: BTreeMap<String, WithSettings> = match probe.get(target).await {
+        // One blocked or forbidden index fails that request. The state is slower, but has them all.
+        Err(error) if error.is_forbidden() || error.code == Code::RouteBlocked => {
+            read_settings_from_state(probe).await?
+        }
+        reply => reply?,
+    };
+    Ok(IndexSettings(indexes.into_iter().map(|(index, found)| (index, found.settings)).collect()))
+}
+
+async fn read_settings_from_state(probe: &Probe) -> Result<BTreeMap<String, WithSettings>> {
+    #[derive(Default, Deserialize)]
     #[serde(default)]
-    mappings: Field,
+    struct Reply {
+        metadata: Metadata,
+    }
+    #[derive(Default, Deserialize)]
+    struct Metadata {
+        indices: BTreeMap<String, WithSettings>,
+    }
+    let target =
+        "_cluster/state/metadata?local=true&flat_settings=true&filter_path=metadata.indices.*.settings";
+    let mut indexes = probe.get::<Reply>(target).await?.metadata.indices;
+    for index in indexes.values_mut() {
+        index.settings.0.retain(|name, _| SETTINGS.iter().any(|pattern| glob::matches(pattern, name)));
+    }
+    Ok(indexes)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Field {
-    properties: BTreeMap<String, Field>,
-    fields: BTreeMap<String, IgnoredAny>,
-}
-
-impl Field {
-    /// Objects and multi-fields count towards the limit too.
-    fn count(&self) -> usize {
-        self.fields.len() + self.properties.values().map(|field| 1 + field.count()).sum::<usize>()
+pub(super) async fn read_names(probe: &Probe) -> Result<Names> {
+    let target = "_resolve/index/*?expand_wildcards=all&filter_path=*.name,*.indices,*.backing_indices";
+    let (names, hidden) = tokio::try_join!(probe.get(target), probe.in_time(probe.session.hidden_indexes()))?;
+    match hidden {
+        Some(gap) => Err(Error::forbidden(gap.to_string())),
+        None => Ok(names),
     }
 }
 
-impl Probe {
-    pub(super) async fn index_settings(&self) -> Result<IndexSettings> {
-        #[derive(Deserialize)]
-        struct InState {
-            metadata: Option<Metadata>,
-        }
-        #[derive(Deserialize)]
-        struct Metadata {
-            indices: IndexSettings,
-        }
-        match self
-            .get(format!("_all/_settings/{SETTINGS}?local=true&flat_settings=true&expand_wildcards=all"))
-            .await
-        {
-            // One blocked or forbidden index fails that request. The state is slower, but has them all.
-            Err(error) if error.is_forbidden() => {
-                let target = "_cluster/state/metadata?local=true&flat_settings=true&filter_path=metadata.indices.*.settings";
-                let InState { metadata } = self.get(target).await?;
-                Ok(metadata.map_or(IndexSettings(BTreeMap::new()), |metadata| metadata.indices))
+/// Reads how each alias is defined. The keys are the aliases' names.
+pub(super) async fn read_aliases(
+    probe: &Probe,
+    names: &Fact<Names>,
+    state: Option<&State>,
+) -> Result<BTreeMap<String, Alias>> {
+    #[derive(Deserialize)]
+    struct WithAliases {
+        #[serde(default)]
+        aliases: BTreeMap<String, serde_json::Map<String, Value>>,
+    }
+    let behind_aliases =
+        names.required()?.aliases.iter().flat_map(|alias| &alias.indices).map(String::as_str);
+    let is_readable =
+        |index: &&str| !is_internal(index) && state.is_none_or(|state| !state.hides_metadata(index));
+    let indexes: BTreeSet<_> = behind_aliases.filter(is_readable).collect();
+    let read = |list| {
+        probe
+            .get::<BTreeMap<String, WithAliases>>(format!("{list}/_alias?local=true&ignore_unavailable=true"))
+    };
+    let mut aliases: BTreeMap<String, Alias> = BTreeMap::new();
+    for (index, of_index) in
+        try_join_all(name_lists(indexes).into_iter().map(read)).await?.into_iter().flatten()
+    {
+        for (name, mut definition) in of_index.aliases {
+            let alias = aliases.entry(name).or_default();
+            match definition.remove("is_write_index") {
+                Some(Value::Bool(true)) => alias.write_index = Some(index.clone()),
+                Some(Value::Bool(false)) => _ = alias.former_write_indexes.insert(index.clone()),
+                _ => {}
             }
-            other => other,
+            alias.has_options |= !definition.is_empty();
         }
     }
-
-    pub(super) async fn names(&self) -> Result<Names> {
-        let target = "_resolve/index/*?expand_wildcards=all&filter_path=*.name,*.indices,*.backing_indices";
-        let (names, doubts) = tokio::try_join!(
-            self.get(target),
-            self.in_time(async {
-                Ok(self.session.hidden_indexes().await?.iter().map(ToString::to_string).collect::<Vec<_>>())
-            })
-        )?;
-        doubts.into_iter().next().map_or(Ok(names), |doubt| Err(Error::forbidden(doubt)))
-    }
-
-    pub(super) async fn field_counts(
-        &self,
-        state: Option<&State>,
-        settings: &Result<IndexSettings>,
-    ) -> Result<FieldCounts> {
-        let settings = settings.as_ref().map_err(Error::clone)?;
-        let takes_documents = |index: &&str| {
-            let of_the_system = index.starts_with('.') && !index.starts_with(".ds-");
-            !of_the_system && state.is_none_or(|state| !state.is_closed(index) && !state.hides_mapping(index))
-        };
-        let mut indexes: Vec<_> = settings.0.keys().map(String::as_str).filter(takes_documents).collect();
-        // Of `logs-1`, `logs-2` and so on, the newest is the one that is still growing.
-        indexes.sort_by_key(|index| std::cmp::Reverse(settings.value(index, "index.creation_date")));
-        let mut series = HashSet::new();
-        let (mut indexes, older): (Vec<_>, Vec<_>) = indexes
-            .into_iter()
-            .partition(|index| series.insert(index.replace(|letter: char| letter.is_ascii_digit(), "")));
-        indexes.extend(older);
-        let skipped = indexes.drain(MOST_MAPPINGS.min(indexes.len())..).count();
-
-        let mut lists: Vec<String> = Vec::new();
-        for name in indexes.into_iter().filter_map(uri::segment) {
-            match lists.last_mut().filter(|list| list.len() + name.len() < LONGEST_LIST) {
-                Some(list) => list.extend([",", &name]),
-                None => lists.push(name),
-            }
-        }
-        let read = |list| {
-            self.get::<BTreeMap<String, Mapped>>(format!(
-                "{list}/_mapping?local=true&ignore_unavailable=true"
-            ))
-        };
-        let mapped = try_join_all(lists.iter().map(read)).await?.into_iter().flatten();
-        Ok(FieldCounts {
-            by_index: mapped.map(|(index, mapped)| (index, mapped.mappings.count())).collect(),
-            skipped,
-        })
-    }
+    Ok(aliases)
 }

@@ -1,124 +1,192 @@
-//! The facts that triage rests on, read side by side under one deadline. Each is a `Result` of its
-//! own, so that a broken cluster still gives all that it can.
+//! The facts that triage rests on. They are plain data, so a check gives the same answer on a live
+//! cluster and on a capture. Each can fail by itself, so a broken cluster still gives all that it can.
 
-mod allocation;
-mod indexes;
-mod load;
-mod monitoring;
-mod settings;
-mod snapshots;
-mod state;
-mod tasks;
+pub mod allocation;
+pub mod counters;
+mod fact;
+pub mod freshness;
+pub mod indexes;
+pub mod mappings;
+pub mod node_info;
+mod options;
+pub mod platform;
+pub mod plugins;
+mod probe;
+pub mod recoveries;
+pub mod sample;
+pub mod series;
+pub mod settings;
+pub mod snapshots;
+pub mod state;
+pub mod tasks;
+pub mod window;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-pub use allocation::{Allocation, Explanation, Group, Verdict, Waiting};
-pub use indexes::{FieldCounts, IndexSettings, Names};
-pub use load::{Load, Node};
-pub use monitoring::{Monitoring, Scheduler};
-use serde::de::DeserializeOwned;
-pub use settings::{ClusterSettings, Flat};
-pub use snapshots::{Repository, Snapshot};
-pub use state::{Health, State};
-pub use tasks::{PendingTask, RunningTasks, Task};
-use tokio::time::Instant;
+use allocation::Allocation;
+pub use fact::Fact;
+use indexes::{Alias, IndexSettings, Names};
+use mappings::Mappings;
+use node_info::NodeInfo;
+pub use options::GatherOptions;
+use platform::Platform;
+use plugins::PluginFacts;
+use probe::Probe;
+use recoveries::{Recovery, ReplicaLag};
+use sample::Sample;
+use serde::{Deserialize, Serialize};
+use series::Catalog;
+use settings::ClusterSettings;
+use snapshots::Repository;
+use state::{Coordination, Health, State};
+use tasks::{PendingTask, RunningTasks};
+use tokio::sync::OnceCell;
+use window::Window;
 
-use crate::cluster::{Request, Session};
-use crate::core::error::{Code, Error, Result};
+use crate::cluster::Session;
+use crate::core::error::Result;
 
+/// Times are epoch milliseconds. A capture is this struct, so a field may be added but not changed.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ClusterFacts {
-    pub state: Result<State>,
-    pub health: Result<Health>,
-    pub settings: Result<ClusterSettings>,
-    pub index_settings: Result<IndexSettings>,
-    pub names: Result<Names>,
-    pub allocation: Result<Allocation>,
-    pub field_counts: Result<FieldCounts>,
-    pub load: Result<Load>,
-    pub pending: Result<Vec<PendingTask>>,
-    pub tasks: Result<RunningTasks>,
-    pub repositories: Result<Vec<Repository>>,
-    pub monitoring: Monitoring,
+    /// When the gathering began, which is "now" to every check.
+    pub gathered_at: i64,
+    /// Where recent alerts and anomalies begin.
+    pub since: i64,
+    pub platform: Platform,
+    pub state: Fact<State>,
+    pub coordination: Fact<Coordination>,
+    pub health: Fact<Health>,
+    pub settings: Fact<ClusterSettings>,
+    /// The nodes' counters at the start of the window, and at its end. Any two samples will do.
+    pub earlier_sample: Fact<Sample>,
+    pub sample: Fact<Sample>,
+    /// The keys are the nodes' IDs.
+    pub node_info: Fact<BTreeMap<String, NodeInfo>>,
+    pub index_settings: Fact<IndexSettings>,
+    pub names: Fact<Names>,
+    pub aliases: Fact<BTreeMap<String, Alias>>,
+    pub mappings: Fact<Mappings>,
+    /// The time of the newest document, for each series' live index that took no write in the window.
+    pub newest_documents: Fact<BTreeMap<String, i64>>,
+    pub allocation: Fact<Allocation>,
+    pub recoveries: Fact<Vec<Recovery>>,
+    pub replica_lag: Fact<Vec<ReplicaLag>>,
+    pub pending_tasks: Fact<Vec<PendingTask>>,
+    pub running_tasks: Fact<RunningTasks>,
+    pub repositories: Fact<Vec<Repository>>,
+    pub plugins: PluginFacts,
 }
 
-/// A session that has until a deadline.
-struct Probe {
-    session: Session,
-    allowed: Duration,
-    deadline: Instant,
-}
-
-impl Probe {
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout_at(self.deadline, Box::pin(work)).await.unwrap_or_else(|_| {
-            let message = format!("The cluster gave no answer within {:?}.", self.allowed);
-            Err(Error::new(Code::Timeout, message))
-        })
-    }
-
-    async fn get<T: DeserializeOwned>(&self, target: impl Into<String>) -> Result<T> {
-        self.in_time(self.session.fetch(Request::get(target))).await
-    }
-
-    /// For a request that fans out, so that one silent node cannot cost the answers of the rest.
-    fn node_timeout(&self) -> String {
-        format!("timeout={}ms", self.allowed.as_millis() / 4)
-    }
-
-    /// What only the cluster manager knows. Without one, the request would wait for an election.
-    async fn ask_manager<T>(
-        &self,
-        state: &Result<State>,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
-        if state.as_ref().is_ok_and(|state| !state.has_manager()) {
-            return Err(Error::new(Code::NoClusterManager, "The cluster has no cluster manager."));
-        }
-        self.in_time(work).await
-    }
+/// The facts that can be read only once the first ones are known.
+struct Details {
+    aliases: Fact<BTreeMap<String, Alias>>,
+    mappings: Result<Mappings>,
+    allocation: Result<Allocation>,
+    recoveries: Result<Vec<Recovery>>,
+    replica_lag: Result<Vec<ReplicaLag>>,
+    pending_tasks: Result<Vec<PendingTask>>,
+    repositories: Result<Vec<Repository>>,
 }
 
 impl ClusterFacts {
-    /// `since` is where recent alerts and anomalies begin, in epoch milliseconds.
-    pub async fn gather(session: &Session, since: i64, allowed: Duration) -> ClusterFacts {
-        let probe = Probe {
-            session: session.failing_over_within(allowed),
-            allowed,
-            deadline: Instant::now() + allowed,
+    pub async fn gather(session: &Session, options: &GatherOptions) -> Self {
+        let probe = Probe::new(session, options.deadline);
+        let first_facts = OnceCell::new();
+        let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe, options)));
+        let details = async { read_first().await.read_details(&probe).await };
+        // The plugins are read with searches, which would be counted if they ran during the window.
+        let samples_then_plugins = async {
+            let samples = sample::read_twice(&probe, options.window).await;
+            (samples, plugins::read(&probe, read_first().await, options).await)
         };
-        let about_shards = async {
-            let (state, health, index_settings) =
-                tokio::join!(probe.state(), probe.health(), probe.index_settings());
-            let (allocation, field_counts, pending, repositories) = tokio::join!(
-                probe.allocation(&state, health.as_ref().ok(), index_settings.as_ref().ok()),
-                probe.field_counts(state.as_ref().ok(), &index_settings),
-                probe.ask_manager(&state, probe.pending_tasks()),
-                probe.ask_manager(&state, probe.repositories()),
-            );
-            (state, health, index_settings, allocation, field_counts, pending, repositories)
-        };
-        let (about_shards, settings, names, load, tasks, monitoring) = tokio::join!(
-            about_shards,
-            probe.settings(),
-            probe.names(),
-            probe.load(),
-            probe.running_tasks(),
-            probe.monitoring(since),
+        let (details, ((earlier_sample, sample), plugins), node_info, running_tasks) = tokio::join!(
+            Box::pin(details),
+            Box::pin(samples_then_plugins),
+            node_info::read(&probe),
+            tasks::read_running(&probe),
         );
-        let (state, health, index_settings, allocation, field_counts, pending, repositories) = about_shards;
-        ClusterFacts {
-            state,
-            health,
-            settings,
-            index_settings,
-            names,
-            allocation,
-            field_counts,
-            load,
-            pending,
-            tasks,
-            repositories,
-            monitoring,
-        }
+        let mut facts = Self {
+            earlier_sample,
+            sample,
+            plugins,
+            node_info: node_info.into(),
+            running_tasks: running_tasks.into(),
+            aliases: details.aliases,
+            mappings: details.mappings.into(),
+            allocation: details.allocation.into(),
+            recoveries: details.recoveries.into(),
+            replica_lag: details.replica_lag.into(),
+            pending_tasks: details.pending_tasks.into(),
+            repositories: details.repositories.into(),
+            ..first_facts.into_inner().unwrap_or_default()
+        };
+        facts.newest_documents = facts.read_newest_documents(&probe).await.into();
+        facts
+    }
+
+    /// Reads what the node that is asked can say by itself.
+    async fn read_first(probe: &Probe, options: &GatherOptions) -> Self {
+        let gathered_at = jiff::Timestamp::now().as_millisecond();
+        let (platform, state, coordination, health, settings, index_settings, names) = tokio::join!(
+            platform::read(probe),
+            state::read(probe),
+            state::read_coordination(probe),
+            state::read_health(probe),
+            settings::read(probe),
+            indexes::read_settings(probe),
+            indexes::read_names(probe),
+        );
+        let mut facts = Self {
+            gathered_at,
+            since: options.since,
+            platform,
+            state: state.into(),
+            coordination: coordination.into(),
+            health: health.into(),
+            settings: settings.into(),
+            index_settings: index_settings.into(),
+            names: names.into(),
+            ..Self::default()
+        };
+        let errors =
+            [facts.state.error(), facts.coordination.error(), facts.settings.error(), facts.names.error()];
+        facts.platform.recognise_amazon(facts.health.optional(), errors.into_iter().flatten());
+        facts
+    }
+
+    async fn read_details(&self, probe: &Probe) -> Details {
+        let state = self.state.optional();
+        let aliases_then_mappings = async {
+            let aliases = Fact::from(indexes::read_aliases(probe, &self.names, state).await);
+            let catalog = Catalog::new(&self.index_settings, &self.names, &aliases, self.gathered_at);
+            let mappings = mappings::read(probe, &self.index_settings, &catalog, state).await;
+            (aliases, mappings)
+        };
+        let ((aliases, mappings), allocation, recoveries, replica_lag, pending_tasks, repositories) = tokio::join!(
+            aliases_then_mappings,
+            allocation::read(probe, &self.state, self.health.optional(), self.index_settings.optional()),
+            recoveries::read(probe, &self.state),
+            recoveries::read_replica_lag(probe, &self.index_settings),
+            tasks::read_pending(probe, state),
+            snapshots::read(probe, state),
+        );
+        Details { aliases, mappings, allocation, recoveries, replica_lag, pending_tasks, repositories }
+    }
+
+    async fn read_newest_documents(&self, probe: &Probe) -> Result<BTreeMap<String, i64>> {
+        freshness::read(probe, &self.catalog(), self.mappings.required()?, &self.window()?).await
+    }
+
+    /// Returns both samples, for a check that needs to know what is happening now.
+    pub fn window(&self) -> Result<Window<'_>> {
+        let latest = self.sample.required()?;
+        Ok(Window { earlier: self.earlier_sample.required()?, latest })
+    }
+
+    /// Works out which indexes form series, and which of them still take writes.
+    pub fn catalog(&self) -> Catalog<'_> {
+        Catalog::new(&self.index_settings, &self.names, &self.aliases, self.gathered_at)
     }
 }

@@ -2,26 +2,55 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Probe;
+use super::probe::Probe;
 use crate::core::error::Result;
 use crate::expr::json::to_text;
 
+/// Only these are kept. Others, such as the addresses of remote clusters, have no place in a capture.
+const KEPT: [&str; 16] = [
+    "admission_control.transport.mode",
+    "action.",
+    "archived.",
+    "cluster.blocks.",
+    "cluster.ignore_dot_indexes",
+    "cluster.initial_",
+    "cluster.max_",
+    "cluster.routing.",
+    "discovery.type",
+    "indexing_pressure.",
+    "indices.breaker.",
+    "indices.recovery.max_bytes_per_sec",
+    "indices.replication.max_bytes_per_sec",
+    "network.breaker.",
+    "search.allow_expensive_queries",
+    "search.max_open_",
+];
+/// An archived setting can be anything, so its value is hidden if its name has one of these words.
+const SECRET_WORDS: [&str; 7] = ["password", "secret", "token", "key", "credential", "auth", "url"];
+
 /// Settings by their dotted names. A list is written with commas.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<String, Value>")]
-pub struct Flat(BTreeMap<String, String>);
+pub struct Flat(pub BTreeMap<String, String>);
 
 impl From<BTreeMap<String, Value>> for Flat {
     fn from(settings: BTreeMap<String, Value>) -> Self {
-        let text = |value: Value| match value {
-            Value::Array(items) => items.iter().map(to_text).collect::<Vec<_>>().join(","),
-            other => to_text(&other),
-        };
-        let set = settings.into_iter().filter(|(_, value)| !value.is_null());
-        Self(set.map(|(name, value)| (name, text(value))).collect())
+        let mut flat = BTreeMap::new();
+        for (name, value) in settings {
+            let text = match value {
+                Value::Null => continue,
+                _ if name.starts_with("archived.") && SECRET_WORDS.iter().any(|word| name.contains(word)) => {
+                    "(hidden)".to_owned()
+                }
+                Value::Array(items) => items.iter().map(to_text).collect::<Vec<_>>().join(","),
+                other => to_text(&other),
+            };
+            flat.insert(name, text);
+        }
+        Self(flat)
     }
 }
 
@@ -30,20 +59,20 @@ impl Flat {
         self.0.get(name).map(String::as_str)
     }
 
-    /// The settings that start with `prefix` and are not empty.
+    /// Returns the settings that start with `prefix` and are not empty.
     pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
         let found = self.0.iter().filter(move |(name, value)| name.starts_with(prefix) && !value.is_empty());
         found.map(|(name, value)| (name.as_str(), value.as_str()))
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ClusterSettings {
-    transient: Flat,
-    persistent: Flat,
+    pub transient: Flat,
+    pub persistent: Flat,
     /// These include what `opensearch.yml` sets.
-    defaults: Flat,
+    pub defaults: Flat,
 }
 
 impl ClusterSettings {
@@ -51,25 +80,46 @@ impl ClusterSettings {
         self.transient.get(name).or(self.persistent.get(name)).or(self.defaults.get(name))
     }
 
+    /// Returns the settings in force that start with `prefix` and are not empty.
     pub fn under(&self, prefix: &str) -> BTreeMap<&str, &str> {
         let layers = [&self.defaults, &self.persistent, &self.transient];
         let names = layers.into_iter().flat_map(|layer| layer.under(prefix)).map(|(name, _)| name);
         names.filter_map(|name| Some((name, self.get(name).filter(|value| !value.is_empty())?))).collect()
     }
 
-    /// The layers of the settings API that hold a setting, the one that wins first.
-    pub fn layers_of(&self, name: &str) -> Vec<&'static str> {
+    /// Returns each layer of the settings API that holds a setting, with its value. The first one wins.
+    pub fn layers_of(&self, name: &str) -> Vec<(&'static str, &str)> {
         let layers = [("transient", &self.transient), ("persistent", &self.persistent)];
-        layers.into_iter().filter(|(_, layer)| layer.get(name).is_some()).map(|(layer, _)| layer).collect()
+        layers.into_iter().filter_map(|(layer, settings)| Some((layer, settings.get(name)?))).collect()
+    }
+
+    /// Whether someone has set it through the API, as opposed to in `opensearch.yml` or not at all.
+    pub fn is_set(&self, name: &str) -> bool {
+        !self.layers_of(name).is_empty()
     }
 }
 
-impl Probe {
-    pub(super) async fn settings(&self) -> Result<ClusterSettings> {
-        self.get(
-            "_cluster/settings?local=true&include_defaults=true&flat_settings=true\
-             &filter_path=transient,persistent,defaults.cluster*,defaults.plugins*enabled",
+/// Reads a size as OpenSearch writes it, such as `40mb` or `1.5g`.
+pub fn parse_bytes(text: &str) -> Option<f64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
+    let power = "bkmgtp".find(unit.chars().next()?)?;
+    Some(number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32))
+}
+
+pub(super) async fn read(probe: &Probe) -> Result<ClusterSettings> {
+    let mut settings: ClusterSettings = probe
+        .get(
+            "_cluster/settings?local=true&include_defaults=true&flat_settings=true&filter_path=transient,persistent,\
+             defaults.action*,defaults.admission*,defaults.cluster*,defaults.discovery*,defaults.ind*,defaults.network*,\
+             defaults.search*,defaults.plugins*enabled",
         )
-        .await
+        .await?;
+    for layer in [&mut settings.transient, &mut settings.persistent, &mut settings.defaults] {
+        layer.0.retain(|name, _| {
+            let is_plugin_switch = name.starts_with("plugins.") && name.ends_with("enabled");
+            is_plugin_switch || KEPT.iter().any(|prefix| name.starts_with(prefix))
+        });
     }
+    Ok(settings)
 }

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::Probe;
-use crate::core::error::Result;
+use super::probe::Probe;
+use crate::core::error::{Code, Error, Result};
 
-const NO_MANAGER_BLOCK: &str = "2";
-const CLOSED_BLOCK: &str = "4";
+/// OpenSearch knows each kind of block by a number.
+pub mod block {
+    pub const NO_MANAGER: &str = "2";
+    pub const CLOSED: &str = "4";
+    pub const CREATE_INDEX: &str = "10";
+    pub const FLOOD: &str = "12";
+}
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Health {
     pub cluster_name: String,
     pub status: String,
@@ -18,82 +23,128 @@ pub struct Health {
     pub number_of_data_nodes: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct State {
-    /// By ID.
+    /// The keys are the nodes' IDs.
     pub nodes: BTreeMap<String, Member>,
     #[serde(default)]
     pub blocks: Blocks,
     #[serde(default)]
-    routing_table: RoutingTable,
+    pub routing_table: RoutingTable,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Member {
     pub name: String,
 }
 
-/// Blocks are keyed by their number.
-#[derive(Default, Deserialize)]
+/// The innermost keys are the blocks' numbers.
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Blocks {
     pub global: BTreeMap<String, Block>,
     pub indices: BTreeMap<String, BTreeMap<String, Block>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Block {
     pub description: String,
     #[serde(default)]
     pub levels: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
-struct RoutingTable {
-    indices: BTreeMap<String, Routing>,
+#[derive(Default, Serialize, Deserialize)]
+pub struct RoutingTable {
+    pub indices: BTreeMap<String, Routing>,
 }
 
-#[derive(Deserialize)]
-struct Routing {
-    shards: BTreeMap<u32, Vec<ShardCopy>>,
+#[derive(Serialize, Deserialize)]
+pub struct Routing {
+    pub shards: BTreeMap<u32, Vec<ShardCopy>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct ShardCopy {
     pub state: CopyState,
     pub primary: bool,
-    #[serde(default, rename = "searchOnly")]
+    #[serde(default, rename = "searchOnly", skip_serializing_if = "std::ops::Not::not")]
     pub search_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub unassigned_info: Option<Unassigned>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery_source: Option<RecoverySource>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum CopyState {
     Unassigned,
     Initializing,
+    Relocating,
     #[serde(other)]
-    Serving,
+    Started,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Unassigned {
     pub reason: String,
     pub details: String,
     pub allocation_status: String,
+    /// When the copy became unassigned, in ISO 8601.
+    pub at: String,
+}
+
+/// The snapshot that a copy is being restored from.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecoverySource {
+    pub repository: String,
+    pub snapshot: String,
+    /// The index's name in the snapshot.
+    pub index: String,
+}
+
+/// Who elects the cluster manager.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Coordination {
+    /// Each election raises the term.
+    pub term: u64,
+    #[serde(rename = "last_committed_config")]
+    pub voters: Vec<String>,
+    #[serde(rename = "voting_config_exclusions")]
+    pub exclusions: Vec<Exclusion>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Exclusion {
+    pub node_id: String,
+    pub node_name: String,
+}
+
+impl ShardCopy {
+    pub fn is_serving(&self) -> bool {
+        matches!(self.state, CopyState::Started | CopyState::Relocating)
+    }
 }
 
 impl State {
     pub fn has_manager(&self) -> bool {
-        !self.blocks.global.contains_key(NO_MANAGER_BLOCK)
+        !self.blocks.global.contains_key(block::NO_MANAGER)
     }
 
-    /// Each shard's index, number and copies.
+    /// Returns each shard's index, number and copies.
     pub fn shards(&self) -> impl Iterator<Item = (&str, u32, &[ShardCopy])> {
         self.routing_table.indices.iter().flat_map(|(index, routing)| {
             routing.shards.iter().map(move |(number, copies)| (index.as_str(), *number, copies.as_slice()))
         })
+    }
+
+    pub fn is_moving_shards(&self) -> bool {
+        let mut copies = self.shards().flat_map(|(.., copies)| copies);
+        copies.any(|copy| matches!(copy.state, CopyState::Initializing | CopyState::Relocating))
     }
 
     pub fn has_index(&self, index: &str) -> bool {
@@ -101,43 +152,71 @@ impl State {
     }
 
     pub fn has_every_primary(&self, index: &str) -> bool {
-        let mut copies = self
-            .routing_table
-            .indices
-            .get(index)
-            .into_iter()
-            .flat_map(|routing| routing.shards.values().flatten());
-        copies.all(|copy| !copy.primary || copy.state == CopyState::Serving)
+        let Some(routing) = self.routing_table.indices.get(index) else { return true };
+        routing.shards.values().flatten().all(|copy| !copy.primary || copy.is_serving())
+    }
+
+    pub fn has_block(&self, index: &str, number: &str) -> bool {
+        self.blocks.indices.get(index).is_some_and(|blocks| blocks.contains_key(number))
     }
 
     pub fn is_closed(&self, index: &str) -> bool {
-        self.blocks.indices.get(index).is_some_and(|blocks| blocks.contains_key(CLOSED_BLOCK))
+        self.has_block(index, block::CLOSED)
     }
 
-    pub(super) fn hides_mapping(&self, index: &str) -> bool {
+    /// Whether a block makes the cluster refuse to show the index's mapping and aliases.
+    pub fn hides_metadata(&self, index: &str) -> bool {
         let mut blocks = self.blocks.indices.get(index).into_iter().flat_map(BTreeMap::values);
         blocks.any(|block| block.levels.iter().any(|level| level == "metadata_read"))
     }
+
+    /// Returns a node's name, or its ID if it has left.
+    pub fn node_name<'a>(&'a self, id: &'a str) -> &'a str {
+        self.nodes.get(id).map_or(id, |node| &node.name)
+    }
 }
 
-impl Probe {
-    pub(super) async fn health(&self) -> Result<Health> {
-        self.get("_cluster/health?local=true").await
+/// Fails at once without a cluster manager, because a request to it would wait for an election.
+pub(super) fn require_manager(state: Option<&State>) -> Result<()> {
+    if state.is_some_and(|state| !state.has_manager()) {
+        return Err(Error::new(Code::NoClusterManager, "The cluster has no cluster manager."));
     }
+    Ok(())
+}
 
-    pub(super) async fn state(&self) -> Result<State> {
-        let of_copies = [
-            "state",
-            "primary",
-            "searchOnly",
-            "unassigned_info.reason",
-            "unassigned_info.details",
-            "unassigned_info.allocation_status",
-        ];
-        let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
-        self.get(format!(
+pub(super) async fn read_health(probe: &Probe) -> Result<Health> {
+    probe.get("_cluster/health?local=true").await
+}
+
+pub(super) async fn read(probe: &Probe) -> Result<State> {
+    let of_copies = [
+        "state",
+        "primary",
+        "searchOnly",
+        "unassigned_info",
+        "recovery_source.repository",
+        "recovery_source.snapshot",
+        "recovery_source.index",
+    ];
+    let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
+    probe
+        .get(format!(
             "_cluster/state/nodes,blocks,routing_table?local=true&filter_path=nodes.*.name,blocks,{of_copies}"
         ))
         .await
+}
+
+pub(super) async fn read_coordination(probe: &Probe) -> Result<Coordination> {
+    #[derive(Deserialize)]
+    struct Reply {
+        metadata: Metadata,
     }
+    #[derive(Deserialize)]
+    struct Metadata {
+        cluster_coordination: Coordination,
+    }
+    // A pattern that matches no index spares the node from writing out every mapping.
+    let target =
+        "_cluster/state/metadata/no-such-index*?local=true&filter_path=metadata.cluster_coordination";
+    Ok(probe.get::<Reply>(target).await?.metadata.cluster_coordination)
 }

@@ -55,7 +55,7 @@ impl<'a> Patient<'a> {
     }
 
     fn report(&self) -> Value {
-        self.masthand.tool("TriageTool", json!({})).data()
+        self.masthand.tool("TriageTool", json!({"sampleSeconds": 0.05})).data()
     }
 
     /// Waits for the one finding, and requires these words in its cause and this subject.

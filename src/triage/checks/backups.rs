@@ -1,0 +1,136 @@
+//! Snapshots that failed, and backups that are missing or old.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::core::error::Result;
+use crate::expr::uri;
+use crate::triage::case::Case;
+use crate::triage::facts::Fact;
+use crate::triage::facts::snapshots::{Repository, Snapshot};
+use crate::triage::fix::Fix;
+use crate::triage::report::{Finding, ReportBuilder};
+use crate::triage::words::{shortened, some_of, span};
+
+const OLDEST_BACKUP_MILLIS: i64 = 48 * 3_600_000;
+/// A retry names the indexes that were missed, unless there are more than this.
+const MOST_NAMED: usize = 50;
+
+pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    for Repository { name, snapshots } in case.facts.repositories.required()? {
+        let root = format!("repository {name}");
+        match snapshots {
+            Fact::Read(snapshots) => {
+                let failed = snapshots
+                    .iter()
+                    .filter(|snapshot| snapshot.has_failed() && !is_made_up_for(case, snapshot, snapshots));
+                if let Some(latest) = failed.max_by_key(|snapshot| snapshot.start_time_in_millis) {
+                    report.add(root, failure(case, name, latest));
+                }
+            }
+            // Any other failure, such as a refusal or a time-out, says nothing about the repository.
+            Fact::Failed(error) if error.status == http::StatusCode::INTERNAL_SERVER_ERROR => {
+                let finding = Finding::warning(
+                    format!("The snapshot repository {name} cannot be read"),
+                    shortened(&error.message),
+                );
+                report.add(root, finding.about([name]));
+            }
+            Fact::Failed(error) => report.unread(&error.clone().during(format!("Repository [{name}]"))),
+        }
+    }
+    Ok(())
+}
+
+/// Returns the indexes that a snapshot missed, and that still exist.
+fn missed<'a>(case: &Case, snapshot: &'a Snapshot) -> BTreeSet<&'a str> {
+    let mut indexes = snapshot.missed();
+    indexes.retain(|index| case.facts.state.optional().is_none_or(|state| state.has_index(index)));
+    indexes
+}
+
+fn is_made_up_for(case: &Case, failed: &Snapshot, all: &[Snapshot]) -> bool {
+    let later: Vec<_> = all
+        .iter()
+        .filter(|other| other.has_succeeded() && other.start_time_in_millis >= failed.start_time_in_millis)
+        .collect();
+    !later.is_empty() && missed(case, failed).iter().all(|index| later.iter().any(|other| other.holds(index)))
+}
+
+fn failure(case: &Case, repository: &str, snapshot: &Snapshot) -> Finding {
+    let reasons: BTreeSet<_> =
+        snapshot.reason.iter().chain(snapshot.failures.iter().map(|failure| &failure.reason)).collect();
+    let summary = format!(
+        "The snapshot {} in {repository} ended as {}, and no later one makes up for it",
+        snapshot.name, snapshot.state
+    );
+    let cause = if reasons.is_empty() {
+        "The repository gives no reason.".to_owned()
+    } else {
+        shortened(&some_of(reasons))
+    };
+    let missed = missed(case, snapshot);
+    let mut finding = Finding::warning(summary, cause)
+        .about([repository])
+        .involving([&snapshot.name])
+        .involving(missed.iter().copied())
+        .shown_by([format!(
+            "It started {} ago.",
+            span(case.now.saturating_sub(snapshot.start_time_in_millis))
+        )]);
+    let can_succeed = case
+        .facts
+        .state
+        .optional()
+        .is_some_and(|state| missed.iter().all(|index| state.has_every_primary(index)));
+    let new_name = format!("{}-retry-{}", snapshot.name, case.now / 1000);
+    if can_succeed && let Some((repository, name)) = uri::segment(repository).zip(uri::segment(&new_name)) {
+        let only_missed = (1..=MOST_NAMED).contains(&missed.len()).then(|| json!({"indices": missed}));
+        finding.fix.push(Fix::new(
+            "PUT",
+            format!("/_snapshot/{repository}/{name}"),
+            only_missed,
+            "Takes a new snapshot of what was missed.",
+        ));
+    }
+    finding
+}
+
+pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    let repositories = case.facts.repositories.required()?;
+    let Some(first) = repositories.first() else {
+        let cause = "No snapshot repository is registered. Replicas do not protect against a deletion, corruption or the loss of several nodes.";
+        report.advise("backups", Finding::warning("The cluster has no backup", cause));
+        return Ok(());
+    };
+    let mut taken = Vec::new();
+    for repository in repositories {
+        let usable = repository.snapshots.required()?.iter().filter(|snapshot| !snapshot.has_failed());
+        taken
+            .extend(usable.map(|snapshot| (snapshot.start_time_in_millis, &snapshot.name, &repository.name)));
+    }
+    let (advice, repository) = match taken.into_iter().max() {
+        None => (
+            Finding::warning("The cluster has no backup", "No repository holds a snapshot that succeeded."),
+            &first.name,
+        ),
+        Some((started, ..)) if case.now.saturating_sub(started) < OLDEST_BACKUP_MILLIS => return Ok(()),
+        Some((started, snapshot, repository)) => {
+            let summary = format!("The newest backup is {} old", span(case.now.saturating_sub(started)));
+            (
+                Finding::warning(
+                    summary,
+                    format!("No snapshot has succeeded since {snapshot} in {repository}."),
+                ),
+                repository,
+            )
+        }
+    };
+    let take_one = uri::segment(repository).map(|repository| {
+        let why = "Takes a snapshot now. Have a policy or a job take them regularly.";
+        Fix::new("PUT", format!("/_snapshot/{repository}/manual-{}", case.now / 1000), None, why)
+    });
+    report.advise("backups", advice.about([repository]).fixed_by(take_one));
+    Ok(())
+}

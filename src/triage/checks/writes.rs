@@ -1,0 +1,185 @@
+//! Writes that fail, for whatever reason, as the nodes' own counters show them.
+
+use super::write_path;
+use crate::core::error::Result;
+use crate::core::gap::Gap;
+use crate::triage::case::Case;
+use crate::triage::facts::counters::Counter;
+use crate::triage::facts::window::Window;
+use crate::triage::fix::Fix;
+use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
+use crate::triage::words::{count, some_of};
+
+const ROOT: &str = "failing writes";
+/// Writes are failing once one in this many does.
+const ONE_IN: u64 = 100;
+
+/// How the documents of a window fared.
+struct Outcomes {
+    succeeded: u64,
+    /// These got a status of 5xx.
+    broken: u64,
+    /// These got a 4xx that is not known to be a version conflict or a missing document.
+    refused: u64,
+    harmless: u64,
+}
+
+impl Outcomes {
+    /// The nodes count every 4xx alike, so the harmless ones are taken from the shards' counters.
+    fn of(window: &Window) -> Self {
+        let succeeded = window.growth(Counter::WritesSucceeded);
+        let deleted = window.growth(Counter::Deleted);
+        let applied = window.growth(Counter::Indexed).saturating_add(deleted);
+        // A document that Lucene refuses counts as a conflict does, but leaves an entry in the translog.
+        let refused_by_lucene = window.growth(Counter::TranslogOperations).saturating_sub(applied);
+        let conflicts = window.growth(Counter::IndexFailures).saturating_sub(refused_by_lucene);
+        let deletes_of_nothing = deleted.min(applied.saturating_sub(succeeded));
+        // An update looks its document up on a write thread, whereas a plain GET has a pool of its own.
+        let updates_of_nothing = window
+            .growth(Counter::MissingGets)
+            .min(window.growth(Counter::Gets).saturating_sub(window.completed("get")));
+        let harmless = conflicts.saturating_add(deletes_of_nothing).saturating_add(updates_of_nothing);
+        let unexplained = window.growth(Counter::WritesRefused).saturating_sub(harmless);
+        // A shard counts a document before the node that was asked does, so a bulk can straddle a sample.
+        let refused = if unexplained > harmless / 4 { unexplained } else { 0 };
+        Self { succeeded, broken: window.growth(Counter::WritesBroken), refused, harmless }
+    }
+
+    fn failed(&self) -> u64 {
+        self.broken.saturating_add(self.refused)
+    }
+
+    fn total(&self) -> u64 {
+        self.failed().saturating_add(self.succeeded).saturating_add(self.harmless)
+    }
+}
+
+pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    let window = report.window(case.facts)?;
+    let lacking = window.lacking(Counter::WritesSucceeded);
+    if !lacking.is_empty() {
+        let sentence = format!(
+            "Whether writes succeed: the version on {} does not count them by status.",
+            some_of(&lacking)
+        );
+        let saw_writes = window.growth(Counter::WriteBytesReceived) > 0;
+        report.gap(if saw_writes { Gap::Unchecked(sentence) } else { Gap::MissingDetails(sentence) });
+    }
+    if vanish_before_counting(&window) {
+        let cause = "Requests arrive, but no document is written or counted. That happens when they name a pipeline that does not \
+            exist, in the request itself or in an index template. The clients' replies have its name.";
+        let finding =
+            Finding::critical(format!("Writes are failing: all of them in {:?}", window.length()), cause);
+        report.add_symptom(Harm::FailsWrites, ROOT, finding);
+        return Ok(());
+    }
+
+    let outcomes = Outcomes::of(&window);
+    let failed = outcomes.failed();
+    let has_known_cause = report.cause_of(Harm::FailsWrites).is_some();
+    let least = if has_known_cause {
+        1
+    } else if outcomes.succeeded == 0 {
+        2
+    } else {
+        3
+    };
+    let extent =
+        format!("{failed} of {} in {:?}", count(outcomes.total() as usize, "document"), window.length());
+    if failed >= least && (has_known_cause || failed.saturating_mul(ONE_IN) >= outcomes.total()) {
+        let severity = Severity::critical_if(failed.saturating_mul(2) >= outcomes.total());
+        let summary = format!("Writes are failing: {extent}");
+        let finding = if has_known_cause {
+            Finding::new(severity, summary, "")
+        } else {
+            without_known_cause(case, &window, &outcomes, Finding::new(severity, summary, ""))
+        };
+        report.add_symptom(Harm::FailsWrites, ROOT, finding);
+    } else if failed > 0 {
+        report.remarks.push(format!("A few writes failed: {extent}."));
+    } else if outcomes.harmless > 0 && outcomes.succeeded == 0 {
+        report.remarks.push(format!(
+            "Every write in {:?} met a version conflict or a missing document.",
+            window.length()
+        ));
+    }
+    Ok(())
+}
+
+/// A document whose pipeline does not exist is refused before any counter of documents sees it.
+fn vanish_before_counting(window: &Window) -> bool {
+    let of_documents = [
+        Counter::WritesSucceeded,
+        Counter::WritesRefused,
+        Counter::WritesBroken,
+        Counter::IngestedDocuments,
+        Counter::Indexed,
+        Counter::IndexFailures,
+        Counter::Deleted,
+    ];
+    window.lacking(Counter::WritesSucceeded).is_empty()
+        && window.growth(Counter::WriteBytesReceived) > 0
+        && window.completed("write") >= 3
+        && of_documents.into_iter().all(|counter| window.growth(counter) == 0)
+}
+
+/// The counters name no index, so this lists what could be refusing the writes.
+fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut finding: Finding) -> Finding {
+    let asked = window
+        .nodes()
+        .filter(|node| node.growth(Counter::WritesRefused) > 0 || node.growth(Counter::WritesBroken) > 0);
+    finding = finding.involving(asked.map(|node| node.name())).shown_by([format!(
+        "{} got a status of 4xx and {} of 5xx; {} succeeded.",
+        outcomes.refused, outcomes.broken, outcomes.succeeded
+    )]);
+    if outcomes.broken > outcomes.refused {
+        finding.cause = "The cluster fails them with a status of 5xx, for no cause that shows here. A common one is \
+            wait_for_active_shards above the copies that there are. The clients' replies and the nodes' logs have the reason."
+            .to_owned();
+        return finding;
+    }
+    // With no write succeeding, busy write threads can only be working on the refused documents.
+    let reached_shards = window.completed("write") > 0;
+    let mapping = "a mapping that refuses the documents, as with a wrong type, dynamic=strict or no @timestamp for a data stream";
+    if reached_shards && outcomes.succeeded == 0 {
+        finding.cause = format!(
+            "The shards refuse them. The likely cause is {mapping}. The clients' replies name the index and the field."
+        );
+        return finding;
+    }
+    let mut suspects = Vec::new();
+    let aliases = write_path::unwritable_aliases(case).unwrap_or_default();
+    if !aliases.is_empty() {
+        suspects.push(format!(
+            "the alias {}, which has no write index",
+            some_of(aliases.iter().map(|alias| alias.name))
+        ));
+        finding = finding.involving(aliases.iter().map(|alias| alias.name));
+        finding = finding.fixed_by(aliases.into_iter().filter_map(|alias| alias.fix).take(3));
+    }
+    if let Some(state) = case.facts.state.optional() {
+        let blocked = state.blocks.indices.iter().filter(|(_, blocks)| {
+            blocks.values().any(|block| block.levels.iter().any(|level| level == "write"))
+        });
+        let blocked: Vec<_> = blocked.map(|(index, _)| index).rev().collect();
+        if !blocked.is_empty() {
+            suspects.push(format!("the index {}, which is closed or read-only", some_of(blocked)));
+        }
+    }
+    if let Some(settings) = case.facts.settings.optional()
+        && let Some(value) = settings.get("action.auto_create_index").filter(|value| *value != "true")
+    {
+        suspects.push(format!("a missing index, since action.auto_create_index={value}"));
+        let why = "If clients write to an index that is missing, create it. This shows which indexes exist.";
+        finding = finding.fixed_by([Fix::look("/_cat/indices?v&s=index", why)]);
+    }
+    suspects.push(
+        if reached_shards { mapping } else { "a bad index name, or op_type=index on a data stream" }
+            .to_owned(),
+    );
+    finding.cause = format!(
+        "The nodes do not record why, but the clients' replies do. It may be {}.",
+        suspects.join("; or ")
+    );
+    finding
+}

@@ -1,0 +1,57 @@
+//! How old the newest document is in each series that took no write during the window.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::mappings::Mappings;
+use super::probe::Probe;
+use super::series::Catalog;
+use super::window::Window;
+use crate::cluster::{Body, Request};
+use crate::core::error::Result;
+
+const MOST_SEARCHES: usize = 200;
+
+pub(super) async fn read(
+    probe: &Probe,
+    catalog: &Catalog<'_>,
+    mappings: &Mappings,
+    window: &Window<'_>,
+) -> Result<BTreeMap<String, i64>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        responses: Vec<Value>,
+    }
+    let work = window.work_by_index();
+    let mut searches = Vec::new();
+    for series in catalog.series.iter().filter(|series| series.is_certain) {
+        // The newest index is empty if the series went on rolling over after its documents stopped.
+        let latest_two: Vec<_> =
+            series.members.iter().rev().skip_while(|index| **index != series.newest).take(2).collect();
+        if latest_two.iter().all(|index| work.get(**index).is_some_and(|work| work.indexed == 0))
+            && let Some(field) =
+                latest_two.iter().find_map(|index| mappings.indexes.get(**index)?.time_field.as_ref())
+        {
+            let header = json!({"index": latest_two, "ignore_unavailable": true});
+            let body =
+                json!({"size": 0, "track_total_hits": false, "aggs": {"newest": {"max": {"field": field}}}});
+            searches.push((series.newest, format!("{header}\n{body}\n")));
+        }
+    }
+    searches.truncate(MOST_SEARCHES);
+    if searches.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let lines = searches.iter().map(|(_, lines)| lines.as_str()).collect();
+    let request =
+        Request { body: Some(Body::Lines(lines)), ..Request::new(http::Method::POST, "_msearch", None) };
+    let Reply { responses } = probe.in_time(probe.session.fetch(request)).await?;
+    let newest = |((index, _), response): (&(&str, String), &Value)| {
+        let is_whole = response["_shards"]["failed"] == 0;
+        let time = response["aggregations"]["newest"]["value"].as_f64().filter(|_| is_whole)?;
+        Some(((*index).to_owned(), time as i64))
+    };
+    Ok(searches.iter().zip(&responses).filter_map(newest).collect())
+}

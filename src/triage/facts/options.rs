@@ -1,0 +1,47 @@
+//! What a caller can choose about the gathering of facts.
+
+use std::time::Duration;
+
+use crate::core::error::{Error, Result};
+use crate::core::limits::Limits;
+
+const WINDOW: Duration = Duration::from_secs(1);
+const DEADLINE: Duration = Duration::from_secs(10);
+const RECENT_MILLIS: i64 = 3_600_000;
+
+pub struct GatherOptions {
+    /// Where recent alerts and anomalies begin, in epoch milliseconds.
+    pub since: i64,
+    /// How long the nodes' counters are watched.
+    pub window: Duration,
+    /// What has not arrived after this long has failed. It includes the window.
+    pub deadline: Duration,
+    /// Whether the facts may quote documents, such as log lines. Those of a capture may not.
+    pub may_quote_documents: bool,
+}
+
+impl GatherOptions {
+    /// Fills in what the caller left out, so that the window always fits in the deadline.
+    pub fn new(
+        since: Option<i64>,
+        window: Option<Duration>,
+        deadline: Option<Duration>,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let now = jiff::Timestamp::now().as_millisecond();
+        let since = since.unwrap_or(now - RECENT_MILLIS);
+        if since > now {
+            return Err(Error::invalid("[since] is in the future, so no anomaly could be found."));
+        }
+        let deadline = deadline.unwrap_or(DEADLINE + window.unwrap_or_default().saturating_sub(WINDOW));
+        // The run's own deadline would leave no report at all.
+        let deadline = deadline.min(limits.run_time.mul_f64(0.9));
+        let window = window.unwrap_or(WINDOW.min(deadline / 3));
+        if window >= deadline {
+            return Err(Error::invalid(format!(
+                "A sample of {window:?} does not fit in the deadline of {deadline:?}. Shorten it, or raise the timeout and --run-timeout."
+            )));
+        }
+        Ok(Self { since, window, deadline, may_quote_documents: true })
+    }
+}

@@ -1,0 +1,220 @@
+//! Collects what the checks find, and turns it into the report.
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use sha2::{Digest, Sha256};
+
+use super::finding::{Finding, Harm, Severity};
+use super::incident::Incident;
+use super::{Cluster, NotChecked, Report, Status, muting};
+use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Coverage, Gap, Notes};
+use crate::core::mute::Mute;
+use crate::triage::facts::ClusterFacts;
+use crate::triage::facts::sample::Sample;
+use crate::triage::facts::window::Window;
+use crate::triage::fix::refusals;
+use crate::triage::words::{count, shortened};
+
+const MOST_OF_A_CHECK: usize = 8;
+
+/// What a check looks for, which decides what it means when the check cannot see.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Scope {
+    /// It can give findings, so its gaps may hide a fault.
+    #[default]
+    Faults,
+    /// It only ever gives advice, so its gaps leave the status alone.
+    Risks,
+}
+
+/// The keys of `findings` and `advice` are roots. A root names a cause, and has no count or time in
+/// it, because a finding's `id` is made from it.
+#[derive(Default)]
+pub struct ReportBuilder {
+    check: &'static str,
+    scope: Scope,
+    findings: IndexMap<String, Finding>,
+    advice: IndexMap<String, Finding>,
+    /// These are the gaps of the checks that look for faults.
+    gaps: Notes,
+    not_checked: Vec<NotChecked>,
+    pub timeline: Vec<Incident>,
+    pub remarks: Vec<String>,
+}
+
+impl ReportBuilder {
+    /// Says which check the calls that follow come from.
+    pub fn begin(&mut self, check: &'static str, scope: Scope) {
+        self.check = check;
+        self.scope = scope;
+    }
+
+    /// Adds something that needs someone now. Findings with one root become one, in the words of the first.
+    pub fn add(&mut self, root: impl Into<String>, finding: Finding) {
+        let finding = self.signed(finding);
+        insert(&mut self.findings, root.into(), finding);
+    }
+
+    /// Adds a standing risk, which leaves the status alone.
+    pub fn advise(&mut self, root: impl Into<String>, advice: Finding) {
+        let advice = self.signed(advice);
+        insert(&mut self.advice, root.into(), advice);
+    }
+
+    /// Lists a finding under the finding whose root is `cause`. Without one, it stands alone under `root`.
+    pub fn add_effect(&mut self, cause: &str, root: impl Into<String>, effect: Finding) {
+        let effect = self.signed(effect);
+        match self.findings.get_mut(cause) {
+            Some(finding) => finding.add_effect(effect),
+            None => insert(&mut self.findings, root.into(), effect),
+        }
+    }
+
+    /// Adds the cause of a finding that was added earlier under the same root, and lists that one under it.
+    pub fn add_cause(&mut self, root: &str, cause: Finding) {
+        let cause = self.signed(cause);
+        match self.findings.get_mut(root) {
+            Some(earlier) if earlier.check != cause.check => {
+                let effect = std::mem::replace(earlier, cause);
+                earlier.add_effect(effect);
+            }
+            _ => insert(&mut self.findings, root.to_owned(), cause),
+        }
+    }
+
+    /// Lists a finding under the worst finding so far that does this harm, or else alone under `root`.
+    pub fn add_symptom(&mut self, harm: Harm, root: impl Into<String>, symptom: Finding) {
+        let root = root.into();
+        let cause = self.cause_of(harm).unwrap_or_default().to_owned();
+        if cause == root { self.add(root, symptom) } else { self.add_effect(&cause, root, symptom) }
+    }
+
+    /// Returns the root of the worst finding so far that does this harm.
+    pub fn cause_of(&self, harm: Harm) -> Option<&str> {
+        let causes = self.findings.iter().filter(|(_, finding)| finding.harms.contains(&harm));
+        causes.min_by_key(|(_, finding)| finding.severity).map(|(root, _)| root.as_str())
+    }
+
+    /// Records what the check could not see. The kind of gap says whether that rules out `ok`.
+    pub fn gap(&mut self, gap: Gap) {
+        let entry = NotChecked { check: self.check.to_owned(), reason: shortened(&gap.to_string()) };
+        // One failed read would otherwise be repeated for every kind of advice.
+        let is_listed = self.not_checked.iter().any(|listed| {
+            listed.reason == entry.reason && (listed.check == entry.check || self.scope == Scope::Risks)
+        });
+        if !is_listed {
+            self.not_checked.push(entry);
+        }
+        if self.scope == Scope::Faults {
+            self.gaps.gap(gap);
+        }
+    }
+
+    /// Records a read that failed.
+    pub fn unread(&mut self, error: &Error) {
+        match error.code {
+            Code::PluginAbsent => self.gap(Gap::PluginAbsent(error.message.clone())),
+            _ => self.gap(Gap::Unread(error.clone())),
+        }
+    }
+
+    /// Returns the nodes' latest statistics. A node that did not answer is recorded as a gap.
+    pub fn sample<'a>(&mut self, facts: &'a ClusterFacts) -> Result<&'a Sample> {
+        let sample = facts.sample.required()?;
+        self.note_silent_nodes(sample);
+        Ok(sample)
+    }
+
+    /// Returns what the nodes did between the samples. A node that missed either is recorded as a gap.
+    pub fn window<'a>(&mut self, facts: &'a ClusterFacts) -> Result<Window<'a>> {
+        let window = facts.window()?;
+        self.note_silent_nodes(window.latest);
+        self.note_silent_nodes(window.earlier);
+        Ok(window)
+    }
+
+    fn note_silent_nodes(&mut self, sample: &Sample) {
+        if !sample.silent.is_empty() {
+            self.gap(Gap::Skipped(format!("{} gave no statistics.", count(sample.silent.len(), "node"))));
+        }
+    }
+
+    fn signed(&self, mut finding: Finding) -> Finding {
+        finding.check = self.check.to_owned();
+        finding.parts = vec![(self.check, std::mem::take(&mut finding.own_subjects))];
+        finding
+    }
+
+    pub fn finish(mut self, facts: &ClusterFacts, mutes: &[Mute]) -> Report {
+        let in_force = muting::in_force(mutes, facts.gathered_at, &mut self.remarks);
+        let mut muted = Vec::new();
+        let mut finished = |by_root: IndexMap<String, Finding>| {
+            let mut all = Vec::new();
+            for (root, mut finding) in by_root {
+                finding.id = id_of(&root);
+                refusals::withhold(&facts.platform, &mut finding.fix, &mut finding.evidence);
+                all.push(finding);
+            }
+            ranked(muting::set_aside(all, &in_force, &mut muted))
+        };
+        let findings = finished(self.findings);
+        let advice = finished(self.advice);
+        let status = match findings.first() {
+            Some(worst) => worst.severity.into(),
+            None if matches!(self.gaps.judge(true), Ok(Coverage::Complete)) => Status::Ok,
+            None => Status::Unknown,
+        };
+        let cluster = facts.health.optional().map(|health| Cluster {
+            name: health.cluster_name.clone(),
+            health: health.status.clone(),
+            nodes: health.number_of_nodes,
+        });
+        Report {
+            status,
+            cluster,
+            findings,
+            not_checked: self.not_checked,
+            timeline: self.timeline,
+            advice,
+            muted,
+            remarks: self.remarks,
+        }
+    }
+}
+
+fn insert(by_root: &mut IndexMap<String, Finding>, root: String, finding: Finding) {
+    match by_root.entry(root) {
+        Entry::Occupied(mut first) => first.get_mut().merge(finding),
+        Entry::Vacant(place) => _ = place.insert(finding),
+    }
+}
+
+fn id_of(root: &str) -> String {
+    Sha256::digest(root).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Puts the most severe first, and folds a check's findings past the first few into one.
+fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
+    all.sort_by_key(|finding| finding.severity);
+    let mut listed: Vec<Finding> = Vec::new();
+    let mut overflow: IndexMap<String, Vec<Finding>> = IndexMap::new();
+    for finding in all {
+        if listed.iter().filter(|other| other.check == finding.check).count() < MOST_OF_A_CHECK {
+            listed.push(finding);
+        } else {
+            overflow.entry(finding.check.clone()).or_default().push(finding);
+        }
+    }
+    for (check, rest) in overflow {
+        let severity = rest.iter().map(|finding| finding.severity).min().unwrap_or(Severity::Warning);
+        let summary = format!("{} of the check {check}", count(rest.len(), "more finding"));
+        let cause = "Each has its own cause. They are listed once there are fewer.";
+        let finding =
+            Finding::new(severity, summary, cause).about(rest.into_iter().flat_map(|one| one.subjects));
+        listed.push(Finding { id: id_of(&format!("more of {check}")), check, ..finding });
+    }
+    listed.sort_by_key(|finding| finding.severity);
+    listed.iter_mut().for_each(Finding::trim);
+    listed
+}

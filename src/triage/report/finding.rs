@@ -1,0 +1,187 @@
+//! One thing that is wrong, with its cause and its fixes. Advice has the same shape.
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::triage::fix::Fix;
+use crate::triage::words::shortened;
+
+const MOST_SUBJECTS: usize = 20;
+const MOST_EVIDENCE: usize = 6;
+const MOST_EFFECTS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Warning,
+}
+
+impl Severity {
+    pub fn critical_if(condition: bool) -> Self {
+        if condition { Self::Critical } else { Self::Warning }
+    }
+}
+
+/// What a fault can do to clients. It ties a symptom to the findings that can explain it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Harm {
+    FailsWrites,
+    FailsSearches,
+    /// It keeps threads busy, so that other work slows down, queues and is rejected.
+    TakesThreads,
+    TakesHeap,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    /// It stays the same for as long as the cause does, whatever the counts and times in the text.
+    pub id: String,
+    pub check: String,
+    pub severity: Severity,
+    pub summary: String,
+    pub cause: String,
+    pub subjects: IndexSet<String>,
+    /// This is set only when not all subjects are listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subjects_total: Option<usize>,
+    pub evidence: IndexSet<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
+    pub fix: Vec<Fix>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub investigate: Option<Investigation>,
+    /// Each check that contributed, with the subjects that a mute has to match.
+    #[serde(skip)]
+    pub(super) parts: Vec<(&'static str, IndexSet<String>)>,
+    #[serde(skip)]
+    pub(super) own_subjects: IndexSet<String>,
+    #[serde(skip)]
+    pub(super) harms: Vec<Harm>,
+}
+
+/// What another check found that follows from a finding's cause.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Effect {
+    pub check: String,
+    pub summary: String,
+}
+
+/// Tools that can say more, and the parameters to give each of them.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Investigation {
+    pub tools: Vec<String>,
+    pub parameters: Value,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, summary: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self {
+            id: String::new(),
+            check: String::new(),
+            severity,
+            summary: summary.into(),
+            cause: cause.into(),
+            subjects: IndexSet::new(),
+            subjects_total: None,
+            evidence: IndexSet::new(),
+            effects: Vec::new(),
+            fix: Vec::new(),
+            investigate: None,
+            parts: Vec::new(),
+            own_subjects: IndexSet::new(),
+            harms: Vec::new(),
+        }
+    }
+
+    pub fn warning(summary: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, summary, cause)
+    }
+
+    pub fn critical(summary: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self::new(Severity::Critical, summary, cause)
+    }
+
+    /// Adds the things that are at fault. The finding is muted only if mutes match all of them.
+    pub fn about(mut self, subjects: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        for subject in subjects.into_iter().map(Into::into) {
+            self.own_subjects.insert(subject.clone());
+            self.subjects.insert(subject);
+        }
+        self
+    }
+
+    /// Adds subjects that are only touched, such as a monitor's indexes. A mute need not match them.
+    pub fn involving(mut self, subjects: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.subjects.extend(subjects.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn shown_by(mut self, evidence: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.evidence.extend(evidence.into_iter().map(|line| shortened(line.as_ref())));
+        self
+    }
+
+    /// Adds fixes, the safest first.
+    pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
+        self.fix.extend(fixes);
+        self
+    }
+
+    pub fn causing(mut self, harms: impl IntoIterator<Item = Harm>) -> Self {
+        self.harms.extend(harms);
+        self
+    }
+
+    /// Returns the subjects as one line.
+    pub fn affected(&self) -> String {
+        let listed = Vec::from_iter(self.subjects.iter().map(String::as_str)).join(", ");
+        match self.subjects_total {
+            Some(total) => format!("{listed} and {} more", total.saturating_sub(self.subjects.len())),
+            None => listed,
+        }
+    }
+
+    /// Takes in another sign of the same cause.
+    pub(super) fn merge(&mut self, other: Self) {
+        if other.cause != self.cause {
+            self.evidence.insert(other.cause.clone());
+        }
+        self.absorb(other);
+    }
+
+    /// Takes in something that follows from this finding's cause.
+    pub(super) fn add_effect(&mut self, other: Self) {
+        let effect = Effect { check: other.check.clone(), summary: other.summary.clone() };
+        if !self.effects.contains(&effect) {
+            self.effects.push(effect);
+        }
+        self.absorb(other);
+    }
+
+    fn absorb(&mut self, mut other: Self) {
+        self.severity = self.severity.min(other.severity);
+        self.subjects.extend(other.subjects);
+        self.evidence.extend(other.evidence);
+        self.parts.extend(other.parts);
+        self.harms.extend(other.harms);
+        other.fix.retain(|fix| !self.fix.contains(fix));
+        self.fix.extend(other.fix);
+    }
+
+    /// Cuts the lists to a length that a person or a model can take in, and says how much was cut.
+    pub(super) fn trim(&mut self) {
+        self.subjects_total = Some(self.subjects.len()).filter(|total| *total > MOST_SUBJECTS);
+        self.subjects.truncate(MOST_SUBJECTS);
+        if self.evidence.len() > MOST_EVIDENCE + 1 {
+            let more = self.evidence.split_off(MOST_EVIDENCE).len();
+            self.evidence.insert(format!("and {more} more"));
+        }
+        if self.effects.len() > MOST_EFFECTS + 1 {
+            let more = self.effects.split_off(MOST_EFFECTS).len();
+            self.effects.push(Effect { check: self.check.clone(), summary: format!("and {more} more") });
+        }
+        self.fix.sort_by_key(|fix| fix.loses_data);
+    }
+}

@@ -10,9 +10,9 @@ use super::error::{Error, Result};
 /// The most that a tool or a request can do. It has no default, so that every tool has to say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
-    /// It changes nothing. Asking a model counts as reading.
+    /// It changes nothing, and talks only to clusters.
     Reads,
-    /// It asks an outside service for something, and masthand cannot know what that sets off.
+    /// It changes nothing, but sends data to an outside service, such as a model.
     CallsOutside,
     /// It may change a cluster or an outside service.
     Writes,
@@ -31,7 +31,7 @@ pub struct Call {
 /// What a caller may send, and the record of what has been sent for them. Clones share the record.
 #[derive(Clone, Default)]
 pub struct Permit {
-    /// Why only reads are allowed, if that is so.
+    /// Why writes are refused, if they are.
     read_only_because: Option<&'static str>,
     /// How many writes may have arrived, over the whole request.
     writes_sent: Arc<AtomicUsize>,
@@ -40,13 +40,13 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// Allows only reads from here on. `reason` completes the sentence "It can write, and ...".
+    /// Refuses every write from here on. `reason` completes the sentence "It can write, and ...".
     pub fn restrict_to_reads(&mut self, reason: &'static str) {
         self.read_only_because.get_or_insert(reason);
     }
 
     pub fn allows(&self, effect: Effect) -> bool {
-        effect == Effect::Reads || self.read_only_because.is_none()
+        effect != Effect::Writes || self.read_only_because.is_none()
     }
 
     /// Returns the same permit with an empty record of calls, for one step of a request.
@@ -62,7 +62,7 @@ impl Permit {
     /// Records a call that is about to be sent, or refuses it.
     pub fn admit(&self, call: Call) -> Result<()> {
         let refusal = match self.read_only_because {
-            Some(reason) if call.effect != Effect::Reads => Some(refusal(&call, reason)),
+            Some(reason) if call.effect == Effect::Writes => Some(refusal(&call, reason)),
             _ => None,
         };
         // A write is counted before it is sent, because a deadline may end the run while it is under way.
@@ -133,7 +133,7 @@ mod tests {
         permit.write_never_left();
         permit.restrict_to_reads("it is a test");
         assert!(permit.admit(call(Effect::Writes, "/a")).is_err());
-        assert!(permit.admit(call(Effect::CallsOutside, "/a")).is_err());
+        assert!(permit.admit(call(Effect::CallsOutside, "/a")).is_ok());
         assert_eq!(status(&permit), 504);
     }
 }

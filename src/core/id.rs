@@ -5,3 +5,8 @@
 pub fn new_id() -> String {
     nanoid::nanoid!(20, &nanoid::alphabet::SAFE[2..])
 }
+
+/// Returns 18 random digits, which fit wherever a name or a number does.
+pub fn new_number() -> String {
+    nanoid::nanoid!(18, &['1', '2', '3', '4', '5', '6', '7', '8', '9'])
+}

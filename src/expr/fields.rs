@@ -6,8 +6,7 @@ use serde_json::{Map, Value};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::json;
 
-/// As upstream keeps them: every value is text, and what was not a string is JSON.
-pub type Parameters = indexmap::IndexMap<String, String>;
+use super::parameters::Parameters;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a>(&'a Map<String, Value>);
@@ -29,18 +28,8 @@ impl<'a> Fields<'a> {
         value.as_object().map(Self).ok_or_else(|| wrong_shape(name, "an object", value))
     }
 
-    /// True even if the value is null.
-    pub fn mentions(self, name: &str) -> bool {
-        self.0.contains_key(name)
-    }
-
     pub fn get(self, name: &str) -> Option<&'a Value> {
         self.0.get(name).filter(|value| !value.is_null())
-    }
-
-    /// The members that are not null.
-    pub fn iter(self) -> impl Iterator<Item = (&'a String, &'a Value)> {
-        self.0.iter().filter(|(_, value)| !value.is_null())
     }
 
     pub fn text(self, name: &str) -> Result<Option<String>> {
@@ -48,10 +37,6 @@ impl<'a> Fields<'a> {
             Some(value @ (Value::Array(_) | Value::Object(_))) => Err(wrong_shape(name, "a string", value)),
             scalar => Ok(scalar.map(json::to_text)),
         }
-    }
-
-    pub fn flag(self, name: &str) -> Result<bool> {
-        self.text(name)?.map_or(Ok(false), |text| parse_flag(&text))
     }
 
     pub fn integer(self, name: &str) -> Result<Option<i64>> {
@@ -70,49 +55,8 @@ impl<'a> Fields<'a> {
         Ok(self.object(name)?.map(|fields| fields.0))
     }
 
-    pub fn objects(self, name: &str) -> Result<Vec<Self>> {
-        match self.get(name) {
-            None => Ok(Vec::new()),
-            Some(Value::Array(items)) => {
-                items.iter().map(|item| Self::of(&format!("an item of {name}"), item)).collect()
-            }
-            Some(other) => Err(wrong_shape(name, "an array", other)),
-        }
-    }
-
     pub fn parameters(self, name: &str) -> Result<Parameters> {
         let members = self.object(name)?.into_iter().flat_map(|fields| fields.0);
         Ok(members.map(|(key, value)| (key.clone(), json::to_text(value))).collect())
     }
-}
-
-/// A parameter, unless it is blank or JSON's null.
-pub fn given<'a>(parameters: &'a Parameters, name: &str) -> Option<&'a str> {
-    parameters.get(name).map(String::as_str).filter(|text| !is_blank(text))
-}
-
-pub fn parse_whole(name: &str, text: &str) -> Result<usize> {
-    let number = whole_number(text).and_then(|number| usize::try_from(number).ok());
-    number.ok_or_else(|| Error::bad_parameter(name, text, "expected a whole number, 0 or more"))
-}
-
-pub fn parse_flag(text: &str) -> Result<bool> {
-    let refusal = |_| {
-        Error::invalid(format!(
-            "Failed to parse value [{}] as only [true] or [false] are allowed.",
-            crate::core::error::excerpt(text)
-        ))
-    };
-    text.trim().to_ascii_lowercase().parse().map_err(refusal)
-}
-
-/// Whether a value counts as not given. JSON's null arrives as text.
-pub fn is_blank(text: &str) -> bool {
-    matches!(text.trim(), "" | "null")
-}
-
-/// `5`, `5.0` and `5e0` are all five.
-pub fn whole_number(text: &str) -> Option<u64> {
-    let number = text.trim().parse::<f64>().ok()?;
-    (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
 }

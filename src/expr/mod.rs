@@ -5,12 +5,15 @@ pub mod glob;
 pub mod java;
 pub mod json;
 pub mod jsonpath;
+pub mod lenient;
+pub mod parameters;
 pub mod processors;
 pub mod projection;
 pub mod query;
 pub mod template;
 pub mod time;
 pub mod uri;
+pub mod yaml;
 
 /// Settings for property tests: quick, and the same cases on every run.
 #[cfg(test)]

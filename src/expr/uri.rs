@@ -6,7 +6,6 @@ use std::fmt::Display;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::template::{FillError, Lookup, Piece, Slot, Template};
-use crate::core::limits;
 
 /// `,` and `*` stay, so that lists and patterns of indexes work.
 const IN_VALUE: &AsciiSet =
@@ -51,7 +50,9 @@ impl UriTemplate {
                 "expected a path on the cluster, such as _cluster/health, without a scheme or a host",
             );
         }
-        let (mut segments, mut current, mut query) = (Vec::new(), Vec::new(), None::<Vec<Piece>>);
+        let mut segments = Vec::new();
+        let mut current = Vec::new();
+        let mut query: Option<Vec<Piece>> = None;
         for piece in Template::parse_with_bare_names(text.strip_prefix('/').unwrap_or(text)).pieces {
             match (piece, &mut query) {
                 (piece, Some(query)) => query.push(piece),
@@ -81,14 +82,14 @@ impl UriTemplate {
         self.segments.iter().flatten().chain(&self.query).filter_map(Piece::as_slot)
     }
 
-    /// The path and query, escaped, without a leading slash.
-    pub fn fill(&self, lookup: Lookup) -> Result<String, FillError> {
+    /// Returns the path and query, escaped, without a leading slash.
+    pub fn fill(&self, lookup: Lookup, size_limit: usize) -> Result<String, FillError> {
         let mut uri = String::new();
         for (position, pieces) in self.segments.iter().enumerate() {
             if position > 0 {
                 uri.push('/');
             }
-            append(pieces, lookup, &mut uri, |slot, value| {
+            append(pieces, lookup, size_limit, &mut uri, |slot, value| {
                 // A list of names, such as an earlier step gives, means what it does with commas.
                 let list = serde_json::from_str::<Vec<String>>(value).ok().map(|names| names.join(","));
                 let value = list.as_deref().unwrap_or(value);
@@ -101,7 +102,7 @@ impl UriTemplate {
         }
         if !self.query.is_empty() {
             uri.push('?');
-            append(&self.query, lookup, &mut uri, |_, value| Ok(query_value(value).to_string()))?;
+            append(&self.query, lookup, size_limit, &mut uri, |_, value| Ok(query_value(value).to_string()))?;
         }
         Ok(uri)
     }
@@ -114,6 +115,7 @@ fn has_text(pieces: &[Piece]) -> bool {
 fn append(
     pieces: &[Piece],
     lookup: Lookup,
+    size_limit: usize,
     uri: &mut String,
     escape: impl Fn(&Slot, &str) -> Result<String, FillError>,
 ) -> Result<(), FillError> {
@@ -125,8 +127,8 @@ fn append(
                 uri.push_str(&escape(slot, &value.ok_or_else(|| FillError::Unfilled(slot.name.clone()))?)?);
             }
         }
-        if uri.len() > limits::get().template_size {
-            return Err(FillError::TooLarge);
+        if uri.len() > size_limit {
+            return Err(FillError::TooLarge(size_limit));
         }
     }
     Ok(())
@@ -141,7 +143,9 @@ mod tests {
     use super::*;
 
     fn fill(template: &str, value: &str) -> Result<String, FillError> {
-        UriTemplate::parse(template).unwrap().fill(&|slot| Ok((slot.name == "v").then(|| value.into())))
+        UriTemplate::parse(template)
+            .unwrap()
+            .fill(&|slot| Ok((slot.name == "v").then(|| value.into())), 1 << 20)
     }
 
     #[test]

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     // The request is at fault.
-    /// A parameter or a definition has a value that cannot be used.
+    /// A request or a definition cannot be used as it is.
     Invalid,
+    /// A parameter is missing, or has a value that it cannot have.
+    BadParameter,
     /// A request breaks a rule that upstream checks before it acts.
     Validation,
     /// A field has the wrong JSON type.
@@ -86,7 +88,7 @@ impl Code {
     pub(super) fn status_and_type(self) -> (StatusCode, &'static str) {
         use StatusCode as Status;
         match self {
-            Self::Invalid => (Status::BAD_REQUEST, "illegal_argument_exception"),
+            Self::Invalid | Self::BadParameter => (Status::BAD_REQUEST, "illegal_argument_exception"),
             Self::Validation => (Status::BAD_REQUEST, "action_request_validation_exception"),
             Self::WrongShape => (Status::BAD_REQUEST, "parsing_exception"),
             Self::BodyMissing => (Status::BAD_REQUEST, "parse_exception"),

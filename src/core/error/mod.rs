@@ -23,6 +23,8 @@ pub struct Error {
     pub step: Option<Box<str>>,
     /// The `WWW-Authenticate` header of a 401.
     pub challenge: Option<Box<HeaderValue>>,
+    /// The notes on the steps that ended before a run failed.
+    pub notes: Box<[String]>,
 }
 
 impl Error {
@@ -35,6 +37,7 @@ impl Error {
             message: message.into(),
             step: None,
             challenge: None,
+            notes: Box::default(),
         }
     }
 
@@ -64,7 +67,10 @@ impl Error {
     }
 
     pub fn bad_parameter(name: &str, value: &str, problem: impl fmt::Display) -> Self {
-        Self::invalid(format!("Invalid value [{}] for parameter [{name}]: {problem}", excerpt(value)))
+        Self::new(
+            Code::BadParameter,
+            format!("Invalid value [{}] for parameter [{name}]: {problem}", excerpt(value)),
+        )
     }
 
     /// Starts the message with what was being done when this went wrong.
@@ -79,6 +85,13 @@ impl Error {
             self.message = format!("{} (in step [{name}])", self.message);
         }
         self.step = Some(name.into());
+        self
+    }
+
+    /// Adds the notes on the steps that ended before the failure, ahead of any from a nested agent.
+    pub fn after_notes(mut self, mut notes: Vec<String>) -> Self {
+        notes.extend(self.notes);
+        self.notes = notes.into();
         self
     }
 

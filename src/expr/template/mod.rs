@@ -1,19 +1,32 @@
 //! Text with `${parameters.name}` placeholders. A value is escaped for the place where it lands
 //! and is never read as a template itself.
 
+mod expansion;
+mod variables;
+
 use std::borrow::Cow;
 
+pub use expansion::{Expansion, Purpose};
+pub use variables::{Origin, Variables};
+
 use super::json;
+use crate::core::error::Error;
 use crate::core::limits;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum FillError {
     #[error("the placeholder [{0}] has no value: add \"{0}\", other than null, to the request's parameters")]
     Unfilled(String),
-    #[error("a template grew beyond {} (--max-template-size)", limits::size(limits::get().template_size))]
-    TooLarge,
+    #[error("a template grew beyond {} (--max-template-size)", limits::size(*.0))]
+    TooLarge(usize),
     #[error("the value [{value}] cannot be a segment of a path, so the placeholder [{name}] needs another")]
     UnsafeSegment { name: String, value: String },
+}
+
+impl From<FillError> for Error {
+    fn from(error: FillError) -> Self {
+        Self::invalid(format!("Cannot fill in the request: {error}"))
+    }
 }
 
 /// Gives each placeholder's value.
@@ -78,7 +91,7 @@ impl Template {
         Self { pieces }
     }
 
-    /// A template of these pieces, with literals that touch made into one.
+    /// Returns a template of these pieces, with literals that touch made into one.
     pub fn joining(parts: Vec<Piece>) -> Self {
         let mut pieces: Vec<Piece> = Vec::new();
         for part in parts {
@@ -95,21 +108,21 @@ impl Template {
     }
 
     /// Fills as JSON if the template opens like an object or an array, and as plain text otherwise.
-    pub fn fill(&self, lookup: Lookup) -> Result<String, FillError> {
+    pub fn fill(&self, lookup: Lookup, size_limit: usize) -> Result<String, FillError> {
         match self.pieces.first() {
-            Some(Piece::Literal(start)) if opens_like_json(start) => self.fill_json(lookup),
-            _ => self.fill_text(lookup),
+            Some(Piece::Literal(start)) if opens_like_json(start) => self.fill_json(lookup, size_limit),
+            _ => self.fill_text(lookup, size_limit),
         }
     }
 
-    pub fn fill_text(&self, lookup: Lookup) -> Result<String, FillError> {
-        self.fill_with(lookup, |_, _, value, out| out.push_str(value))
+    pub fn fill_text(&self, lookup: Lookup, size_limit: usize) -> Result<String, FillError> {
+        self.fill_with(lookup, size_limit, |_, _, value, out| out.push_str(value))
     }
 
     /// Inside a string a value becomes part of that string. Elsewhere it becomes exactly one JSON
     /// value: itself if it is one, and a string if not.
-    pub fn fill_json(&self, lookup: Lookup) -> Result<String, FillError> {
-        self.fill_with(lookup, |escaping, open_quote, value, out| match open_quote {
+    pub fn fill_json(&self, lookup: Lookup, size_limit: usize) -> Result<String, FillError> {
+        self.fill_with(lookup, size_limit, |escaping, open_quote, value, out| match open_quote {
             None => out.push_str(&json::compact(value).unwrap_or_else(|| json::quote(value))),
             Some(quote) => {
                 // A stray backslash in the template would swallow the value's first character.
@@ -130,6 +143,7 @@ impl Template {
     fn fill_with(
         &self,
         lookup: Lookup,
+        size_limit: usize,
         insert: impl Fn(bool, Option<char>, &str, &mut String),
     ) -> Result<String, FillError> {
         let mut out = String::new();
@@ -148,8 +162,8 @@ impl Template {
             };
             quotes.read(authored);
             out.push_str(authored);
-            if out.len() > limits::get().template_size {
-                return Err(FillError::TooLarge);
+            if out.len() > size_limit {
+                return Err(FillError::TooLarge(size_limit));
             }
         }
         Ok(out)
@@ -192,7 +206,7 @@ mod tests {
     use super::*;
 
     fn fill(template: &Template, value: &str) -> Result<String, FillError> {
-        template.fill(&|slot| Ok(["a", "x.y"].contains(&slot.name.as_str()).then(|| value.into())))
+        template.fill(&|slot| Ok(["a", "x.y"].contains(&slot.name.as_str()).then(|| value.into())), 10 << 20)
     }
 
     #[test]
@@ -221,7 +235,7 @@ mod tests {
     fn a_missing_value_and_runaway_growth_are_errors() {
         assert_eq!(fill(&Template::parse("${parameters.b}"), ""), Err(FillError::Unfilled("b".into())));
         let template = Template::parse(&"${parameters.a}".repeat(100));
-        assert_eq!(fill(&template, &"x".repeat(1 << 20)), Err(FillError::TooLarge));
+        assert_eq!(fill(&template, &"x".repeat(1 << 20)), Err(FillError::TooLarge(10 << 20)));
     }
 
     #[test]

@@ -1,0 +1,155 @@
+//! Reads an agent's YAML as JSON, keeping each number as it was spelled.
+//!
+//! YAML would read `0200` as 200 and `2025.10` as 2025.1, and a search for either would then find nothing.
+
+use std::fmt;
+
+use serde::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error as _, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
+use serde_json::Value;
+
+use super::json;
+
+/// The members of these maps are parameters, whose values are all text.
+const PARAMETER_MAPS: [&str; 3] = ["parameters", "config", "attributes"];
+
+/// A number becomes a string of its spelling. A parameter that is a list or a map becomes JSON
+/// text, in which a number stays a number if JSON can spell it that way.
+pub fn parse_agent(text: &str) -> Result<Value, serde_saphyr::Error> {
+    // Without strict booleans, `no` and `y` would turn into booleans. A snippet could show a secret.
+    let options = || serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    // The parser gives a scalar's spelling only when it is asked for a string, so a first reading
+    // finds out where the scalars are.
+    let shape: Value = serde_saphyr::from_str_with_options(text, options())?;
+    let node = serde_saphyr::with_deserializer_from_str_with_options(text, options(), |yaml| {
+        Shaped(&shape).deserialize(yaml)
+    })?;
+    Ok(node.into_value())
+}
+
+enum Node {
+    Number(String),
+    OtherScalar(Value),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    fn into_value(self) -> Value {
+        match self {
+            Self::Number(spelling) => spelling.into(),
+            Self::OtherScalar(value) => value,
+            Self::List(items) => items.into_iter().map(Self::into_value).collect(),
+            Self::Map(members) => {
+                let member = |(name, node): (String, Self)| match node {
+                    Self::Map(parameters) if PARAMETER_MAPS.contains(&name.as_str()) => (
+                        name,
+                        parameters.into_iter().map(|(name, node)| (name, node.into_parameter())).collect(),
+                    ),
+                    other => (name, other.into_value()),
+                };
+                members.into_iter().map(member).collect()
+            }
+        }
+    }
+
+    fn into_parameter(self) -> Value {
+        if matches!(self, Self::Number(_) | Self::OtherScalar(_)) {
+            return self.into_value();
+        }
+        let mut text = String::new();
+        self.write_json(&mut text);
+        text.into()
+    }
+
+    fn write_json(&self, out: &mut String) {
+        match self {
+            Self::Number(spelling) if serde_json::from_str::<IgnoredAny>(spelling).is_ok() => {
+                out.push_str(spelling)
+            }
+            Self::Number(spelling) => out.push_str(&json::quote(spelling)),
+            Self::OtherScalar(value) => out.push_str(&value.to_string()),
+            Self::List(items) => json::write_all(out, ['[', ']'], items, Self::write_json),
+            Self::Map(members) => json::write_all(out, ['{', '}'], members, |(name, node), out| {
+                out.push_str(&json::quote(name));
+                out.push(':');
+                node.write_json(out);
+            }),
+        }
+    }
+}
+
+/// Reads the node that the first reading gave as this value.
+struct Shaped<'a>(&'a Value);
+
+impl<'de> DeserializeSeed<'de> for Shaped<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Node, D::Error> {
+        match self.0 {
+            Value::Number(_) => String::deserialize(yaml).map(Node::Number),
+            Value::Array(_) => yaml.deserialize_seq(self),
+            Value::Object(_) => yaml.deserialize_map(self),
+            _ => Value::deserialize(yaml).map(Node::OtherScalar),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Shaped<'_> {
+    type Value = Node;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        let mut nodes = Vec::new();
+        while let Some(node) = items.next_element_seed(Shaped(&self.0[nodes.len()]))? {
+            nodes.push(node);
+        }
+        Ok(Node::List(nodes))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Node, A::Error> {
+        let mut nodes = Vec::new();
+        while let Some(name) = members.next_key::<String>()? {
+            let shape =
+                self.0.get(&name).ok_or_else(|| A::Error::custom(format!("put the key {name} in quotes")))?;
+            nodes.push((name, members.next_value_seed(Shaped(shape))?));
+        }
+        Ok(Node::Map(nodes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_spelling_through_anchors_and_nesting() {
+        let yaml = "name: 1.10\nparameters: &shared\n  code: 0200\n  off: no\n  \
+            body: {codes: [0200, 2025.10, 7, 0x1F], 404: true, none: ~}\nconfig: {<<: *shared, off: 1e3}\n";
+        let body = r#"{"codes":["0200",2025.10,7,"0x1F"],"404":true,"none":null}"#;
+        assert_eq!(
+            parse_agent(yaml).unwrap(),
+            json!({
+                "name": "1.10",
+                "parameters": {"code": "0200", "off": "no", "body": body},
+                "config": {"code": "0200", "off": "1e3", "body": body},
+            })
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::expr::seeded())]
+        #[test]
+        fn any_numeric_scalar_reaches_a_parameter_unchanged(scalar in r"[+-]?(0[xob])?[0-9][0-9_]{0,24}(\.[0-9]{0,4})?([eE][+-]?[0-9])?") {
+            let agent = parse_agent(&format!("parameters: {{value: {scalar}}}")).unwrap();
+            prop_assert_eq!(&agent["parameters"]["value"], &scalar);
+        }
+    }
+}

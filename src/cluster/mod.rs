@@ -11,7 +11,7 @@ pub mod counts;
 pub mod coverage;
 pub mod detectors;
 mod endpoint;
-mod failure;
+pub mod failure;
 pub mod hosting;
 mod identity;
 mod index_search;

@@ -56,7 +56,8 @@ impl CachedLookup<'_> {
         }
         let sentence =
             "Could not check for closed indexes, which searches skip: that needs cluster:monitor/state.";
-        let unchecked = check.refused.then(|| Gap::Unchecked(sentence.to_owned()));
+        // Someone who may not list indexes is told so only when it could turn into a false "none".
+        let unchecked = (check.refused && hits.total == 0).then(|| Gap::Unchecked(sentence.to_owned()));
         Ok(PluginHits { hits, through_plugin, unchecked })
     }
 

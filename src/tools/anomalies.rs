@@ -8,6 +8,7 @@ use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::anomalies::{Anomaly, AnomalyQuery};
 use crate::cluster::counts::Counts;
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::expr::java;
 
@@ -77,6 +78,8 @@ impl TryFrom<String> for Field {
 }
 
 impl Typed for SearchAnomalyResults {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let (from, until) =
             paging::range(("dataStartTime", self.data_start_time), ("dataEndTime", self.data_end_time))?;

@@ -7,6 +7,7 @@ use super::output::{Answer, Content, listing};
 use super::paging::{self, Count, Order, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::detectors::{Detector, State};
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::{list, nullable};
@@ -85,6 +86,8 @@ impl SearchAnomalyDetectors {
 }
 
 impl Typed for SearchAnomalyDetectors {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let page = paging::page(self.start_index, self.size)?;
         let found =

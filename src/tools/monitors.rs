@@ -8,6 +8,7 @@ use super::paging::{self, Count, Order};
 use super::{Context, Output, Typed};
 use crate::cluster::monitors::Monitor;
 use crate::cluster::stored::Time;
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::nullable;
@@ -64,6 +65,8 @@ impl SearchMonitors {
 }
 
 impl Typed for SearchMonitors {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let page = paging::page(self.start_index, self.size)?;
         let found = context.cluster.monitors().await?;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::cluster::counts::Counts;
 use crate::core::gap::Notes;
-use crate::core::limits;
+
 use crate::expr::json::parse_structure;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -18,13 +18,13 @@ pub enum Format {
 
 /// A tool's result as data.
 pub trait Answer: Send {
-    /// As upstream's tool prints it.
+    /// Returns the answer as upstream's tool prints it.
     fn text(&self) -> Content;
 
-    /// Compact JSON, with `notes` in it where its shape has room for them.
+    /// Returns compact JSON, with `notes` in it where its shape has room for them.
     fn json(&self, notes: &[String]) -> String;
 
-    /// What a model is told of the rows that the text does not list.
+    /// Returns what a model is told of the rows that the text does not list.
     fn overview(&self) -> Option<&Counts> {
         None
     }
@@ -41,20 +41,20 @@ impl Output {
         Self { answer: Box::new(answer), notes }
     }
 
-    /// Upstream's text if it fits a model's budget. JSON is shorter, and can be cut by rows.
-    pub fn render_for_model(mut self) -> Rendered {
+    /// Gives upstream's text if that fits a model's budget, and otherwise JSON, which is shorter and can be cut by rows.
+    pub fn render_for_model(mut self, budget: usize) -> Rendered {
         let Content::Text(text) = self.answer.text() else { return self.render(Format::Text) };
-        if text.len() > limits::get().model_budget {
+        if text.len() > budget {
             let json = self.answer.json(&self.notes.sentences());
             return Rendered {
                 content: Content::Text(if json.starts_with('"') { text } else { json }),
-                notes: self.notes.sentences(),
+                notes: self.notes,
             };
         }
         if let Some(counts) = self.answer.overview().filter(|counts| !counts.is_empty()) {
             self.notes.hint(format!("Counts of all matches: {}", serde_json::json!(counts)));
         }
-        Rendered { content: Content::Text(text), notes: self.notes.sentences() }
+        Rendered { content: Content::Text(text), notes: self.notes }
     }
 
     pub fn render(self, format: Format) -> Rendered {
@@ -62,13 +62,13 @@ impl Output {
             Format::Text => self.answer.text(),
             Format::Json => Content::Text(self.answer.json(&self.notes.sentences())),
         };
-        Rendered { content, notes: self.notes.sentences() }
+        Rendered { content, notes: self.notes }
     }
 }
 
 pub struct Rendered {
     pub content: Content,
-    pub notes: Vec<String>,
+    pub notes: Notes,
 }
 
 /// The result of running an agent.
@@ -76,32 +76,25 @@ pub struct Rendered {
 pub struct Reply {
     pub entries: Vec<Entry>,
     /// The ways in which it is, or may be, partial.
-    pub notes: Vec<String>,
+    pub notes: Notes,
 }
 
 pub enum Content {
     Text(String),
-    /// Goes into the reply as it is.
+    /// These go into the run's reply as they are.
     Entries(Vec<Entry>),
 }
 
-/// One item of an execution's reply.
-#[derive(Debug, Clone, Serialize)]
+/// One named item of a run's reply, as text, as data or as both.
+#[derive(Debug, Clone)]
 pub struct Entry {
     pub name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub result: Option<String>,
-    #[serde(rename = "dataAsMap", skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
 }
 
 impl Entry {
-    /// The body of an execution's reply, which is also what filters see of entries.
-    pub fn envelope(entries: &[Self]) -> Value {
-        serde_json::json!({"inference_results": [{"output": entries}]})
-    }
-
-    /// The content for a person: JSON is indented.
+    /// Returns the content for a person to read, with JSON indented.
     pub fn readable(&self) -> String {
         let text = self.result.as_deref().unwrap_or_default();
         let parsed = parse_structure(text);
@@ -120,12 +113,12 @@ impl Entry {
     }
 }
 
-/// `{"total": N, "<name>": [...]}`, and `notes` if there are any.
+/// Returns `{"total": N, "<name>": [...]}`, and `notes` if there are any.
 pub fn listing(total: u64, name: &str, items: impl Serialize, notes: &[String]) -> String {
     with_notes(serde_json::json!({"total": total, name: items}), notes)
 }
 
-/// A [`listing`] with `counts`, if there are any.
+/// Returns a [`listing`] with `counts`, if there are any.
 pub fn counted_listing(
     total: u64,
     name: &str,

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::cluster::search::{MAX_WINDOW, Page, Sort};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::expr::time::Moment;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -23,11 +23,14 @@ impl TryFrom<u64> for Count {
 pub fn page(start_index: Option<Count>, size: Option<Count>) -> Result<Page> {
     let (from, size) = (start_index.map_or(0, |count| count.0), size.map_or(20, |count| count.0));
     if from + size > MAX_WINDOW {
-        return Err(Error::invalid(format!(
-            "[startIndex] plus [size] is {}, and the cluster pages no further than {MAX_WINDOW}. \
+        return Err(Error::new(
+            Code::BadParameter,
+            format!(
+                "[startIndex] plus [size] is {}, and the cluster pages no further than {MAX_WINDOW}. \
              Narrow the search, or reverse [sortOrder].",
-            from + size
-        )));
+                from + size
+            ),
+        ));
     }
     Ok(Page { from, size })
 }
@@ -42,7 +45,7 @@ pub enum Order {
 }
 
 impl Order {
-    /// A stable sort, with items that lack the key last in either direction.
+    /// Sorts stably, putting the items that lack the key last in either direction.
     pub fn sort<T, K: Ord>(self, items: &mut [T], key: impl Fn(&T) -> Option<K>) {
         items.sort_by(|a, b| match (key(a), key(b)) {
             (Some(a), Some(b)) if self == Self::Desc => b.cmp(&a),
@@ -57,7 +60,7 @@ impl Order {
 pub struct SortField(pub &'static str, pub &'static str);
 
 impl SortField {
-    /// Checked here because the plugins answer a bad sort with a 500 that names no cause.
+    /// The name is checked here, because the plugins answer a bad sort with a 500 that names no cause.
     pub fn among(fields: &[Self], name: &str) -> Result<Self, String> {
         fields.iter().find(|field| field.0.eq_ignore_ascii_case(name)).copied().ok_or_else(|| {
             format!("expected one of {}", fields.iter().map(|field| field.0).collect::<Vec<_>>().join(", "))
@@ -81,13 +84,13 @@ impl TryFrom<String> for Time {
     }
 }
 
-/// The bounds of a range in epoch milliseconds. A backward range could only ever find nothing.
+/// Returns the bounds of a range in epoch milliseconds. A backward range could only ever find nothing.
 pub fn range(start: (&str, Option<Time>), end: (&str, Option<Time>)) -> Result<(Option<i64>, Option<i64>)> {
     match (start.1.map(|time| time.0.first), end.1.map(|time| time.0.last)) {
-        (Some(from), Some(until)) if from > until => Err(Error::invalid(format!(
-            "[{}] is after [{}], so nothing could match. Swap them.",
-            start.0, end.0
-        ))),
+        (Some(from), Some(until)) if from > until => Err(Error::new(
+            Code::BadParameter,
+            format!("[{}] is after [{}], so nothing could match. Swap them.", start.0, end.0),
+        )),
         bounds => Ok(bounds),
     }
 }

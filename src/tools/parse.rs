@@ -9,24 +9,59 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess
 use serde::forward_to_deserialize_any;
 use serde_json::Value;
 
-use super::Arguments;
-use crate::core::error::{Error, Result};
-use crate::expr::fields::{is_blank, whole_number};
+use super::arguments::Arguments;
+use crate::core::error::{Code, Error, Result};
 use crate::expr::json;
+use crate::expr::parameters::{is_blank, whole_number};
 
 pub fn all<T: DeserializeOwned>(arguments: &Arguments) -> Result<T> {
-    T::deserialize(Fields { arguments, registering: false, names: &[], current: None }).map_err(Error::from)
+    T::deserialize(ParameterReader { arguments, registering: false, names: &[], current: None })
+        .map_err(Error::from)
 }
 
 /// Checks what is known at registration: not what is missing, nor what placeholders will supply.
 pub fn check_given<T: DeserializeOwned>(arguments: &Arguments) -> Result<()> {
-    match T::deserialize(Fields { arguments, registering: true, names: &[], current: None }) {
+    match T::deserialize(ParameterReader { arguments, registering: true, names: &[], current: None }) {
         Ok(_) | Err(Problem::Missing(_)) => Ok(()),
         Err(problem) => Err(problem.into()),
     }
 }
 
-/// A JSON array, `[a, b]`, `a,b` or one bare item.
+/// Returns the names of a parameter struct's fields, with their aliases.
+pub fn field_names<T: DeserializeOwned>() -> &'static [&'static str] {
+    let mut names = FieldNames(&[]);
+    // The struct only has to ask for its fields, so the failure to read it does not matter.
+    let _ = T::deserialize(&mut names);
+    names.0
+}
+
+/// Notes which fields a struct asks for.
+struct FieldNames(&'static [&'static str]);
+
+impl<'de> Deserializer<'de> for &mut FieldNames {
+    type Error = Problem;
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Problem> {
+        self.0 = names;
+        self.deserialize_any(visitor)
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Problem> {
+        Err(expected("nothing"))
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+/// Reads a JSON array, `[a, b]`, `a,b` or one bare item.
 pub fn list(text: &str) -> Result<Vec<String>, &'static str> {
     let text = text.trim();
     let scalar = |item: &Value| !item.is_array() && !item.is_object() && !item.is_null();
@@ -68,20 +103,20 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         match problem {
             Problem::Named(error) => error,
-            other => Self::invalid(other.to_string()),
+            other => Self::new(Code::BadParameter, other.to_string()),
         }
     }
 }
 
 /// Offers a struct the parameters that it has fields for.
-struct Fields<'a> {
+struct ParameterReader<'a> {
     arguments: &'a Arguments<'a>,
     registering: bool,
     names: &'static [&'static str],
     current: Option<(&'static str, Cow<'a, str>)>,
 }
 
-impl<'de> Deserializer<'de> for Fields<'_> {
+impl<'de> Deserializer<'de> for ParameterReader<'_> {
     type Error = Problem;
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -126,7 +161,7 @@ fn refuse_near_misses(arguments: &Arguments, names: &[&str]) -> Result<(), Probl
     Ok(())
 }
 
-impl<'de> MapAccess<'de> for Fields<'_> {
+impl<'de> MapAccess<'de> for ParameterReader<'_> {
     type Error = Problem;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Problem> {

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Common, REGISTRY, schema_of};
+use super::REGISTRY;
+use super::tool::{Common, schema_of};
 
 fn table(schema: &Value) -> String {
     let mut table = String::from("| Parameter | Type | Meaning |\n|---|---|---|\n");

@@ -1,31 +1,15 @@
 //! `WriteToScratchPadTool` and `ReadFromScratchPadTool`. A conversational agent's calls share one
 //! pad. In a flow each step has its own, which `_scratchpad_notes` can fill.
 
-use std::sync::{Mutex, PoisonError};
-
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::output::{Answer, Content, listing};
 use super::{Arguments, Context, Output, Runnable, Typed, parse};
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
-
-#[derive(Default)]
-pub struct Pad(Mutex<Vec<String>>);
-
-impl Pad {
-    /// Returns every note.
-    fn add(&self, earlier: Option<Vec<String>>, change: impl FnOnce(&mut Vec<String>)) -> Vec<String> {
-        let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if notes.is_empty() {
-            notes.extend(earlier.into_iter().flatten());
-        }
-        change(&mut notes);
-        notes.clone()
-    }
-}
 
 /// Writes a note to the scratchpad and repeats it.
 #[derive(Deserialize, JsonSchema)]
@@ -44,13 +28,20 @@ pub(super) struct WriteTool;
 
 #[async_trait]
 impl Runnable for WriteTool {
+    /// The scratchpad ends with the run, so writing to it changes nothing.
+    fn effect(&self) -> Effect {
+        Effect::Reads
+    }
+
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let note = arguments.raw("notes").filter(|note| !note.is_empty());
         let note =
             note.ok_or_else(|| Error::invalid("Parameter 'notes' is required for WriteToScratchPadTool."))?;
         let Write { return_history, _scratchpad_notes: earlier, .. } =
-            parse::all(&arguments.without(["notes"]))?;
-        let notes = context.pad.add(earlier, |notes| notes.push(note.to_owned()));
+            parse::all(&arguments.hiding(["notes"]))?;
+        let mut scratchpad = context.scratchpad.open(earlier);
+        scratchpad.push(note.to_owned());
+        let notes = scratchpad.clone();
         let text = match return_history {
             Some(true) => bulleted("Scratchpad updated. Full content:", &notes),
             _ => format!("Wrote to scratchpad: {note}"),
@@ -69,11 +60,14 @@ pub struct Read {
 }
 
 impl Typed for Read {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
-        let notes = context.pad.add(self._scratchpad_notes, |notes| {
-            let new = self.persistent_notes.filter(|note| !notes.contains(note));
-            notes.extend(new);
-        });
+        let mut scratchpad = context.scratchpad.open(self._scratchpad_notes);
+        if let Some(note) = self.persistent_notes.filter(|note| !scratchpad.contains(note)) {
+            scratchpad.push(note);
+        }
+        let notes = scratchpad.clone();
         let text = if notes.is_empty() {
             "Scratchpad is empty.".to_owned()
         } else {

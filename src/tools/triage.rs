@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::output::{Answer, Content, Output};
 use super::paging::Time;
 use super::{Context, Typed};
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
 use crate::triage::facts::{ClusterFacts, GatherOptions};
@@ -43,6 +44,8 @@ impl TryFrom<f64> for Seconds {
 }
 
 impl Typed for Triage {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let options = GatherOptions::new(
             self.since.map(|time| time.0.first),

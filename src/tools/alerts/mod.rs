@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::alerts::AlertQuery;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::expr::uri;
 
@@ -133,6 +134,8 @@ impl TryFrom<String> for Field {
 }
 
 impl Typed for SearchAlerts {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let overruled =
             self.monitor_id.is_some() && self.monitor_ids.as_ref().is_some_and(|ids| !ids.is_empty());

@@ -13,13 +13,16 @@ pub struct BodyTemplate {
 }
 
 impl BodyTemplate {
-    pub fn parse(text: &str, by_line: bool) -> Result<Self, String> {
+    pub fn parse(text: &str, by_line: bool, size_limit: usize) -> Result<Self, String> {
         let body =
             Self { template: Template::parse_with_bare_names(text.trim_start_matches('\u{feff}')), by_line };
         // A string fits wherever a value can land, and digits also fit beside other digits.
         let try_with = |sample: &'static str| {
             body.assemble(
-                &body.template.fill_json(&|_| Ok(Some(sample.into()))).map_err(|error| error.to_string())?,
+                &body
+                    .template
+                    .fill_json(&|_| Ok(Some(sample.into())), size_limit)
+                    .map_err(|error| error.to_string())?,
             )
         };
         try_with("sample").or_else(|_| try_with("1"))?;
@@ -30,8 +33,8 @@ impl BodyTemplate {
         self.template.slots()
     }
 
-    pub fn fill(&self, lookup: Lookup) -> Result<Body> {
-        let text = self.template.fill_json(lookup)?;
+    pub fn fill(&self, lookup: Lookup, size_limit: usize) -> Result<Body> {
+        let text = self.template.fill_json(lookup, size_limit)?;
         self.assemble(&text)
             .map_err(|why| Error::invalid(format!("With these values, [request_body] is broken: {why}")))
     }

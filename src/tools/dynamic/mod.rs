@@ -6,8 +6,8 @@ mod completeness;
 mod narrowing;
 mod read_api;
 mod reply;
+mod target;
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,11 +17,13 @@ pub use read_api::ReadApi;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Arguments, Context, Origin, Output, Runnable, parse};
-use crate::cluster;
-use crate::cluster::Request;
+use super::{Arguments, Context, Output, Runnable, parse};
+use crate::cluster::{Request, routes};
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
+use crate::core::limits::Limits;
 use crate::expr::jsonpath::JsonPath;
+use crate::expr::template::Slot;
 use crate::expr::uri::UriTemplate;
 
 const FIXED: [&str; 4] = ["method", "uri", "request_body", "response_filter"];
@@ -29,7 +31,7 @@ const MAX_WAIT: Duration = Duration::from_secs(600);
 
 /// Calls one cluster API as the caller and returns its reply, or the part that a filter picks.
 #[derive(Deserialize, JsonSchema)]
-pub struct Definition {
+pub struct DynamicRequest {
     /// The HTTP method.
     method: Verb,
     /// The path and query, with `${name}` or `${parameters.name}` placeholders.
@@ -56,109 +58,95 @@ struct Dynamic {
     uri: UriTemplate,
     body: Option<BodyTemplate>,
     filter: Option<(String, JsonPath)>,
+    effect: Effect,
 }
 
-pub(super) fn build(registered: &Arguments) -> Result<Box<dyn Runnable>> {
-    parse::check_given::<Definition>(registered)?;
-    // Read as plain values: their placeholders are escaped by position, which only this tool can do.
+pub(super) fn build(registered: &Arguments, limits: &Limits) -> Result<Box<dyn Runnable>> {
+    parse::check_given::<DynamicRequest>(registered)?;
+    // These are read as plain values, because their placeholders are escaped by position, which only this tool can do.
     let fixed = FIXED.iter().filter_map(|name| Some((name.to_string(), registered.raw(name)?.to_owned())));
-    let mut verbatim = Arguments::default();
-    verbatim.push(Origin::Given, Cow::Owned(fixed.collect()));
-    let Definition { method, uri, request_body, response_filter } = parse::all(&verbatim)?;
+    let verbatim = Arguments::of_values(fixed.collect(), limits.template_size);
+    let DynamicRequest { method, uri, request_body, response_filter } = parse::all(&verbatim)?;
 
     let by_line = path_of(&uri).split('/').any(|part| part == "_msearch" || part == "_bulk");
     let body = |text: String| {
-        BodyTemplate::parse(&text, by_line).map_err(|why| Error::bad_parameter("request_body", &text, why))
+        BodyTemplate::parse(&text, by_line, limits.template_size)
+            .map_err(|why| Error::bad_parameter("request_body", &text, why))
     };
     let filter = |text: String| match text.parse() {
         Ok(path) => Ok((text, path)),
         Err(why) => Err(Error::bad_parameter("response_filter", &text, why)),
     };
+    let method = match method {
+        Verb::Get => Method::GET,
+        Verb::Post => Method::POST,
+        Verb::Put => Method::PUT,
+        Verb::Delete => Method::DELETE,
+        Verb::Head => Method::HEAD,
+        Verb::Patch => Method::PATCH,
+    };
+    let uri = UriTemplate::parse(&uri).map_err(|why| Error::bad_parameter("uri", &uri, why))?;
+    // A value cannot name a route that starts with an underscore, so any value shows what the request can do.
+    let sample = uri.fill(&|_| Ok(Some("x".into())), limits.template_size);
+    let effect = sample.map_or(Effect::Writes, |target| routes::effect(&method, path_of(&target)));
     Ok(Box::new(Dynamic {
-        method: match method {
-            Verb::Get => Method::GET,
-            Verb::Post => Method::POST,
-            Verb::Put => Method::PUT,
-            Verb::Delete => Method::DELETE,
-            Verb::Head => Method::HEAD,
-            Verb::Patch => Method::PATCH,
-        },
-        uri: UriTemplate::parse(&uri).map_err(|why| Error::bad_parameter("uri", &uri, why))?,
+        effect,
+        method,
+        uri,
         body: request_body.map(body).transpose()?,
         filter: response_filter.map(filter).transpose()?,
     }))
 }
 
-#[async_trait]
-impl Runnable for Dynamic {
-    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
-        let target = with_shards_required(self.uri.fill(&|slot| arguments.lookup(slot))?);
-        if arguments.has_model_values()
-            && cluster::routes::effect(&self.method, path_of(&target)) == crate::core::effect::Effect::Writes
-        {
-            self.require_authors_path(arguments, &target)?;
-        }
-        let body = self.body.as_ref().map(|body| body.fill(&|slot| arguments.lookup(slot))).transpose()?;
-        if let (&Method::GET, None, Some((_, filter))) = (&self.method, &body, &self.filter)
-            && let Some(narrowed) = narrowing::narrow(&target, filter)
-            && let Some(output) = reply::read_narrowed(
-                context.cluster.send(Request::get(&narrowed.target)).await?,
-                &narrowed,
-                filter,
-                context.cluster,
-            )
-            .await?
-        {
-            return Ok(output);
-        }
-        let request = Request {
-            method: self.method.clone(),
-            target: target.clone(),
-            body,
-            wait: requested_wait(&target),
-        };
-        reply::read(context.cluster.send(request).await?, &target, self.filter.as_ref(), context.cluster)
-            .await
+impl Dynamic {
+    fn request(&self, arguments: &Arguments) -> Result<Request> {
+        let size_limit = arguments.variables.size_limit;
+        let lookup = |slot: &Slot| arguments.lookup(slot);
+        let target = with_shards_required(self.uri.fill(&lookup, size_limit)?);
+        let body = self.body.as_ref().map(|body| body.fill(&lookup, size_limit)).transpose()?;
+        Ok(Request { method: self.method.clone(), wait: requested_wait(&target), target, body })
     }
 
-    fn claims(&self, name: &str) -> bool {
-        self.uri.slots().chain(self.body.iter().flat_map(BodyTemplate::slots)).any(|slot| slot.name == name)
-    }
-
-    fn may_write(&self) -> bool {
-        self.uri.fill(&|_| Ok(Some("x".into()))).map_or(true, |target| {
-            cluster::routes::effect(&self.method, path_of(&target)) == crate::core::effect::Effect::Writes
-        })
-    }
-
-    fn is_plain_read(&self) -> bool {
-        !self.may_write()
-    }
-
-    fn inputs(&self) -> Option<Vec<String>> {
-        let slots = self
-            .uri
-            .slots()
-            .filter(|_| !self.may_write())
-            .chain(self.body.iter().flat_map(BodyTemplate::slots));
-        Some(slots.map(|slot| slot.name.clone()).collect())
+    fn body_slots(&self) -> impl Iterator<Item = &Slot> {
+        self.body.iter().flat_map(BodyTemplate::slots)
     }
 }
 
-impl Dynamic {
-    /// Fills the URI again without what a model supplied, and requires the same path.
-    fn require_authors_path(&self, arguments: &Arguments, target: &str) -> Result<()> {
-        let trusted = arguments.without_model_values();
-        let again = self.uri.fill(&|slot| match trusted.lookup(slot) {
-            Ok(known) if known.is_some() || slot.default.is_some() => Ok(known),
-            _ => Ok(arguments.lookup(slot)?.map(|chosen| format!("not-{chosen}").into())),
-        })?;
-        if path_of(&again) == path_of(target) {
-            return Ok(());
+#[async_trait]
+impl Runnable for Dynamic {
+    fn effect(&self) -> Effect {
+        self.effect
+    }
+
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
+        let request = self.request(arguments)?;
+        let cluster = context.cluster;
+        if let (&Method::GET, None, Some((_, filter))) = (&request.method, &request.body, &self.filter)
+            && let Some(narrowed) = narrowing::narrow(&request.target, filter)
+        {
+            let reply = cluster.send(Request::get(&narrowed.target)).await?;
+            if let Some(output) = reply::read_narrowed(reply, &narrowed, filter, cluster).await? {
+                return Ok(output);
+            }
         }
-        Err(Error::forbidden(
-            "A model may not choose the path of a request that writes. Give those placeholders in the tool's config, or with the run.",
-        ))
+        let target = request.target.clone();
+        reply::read(cluster.send(request).await?, &target, self.filter.as_ref(), cluster).await
+    }
+
+    async fn write_target(&self, arguments: &Arguments<'_>, _: &Context<'_>) -> Result<Option<String>> {
+        let request = self.request(arguments)?;
+        let writes = routes::effect(&request.method, path_of(&request.target)) == Effect::Writes;
+        Ok(writes.then(|| target::of(&request)))
+    }
+
+    fn claims(&self, name: &str) -> bool {
+        self.uri.slots().chain(self.body_slots()).any(|slot| slot.name == name)
+    }
+
+    /// A model is not offered the placeholders in the URI of a write, which it may not fill.
+    fn inputs(&self) -> Option<Vec<String>> {
+        let in_uri = self.uri.slots().filter(|_| self.effect != Effect::Writes);
+        Some(in_uri.chain(self.body_slots()).map(|slot| slot.name.clone()).collect())
     }
 }
 
@@ -171,10 +159,10 @@ fn with_shards_required(target: String) -> String {
     let has = |name| query_parameter(&target, name).is_some();
     let path = path_of(&target);
     let is_search = path == "_search" || path.split_once('/').is_some_and(|(_, rest)| rest == "_search");
-    match is_search && (has("filter_path") || has("format")) && !has("allow_partial_search_results") {
-        true => target + "&allow_partial_search_results=false",
-        false => target,
+    if is_search && (has("filter_path") || has("format")) && !has("allow_partial_search_results") {
+        return target + "&allow_partial_search_results=false";
     }
+    target
 }
 
 /// `_cluster/health?timeout=50s` asks the cluster to take its time, so the deadline allows for it.

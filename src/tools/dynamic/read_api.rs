@@ -1,13 +1,12 @@
 //! `ReadApiTool`: a `DynamicTool` whose request comes with each call, and so may only read.
 
-use std::borrow::Cow;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::tools::output::Output;
-use crate::tools::{Arguments, Context, Origin, Typed};
+use crate::tools::{Arguments, Context, Typed};
 
 /// Reads any cluster API, such as `_cat/nodes?format=json`. `filter` is a JSONPath. Writes are refused.
 #[derive(Deserialize, JsonSchema)]
@@ -30,6 +29,8 @@ enum Verb {
 }
 
 impl Typed for ReadApi {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let literal = |text: String| text.replace("${", "$${");
         let method = if matches!(self.method, Some(Verb::Post)) { "POST" } else { "GET" };
@@ -39,15 +40,8 @@ impl Typed for ReadApi {
             ("request_body", self.body.map(literal)),
             ("response_filter", self.filter),
         ];
-        let mut request = Arguments::default();
-        request.push(
-            Origin::Given,
-            Cow::Owned(
-                parts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
-            ),
-        );
-        let mut cluster = context.cluster.clone();
-        cluster.permit.restrict_to_reads("ReadApiTool only reads");
-        super::build(&request)?.run(&Arguments::default(), &Context { cluster: &cluster, ..*context }).await
+        let given = parts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        let request = Arguments::of_values(given, context.limits().template_size);
+        super::build(&request, context.limits())?.run(&request, context).await
     }
 }

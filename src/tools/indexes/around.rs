@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Indexes;
 use super::hits::{html_safe, printed};
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result, excerpt};
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::paging::Count;
@@ -26,6 +27,8 @@ pub struct SearchAroundDocument {
 }
 
 impl Typed for SearchAroundDocument {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let target = self.index.search_target()?;
         let search = async |order: &str, mut body: Value| {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Indexes, no_results};
 use crate::cluster::Request;
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
 use crate::expr::java::{byte_size, nullable};
@@ -117,6 +118,8 @@ impl Index {
 }
 
 impl Typed for ListIndex {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let target = format!(
             "_cat/indices/{}?format=json&bytes=b&expand_wildcards=open,closed&s=index&local={}&include_unloaded_segments={}",

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{Indexes, no_results};
 use crate::cluster::Request;
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
 use crate::expr::java;
@@ -33,6 +34,8 @@ struct Described {
 }
 
 impl Typed for IndexMapping {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let Some(indexes) = self.index.as_ref().filter(|indexes| !indexes.segment.is_empty()) else {
             let mut notes = Notes::default();

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Indexes;
 use super::hits::{html_safe, printed};
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::tools::output::{Answer, Content, Entry};
 use crate::tools::{Context, Output, Typed};
@@ -50,6 +51,8 @@ impl JsonSchema for SearchBody {
 }
 
 impl Typed for SearchIndex {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let mut body = self.query.0;
         body.entry("track_total_hits").or_insert(true.into());

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Indexes;
+use crate::core::effect::Effect;
 use crate::core::error::{Code, Result};
 use crate::core::gap::Gap;
 use crate::tools::output::{Answer, Content, listing};
@@ -29,6 +30,8 @@ struct Visualization {
 }
 
 impl Typed for FindVisualizations {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let target =
             self.index.map_or_else(|| Ok(".kibana/_search".to_owned()), |index| index.search_target())?;

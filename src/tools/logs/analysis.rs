@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::answer::{Analysis, top};
 use super::parameters::{DEFAULT_TIME_FIELD, baseline, period, source};
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
 use crate::logs::comparison::{self, MOST_LINES};
@@ -50,6 +51,8 @@ pub struct LogPatternAnalysis {
 }
 
 impl Typed for LogPatternAnalysis {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let periods = Periods {
             selection: period("selection", self.selection_time_range_start, self.selection_time_range_end)?

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::answer::{Analysis, top};
 use super::parameters::Comparison;
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::logs::distribution::{self, Distribution, Spread};
 use crate::tools::output::Output;
@@ -17,6 +18,8 @@ use crate::tools::{Context, Typed};
 pub struct DataDistribution(Comparison);
 
 impl Typed for DataDistribution {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let most = self.0.most_fields();
         let (ranges, mut notes) = self.0.open(context.cluster).await?;

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::answer::{Analysis, top};
 use super::parameters::Comparison;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::logs::metrics;
@@ -18,6 +19,8 @@ use crate::tools::{Context, Typed};
 pub struct MetricChange(Comparison);
 
 impl Typed for MetricChange {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let most = self.0.most_fields();
         let (ranges, mut notes) = self.0.open(context.cluster).await?;

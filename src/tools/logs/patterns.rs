@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::answer::top;
 use super::parameters::{Positive, given_or, refuse_ppl, source};
+use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::logs::DEFAULT_THRESHOLD;
 use crate::logs::patterns::{self, PatternQuestion};
@@ -54,6 +55,8 @@ pub struct LogPatterns {
 }
 
 impl Typed for LogPatterns {
+    const EFFECT: Effect = Effect::Reads;
+
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let mut search = self.input.map(|input| input.0).unwrap_or_default();
         let mut notes = refuse_ppl(self.ppl.as_deref(), search.contains_key("query"))?;

@@ -2,15 +2,18 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Parameters, Tool};
+use super::tool::Tool;
+use crate::expr::parameters::Parameters;
 
-/// These choose what runs, with whose history, or how a request is built.
-const RESERVED: [&str; 15] = [
+/// A model may not set these, because they choose what runs, with whose history, or how a request is built.
+const RESERVED: [&str; 17] = [
     "agent_id",
     "model_id",
     "connector_id",
     "connector_action",
     "http_body",
+    "response_filter",
+    "skip_validating_missing_parameters",
     "no_escape_params",
     "input_processors",
     "output_processors",
@@ -23,7 +26,7 @@ const RESERVED: [&str; 15] = [
     "max_iteration",
 ];
 
-/// Accepted, but not worth their bytes in a brief schema.
+/// These are accepted, but are not worth their bytes in a brief schema.
 const RARE: &[&str] = &[
     "timeoutSeconds",
     "stuckSeconds",
@@ -57,7 +60,7 @@ pub fn without_reserved(mut arguments: Parameters) -> Parameters {
 
 impl Tool {
     pub fn description(&self) -> &str {
-        self.kind.schema["description"].as_str().unwrap_or_default()
+        self.tool_type.schema["description"].as_str().unwrap_or_default()
     }
 
     /// `fixed` parameters are left out, and `preset` ones are not required. A `brief` schema has no
@@ -68,8 +71,8 @@ impl Tool {
                 (names.into_iter().map(|name| (name, json!({"type": "string"}))).collect(), Vec::new())
             }
             None => (
-                self.kind.schema["properties"].as_object().cloned().unwrap_or_default(),
-                self.kind.required().collect(),
+                self.tool_type.schema["properties"].as_object().cloned().unwrap_or_default(),
+                self.tool_type.required().collect(),
             ),
         };
         properties.retain(|name, _| {
@@ -91,7 +94,7 @@ impl Tool {
         schema
     }
 
-    /// How to get what did not fit.
+    /// Returns advice on how to get the part of an output that did not fit.
     pub fn advice(&self) -> &'static str {
         let ways = [
             ("startIndex", "For the next rows, add the number shown to startIndex. Or narrow the filters."),
@@ -100,7 +103,7 @@ impl Tool {
             ("query", "Ask for fewer hits or fields (size, from, _source), or aggregate."),
         ];
         let known =
-            ways.iter().find(|(parameter, _)| self.kind.schema["properties"].get(parameter).is_some());
+            ways.iter().find(|(parameter, _)| self.tool_type.schema["properties"].get(parameter).is_some());
         known.map_or("Ask about less at a time.", |(_, advice)| advice)
     }
 }

@@ -1,0 +1,72 @@
+//! What a tool may use while it runs.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::arguments::RunParameters;
+use super::output::{Entry, Reply};
+use crate::cluster::Session;
+use crate::core::effect::Permit;
+use crate::core::error::Result;
+use crate::core::limits::Limits;
+use crate::expr::template::Variables;
+
+pub struct Context<'a> {
+    pub cluster: &'a Session,
+    pub host: &'a dyn Host,
+    /// The name that the tool goes by in this run.
+    pub step: &'a str,
+    /// Whether a model will read the output.
+    pub for_model: bool,
+    pub scratchpad: &'a Scratchpad,
+}
+
+impl Context<'_> {
+    pub fn limits(&self) -> &Limits {
+        self.cluster.limits()
+    }
+}
+
+/// Lets a tool reach the registered agents, models and connectors, as the same caller.
+#[async_trait]
+pub trait Host: Sync {
+    async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply>;
+
+    /// Returns entries as the text that later steps and filters see of them.
+    fn entries_as_text(&self, entries: &[Entry]) -> String;
+
+    async fn predict(&self, model: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value>;
+
+    async fn call_connector(
+        &self,
+        id: &str,
+        action: &str,
+        variables: &Variables<'_>,
+        permit: &Permit,
+    ) -> Result<Value>;
+
+    /// Returns the method and URL that a connector's action would be sent with, or `None` for a GET.
+    async fn connector_write_target(
+        &self,
+        id: &str,
+        action: &str,
+        variables: &Variables<'_>,
+    ) -> Result<Option<String>>;
+}
+
+/// The notes that the scratchpad tools keep during a run.
+#[derive(Default)]
+pub struct Scratchpad(Mutex<Vec<String>>);
+
+impl Scratchpad {
+    /// Returns the notes, which start as `earlier` if there are none yet.
+    pub(super) fn open(&self, earlier: Option<Vec<String>>) -> MutexGuard<'_, Vec<String>> {
+        let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if notes.is_empty() {
+            *notes = earlier.unwrap_or_default();
+        }
+        notes
+    }
+}

@@ -4,24 +4,30 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn offer() -> ToolOffer {
+fn offer() -> ToolDefinition {
     let schema =
         json!({"type": "object", "properties": {"index": {"type": "string"}}, "additionalProperties": false});
-    ToolOffer { name: "count".into(), description: "Counts".into(), schema, strict: false }
+    ToolDefinition { name: "count".into(), description: "Counts".into(), schema, strict: false }
 }
 
 fn offered(interface: Interface) -> Value {
-    let members = interface.tool_configs(&interface.definition(&offer()).to_string(), true);
-    serde_json::from_str(&format!("{{{}}}", members.trim_start_matches(','))).unwrap()
+    interface.provider().tool_members(&[interface.provider().tool(&offer())], true)
 }
+
+const USAGE: Option<Usage> = Some(Usage { input_tokens: 30, output_tokens: 7 });
 
 /// Reads a reply that asks for `count` twice, and answers with one success and one failure.
 fn answered(interface: Interface, reply: Value) -> Value {
-    let said = interface.read(&reply).unwrap();
-    let calls: Vec<_> = said.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+    let response = interface.read(&reply).unwrap();
+    let calls: Vec<_> =
+        response.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
     assert_eq!(calls, [r#"count {"index":"a"}"#, r#"count {"index":"b"}"#]);
-    assert_eq!((said.text.as_str(), said.usage, said.cut_short), ("Looking.", Some((30, 7)), false));
-    interface.results(&said.calls, &[("3".into(), false), ("closed".into(), true)]).into()
+    assert_eq!((response.text.as_str(), response.usage, response.cut_short), ("Looking.", USAGE, false));
+    let result = |call, output: &str, failed| ToolResult { call, output: output.to_owned(), failed };
+    interface
+        .provider()
+        .results(&[result(&response.calls[0], "3", false), result(&response.calls[1], "closed", true)])
+        .into()
 }
 
 #[test]
@@ -108,7 +114,7 @@ fn gemini() {
 }
 
 fn assembled(interface: Interface, chunks: &[Value]) -> (String, Option<ModelResponse>) {
-    let mut assembly = interface.start_stream(&mut json!({})).unwrap();
+    let mut assembly = interface.provider().start_stream(&mut serde_json::Map::new()).unwrap();
     let words = chunks.iter().filter_map(|chunk| assembly.add(chunk)).collect();
     (words, assembly.finish().map(|reply| interface.read(&reply).unwrap()))
 }
@@ -138,10 +144,13 @@ fn streams_come_together_unless_they_break_off() {
         json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}, "usage": {"output_tokens": 7}}),
     ];
     for (interface, chunks) in [(Interface::OpenAi, openai), (Interface::Anthropic, anthropic)] {
-        let (words, said) = assembled(interface, &chunks);
-        let said = said.unwrap();
-        assert_eq!((words.as_str(), said.text.as_str(), said.usage), ("Looking.", "Looking.", Some((30, 7))));
-        assert_eq!(said.calls, [call(&json!("c"), &json!("count"), &json!({"index": "a"}))]);
+        let (words, response) = assembled(interface, &chunks);
+        let response = response.unwrap();
+        assert_eq!((words.as_str(), response.text.as_str(), response.usage), ("Looking.", "Looking.", USAGE));
+        assert_eq!(
+            response.calls,
+            [ToolCall::from_parts(&json!("c"), &json!("count"), &json!({"index": "a"}))]
+        );
         assert_eq!(assembled(interface, &chunks[..5]).1, None);
     }
 }
@@ -149,9 +158,9 @@ fn streams_come_together_unless_they_break_off() {
 #[test]
 fn the_text_protocol_finds_its_object_among_prose() {
     let read = |text: &str| text::read(&json!({"response": text}));
-    let said =
+    let response =
         read("Sure {so}:\n```json\n{\"action\": \"count\", \"action_input\": {\"index\": \"a\"}}\n```");
-    assert_eq!(said.calls, [call(&Value::Null, &json!("count"), &json!({"index": "a"}))]);
+    assert_eq!(response.calls, [ToolCall::from_parts(&Value::Null, &json!("count"), &json!({"index": "a"}))]);
     assert_eq!(read("{\"final_answer\": \"two\nlines, \"quoted\"\"}").text, "two\nlines, \"quoted\"");
     assert_eq!(read("Set {\"a\": 1}.").text, "Set {\"a\": 1}.");
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{ModelResponse, ToolOffer, call};
+use super::message::{ModelResponse, ToolCall, ToolDefinition};
 use crate::expr::json::to_text;
 
 /// The templates that an agent's parameters of the same names replace.
@@ -34,14 +34,14 @@ pub const TEMPLATES: [(&str, &str); 5] = [
     ),
 ];
 
-pub fn descriptions(tools: &[ToolOffer]) -> String {
+pub fn descriptions(tools: &[ToolDefinition]) -> String {
     tools
         .iter()
         .map(|tool| format!("- {}: {} Input: {}\n", tool.name, tool.description, tool.schema))
         .collect()
 }
 
-/// The first JSON object in text, which may be fenced or have prose around it.
+/// Returns the first JSON object in text, which may be fenced or have prose around it.
 pub(super) fn first_object(text: &str) -> Option<Value> {
     let from = |(start, _): (usize, &str)| {
         serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()
@@ -49,7 +49,7 @@ pub(super) fn first_object(text: &str) -> Option<Value> {
     text.match_indices('{').take(8).find_map(from)
 }
 
-/// Reads a `dataAsMap`. Whatever neither asks for a tool nor gives `final_answer` is the answer itself.
+/// Reads a connector's reply. Whatever neither asks for a tool nor gives `final_answer` is the answer itself.
 pub fn read(reply: &Value) -> ModelResponse {
     let only_response =
         reply.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("response"));
@@ -59,7 +59,9 @@ pub fn read(reply: &Value) -> ModelResponse {
     let given = |name| object.get(name).filter(|value| !value.is_null() && **value != "");
     let (text, calls) = match (given("final_answer"), given("action")) {
         (Some(answer), _) => (to_text(answer), Vec::new()),
-        (None, Some(tool)) => (String::new(), vec![call(&Value::Null, tool, &object["action_input"])]),
+        (None, Some(tool)) => {
+            (String::new(), vec![ToolCall::from_parts(&Value::Null, tool, &object["action_input"])])
+        }
         (None, None) => (raw.clone(), Vec::new()),
     };
     ModelResponse { text, calls, message: raw.into(), ..ModelResponse::default() }

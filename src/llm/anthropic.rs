@@ -1,0 +1,111 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
+use super::provider::{Provider, StreamAssembler, is_cut_short, items, joined_text};
+
+pub struct Anthropic;
+
+impl Provider for Anthropic {
+    fn message(&self, message: Message) -> Value {
+        match message {
+            Message::User(text) => json!({"role": "user", "content": text}),
+            Message::Assistant(text) => json!({"role": "assistant", "content": text}),
+        }
+    }
+
+    fn tool(&self, tool: &ToolDefinition) -> Value {
+        json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
+    }
+
+    fn tool_members(&self, tools: &[Value], _several_calls_at_once: bool) -> Value {
+        json!({"tools": tools})
+    }
+
+    fn read(&self, reply: &Value) -> Option<ModelResponse> {
+        let content = reply.get("content")?;
+        let calls = items(content).filter(|block| block["type"] == "tool_use");
+        Some(ModelResponse {
+            text: content.as_str().map_or_else(|| joined_text(items(content)), str::to_owned),
+            calls: calls
+                .map(|block| ToolCall::from_parts(&block["id"], &block["name"], &block["input"]))
+                .collect(),
+            message: json!({"role": "assistant", "content": content}),
+            usage: Usage::from_counts(&reply["usage"]["input_tokens"], &reply["usage"]["output_tokens"]),
+            cut_short: is_cut_short(&reply["stop_reason"]),
+        })
+    }
+
+    fn results(&self, results: &[ToolResult]) -> Vec<Value> {
+        let mut blocks = Vec::new();
+        for result in results {
+            let mut block =
+                json!({"type": "tool_result", "tool_use_id": result.call.id, "content": result.output});
+            if result.failed {
+                block["is_error"] = true.into();
+            }
+            blocks.push(block);
+        }
+        vec![json!({"role": "user", "content": blocks})]
+    }
+
+    fn start_stream(&self, request: &mut Map<String, Value>) -> Option<Box<dyn StreamAssembler>> {
+        request.insert("stream".to_owned(), true.into());
+        Some(Box::<Stream>::default())
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    blocks: BTreeMap<u64, PartialBlock>,
+    stop_reason: Option<String>,
+    usage: Map<String, Value>,
+}
+
+struct PartialBlock {
+    block: Value,
+    /// The JSON of a tool call's arguments so far.
+    input: String,
+}
+
+impl StreamAssembler for Stream {
+    fn add<'a>(&mut self, event: &'a Value) -> Option<&'a str> {
+        // The first event counts the tokens read, and the last one those written.
+        for usage in [&event["message"]["usage"], &event["usage"]] {
+            self.usage.extend(usage.as_object().cloned().unwrap_or_default());
+        }
+        let delta = &event["delta"];
+        if let Some(reason) = delta["stop_reason"].as_str() {
+            self.stop_reason = Some(reason.to_owned());
+        }
+        let index = event["index"].as_u64()?;
+        if event["content_block"].is_object() {
+            self.blocks
+                .insert(index, PartialBlock { block: event["content_block"].clone(), input: String::new() });
+        }
+        let PartialBlock { block, input } = self.blocks.get_mut(&index)?;
+        input.push_str(delta["partial_json"].as_str().unwrap_or_default());
+        for member in ["text", "thinking", "signature"] {
+            match (block.get_mut(member), delta[member].as_str()) {
+                (Some(Value::String(so_far)), Some(more)) => so_far.push_str(more),
+                (_, Some(first)) => block[member] = first.into(),
+                _ => {}
+            }
+        }
+        delta["text"].as_str().filter(|words| !words.is_empty())
+    }
+
+    fn finish(self: Box<Self>) -> Option<Value> {
+        let mut content = Vec::new();
+        for PartialBlock { mut block, input } in self.blocks.into_values() {
+            if !input.is_empty() {
+                block["input"] = serde_json::from_str(&input).unwrap_or(input.into());
+            }
+            content.push(block);
+        }
+        Some(json!({"content": content, "stop_reason": self.stop_reason?, "usage": self.usage}))
+    }
+}

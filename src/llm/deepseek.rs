@@ -1,0 +1,48 @@
+//! DeepSeek R1 on Bedrock. It takes Bedrock's messages but no tools, so the system prompt describes
+//! them, and the model writes its calls as JSON in its text.
+
+use serde_json::{Value, json};
+
+use super::bedrock::Bedrock;
+use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
+use super::provider::{Provider, items};
+use super::text::first_object;
+
+const HOW_TO_CALL: &str = r#"To use tools, reply with only this JSON: {"stop_reason": "tool_use", "tool_calls": [{"id": "1", "tool_name": "its name", "input": {}}]}"#;
+
+pub struct DeepSeek;
+
+impl Provider for DeepSeek {
+    fn message(&self, message: Message) -> Value {
+        Bedrock.message(message)
+    }
+
+    fn tool(&self, tool: &ToolDefinition) -> Value {
+        json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
+    }
+
+    fn tool_members(&self, _tools: &[Value], _several_calls_at_once: bool) -> Value {
+        json!({})
+    }
+
+    fn tool_instructions(&self, tools: &[Value]) -> String {
+        format!("\n{HOW_TO_CALL}\nThe tools: {}", json!(tools))
+    }
+
+    fn read(&self, reply: &Value) -> Option<ModelResponse> {
+        let response = Bedrock.read(reply)?;
+        let Some(written) = first_object(&response.text) else { return Some(response) };
+        let call = |call: &Value| ToolCall::from_parts(&call["id"], &call["tool_name"], &call["input"]);
+        Some(ModelResponse {
+            calls: items(&written["tool_calls"]).map(call).collect(),
+            message: self.message(Message::Assistant(&response.text)),
+            text: written["message"]["content"][0]["text"].as_str().map_or(response.text, str::to_owned),
+            ..response
+        })
+    }
+
+    fn results(&self, results: &[ToolResult]) -> Vec<Value> {
+        let block = |result: &ToolResult| json!({"text": json!({"tool_call_id": result.call.id, "tool_result": result.output}).to_string()});
+        vec![json!({"role": "user", "content": results.iter().map(block).collect::<Value>()})]
+    }
+}

@@ -1,0 +1,71 @@
+//! What is said to a model and by it, in no provider's format.
+
+use serde_json::Value;
+
+use crate::expr::json::to_text;
+
+/// A tool as a model is told of it.
+#[derive(Debug, Clone)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+    pub strict: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ToolCall {
+    pub id: Option<String>,
+    pub name: String,
+    /// The arguments as the model wrote them, which need not be JSON.
+    pub arguments: String,
+}
+
+impl ToolCall {
+    /// Providers give the arguments as an object or as its text, and leave them out if there are none.
+    pub(super) fn from_parts(id: &Value, name: &Value, arguments: &Value) -> Self {
+        let arguments = match arguments {
+            Value::Null => "{}".to_owned(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        Self { id: id.as_str().map(str::to_owned), name: to_text(name), arguments }
+    }
+}
+
+/// What a model is told of one of its calls.
+pub struct ToolResult<'a> {
+    pub call: &'a ToolCall,
+    pub output: String,
+    pub failed: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Message<'a> {
+    User(&'a str),
+    Assistant(&'a str),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    pub(super) fn from_counts(input: &Value, output: &Value) -> Option<Self> {
+        Some(Self { input_tokens: input.as_u64()?, output_tokens: output.as_u64().unwrap_or(0) })
+    }
+}
+
+/// What a model said in one reply. Without calls, its text is the answer.
+#[derive(Debug, Default, PartialEq)]
+pub struct ModelResponse {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// The provider's own message. It is sent back as it came, because providers sign parts of it.
+    pub message: Value,
+    pub usage: Option<Usage>,
+    /// Whether the model ran out of tokens, or was stopped by a filter.
+    pub cut_short: bool,
+}

@@ -11,7 +11,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Attempt, Policy};
 use url::{Host, Url};
 
-use super::connector::ClientConfig;
+use super::client_config::ClientConfig;
 use crate::core::error::{Error, Result};
 
 pub const DEFAULT_ENDPOINTS: [&str; 3] = [
@@ -51,12 +51,12 @@ impl Egress {
         })
     }
 
-    /// What can be checked before a call: the URL as its author wrote it.
+    /// Checks a URL as its author wrote it, which is all that can be checked before a call.
     pub fn require_trusted(&self, url: &str) -> Result<()> {
         self.rules.require_trusted(url)
     }
 
-    /// A client for `url`, which refuses to go anywhere that is not trusted.
+    /// Returns a client for `url`, which refuses to go anywhere that is not trusted.
     pub(super) fn client(&self, url: &Url, config: &ClientConfig) -> Result<reqwest::Client> {
         self.rules.check(url)?;
         let key @ (tls, insecure, connect, read) = (
@@ -133,7 +133,7 @@ impl Rules {
         Err(Error::invalid(format!("Remote inference host name has private ip address: {host}. {advice}")))
     }
 
-    /// Another origin would be sent the connector's credentials.
+    /// A redirect has to stay on its origin, because another would be sent the connector's credentials.
     fn redirect(&self, attempt: Attempt) -> reqwest::redirect::Action {
         let stays = attempt.previous().len() <= 5
             && attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());

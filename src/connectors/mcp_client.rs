@@ -1,84 +1,106 @@
-//! Borrows the tools of another MCP server, through a connector.
+//! Uses the tools of another MCP server, through a connector.
 
+use http::Method;
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Map, Value, json};
+use url::Url;
 
-use super::{Remote, Values};
+use super::connector::Protocol;
+use super::payload::Payload;
+use super::remote::Remote;
+use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
-use crate::llm::ToolOffer;
+use crate::expr::template::Variables;
+use crate::llm::ToolDefinition;
 
-/// Hangs up when it is dropped.
+/// A connection to an MCP server, which is closed when this is dropped.
 pub struct McpClient {
     service: RunningService<RoleClient, ()>,
     remote: Remote,
+    url: Url,
 }
 
-pub struct LentTool {
-    pub offer: ToolOffer,
-    /// By its server's own account.
-    pub only_reads: bool,
+pub struct McpTool {
+    pub definition: ToolDefinition,
+    /// A tool counts as a write unless its server marks it as read-only.
+    pub effect: Effect,
 }
 
 impl Remote {
     pub async fn connect_mcp(self) -> Result<McpClient> {
         let connector = &self.connector;
-        if connector.protocol != "mcp_streamable_http" {
+        if connector.protocol != Protocol::McpStreamableHttp {
             return Err(Error::invalid("The connector's protocol must be mcp_streamable_http."));
         }
+        let base = connector.url.as_deref().unwrap_or_default().trim_end_matches('/');
         let endpoint =
             connector.parameters.get("endpoint").map_or("mcp/", |path| path.trim_start_matches('/'));
-        let url = Values::default().url(&format!(
-            "{}/{endpoint}",
-            connector.url.as_deref().unwrap_or_default().trim_end_matches('/')
-        ))?;
-        let headers = Values::default().headers(&connector.headers, connector, &self.credential)?;
+        let nothing = Variables::new(self.limits.template_size);
+        let payload = Payload::new(connector, &nothing);
+        let url = payload.url(&format!("{base}/{endpoint}"))?;
+        let headers = payload.headers(&connector.headers, &self.credential)?;
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect());
         let transport =
             StreamableHttpClientTransport::with_client(self.egress.client(&url, &self.config())?, config);
-        Ok(McpClient {
-            service: ().serve(transport).await.map_err(|error| self.mcp_failure(&error))?,
-            remote: self,
-        })
+        let service = ().serve(transport).await.map_err(|error| self.mcp_failure(&error))?;
+        Ok(McpClient { service, remote: self, url })
     }
 
     fn mcp_failure(&self, error: &dyn std::error::Error) -> Error {
-        Error::new(Code::BadReply, format!("The MCP server failed: {}", self.redact(error.to_string())))
+        Error::new(
+            Code::BadReply,
+            format!("The MCP server failed: {}", self.credential.redact(error.to_string())),
+        )
     }
 }
 
 impl McpClient {
-    pub async fn tools(&self) -> Result<Vec<LentTool>> {
-        let tools = self.service.list_all_tools().await.map_err(|error| self.remote.mcp_failure(&error))?;
-        let lent = tools.into_iter().map(|tool| LentTool {
-            only_reads: tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true),
-            offer: ToolOffer {
+    pub async fn tools(&self) -> Result<Vec<McpTool>> {
+        let listed = self.service.list_all_tools().await.map_err(|error| self.remote.mcp_failure(&error))?;
+        let mut tools = Vec::new();
+        for tool in listed {
+            let is_read_only = tool.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
+            let definition = ToolDefinition {
                 schema: tool.schema_as_json_value(),
                 name: tool.name.into_owned(),
                 description: tool.description.unwrap_or_default().into_owned(),
                 strict: false,
-            },
-        });
-        Ok(lent.collect())
+            };
+            tools.push(McpTool {
+                definition,
+                effect: if is_read_only { Effect::CallsOutside } else { Effect::Writes },
+            });
+        }
+        Ok(tools)
     }
 
-    /// The result's content as upstream prints it: JSON, without each part's `type`.
-    pub async fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<String> {
+    /// Returns the result's content as upstream prints it: JSON, without each part's `type`.
+    pub async fn call(
+        &self,
+        name: &str,
+        effect: Effect,
+        arguments: Map<String, Value>,
+        permit: &Permit,
+    ) -> Result<String> {
+        permit.admit(Call {
+            effect,
+            destination: self.url.host_str().unwrap_or_default().to_owned(),
+            method: Method::POST,
+            path: self.remote.credential.redact(self.url.path().to_owned()),
+        })?;
         let request = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
         let result =
             self.service.call_tool(request).await.map_err(|error| self.remote.mcp_failure(&error))?;
         let mut content = json!(result.content);
-        content
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object_mut)
-            .for_each(|part| drop(part.shift_remove("type")));
-        let text = self.remote.redact(content.to_string());
+        for part in content.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            part.shift_remove("type");
+        }
+        let text = self.remote.credential.redact(content.to_string());
         if result.is_error == Some(true) { Err(Error::invalid(text)) } else { Ok(text) }
     }
 }

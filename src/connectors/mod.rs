@@ -1,17 +1,19 @@
-//! Remote models and other outside services: connectors, what they may reach, and the providers'
-//! formats. Knows nothing of tools or of stored records.
+//! Remote models and other outside services: connectors, their credentials, and where their calls may go.
 
+mod client_config;
 mod connector;
+mod credential;
 mod egress;
-
 mod functions;
 mod mcp_client;
-mod payload;
+pub mod payload;
 pub mod presets;
+mod processing;
 mod remote;
 
-pub use connector::{Connector, require_plain_text};
+pub use connector::{Connector, ConnectorFields, require_plain_text};
+pub use credential::Credential;
 pub use egress::{DEFAULT_ENDPOINTS, Egress, Trust};
+pub use functions::{Prediction, Tensor};
 pub use mcp_client::McpClient;
-pub use payload::Values;
 pub use remote::Remote;

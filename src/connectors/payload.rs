@@ -1,160 +1,104 @@
-//! Fills a connector's URL, headers and body. Text is escaped exactly once, for where it lands.
+//! Fills a connector's URL, headers and body. A value is escaped exactly once, for where it lands.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use indexmap::{IndexMap, IndexSet};
 use serde::de::IgnoredAny;
 use url::Url;
 
-use super::Connector;
-use crate::core::error::{Error, Result, excerpt};
-use crate::core::limits;
-use crate::expr::fields::Parameters;
-use crate::expr::template::{FillError, Piece, Slot, Template};
+use super::connector::Connector;
+use super::credential::Credential;
+use crate::core::error::{Code, Error, Result, excerpt};
+use crate::core::limits::LONGEST_URL;
+use crate::expr::parameters::Parameters;
+use crate::expr::template::{Expansion, FillError, Origin, Purpose, Slot, Template, Variables};
 use crate::expr::uri;
 
-const MAX_CHAIN: usize = 16;
-const MAX_HEADER: usize = 8 << 10;
+const LONGEST_HEADER: usize = 8 << 10;
+/// A header with one of these words in its name signs in or routes, so no call's value may fill it.
+const GUARDED_HEADERS: [&str; 6] = ["auth", "key", "token", "cookie", "host", "forwarded"];
 
-#[derive(Clone)]
-enum Kind {
-    /// Only ever a value.
-    Text,
-    /// A value once its own placeholders are filled.
-    Template,
-    /// The same, but a placeholder that has no value is just more text.
-    Prompt,
-    /// JSON that goes in as it is.
-    Fragment,
-    /// A connector's default, which is more of its author's template.
-    Default,
+/// The values of one call, over the connector's own parameters.
+pub struct Payload<'a> {
+    connector: &'a Connector,
+    variables: Variables<'a>,
 }
 
-/// The parameters of one call. Later ones win.
-#[derive(Clone, Default)]
-pub struct Values {
-    entries: IndexMap<String, (Kind, String)>,
-    /// Placeholders that were left unfilled in these values before they got here.
-    pub unfilled: Vec<String>,
-}
-
-impl Values {
-    pub fn text(&mut self, name: &str, value: impl Into<String>) {
-        self.entries.insert(name.to_owned(), (Kind::Text, value.into()));
-    }
-
-    pub fn fragment(&mut self, name: &str, json: impl Into<String>) {
-        self.entries.insert(name.to_owned(), (Kind::Fragment, json.into()));
-    }
-
-    pub fn template(&mut self, name: &str, text: impl Into<String>) {
-        self.entries.insert(name.to_owned(), (Kind::Template, text.into()));
-    }
-
-    /// A caller's parameters. Those named like a prompt may refer to the others.
-    pub fn requested(&mut self, parameters: &Parameters) {
-        let kind = |name: &str| {
-            if name.contains("prompt") && !name.ends_with(".output") { Kind::Prompt } else { Kind::Text }
-        };
-        self.entries
-            .extend(parameters.iter().map(|(name, value)| (name.clone(), (kind(name), value.clone()))));
-    }
-
-    /// As it was written.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.entries.get(name).map(|(_, value)| value.as_str())
-    }
-
-    pub fn remove(&mut self, name: &str) {
-        self.entries.shift_remove(name);
-    }
-
-    /// With its placeholders filled.
-    pub fn filled(&self, name: &str) -> Result<String> {
-        let filling = Filling::of(self);
-        let slot = Slot { name: name.to_owned(), default: Some(String::new()) };
-        filling.finish(filling.value(&slot, 0)?.unwrap_or_default().into_owned())
-    }
-
-    /// These values, over the connector's own.
-    pub(super) fn over(&self, connector: &Connector) -> Self {
-        let mut all = Self { unfilled: self.unfilled.clone(), ..Self::default() };
-        all.entries.extend(
-            connector.parameters.iter().map(|(name, value)| (name.clone(), (Kind::Default, value.clone()))),
-        );
-        all.entries.extend(self.entries.clone());
-        let unescaped = all.get("no_escape_params").unwrap_or_default().to_owned();
-        for name in unescaped.split(',') {
-            if let Some((kind @ (Kind::Text | Kind::Prompt), _)) = all.entries.get_mut(name.trim()) {
-                *kind = Kind::Fragment;
+impl<'a> Payload<'a> {
+    pub fn new(connector: &'a Connector, call: &'a Variables<'a>) -> Self {
+        let mut variables = call.over(Origin::ConnectorDefault, &connector.parameters);
+        let unescaped = variables.get("no_escape_params").unwrap_or_default().to_owned();
+        for name in unescaped.split(',').map(str::trim) {
+            // What a model wrote never becomes syntax, whatever the list says.
+            let winner = variables.candidates(name).next().map(|(origin, json)| (origin, json.to_owned()));
+            if let Some((Origin::Caller | Origin::Prompt | Origin::Step, json)) = winner {
+                variables.set(Origin::Fragment, name, json);
             }
         }
-        all
+        Self { connector, variables }
     }
 
-    /// `text` with every placeholder that has a value or a default filled.
-    pub(super) fn with_defaults(&self, text: &str) -> Result<String> {
-        let filling = Filling::of(self);
-        Ok(filling.splice(text, 0)?.fill_text(&|slot| filling.value(slot, 0))?)
+    /// Returns a parameter as it was written.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name)
     }
 
-    pub(super) fn body(&self, template: &str) -> Result<String> {
+    /// Returns `template` with every placeholder filled that has a value or a default.
+    pub fn partly_filled(&self, template: &str) -> Result<String> {
+        let expansion = Expansion::new(&self.variables, Purpose::ConnectorUrl);
+        let lookup = |slot: &Slot| expansion.value_or_placeholder(slot, &[]);
+        Ok(expansion.parse(template, &[])?.fill_text(&lookup, self.variables.size_limit)?)
+    }
+
+    pub fn body(&self, template: &str) -> Result<String> {
+        // Upstream's blueprints write `"${parameters.name:-null}"` for a string that may be null.
         let mut template = template.to_owned();
-        for slot in Template::parse(&template)
-            .slots()
-            .filter(|slot| slot.default.as_deref() == Some("null") && self.get(&slot.name).is_none())
-        {
-            template = template.replace(&format!("\"${{parameters.{}:-null}}\"", slot.name), "null");
+        for slot in Template::parse(&template).slots() {
+            if slot.default.as_deref() == Some("null") && self.get(&slot.name).is_none() {
+                template = template.replace(&format!("\"${{parameters.{}:-null}}\"", slot.name), "null");
+            }
         }
-        let filling = Filling::of(self);
-        let body =
-            filling.finish(filling.splice(&template, 0)?.fill_json(&|slot| filling.value(slot, 0))?)?;
+        let expansion = Expansion::new(&self.variables, Purpose::ConnectorBody);
+        let lookup = |slot: &Slot| expansion.value_or_placeholder(slot, &[]);
+        let body = expansion.parse(&template, &[])?.fill_json(&lookup, self.variables.size_limit)?;
+        require_filled(expansion, &self.variables)?;
         match serde_json::Deserializer::from_str(&body).into_iter::<IgnoredAny>().find_map(Result::err) {
             Some(error) => Err(Error::invalid(format!("Invalid payload: {} ({error})", excerpt(&body)))),
             None => Ok(body),
         }
     }
 
-    /// A call's value may hold slashes, but cannot climb, or start a query.
-    pub(super) fn url(&self, template: &str) -> Result<Url> {
-        let filling = Filling::of(self);
-        let escaped = |slot: &Slot| {
-            let Some(value) = filling.value(slot, 0)? else { return Ok(None) };
-            if value.split('/').any(|part| part == "..") {
-                return Err(FillError::UnsafeSegment { name: slot.name.clone(), value: value.into_owned() });
-            }
-            Ok(Some(uri::query_value(&value).to_string().replace("%2F", "/").replace("%3A", ":").into()))
-        };
-        let text = filling.finish(filling.splice(template, 0)?.fill_text(&escaped)?)?;
-        Url::parse(&text)
-            .map_err(|error| Error::invalid(format!("The connector's URL cannot be used: {error}")))
+    /// A call's value may hold slashes, as models' names do, but it cannot climb, start a query or change the host.
+    pub fn url(&self, template: &str) -> Result<Url> {
+        let url = fill_url(&self.variables, template)?;
+        let nothing = Variables::new(self.variables.size_limit);
+        let own = fill_url(&nothing.over(Origin::ConnectorDefault, &self.connector.parameters), template);
+        if own.is_ok_and(|own| own.origin() != url.origin()) {
+            return Err(Error::invalid(
+                "A call's parameters cannot change the connector's host, which is sent its credentials.",
+            ));
+        }
+        Ok(url)
     }
 
-    /// The connector's own parameters win here, and they alone can fill a header that signs in or routes.
-    pub(super) fn headers(
-        &self,
-        templates: &Parameters,
-        connector: &Connector,
-        credential: &Parameters,
-    ) -> Result<HeaderMap> {
-        let header = |(name, template): (&String, &String)| {
-            let guarded = ["auth", "key", "token", "cookie", "host", "forwarded"]
-                .iter()
-                .any(|word| name.to_ascii_lowercase().contains(word));
-            let text = Template::parse_with_bare_names(template).fill_text(&|slot| {
-                Ok(match slot.name.strip_prefix("credential.") {
-                    Some(key) => credential.get(key).map(|secret| secret.trim().into()),
-                    None => connector
-                        .parameters
-                        .get(&slot.name)
-                        .map(String::as_str)
-                        .or(self.get(&slot.name).filter(|_| !guarded))
-                        .map(Cow::from),
-                })
-            })?;
-            let value = HeaderValue::from_str(&text).ok().filter(|value| value.len() <= MAX_HEADER);
+    /// In a header, the connector's own parameters outrank the call's.
+    pub fn headers(&self, templates: &Parameters, credential: &Credential) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for (name, template) in templates {
+            let is_guarded = GUARDED_HEADERS.iter().any(|word| name.to_ascii_lowercase().contains(word));
+            let lookup = |slot: &Slot| {
+                let value = match slot.name.strip_prefix("credential.") {
+                    Some(key) => credential.expose(key).map(str::trim),
+                    None => {
+                        let own = self.connector.parameters.get(&slot.name).map(String::as_str);
+                        own.or(self.get(&slot.name).filter(|_| !is_guarded))
+                    }
+                };
+                Ok(value.map(Cow::from))
+            };
+            let text =
+                Template::parse_with_bare_names(template).fill_text(&lookup, self.variables.size_limit)?;
+            let value = HeaderValue::from_str(&text).ok().filter(|value| value.len() <= LONGEST_HEADER);
             let (name, mut value) = HeaderName::try_from(name).ok().zip(value).ok_or_else(|| {
                 Error::invalid(format!(
                     "The header [{}] has a control character, or is over 8 KB.",
@@ -162,101 +106,50 @@ impl Values {
                 ))
             })?;
             value.set_sensitive(true);
-            Ok((name, value))
-        };
-        templates.iter().map(header).collect()
+            headers.append(name, value);
+        }
+        Ok(headers)
     }
 }
 
-/// One template being filled.
-struct Filling<'a> {
-    values: &'a Values,
-    missing: RefCell<IndexSet<String>>,
-    /// Shared by the whole expansion, so that templates of templates cannot multiply the work.
-    budget: Cell<usize>,
+fn fill_url(variables: &Variables, template: &str) -> Result<Url> {
+    let expansion = Expansion::new(variables, Purpose::ConnectorUrl);
+    let escaped = |slot: &Slot| {
+        let Some(value) = expansion.value_or_placeholder(slot, &[])? else { return Ok(None) };
+        // A single dot is refused too, because it makes two beside another value or a dot of the template's.
+        if value.split('/').any(|segment| segment == "." || segment == "..") {
+            return Err(FillError::UnsafeSegment { name: slot.name.clone(), value: value.into_owned() });
+        }
+        Ok(Some(uri::query_value(&value).to_string().replace("%2F", "/").replace("%3A", ":").into()))
+    };
+    let text = expansion.parse(template, &[])?.fill_text(&escaped, variables.size_limit)?;
+    require_filled(expansion, variables)?;
+    if text.len() > LONGEST_URL {
+        return Err(Error::new(
+            Code::UriTooLong,
+            format!("The connector's URL is longer than {LONGEST_URL} bytes."),
+        ));
+    }
+    Url::parse(&text).map_err(|error| Error::invalid(format!("The connector's URL cannot be used: {error}")))
 }
 
-impl<'a> Filling<'a> {
-    fn of(values: &'a Values) -> Self {
-        Self { values, missing: RefCell::default(), budget: Cell::new(limits::get().template_size) }
-    }
+/// Returns a variable with its placeholders filled, as it would go into a body.
+pub fn filled(variables: &Variables, name: &str) -> Result<String> {
+    let expansion = Expansion::new(variables, Purpose::ConnectorBody);
+    let value = expansion.value(&Slot { name: name.to_owned(), default: None }, &[])?;
+    require_filled(expansion, variables)?;
+    Ok(value.unwrap_or_default().into_owned())
+}
 
-    fn entry(&self, slot: &Slot, depth: usize) -> Result<Option<&'a (Kind, String)>, FillError> {
-        let entry =
-            self.values.entries.get(slot.name.trim_end_matches(".toString()")).filter(|_| depth < MAX_CHAIN);
-        self.budget.set(
-            self.budget
-                .get()
-                .checked_sub(entry.map_or(1, |(_, value)| value.len()))
-                .ok_or(FillError::TooLarge)?,
-        );
-        Ok(entry)
+fn require_filled(expansion: Expansion, variables: &Variables) -> Result<()> {
+    let missing = Vec::from_iter(expansion.into_missing());
+    let is_waived = variables
+        .get("skip_validating_missing_parameters")
+        .is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
+    if missing.is_empty() || is_waived {
+        return Ok(());
     }
-
-    /// Parses `text`, with fragments and the connector's defaults written into it.
-    fn splice(&self, text: &str, depth: usize) -> Result<Template, FillError> {
-        let mut pieces = Vec::new();
-        for piece in Template::parse(text).pieces {
-            let kind =
-                piece.as_slot().and_then(|slot| self.values.entries.get(&slot.name)).map(|(kind, _)| kind);
-            let entry = piece
-                .as_slot()
-                .filter(|_| matches!(kind, Some(Kind::Fragment | Kind::Default)))
-                .map(|slot| self.entry(slot, depth));
-            match entry.transpose()?.flatten() {
-                Some((Kind::Default, text)) => pieces.extend(self.splice(text, depth + 1)?.pieces),
-                Some((_, json)) => pieces.push(Piece::Literal(json.clone())),
-                None => pieces.push(piece),
-            }
-        }
-        Ok(Template::joining(pieces))
-    }
-
-    fn value(&self, slot: &Slot, depth: usize) -> Result<Option<Cow<'a, str>>, FillError> {
-        let as_written =
-            |slot: &Slot| slot.default.is_none().then(|| format!("${{parameters.{}}}", slot.name).into());
-        Ok(match self.entry(slot, depth)? {
-            Some((Kind::Text | Kind::Fragment, text)) => {
-                let left = self
-                    .values
-                    .unfilled
-                    .iter()
-                    .filter(|name| text.contains(&format!("${{parameters.{name}}}")));
-                self.missing.borrow_mut().extend(left.cloned());
-                Some(text.into())
-            }
-            Some((Kind::Prompt, text)) => {
-                let lookup = |inner: &Slot| {
-                    if inner.name != slot.name && self.values.get(&inner.name).is_some() {
-                        self.value(inner, depth + 1)
-                    } else {
-                        Ok(as_written(inner))
-                    }
-                };
-                Some(self.splice(text, depth + 1)?.fill(&lookup)?.into())
-            }
-            Some((_, text)) => {
-                Some(self.splice(text, depth + 1)?.fill(&|inner| self.value(inner, depth + 1))?.into())
-            }
-            None => as_written(slot).inspect(|_| self.missing.borrow_mut().extend([slot.name.clone()])),
-        })
-    }
-
-    fn finish(&self, text: String) -> Result<String> {
-        let missing = Vec::from_iter(self.missing.take());
-        if missing.is_empty()
-            || self
-                .values
-                .get("skip_validating_missing_parameters")
-                .is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
-        {
-            return Ok(text);
-        }
-        Err(Error::invalid(format!(
-            "Some parameter placeholder not filled in payload: {}",
-            missing.join(", ")
-        )))
-    }
+    Err(Error::invalid(format!("Some parameter placeholder not filled in payload: {}", missing.join(", "))))
 }
 
 #[cfg(test)]
@@ -266,38 +159,52 @@ mod tests {
 
     use super::*;
 
+    fn variables(values: &[(Origin, &str, &str)]) -> Variables<'static> {
+        let mut variables = Variables::new(1 << 20);
+        for (origin, name, value) in values {
+            variables.set(*origin, name, *value);
+        }
+        variables
+    }
+
     proptest! {
-    #![proptest_config(crate::expr::seeded())]
-    #[test]
-    fn any_text_reaches_the_model_unchanged(text in r#"(\PC|["'\\\n{}\[\]]|\$\{parameters\.(prompt|line|x)\})*"#) {
-    let mut values = Values::default();
-    values.text("line", &text);
-    values.template("prompt", "Log: ${parameters.line}");
-    values.fragment("_chat_history", format!("{}, ", json!(text)));
-    values.template("messages", r#"[${parameters._chat_history:-}{"content":"${parameters.prompt}"}]"#);
-    let mut connector = Connector::default();
-    connector.parameters.insert("ask".into(), r"Human:\n${parameters.prompt}".into());
-    let body = values.over(&connector).body(r#"{"a":"${parameters.ask}","b":${parameters.messages}}"#).unwrap();
-    let expected = json!({"a": format!("Human:\nLog: {text}"), "b": [text, {"content": format!("Log: {text}")}]});
-    prop_assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), expected);
-    }
+        #![proptest_config(crate::expr::seeded())]
+        #[test]
+        fn any_text_reaches_the_model_unchanged(text in r#"(\PC|["'\\\n{}\[\]]|\$\{parameters\.(prompt|line|x)\})*"#) {
+            let call = variables(&[
+                (Origin::Caller, "line", &text),
+                (Origin::Author, "prompt", "Log: ${parameters.line}"),
+                (Origin::Fragment, "_chat_history", &format!("{}, ", json!(text))),
+                (Origin::Author, "messages", r#"[${parameters._chat_history:-}{"content":"${parameters.prompt}"}]"#),
+            ]);
+            let mut connector = Connector::default();
+            connector.parameters.insert("ask".into(), r"Human:\n${parameters.prompt}".into());
+            let body = Payload::new(&connector, &call).body(r#"{"a":"${parameters.ask}","b":${parameters.messages}}"#).unwrap();
+            let expected = json!({"a": format!("Human:\nLog: {text}"), "b": [text, {"content": format!("Log: {text}")}]});
+            prop_assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), expected);
+        }
+
+        #[test]
+        fn no_value_leaves_its_place_in_the_path(value in r"([./?#\\@]|%2[eEfF]|a){1,8}") {
+            let call = variables(&[(Origin::Caller, "model", &value), (Origin::Caller, "no_escape_params", "model")]);
+            if let Ok(url) = Payload::new(&Connector::default(), &call).url("https://a.example/v1/${parameters.model}${parameters.model}/chat") {
+                prop_assert!(url.as_str().starts_with("https://a.example/v1/") && url.path().ends_with("/chat"), "{}", url);
+                prop_assert_eq!((url.query(), url.fragment()), (None, None));
+            }
+        }
     }
 
     #[test]
-    fn a_template_that_fills_itself_ends() {
-        let mut values = Values::default();
-        values.template("a", "${parameters.a}".repeat(9));
-        assert!(values.body(r#""${parameters.a}""#).unwrap_err().message.contains("--max-template-size"));
+    fn a_template_that_fills_itself_is_missing_a_value() {
+        let call = variables(&[(Origin::Author, "a", &"${parameters.a}".repeat(9))]);
+        let error = Payload::new(&Connector::default(), &call).body(r#""${parameters.a}""#).unwrap_err();
+        assert_eq!(error.message, "Some parameter placeholder not filled in payload: a");
     }
 
     #[test]
-    fn a_value_stays_inside_the_path() {
-        let url = |value| {
-            let mut values = Values::default();
-            values.text("path", value);
-            values.url("https://a.example/v1/${parameters.path}").map(String::from).ok()
-        };
-        assert_eq!(url("m:1/x?y#z").unwrap(), "https://a.example/v1/m:1/x%3Fy%23z");
-        assert_eq!(url("a/../../admin"), None);
+    fn a_models_name_may_hold_slashes_and_colons() {
+        let call = variables(&[(Origin::Caller, "path", "m:1/x?y#z")]);
+        let url = Payload::new(&Connector::default(), &call).url("https://a.example/v1/${parameters.path}");
+        assert_eq!(url.unwrap().as_str(), "https://a.example/v1/m:1/x%3Fy%23z");
     }
 }

@@ -1,13 +1,14 @@
 //! Ready-made connectors for the providers that a unified `model` or the settings can name.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Number, Value, json};
 
-use super::Connector;
-use super::connector::{Action, ClientConfig};
+use super::client_config::{BackoffPolicy, ClientConfig};
+use super::connector::{Action, Connector, Protocol};
+use super::credential::Credential;
 use crate::core::error::{Error, Result};
-use crate::expr::fields::Parameters;
+use crate::expr::parameters::Parameters;
 use crate::expr::uri;
-use crate::llm::Interface;
+use crate::llm::{Interface, Message};
 
 const PROVIDERS: [(&str, Interface); 4] = [
     ("openai/v1/chat/completions", Interface::OpenAi),
@@ -28,7 +29,7 @@ pub fn provider(name: &str) -> Result<Interface> {
     })
 }
 
-/// The member of a credential that holds the provider's key.
+/// Returns the member of a credential that holds the provider's key.
 pub fn key_name(interface: Interface) -> &'static str {
     match interface {
         Interface::OpenAi => "openai_api_key",
@@ -38,143 +39,165 @@ pub fn key_name(interface: Interface) -> &'static str {
     }
 }
 
+/// What differs between the providers' requests.
+struct Preset {
+    host: String,
+    path: String,
+    /// The header that carries the key, and what comes before the key in it.
+    key_header: Option<(&'static str, &'static str)>,
+    other_headers: &'static [(&'static str, &'static str)],
+    /// The members of the request's body, as a template.
+    members: String,
+}
+
+const SYSTEM_PROMPT: &str = r#""${parameters.system_prompt:-Be helpful.}""#;
+
 /// `options` are the `model_parameters`. Its `base_url` stands in for the provider's own host.
 pub fn connector(
     interface: Interface,
     model: &str,
     options: &Parameters,
-    credential: &Parameters,
+    credential: &Credential,
 ) -> Result<Connector> {
-    let region = options.get("region").or(credential.get("region")).map_or("us-east-1", String::as_str);
-    let key = format!("${{credential.{}}}", key_name(interface));
-    let (in_path, quoted) = (uri::query_value(model), json!(model));
-    let numbers = |names: &[(&str, &str)]| -> Result<serde_json::Map<String, Value>> {
-        let given = names.iter().filter_map(|(ours, theirs)| Some((*ours, *theirs, options.get(*ours)?)));
-        given
-            .map(|(ours, theirs, text)| {
-                Ok((
-                    theirs.to_owned(),
-                    serde_json::from_str::<serde_json::Number>(text)
-                        .map_err(|_| Error::bad_parameter(ours, text, "expected a number"))?
-                        .into(),
-                ))
-            })
-            .collect()
+    let region =
+        options.get("region").map(String::as_str).or(credential.expose("region")).unwrap_or("us-east-1");
+    let question = interface.provider().message(Message::User("${parameters.prompt}"));
+    let turns = format!("${{parameters._chat_history:-}}{question}${{parameters._interactions:-}}");
+    let preset = match interface {
+        Interface::OpenAi => openai(model, options, &turns)?,
+        Interface::Anthropic => anthropic(model, options, &turns)?,
+        Interface::Gemini => gemini(model, options, &turns)?,
+        Interface::Bedrock | Interface::DeepSeek => bedrock(model, options, &turns, region)?,
     };
-    let members = |members: serde_json::Map<String, Value>| {
-        members.iter().map(|(name, value)| format!(",\"{name}\":{value}")).collect::<String>()
-    };
-    let turns = format!(
-        "${{parameters._chat_history:-}}{}${{parameters._interactions:-}}",
-        interface.message(true, "${parameters.prompt}")
-    );
-    let system = r#""${parameters.system_prompt:-Be helpful.}""#;
-    let (host, path, headers, body) = match interface {
-        Interface::OpenAi => {
-            let mut more = numbers(&[
-                ("max_tokens", "max_completion_tokens"),
-                ("temperature", "temperature"),
-                ("top_p", "top_p"),
-            ])?;
-            more.extend(
-                options.get("reasoning_effort").map(|effort| ("reasoning_effort".to_owned(), json!(effort))),
-            );
-            let body = format!(
-                r#""model":{quoted},"messages":[{{"role":"system","content":{system}}},{turns}]{}"#,
-                members(more)
-            );
-            (
-                "https://api.openai.com".to_owned(),
-                "v1/chat/completions".to_owned(),
-                vec![("authorization", format!("Bearer {key}"))],
-                body,
-            )
-        }
-        Interface::Anthropic => {
-            let mut more =
-                numbers(&[("max_tokens", "max_tokens"), ("temperature", "temperature"), ("top_p", "top_p")])?;
-            more.entry("max_tokens").or_insert(4096.into());
-            let body = format!(r#""model":{quoted},"system":{system},"messages":[{turns}]{}"#, members(more));
-            (
-                "https://api.anthropic.com".to_owned(),
-                "v1/messages".to_owned(),
-                vec![("x-api-key", key), ("anthropic-version", "2023-06-01".to_owned())],
-                body,
-            )
-        }
-        Interface::Gemini => {
-            let config = json!(numbers(&[
-                ("max_tokens", "maxOutputTokens"),
-                ("temperature", "temperature"),
-                ("top_p", "topP")
-            ])?);
-            let body = format!(
-                r#""systemInstruction":{{"parts":[{{"text":{system}}}]}},"contents":[{turns}],"generationConfig":{config}"#
-            );
-            (
-                "https://generativelanguage.googleapis.com".to_owned(),
-                format!("v1beta/models/{in_path}:generateContent"),
-                vec![("x-goog-api-key", key)],
-                body,
-            )
-        }
-        Interface::Bedrock | Interface::DeepSeek => {
-            let config = json!(numbers(&[
-                ("max_tokens", "maxTokens"),
-                ("temperature", "temperature"),
-                ("top_p", "topP")
-            ])?);
-            let body =
-                format!(r#""system":[{{"text":{system}}}],"messages":[{turns}],"inferenceConfig":{config}"#);
-            (
-                format!("https://bedrock-runtime.{}.amazonaws.com", uri::query_value(region)),
-                format!("model/{in_path}/converse"),
-                Vec::new(),
-                body,
-            )
-        }
-    };
-    let signed = interface == Interface::Bedrock;
+
+    let mut headers = Parameters::new();
     // A local server needs no key.
-    let headers = headers
-        .into_iter()
-        .filter(|(_, value)| !value.contains("${") || credential.contains_key(key_name(interface)));
+    if let Some((name, scheme)) = preset.key_header
+        && credential.expose(key_name(interface)).is_some()
+    {
+        headers.insert(name.to_owned(), format!("{scheme}${{credential.{}}}", key_name(interface)));
+    }
+    headers.extend(owned(preset.other_headers));
+
+    let is_signed = interface == Interface::Bedrock;
+    let mut parameters = Parameters::new();
+    if is_signed {
+        parameters.extend(owned(&[("region", region), ("service_name", "bedrock")]));
+    }
+    parameters.extend(owned(&[("parallel_tool_calls", "true"), ("_llm_interface", interface.name())]));
+
     let action = Action {
         action_type: "PREDICT".to_owned(),
         method: "POST".to_owned(),
-        url: joined(options.get("base_url").unwrap_or(&host), &path),
-        headers: headers.map(|(name, value)| (name.to_owned(), value)).collect(),
-        request_body: Some(format!("{{{body}${{parameters.tool_configs:-}}}}")),
+        url: joined(options.get("base_url").unwrap_or(&preset.host), &preset.path),
+        headers,
+        request_body: Some(format!("{{{}${{parameters.tool_configs:-}}}}", preset.members)),
         ..Action::default()
     };
-    let scope = [("region", region), ("service_name", "bedrock")].into_iter().filter(|_| signed);
     Ok(Connector {
         name: interface.name().to_owned(),
         version: "1".to_owned(),
-        protocol: if signed { "aws_sigv4" } else { "http" }.to_owned(),
-        parameters: scope
-            .chain([("parallel_tool_calls", "true"), ("_llm_interface", interface.name())])
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect(),
+        protocol: if is_signed { Protocol::AwsSigv4 } else { Protocol::Http },
+        parameters,
         actions: vec![action],
         client_config: Some(ClientConfig {
             max_retry_times: 3,
             read_timeout: 600,
-            retry_backoff_policy: "exponential_equal_jitter".to_owned(),
+            retry_backoff_policy: BackoffPolicy::ExponentialEqualJitter,
             ..ClientConfig::default()
         }),
         ..Connector::default()
     })
 }
 
+fn openai(model: &str, options: &Parameters, turns: &str) -> Result<Preset> {
+    let mut tuning = tuning(options, "max_completion_tokens", "top_p")?;
+    if let Some(effort) = options.get("reasoning_effort") {
+        tuning.insert("reasoning_effort".to_owned(), json!(effort));
+    }
+    let messages = format!(r#"[{{"role":"system","content":{SYSTEM_PROMPT}}},{turns}]"#);
+    Ok(Preset {
+        host: "https://api.openai.com".to_owned(),
+        path: "v1/chat/completions".to_owned(),
+        key_header: Some(("authorization", "Bearer ")),
+        other_headers: &[],
+        members: format!(r#""model":{},"messages":{messages}{}"#, json!(model), more_members(&tuning)),
+    })
+}
+
+fn anthropic(model: &str, options: &Parameters, turns: &str) -> Result<Preset> {
+    let mut tuning = tuning(options, "max_tokens", "top_p")?;
+    tuning.entry("max_tokens").or_insert(4096.into());
+    Ok(Preset {
+        host: "https://api.anthropic.com".to_owned(),
+        path: "v1/messages".to_owned(),
+        key_header: Some(("x-api-key", "")),
+        other_headers: &[("anthropic-version", "2023-06-01")],
+        members: format!(
+            r#""model":{},"system":{SYSTEM_PROMPT},"messages":[{turns}]{}"#,
+            json!(model),
+            more_members(&tuning)
+        ),
+    })
+}
+
+fn gemini(model: &str, options: &Parameters, turns: &str) -> Result<Preset> {
+    let tuning = json!(tuning(options, "maxOutputTokens", "topP")?);
+    let system = format!(r#"{{"parts":[{{"text":{SYSTEM_PROMPT}}}]}}"#);
+    Ok(Preset {
+        host: "https://generativelanguage.googleapis.com".to_owned(),
+        path: format!("v1beta/models/{}:generateContent", uri::query_value(model)),
+        key_header: Some(("x-goog-api-key", "")),
+        other_headers: &[],
+        members: format!(r#""systemInstruction":{system},"contents":[{turns}],"generationConfig":{tuning}"#),
+    })
+}
+
+fn bedrock(model: &str, options: &Parameters, turns: &str, region: &str) -> Result<Preset> {
+    let tuning = json!(tuning(options, "maxTokens", "topP")?);
+    Ok(Preset {
+        host: format!("https://bedrock-runtime.{}.amazonaws.com", uri::query_value(region)),
+        path: format!("model/{}/converse", uri::query_value(model)),
+        key_header: None,
+        other_headers: &[],
+        members: format!(
+            r#""system":[{{"text":{SYSTEM_PROMPT}}}],"messages":[{turns}],"inferenceConfig":{tuning}"#
+        ),
+    })
+}
+
+/// Returns the options that tune a model, under the provider's own names for them.
+fn tuning(options: &Parameters, max_tokens: &str, top_p: &str) -> Result<Map<String, Value>> {
+    let mut tuning = Map::new();
+    for (ours, theirs) in [("max_tokens", max_tokens), ("temperature", "temperature"), ("top_p", top_p)] {
+        if let Some(text) = options.get(ours) {
+            let number: Number = serde_json::from_str(text)
+                .map_err(|_| Error::bad_parameter(ours, text, "expected a number"))?;
+            tuning.insert(theirs.to_owned(), number.into());
+        }
+    }
+    Ok(tuning)
+}
+
+/// Writes members that follow others in an object, so each comes after a comma.
+fn more_members(members: &Map<String, Value>) -> String {
+    members.iter().map(|(name, value)| format!(",\"{name}\":{value}")).collect()
+}
+
+fn owned(pairs: &[(&str, &str)]) -> Parameters {
+    pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
+}
+
 /// People give a server's URL bare, with `/v1`, or whole.
 fn joined(base: &str, path: &str) -> String {
-    let (base, (version, rest)) =
-        (base.trim().trim_end_matches('/'), path.split_once('/').unwrap_or_default());
+    let base = base.trim().trim_end_matches('/');
+    let (version, rest) = path.split_once('/').unwrap_or_default();
     let is_bare = base.split_once("://").is_some_and(|(_, host)| !host.contains('/'));
-    match base.ends_with(rest) {
-        true => base.to_owned(),
-        false if is_bare || version == "model" => format!("{base}/{path}"),
-        false => format!("{base}/{rest}"),
+    if base.ends_with(rest) {
+        base.to_owned()
+    } else if is_bare || version == "model" {
+        format!("{base}/{path}")
+    } else {
+        format!("{base}/{rest}")
     }
 }

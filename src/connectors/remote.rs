@@ -1,231 +1,308 @@
 //! Calls a connector's action: signing, retries, and reading the reply whole or as it streams.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use backon::Retryable;
 use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, StatusCode};
+use http::{HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::connector::{Action, ClientConfig};
-use super::{Connector, Egress, Values};
+use super::client_config::ClientConfig;
+use super::connector::{Action, Connector, Protocol};
+use super::credential::Credential;
+use super::egress::Egress;
+use super::payload::Payload;
+use super::processing::{process_reply, process_request};
+use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
-use crate::core::{limits, sigv4};
-use crate::expr::fields::Parameters;
-use crate::expr::jsonpath::JsonPath;
-use crate::expr::processors::Chain;
-use crate::llm::Interface;
+use crate::core::limits::Limits;
+use crate::core::sigv4;
+use crate::expr::template::Variables;
+use crate::llm::{Interface, StreamAssembler};
+
+/// The names of the built-in post-process functions start with this. Any other is a Painless script.
+pub(super) const BUILT_IN_POST_PROCESS: &str = "connector.post_process.";
 
 /// A connector that is ready to be called.
 #[derive(Clone)]
 pub struct Remote {
     pub connector: Connector,
-    pub credential: Parameters,
+    pub credential: Credential,
     pub egress: Arc<Egress>,
+    pub limits: Limits,
+}
+
+/// One action with its values, and the permit to send it.
+pub(super) struct Invocation<'a> {
+    pub action: &'a Action,
+    pub payload: Payload<'a>,
+    pub effect: Effect,
+    pub permit: &'a Permit,
 }
 
 impl Remote {
-    /// The reply as upstream's `dataAsMap`: after `response_filter`, and always an object.
-    pub async fn call(&self, action: &str, values: &Values) -> Result<Value> {
-        let (action, values) = (self.connector.action(action)?, values.over(&self.connector));
-        super::functions::require_no_script(action, &values)?;
-        as_map(self.fetch(action, &values).await?, &values)
+    /// Checks what has to hold before a connector is stored.
+    pub fn check(&self) -> Result<()> {
+        let connector = &self.connector;
+        if connector.is_mcp() {
+            let url = connector
+                .url
+                .as_deref()
+                .ok_or_else(|| Error::invalid("MCP Connector url is null or blank"))?;
+            return self.egress.require_trusted(url);
+        }
+        if self.credential.is_empty() {
+            return Err(Error::invalid("Connector credential is null or empty list"));
+        }
+        if connector.actions.is_empty() {
+            return Err(Error::invalid("No actions configured for this connector"));
+        }
+        self.signing()?;
+        let nothing = Variables::new(self.limits.template_size);
+        for action in &connector.actions {
+            self.egress.require_trusted(&Payload::new(connector, &nothing).partly_filled(&action.url)?)?;
+        }
+        Ok(())
     }
 
-    /// The same, with each piece of the model's text handed over as it arrives.
-    pub async fn stream(
+    /// Calls any action. masthand cannot know what one sets off, so it counts as a write.
+    pub async fn call(&self, action: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {
+        let action = self.connector.action(action)?;
+        let payload = Payload::new(&self.connector, variables);
+        self.call_whole(&Invocation { action, payload, effect: Effect::Writes, permit }).await
+    }
+
+    /// Returns the method and URL of an action, or `None` for a GET.
+    pub fn write_target(&self, action: &str, variables: &Variables<'_>) -> Result<Option<String>> {
+        let action = self.connector.action(action)?;
+        if action.method == Method::GET.as_str() {
+            return Ok(None);
+        }
+        Ok(Some(format!("{} {}", action.method, Payload::new(&self.connector, variables).url(&action.url)?)))
+    }
+
+    /// Asks the model, and returns its reply after `response_filter`, always as an object.
+    pub async fn ask(&self, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {
+        self.call_whole(&self.prediction(variables, permit)?).await
+    }
+
+    /// Does the same, and hands each piece of the model's text over as it arrives.
+    pub async fn ask_streaming(
         &self,
-        values: &Values,
+        variables: &Variables<'_>,
+        permit: &Permit,
         interface: Interface,
         on_words: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Value> {
-        let (action, values) = (self.connector.action("predict")?, values.over(&self.connector));
-        super::functions::require_no_script(action, &values)?;
-        let mut body: Value = serde_json::from_str(&self.body(action, &values)?).unwrap_or_default();
-        let Some(mut reply) = interface.start_stream(&mut body) else {
-            return as_map(self.fetch(action, &values).await?, &values);
-        };
-        let response = self.send(action, &values, body.to_string()).await?;
-        if !response
-            .headers()
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
-        {
-            return as_map(self.read_json(response).await?, &values);
+        let invocation = self.prediction(variables, permit)?;
+        require_no_script(&invocation)?;
+        let mut request: Value = serde_json::from_str(&body_of(&invocation)?).unwrap_or_default();
+        let assembler =
+            request.as_object_mut().and_then(|request| interface.provider().start_stream(request));
+        let Some(assembler) = assembler else { return self.call_whole(&invocation).await };
+        let response = self.send(&invocation, request.to_string()).await?;
+        let content_type = response.headers().get(CONTENT_TYPE);
+        if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            self.read_stream(response, assembler, on_words).await
+        } else {
+            process_reply(self.read_json(response).await?, &invocation.payload)
         }
-        let mut events = SseStream::new(
-            Limited::new(reqwest::Body::from(response), limits::get().reply_size)
-                .map_err(|error| std::io::Error::other(error.to_string())),
-        );
-        while let Some(event) = events.next().await {
-            let Some(data) =
-                event.map_err(|error| unreachable_service(&error))?.data.filter(|data| data != "[DONE]")
-            else {
-                continue;
-            };
-            let chunk: Value =
-                serde_json::from_str(&self.redact(data)).map_err(|error| unreachable_service(&error))?;
-            if !chunk["error"].is_null() {
-                return Err(Error::new(
-                    Code::BadReply,
-                    format!("Error from remote service: {}", chunk["error"]),
-                ));
-            }
-            reply.add(&chunk).inspect(|words| on_words(words));
-        }
-        reply
-            .finish()
-            .ok_or_else(|| Error::new(Code::BadReply, "The model's stream ended before its answer did."))
     }
 
-    /// `values` already include the connector's own.
-    pub(super) async fn fetch(&self, action: &Action, values: &Values) -> Result<Value> {
-        self.read_json(self.send(action, values, self.body(action, values)?).await?).await
+    /// Asking a model changes nothing, unless its connector asks with a method that is meant to.
+    pub(super) fn prediction<'a>(
+        &'a self,
+        variables: &'a Variables<'a>,
+        permit: &'a Permit,
+    ) -> Result<Invocation<'a>> {
+        let action = self.connector.action("predict")?;
+        let effect = if matches!(action.method.as_str(), "GET" | "POST") {
+            Effect::CallsOutside
+        } else {
+            Effect::Writes
+        };
+        Ok(Invocation { action, payload: Payload::new(&self.connector, variables), effect, permit })
     }
 
-    fn body(&self, action: &Action, values: &Values) -> Result<String> {
-        let body = match &action.request_body {
-            Some(template) => values.body(template)?,
-            None => values.get("http_body").unwrap_or_default().to_owned(),
-        };
-        process(body, values, "input_processors")
+    pub(super) async fn call_whole(&self, invocation: &Invocation<'_>) -> Result<Value> {
+        require_no_script(invocation)?;
+        process_reply(self.fetch(invocation).await?, &invocation.payload)
+    }
+
+    /// Returns the service's reply as it came.
+    pub(super) async fn fetch(&self, invocation: &Invocation<'_>) -> Result<Value> {
+        self.read_json(self.send(invocation, body_of(invocation)?).await?).await
     }
 
     pub(super) fn config(&self) -> ClientConfig {
         self.connector.client_config.clone().unwrap_or_default()
     }
 
-    fn request(&self, action: &Action, values: &Values, body: String) -> Result<reqwest::Request> {
-        let url = values.url(&action.url)?;
-        if Values::default()
-            .over(&self.connector)
-            .url(&action.url)
-            .is_ok_and(|own| own.origin() != url.origin())
-        {
-            return Err(Error::invalid(
-                "A call's parameters cannot change the connector's host, which is sent its credentials.",
-            ));
-        }
-        let mut request = reqwest::Request::new(action.method.parse().unwrap_or_default(), url);
-        *request.headers_mut() = values.headers(&action.headers, &self.connector, &self.credential)?;
-        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-        *request.body_mut() = (!body.is_empty()).then(|| body.into());
-        if let Some((region, service)) = self.connector.aws_scope(&self.credential)? {
-            let [access, secret, token] =
-                ["access_key", "secret_key", "session_token"].map(|name| self.credential.get(name).cloned());
-            let keys = sigv4::Keys::new(
-                access.unwrap_or_default(),
-                secret.unwrap_or_default(),
-                token,
-                None,
-                "masthand",
-            );
-            sigv4::sign(&mut request, keys, region, service)
-                .map_err(|error| Error::invalid(format!("Cannot sign the request: {error}")))?;
-        }
-        Ok(request)
-    }
+    /// Returns a response whose status is a success, trying again after failures that may pass.
+    async fn send(&self, invocation: &Invocation<'_>, body: String) -> Result<reqwest::Response> {
+        let Invocation { action, payload, effect, permit } = invocation;
+        let method: Method = action.method.parse().unwrap_or_default();
+        let url = payload.url(&action.url)?;
+        let config = self.config();
+        let client = self.egress.client(&url, &config)?;
+        let mut headers = payload.headers(&action.headers, &self.credential)?;
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        permit.admit(Call {
+            effect: *effect,
+            destination: url.host_str().unwrap_or_default().to_owned(),
+            method: method.clone(),
+            path: self.credential.redact(url.path().to_owned()),
+        })?;
 
-    /// Resolves with a response whose status is a success.
-    async fn send(&self, action: &Action, values: &Values, body: String) -> Result<reqwest::Response> {
-        let (config, started, mut retries) = (self.config(), Instant::now(), 0);
-        loop {
-            let request = self.request(action, values, body.clone())?;
-            let error = match self.egress.client(request.url(), &config)?.execute(request).await {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => {
-                    let status = Some(response.status())
-                        .filter(|status| status.as_u16() >= 400)
-                        .unwrap_or(StatusCode::BAD_GATEWAY);
-                    let said: String =
-                        self.read(response).await.unwrap_or_default().chars().take(2000).collect();
-                    Error::relayed(status, format!("Error from remote service: {said}"))
-                }
-                Err(error) => unreachable_service(&error.without_url()),
-            };
-            let pause = backoff(&config, retries);
-            let passing = error.status == StatusCode::TOO_MANY_REQUESTS || error.status.is_server_error();
-            if !passing
-                || i64::from(retries) == config.max_retry_times
-                || (started.elapsed() + pause).as_secs() >= config.retry_timeout_seconds
-            {
-                return Err(error);
+        let attempt = || async {
+            let mut request = reqwest::Request::new(method.clone(), url.clone());
+            *request.headers_mut() = headers.clone();
+            *request.body_mut() = (!body.is_empty()).then(|| body.clone().into());
+            if let Some(Signing { keys, region, service }) = self.signing()? {
+                sigv4::sign(&mut request, keys, region, service)
+                    .map_err(|error| Error::invalid(format!("Cannot sign the request: {error}")))?;
             }
-            tokio::time::sleep(pause).await;
-            retries += 1;
-        }
+            let response =
+                client.execute(request).await.map_err(|error| unreachable_service(&error.without_url()))?;
+            self.require_success(response).await
+        };
+        let started = Instant::now();
+        let may_pass = |error: &Error| {
+            (error.status == StatusCode::TOO_MANY_REQUESTS || error.status.is_server_error())
+                && started.elapsed().as_secs() < config.retry_timeout_seconds
+        };
+        attempt.retry(config.backoff()).when(may_pass).await
     }
 
-    async fn read(&self, response: reqwest::Response) -> Result<String> {
-        let body = Limited::new(reqwest::Body::from(response), limits::get().reply_size).collect().await;
-        Ok(self.redact(
-            String::from_utf8_lossy(&body.map_err(|error| unreachable_service(&*error))?.to_bytes())
-                .into_owned(),
-        ))
+    /// Returns what requests are signed with, if they are signed.
+    fn signing(&self) -> Result<Option<Signing<'_>>> {
+        if self.connector.protocol != Protocol::AwsSigv4 {
+            return Ok(None);
+        }
+        let secret = |name| self.credential.expose(name);
+        let (Some(access_key), Some(secret_key)) = (secret("access_key"), secret("secret_key")) else {
+            return Err(Error::invalid("Missing credential: give access_key and secret_key"));
+        };
+        let setting = |name: &'static str| {
+            let value = self.connector.parameters.get(name).map(String::as_str).or(secret(name));
+            value.ok_or_else(|| Error::invalid(format!("Missing {}", name.replace('_', " "))))
+        };
+        let token = secret("session_token").map(str::to_owned);
+        let keys = sigv4::Keys::new(access_key, secret_key, token, None, "masthand");
+        Ok(Some(Signing { keys, region: setting("region")?, service: setting("service_name")? }))
+    }
+
+    async fn require_success(&self, response: reqwest::Response) -> Result<reqwest::Response> {
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let quoted: String = self.read_text(response).await.unwrap_or_default().chars().take(2000).collect();
+        let message = format!("Error from remote service: {quoted}");
+        Err(if status.as_u16() >= 400 {
+            Error::relayed(status, message)
+        } else {
+            Error::new(Code::BadReply, message)
+        })
+    }
+
+    async fn read_text(&self, response: reqwest::Response) -> Result<String> {
+        let body = Limited::new(reqwest::Body::from(response), self.limits.reply_size).collect().await;
+        let bytes = body.map_err(|error| unreachable_service(&*error))?.to_bytes();
+        Ok(self.credential.redact(String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     async fn read_json(&self, response: reqwest::Response) -> Result<Value> {
-        match self.read(response).await? {
-            text if text.trim().is_empty() => {
-                Err(Error::new(Code::BadReply, "Remote service returned empty response body"))
+        let text = self.read_text(response).await?;
+        if text.trim().is_empty() {
+            return Err(Error::new(Code::BadReply, "Remote service returned empty response body"));
+        }
+        Ok(serde_json::from_str(&text).unwrap_or(text.into()))
+    }
+
+    async fn read_stream(
+        &self,
+        response: reqwest::Response,
+        mut assembler: Box<dyn StreamAssembler>,
+        on_words: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Value> {
+        let body = Limited::new(reqwest::Body::from(response), self.limits.reply_size);
+        let mut events = SseStream::new(body.map_err(|error| std::io::Error::other(error.to_string())));
+        while let Some(event) = events.next().await {
+            let event = event.map_err(|error| unreachable_service(&error))?;
+            let Some(data) = event.data.filter(|data| data != "[DONE]") else { continue };
+            let chunk: Value = serde_json::from_str(&self.credential.redact(data))
+                .map_err(|error| unreachable_service(&error))?;
+            if !chunk["error"].is_null() {
+                return Err(Error::new(
+                    Code::BadReply,
+                    format!("Error from remote service: {}", chunk["error"]),
+                ));
             }
-            text => Ok(serde_json::from_str(&text).unwrap_or(text.into())),
+            if let Some(words) = assembler.add(&chunk) {
+                on_words(words);
+            }
+        }
+        assembler
+            .finish()
+            .ok_or_else(|| Error::new(Code::BadReply, "The model's stream ended before its answer did."))
+    }
+}
+
+struct Signing<'a> {
+    keys: sigv4::Keys,
+    region: &'a str,
+    service: &'a str,
+}
+
+fn body_of(Invocation { action, payload, .. }: &Invocation) -> Result<String> {
+    let body = match &action.request_body {
+        Some(template) => payload.body(template)?,
+        None => payload.get("http_body").unwrap_or_default().to_owned(),
+    };
+    process_request(body, payload)
+}
+
+/// A pre-process script is skipped for a call with plain parameters, unless the call asks for it.
+fn require_no_script(Invocation { action, payload, .. }: &Invocation) -> Result<()> {
+    let is_asked_for = payload.get("pre_process_function.process_remote_inference_input") == Some("true");
+    match (&action.pre_process_function, &action.post_process_function) {
+        (Some(function), _) if is_asked_for => Err(unsupported_function("pre_process_function", function)),
+        (_, Some(function)) if !function.starts_with(BUILT_IN_POST_PROCESS) => {
+            Err(unsupported_function("post_process_function", function))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn unsupported_function(field: &str, function: &str) -> Error {
+    if function.starts_with("connector.") {
+        return Error::bad_parameter(field, function, "masthand lacks this built-in function");
+    }
+    Error::invalid(format!(
+        "The connector's {field} is a Painless script, which masthand cannot run. Use a built-in function, response_filter or output_processors."
+    ))
+}
+
+/// A refusal by the rules on where calls may go keeps its own words.
+fn unreachable_service(error: &(dyn std::error::Error + 'static)) -> Error {
+    let mut cause = error;
+    loop {
+        if let Some(refusal) = cause.downcast_ref::<Error>() {
+            return refusal.clone();
+        }
+        match cause.source() {
+            Some(deeper) => cause = deeper,
+            None => {
+                return Error::new(
+                    Code::RemoteUnreachable,
+                    format!("Error communicating with remote model: {cause}"),
+                );
+            }
         }
     }
-
-    /// Services quote a key that they refuse. A short value is a stand-in, and would match ordinary words.
-    pub(super) fn redact(&self, text: String) -> String {
-        let secrets = self.credential.iter().filter(|(name, value)| {
-            value.trim().len() >= 8 && !["region", "service_name"].contains(&name.as_str())
-        });
-        secrets.fold(text, |text, (_, secret)| text.replace(secret.trim(), "[redacted]"))
-    }
-}
-
-/// A refusal of the egress's keeps its own words.
-pub(super) fn unreachable_service(error: &(dyn std::error::Error + 'static)) -> Error {
-    let causes: Vec<_> = std::iter::successors(Some(error), |error| error.source()).collect();
-    causes.iter().find_map(|cause| cause.downcast_ref::<Error>().cloned()).unwrap_or_else(|| {
-        Error::new(
-            Code::RemoteUnreachable,
-            format!("Error communicating with remote model: {}", causes[causes.len() - 1]),
-        )
-    })
-}
-
-fn backoff(config: &ClientConfig, retries: u32) -> Duration {
-    let base = Duration::from_millis(config.retry_backoff_millis);
-    let (grown, chance) =
-        (base.saturating_mul(1 << retries.min(16)), (RandomState::new().hash_one(0) % 1000) as f64 / 1000.0);
-    match config.retry_backoff_policy.as_str() {
-        "exponential_equal_jitter" => grown.mul_f64(0.5 + chance / 2.0),
-        "exponential_full_jitter" => grown.mul_f64(chance),
-        _ => base,
-    }
-}
-
-fn process(text: String, values: &Values, chain: &str) -> Result<String> {
-    let Some(settings) = values.get(chain) else { return Ok(text) };
-    let failed = |why: String| Error::bad_parameter(chain, settings, why);
-    let settings = serde_json::from_str(settings).map_err(|error| failed(error.to_string()))?;
-    Chain::parse(&settings).map_err(failed)?.run(text).map_err(|why| failed(why.to_owned()))
-}
-
-fn as_map(mut reply: Value, values: &Values) -> Result<Value> {
-    if let Some(source) = values.get("response_filter") {
-        let path: JsonPath =
-            source.parse().map_err(|why| Error::bad_parameter("response_filter", source, why))?;
-        reply = path.select(&reply).map(|part| part.to_value()).unwrap_or(reply.clone());
-    }
-    if values.get("output_processors").is_some() {
-        let text = process(crate::expr::json::to_text(&reply), values, "output_processors")?;
-        reply = serde_json::from_str::<Vec<Value>>(&text).map_or(text.into(), Value::from);
-    }
-    let inside =
-        reply.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).filter(Value::is_object);
-    Ok(if reply.is_object() { reply } else { inside.unwrap_or_else(|| json!({"response": reply})) })
 }

@@ -2,7 +2,9 @@
 
 pub mod agents;
 mod caller;
+pub mod mcp_tools;
 pub mod memories;
 pub mod models;
+mod typed;
 
 pub use caller::{Caller, Role};

@@ -1,3 +1,148 @@
-//! Registered agents.
+//! The registered agents: those in the store, and those that come from files.
 
-pub mod definition;
+mod definition;
+mod fields;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use definition::{AgentType, Definition, ToolSpec};
+pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, STEP_KEYS, StepFields};
+use serde_json::{Value, json};
+
+use super::caller::Caller;
+use super::typed;
+use crate::core::error::{Error, Result, excerpt};
+use crate::core::owner::Owner;
+use crate::expr::query::{Kind, Mapping};
+use crate::store::{Collection, Matches, Record, Revision, Store};
+
+const AGENTS_ON_A_PAGE: usize = 50;
+
+const MAPPING: Mapping = &[
+    ("name", Kind::Text),
+    ("type", Kind::Keyword),
+    ("description", Kind::Text),
+    ("app_type", Kind::Keyword),
+    ("is_hidden", Kind::Keyword),
+    ("created_time", Kind::Date),
+    ("last_updated_time", Kind::Date),
+    ("llm", Kind::Flat),
+    ("tools", Kind::Flat),
+    ("parameters", Kind::Flat),
+    ("memory", Kind::Flat),
+];
+
+pub struct Agents {
+    store: Arc<dyn Store>,
+    /// The agents from files, by ID. They outrank stored agents, and cannot be changed.
+    from_files: BTreeMap<String, Record>,
+}
+
+pub struct RegisteredAgent {
+    pub id: String,
+    pub owner: Owner,
+    pub definition: Definition,
+}
+
+/// Some of the agents, and the ID after which there may be more.
+pub struct AgentPage<T> {
+    pub agents: Vec<T>,
+    pub next: Option<String>,
+}
+
+pub fn agent_not_found(id: &str) -> Error {
+    Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)))
+}
+
+impl Agents {
+    pub fn new(store: Arc<dyn Store>, from_files: impl IntoIterator<Item = (String, Definition)>) -> Self {
+        let record = |(id, definition): (String, Definition)| {
+            (id.clone(), Record { id, ..Record::new(json!(definition)) })
+        };
+        Self { store, from_files: from_files.into_iter().map(record).collect() }
+    }
+
+    /// Returns the new agent's ID.
+    pub async fn insert(&self, definition: &Definition, caller: &Caller) -> Result<String> {
+        caller.require_author()?;
+        self.store.insert(Collection::Agents, caller.record(json!(definition))).await
+    }
+
+    pub async fn get(&self, id: &str, caller: &Caller) -> Result<RegisteredAgent> {
+        caller.require_stored_access()?;
+        let record = match self.from_files.get(id) {
+            Some(record) => Some(record.clone()),
+            None => self.store.get(Collection::Agents, id).await?,
+        };
+        registered(record.filter(|record| caller.may_use(&record.owner)).ok_or_else(|| agent_not_found(id))?)
+    }
+
+    /// Fails unless the agent exists and the caller may change it.
+    pub async fn require_changeable(&self, id: &str, caller: &Caller) -> Result<()> {
+        self.require_stored(id)?;
+        caller.require_owner(&self.get(id, caller).await?.owner, "An agent")
+    }
+
+    /// `change` is called again if another write gets in between.
+    pub async fn update(
+        &self,
+        id: &str,
+        caller: &Caller,
+        change: impl Fn(Definition) -> Result<Definition>,
+    ) -> Result<Revision> {
+        self.require_stored(id)?;
+        let updated = self.store.update(Collection::Agents, id, |record| {
+            caller.require_owner(&record.owner, "An agent")?;
+            typed::change(record, &change)
+        });
+        updated.await?.ok_or_else(|| Error::not_found(format!("Failed to get agent with ID {}", excerpt(id))))
+    }
+
+    pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
+        self.require_stored(id)?;
+        let missing = || Error::not_found("Fail to find ml agent");
+        let record = self.store.get(Collection::Agents, id).await?.ok_or_else(missing)?;
+        caller.require_owner(&record.owner, "An agent")?;
+        self.store.delete(Collection::Agents, id).await?.ok_or_else(missing)
+    }
+
+    pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
+        let visible = |record: Record| caller.may_use(&record.owner).then_some(record);
+        let from_files = self.from_files.values().cloned();
+        self.store.search_with(from_files, Collection::Agents, None, (request, MAPPING), visible).await
+    }
+
+    /// Returns the agents whose IDs come after `after`. The first page starts with those from files.
+    pub async fn page(&self, after: &str, caller: &Caller) -> Result<AgentPage<RegisteredAgent>> {
+        caller.require_stored_access()?;
+        let mut stored = Vec::new();
+        let mut position = after.to_owned();
+        while stored.len() <= AGENTS_ON_A_PAGE {
+            let batch = self.store.scan(Collection::Agents, None, &position).await?;
+            let Some(last) = batch.last() else { break };
+            position = last.id.clone();
+            stored.extend(batch);
+        }
+        let has_more = stored.len() > AGENTS_ON_A_PAGE;
+        stored.truncate(AGENTS_ON_A_PAGE);
+        let next = stored.last().filter(|_| has_more).map(|last| last.id.clone());
+
+        let from_files = self.from_files.values().filter(|_| after.is_empty()).cloned();
+        let visible = from_files.chain(stored).filter(|record| caller.may_use(&record.owner));
+        Ok(AgentPage { agents: visible.filter_map(|record| registered(record).ok()).collect(), next })
+    }
+
+    fn require_stored(&self, id: &str) -> Result<()> {
+        if self.from_files.contains_key(id) {
+            return Err(Error::forbidden(format!(
+                "The agent [{id}] comes from a file in --agents. Change the file, and restart."
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn registered(record: Record) -> Result<RegisteredAgent> {
+    Ok(RegisteredAgent { definition: typed::read(&record)?, id: record.id, owner: record.owner })
+}

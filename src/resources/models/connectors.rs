@@ -1,126 +1,134 @@
 //! Stored connectors, alone or inside a model.
 
-use serde_json::{Value, json};
+use std::sync::Arc;
 
-use super::registry::DEPLOYED;
-use super::{Models, Resource, SEALED};
-use crate::connectors::{Connector, Egress, McpClient, Remote};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::model::Model;
+use super::settings::Feature;
+use super::{Models, Resource};
+use crate::connectors::{Connector, ConnectorFields, Credential, Egress, McpClient, Remote};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::{Fields, Parameters};
-use crate::resources::Caller;
+use crate::core::id::new_id;
+use crate::resources::caller::Caller;
+use crate::resources::typed;
 use crate::store::{Collection, Record, Revision};
 
-fn stored(document: &Value) -> Result<Connector> {
-    serde::Deserialize::deserialize(document)
-        .map_err(|error| Error::internal(format!("The stored connector cannot be read: {error}")))
-}
-
-fn still_used(code: Code, models: &[Record], remedy: &str) -> Result<()> {
-    let ids: Vec<_> = models.iter().map(|model| model.id.as_str()).collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    Err(Error::new(
-        code,
-        format!(
-            "{} models are still using this connector, please {remedy} the models first: [{}]",
-            ids.len(),
-            ids.join(", ")
-        ),
-    ))
+/// A connector with its credential, which is encrypted for the record that holds them.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredConnector {
+    #[serde(flatten)]
+    pub connector: Connector,
+    pub credential: Option<String>,
 }
 
 impl Models {
-    /// Checks a connector, and seals its credential for the record that will hold it.
-    pub(super) fn sealed(
-        &self,
-        connector: &Connector,
-        credential: &Parameters,
-        record: &str,
-        egress: &Egress,
-    ) -> Result<Value> {
-        connector.check(credential, egress)?;
-        Ok(if credential.is_empty() {
-            Value::Null
-        } else {
-            self.cipher()?.encrypt(&json!(credential).to_string(), record)?.into()
-        })
-    }
-
-    fn credential(&self, id: &str, body: &Value) -> Result<Parameters> {
-        let Some(sealed) = body[SEALED].as_str() else { return Ok(Parameters::new()) };
-        let opened = self.cipher()?.decrypt(sealed, id).and_then(|text| serde_json::from_str(&text).ok());
-        opened.ok_or_else(|| Error::internal("The credential was encrypted with another secret_key. Use that key, or set the credential again."))
-    }
-
-    fn cipher(&self) -> Result<&crate::core::cipher::Cipher> {
-        self.settings.cipher.as_ref().ok_or_else(|| Error::internal("Credentials need a key to encrypt them. Give every replica the same secret_key in its settings."))
-    }
-
-    pub async fn create_connector(&self, request: &Value, caller: &Caller) -> Result<String> {
+    pub async fn create_connector(&self, fields: ConnectorFields, caller: &Caller) -> Result<String> {
         caller.require_author()?;
-        let fields = Fields::of("the request body", request)?;
-        if fields.flag("dry_run")? {
+        if fields.is_dry_run()? {
             return Ok("dryRunConnector".to_owned());
         }
-        let connector = Connector::parse(fields)?;
-        let mut record = caller.record(json!(connector));
-        record.body[SEALED] =
-            self.sealed(&connector, &fields.parameters("credential")?, &record.id, &*self.egress().await?)?;
-        self.store.insert(Collection::Connectors, record).await
-    }
-
-    /// A connector with these changes, and its sealed credential. `body` is the record that holds it.
-    pub(super) fn revised(
-        &self,
-        document: &Value,
-        (id, body): (&str, &Value),
-        changes: Fields,
-        egress: &Egress,
-    ) -> Result<(Value, Value)> {
-        let connector = stored(document)?.updated(changes)?;
-        let credential = if changes.get("credential").is_some() {
-            changes.parameters("credential")?
-        } else {
-            self.credential(id, body)?
-        };
-        Ok((json!(connector), self.sealed(&connector, &credential, id, egress)?))
-    }
-
-    pub(super) async fn update_connector(&self, id: &str, changes: Fields<'_>) -> Result<Revision> {
-        let mut users = self.models_with("connector_id", id).await?;
-        users.retain(|model| model.body["model_state"] == DEPLOYED);
-        still_used(Code::Rejected, &users, "undeploy")?;
-        let egress = self.egress().await?;
-        self.change(Resource::Connector, id, |body| {
-            let (document, sealed) = self.revised(body, (id, body), changes, &egress)?;
-            *body = document;
-            body[SEALED] = sealed;
-            Ok(())
-        })
-        .await
-    }
-
-    pub(super) async fn require_unused_connector(&self, id: &str) -> Result<()> {
-        still_used(Code::InUse, &self.models_with("connector_id", id).await?, "delete or update")
-    }
-
-    /// `document` is the connector in `record`.
-    pub(super) async fn opened(&self, document: &Value, record: &Record) -> Result<Remote> {
-        Ok(Remote {
-            connector: stored(document)?,
-            credential: self.credential(&record.id, &record.body)?,
-            egress: self.egress().await?,
-        })
+        let id = new_id();
+        let credential = fields.credential().unwrap_or_default();
+        let stored =
+            self.checked_and_encrypted(Connector::new(fields)?, credential, &id, &self.egress().await?)?;
+        self.store.insert(Collection::Connectors, Record { id, ..caller.record(json!(stored)) }).await
     }
 
     pub async fn remote(&self, id: &str, caller: &Caller) -> Result<Remote> {
-        let record = self.find(Resource::Connector, id, caller).await?;
-        self.opened(&record.body, &record).await
+        let stored: StoredConnector = typed::read(&self.find(Resource::Connector, id, caller).await?)?;
+        let credential = self.decrypted(stored.credential.as_deref(), id)?;
+        Ok(self.remote_of(stored.connector, credential, self.egress().await?))
     }
 
     pub async fn mcp_client(&self, id: &str, caller: &Caller) -> Result<McpClient> {
-        self.require_switched_on("mcp_connector_enabled", "The MCP connector").await?;
+        self.require_switched_on(Feature::McpConnector).await?;
         self.remote(id, caller).await?.connect_mcp().await
     }
+
+    pub(super) async fn update_connector(&self, id: &str, changes: ConnectorFields) -> Result<Revision> {
+        let is_deployed_user =
+            |model: &Model| model.connector_id.as_deref() == Some(id) && model.is_deployed();
+        require_no_users(
+            &self.ids_where(Resource::Model, is_deployed_user).await?,
+            Code::Rejected,
+            "undeploy",
+        )?;
+        let egress = self.egress().await?;
+        self.change(Resource::Connector, id, |stored| self.with_changes(stored, changes.clone(), id, &egress))
+            .await
+    }
+
+    pub(super) async fn require_unused_connector(&self, id: &str) -> Result<()> {
+        let is_user = |model: &Model| model.connector_id.as_deref() == Some(id);
+        require_no_users(&self.ids_where(Resource::Model, is_user).await?, Code::InUse, "delete or update")
+    }
+
+    /// Fails unless the connector exists and can make predictions.
+    pub(super) async fn require_predicting(&self, id: &str, caller: &Caller) -> Result<()> {
+        let stored: StoredConnector = typed::read(&self.find(Resource::Connector, id, caller).await?)?;
+        if stored.connector.actions.is_empty() {
+            return Err(Error::invalid("Cannot Create a Model from MCP Connector"));
+        }
+        Ok(())
+    }
+
+    /// `record` is the ID of the connector, or of the model that holds it.
+    pub(super) fn with_changes(
+        &self,
+        stored: StoredConnector,
+        changes: ConnectorFields,
+        record: &str,
+        egress: &Arc<Egress>,
+    ) -> Result<StoredConnector> {
+        let credential = match changes.credential() {
+            Some(credential) => credential,
+            None => self.decrypted(stored.credential.as_deref(), record)?,
+        };
+        self.checked_and_encrypted(stored.connector.updated(changes)?, credential, record, egress)
+    }
+
+    pub(super) fn checked_and_encrypted(
+        &self,
+        connector: Connector,
+        credential: Credential,
+        record: &str,
+        egress: &Arc<Egress>,
+    ) -> Result<StoredConnector> {
+        let remote = self.remote_of(connector, credential, egress.clone());
+        remote.check()?;
+        let credential = if remote.credential.is_empty() {
+            None
+        } else {
+            Some(remote.credential.encrypt(self.settings.cipher.as_ref(), record)?)
+        };
+        Ok(StoredConnector { connector: remote.connector, credential })
+    }
+
+    pub(super) fn decrypted(&self, credential: Option<&str>, record: &str) -> Result<Credential> {
+        let Some(encrypted) = credential else { return Ok(Credential::default()) };
+        Credential::decrypt(encrypted, self.settings.cipher.as_ref(), record)
+    }
+
+    pub(super) fn remote_of(
+        &self,
+        connector: Connector,
+        credential: Credential,
+        egress: Arc<Egress>,
+    ) -> Remote {
+        Remote { connector, credential, egress, limits: self.limits }
+    }
+}
+
+fn require_no_users(models: &[String], code: Code, remedy: &str) -> Result<()> {
+    if models.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "{} models are still using this connector, please {remedy} the models first: [{}]",
+        models.len(),
+        models.join(", ")
+    );
+    Err(Error::new(code, message))
 }

@@ -1,99 +1,132 @@
 //! Model groups, which number the versions of a model.
 
-use serde_json::{Value, json};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Models, Resource, now};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use serde_with::{serde_as, skip_serializing_none};
+
+use super::model::Model;
+use super::{Models, Resource};
 use crate::connectors::require_plain_text;
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::Fields;
-use crate::resources::Caller;
+use crate::expr::lenient::Text;
+use crate::resources::caller::Caller;
+use crate::resources::typed::now_in_millis;
 use crate::store::{Collection, Revision};
 
+#[skip_serializing_none]
+#[derive(Serialize, Deserialize)]
+struct Group {
+    name: String,
+    latest_version: u64,
+    access: String,
+    created_time: i64,
+    last_updated_time: i64,
+    description: Option<String>,
+}
+
+#[serde_as]
+#[derive(Deserialize)]
+pub struct GroupFields {
+    #[serde_as(as = "Option<Text>")]
+    name: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    description: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    access_mode: Option<String>,
+    backend_roles: Option<Value>,
+}
+
+/// A model's place in a group.
+#[derive(Clone)]
+pub(super) struct Membership {
+    pub group_id: String,
+    pub version: u64,
+}
+
 impl Models {
-    async fn group_named(&self, name: &str) -> Result<Option<String>> {
-        Ok(self
-            .store
-            .all(Collection::ModelGroups, |group| group.body["name"] == name)
-            .await?
-            .pop()
-            .map(|group| group.id))
-    }
-
-    async fn require_free_name(&self, name: &str, except: &str) -> Result<()> {
-        match self.group_named(name).await?.filter(|id| id != except) {
-            Some(id) => Err(Error::invalid(format!(
-                "The name you provided is already being used by a model group with ID: {id}."
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    pub async fn register_group(&self, request: &Value, caller: &Caller) -> Result<String> {
+    pub async fn register_group(&self, fields: GroupFields, caller: &Caller) -> Result<String> {
         caller.require_author()?;
-        let fields = Fields::of("the request body", request)?;
-        let name = fields.text("name")?.ok_or_else(|| Error::invalid("model group name is null"))?;
-        require_plain_text("Model group", fields)?;
-        if fields.text("access_mode")?.is_some_and(|mode| !mode.eq_ignore_ascii_case("public"))
-            || fields.get("backend_roles").is_some()
-        {
+        let name = fields.name.ok_or_else(|| Error::invalid("model group name is null"))?;
+        require_plain_text("Model group", Some(&name), fields.description.as_deref())?;
+        let is_restricted = fields.access_mode.is_some_and(|mode| !mode.eq_ignore_ascii_case("public"));
+        if is_restricted || fields.backend_roles.is_some() {
             return Err(Error::invalid(
                 "You cannot specify model access control parameters: everyone who may use agents may use a model.",
             ));
         }
         let _changing = self.changing.lock().await;
-        self.require_free_name(&name, "").await?;
-        self.insert_group(&name, fields.text("description")?, caller).await
+        self.require_free_name(&name, None).await?;
+        self.insert_group(name, fields.description, caller).await
     }
 
-    async fn insert_group(&self, name: &str, description: Option<String>, caller: &Caller) -> Result<String> {
-        let mut group = json!({"name": name, "latest_version": 0, "access": "public", "created_time": now(), "last_updated_time": now()});
-        description.into_iter().for_each(|text| group["description"] = text.into());
-        self.store.insert(Collection::ModelGroups, caller.record(group)).await
-    }
-
-    /// The group's ID and its new latest version. Without an ID, the group is the one named like the model.
-    pub(super) async fn join_group(
-        &self,
-        id: Option<String>,
-        model_name: &str,
-        caller: &Caller,
-    ) -> Result<(String, u64)> {
-        let id = match id {
-            Some(id) => self.find(Resource::Group, &id, caller).await?.id,
-            None => match self.group_named(model_name).await? {
-                Some(id) => id,
-                None => self.insert_group(model_name, None, caller).await?,
-            },
-        };
-        let version = std::sync::atomic::AtomicU64::new(0);
-        self.change(Resource::Group, &id, |group| {
-            let next = group["latest_version"].as_u64().unwrap_or(0) + 1;
-            version.store(next, std::sync::atomic::Ordering::Relaxed);
-            group["latest_version"] = next.into();
-            Ok(())
-        })
-        .await?;
-        Ok((id, version.into_inner()))
-    }
-
-    pub(super) async fn update_group(&self, id: &str, changes: Fields<'_>) -> Result<Revision> {
-        require_plain_text("Model group", changes)?;
-        if let Some(name) = changes.text("name")? {
-            self.require_free_name(&name, id).await?;
+    /// Returns the ID of the group that is named like a model, which is made if there is none.
+    pub(super) async fn group_for(&self, model_name: &str, caller: &Caller) -> Result<String> {
+        match self.group_named(model_name).await? {
+            Some(id) => Ok(id),
+            None => self.insert_group(model_name.to_owned(), None, caller).await,
         }
-        self.change(Resource::Group, id, |group| {
-            for field in ["name", "description"] {
-                changes.text(field)?.into_iter().for_each(|text| group[field] = text.into());
-            }
-            Ok(())
-        })
-        .await
+    }
+
+    /// Takes the group's next version.
+    pub(super) async fn join_group(&self, group_id: String) -> Result<Membership> {
+        let version = AtomicU64::new(0);
+        let count_up = |group: Group| {
+            let latest_version = group.latest_version + 1;
+            version.store(latest_version, Ordering::Relaxed);
+            Ok(Group { latest_version, last_updated_time: now_in_millis(), ..group })
+        };
+        self.change(Resource::Group, &group_id, count_up).await?;
+        Ok(Membership { group_id, version: version.into_inner() })
+    }
+
+    pub(super) async fn update_group(&self, id: &str, changes: GroupFields) -> Result<Revision> {
+        require_plain_text("Model group", changes.name.as_deref(), changes.description.as_deref())?;
+        if let Some(name) = &changes.name {
+            self.require_free_name(name, Some(id)).await?;
+        }
+        let change = |group: Group| {
+            Ok(Group {
+                name: changes.name.clone().unwrap_or(group.name),
+                description: changes.description.clone().or(group.description),
+                last_updated_time: now_in_millis(),
+                ..group
+            })
+        };
+        self.change(Resource::Group, id, change).await
     }
 
     pub(super) async fn require_empty_group(&self, id: &str) -> Result<()> {
-        if self.models_with("model_group_id", id).await?.is_empty() {
+        if self.ids_where(Resource::Model, |model: &Model| model.model_group_id == id).await?.is_empty() {
             return Ok(());
         }
         Err(Error::new(Code::InUse, "Cannot delete the model group when it has associated model versions"))
+    }
+
+    async fn group_named(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.ids_where(Resource::Group, |group: &Group| group.name == name).await?.pop())
+    }
+
+    async fn require_free_name(&self, name: &str, own_id: Option<&str>) -> Result<()> {
+        match self.group_named(name).await? {
+            Some(id) if own_id != Some(&id) => Err(Error::invalid(format!(
+                "The name you provided is already being used by a model group with ID: {id}."
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    async fn insert_group(
+        &self,
+        name: String,
+        description: Option<String>,
+        caller: &Caller,
+    ) -> Result<String> {
+        let now = now_in_millis();
+        let access = "public".to_owned();
+        let group =
+            Group { name, latest_version: 0, access, created_time: now, last_updated_time: now, description };
+        self.store.insert(Collection::ModelGroups, caller.record(json!(group))).await
     }
 }

@@ -1,27 +1,34 @@
-//! Connectors, remote models and model groups as stored resources. A credential is a sealed
-//! member of its record, which no reply and no search sees.
+//! Connectors, remote models and model groups. A credential is an encrypted member of its record,
+//! which no reply and no search sees.
 
+mod callable;
 mod connectors;
 mod groups;
-mod ready;
+mod model;
+mod rate_limit;
 mod registry;
+mod schema;
 mod settings;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
-pub use ready::{DEFAULT, Model};
+pub use callable::{CallableModel, DEFAULT_MODEL};
+use rate_limit::RateLimits;
+pub use registry::ProviderModel;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use settings::{Feature, SettingChange};
 
+use super::caller::Caller;
+use super::typed;
 use crate::connectors::{Egress, Remote};
 use crate::core::cipher::Cipher;
 use crate::core::error::{Error, Result, excerpt};
+use crate::core::limits::Limits;
+use crate::expr::lenient;
 use crate::expr::query::{Kind, Mapping};
-use crate::resources::Caller;
 use crate::store::{Collection, Matches, Record, Revision, Store};
-
-const SEALED: &str = "credential";
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
@@ -44,24 +51,23 @@ const MAPPING: Mapping = &[
 ];
 
 /// What the operator's own settings say about models.
-#[derive(Default)]
 pub struct ModelSettings {
     pub cipher: Option<Cipher>,
-    /// If set, these beat what an admin sets through the API.
+    /// This and `private_endpoints` outrank what an admin sets through the API.
     pub trusted_endpoints: Option<Vec<String>>,
     pub private_endpoints: Option<bool>,
-    /// The model named [`DEFAULT`].
+    /// The model that has the ID [`DEFAULT_MODEL`].
     pub default: Option<Remote>,
 }
 
 pub struct Models {
     store: Arc<dyn Store>,
     settings: ModelSettings,
-    /// Kept for its connections, until what is trusted changes.
+    limits: Limits,
+    /// This is kept for its connections, until what is trusted changes.
     egress: Mutex<Option<Arc<Egress>>>,
-    /// When each rate-limited model may next be called.
-    next_calls: Arc<Mutex<HashMap<String, Instant>>>,
-    /// Held while a change checks one record and writes another.
+    rate_limits: RateLimits,
+    /// This is held while a change checks one record and writes another.
     changing: tokio::sync::Mutex<()>,
 }
 
@@ -89,7 +95,7 @@ impl Resource {
         }
     }
 
-    fn missing(self, id: &str) -> Error {
+    fn not_found(self, id: &str) -> Error {
         Error::not_found(format!(
             "Failed to find {0} with the provided {0} id: {1}",
             self.noun(),
@@ -98,62 +104,29 @@ impl Resource {
     }
 }
 
-fn now() -> Value {
-    jiff::Timestamp::now().as_millisecond().into()
-}
-
 fn without_credential(mut record: Record) -> Record {
-    record.body.as_object_mut().map(|members| members.shift_remove(SEALED));
+    if let Some(members) = record.body.as_object_mut() {
+        members.shift_remove("credential");
+    }
     record
 }
 
 impl Models {
-    pub fn new(store: Arc<dyn Store>, settings: ModelSettings) -> Self {
+    pub fn new(store: Arc<dyn Store>, settings: ModelSettings, limits: Limits) -> Self {
         Self {
             store,
             settings,
+            limits,
             egress: Mutex::default(),
-            next_calls: Arc::default(),
+            rate_limits: RateLimits::default(),
             changing: tokio::sync::Mutex::default(),
         }
     }
 
-    async fn find(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {
-        caller.require_stored_access()?;
-        self.store
-            .get(resource.collection(), id)
-            .await?
-            .filter(|record| caller.may_use(&record.owner))
-            .ok_or_else(|| resource.missing(id))
-    }
-
-    async fn find_own(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {
-        let record = self.find(resource, id, caller).await?;
-        caller.require_owner(&record.owner, &format!("A {}", resource.noun())).map(|()| record)
-    }
-
-    async fn change(
-        &self,
-        resource: Resource,
-        id: &str,
-        change: impl Fn(&mut Value) -> Result<()>,
-    ) -> Result<Revision> {
-        let stamped =
-            |record: &mut Record| change(&mut record.body).map(|()| record.body["last_updated_time"] = now());
-        self.store.update(resource.collection(), id, stamped).await?.ok_or_else(|| resource.missing(id))
-    }
-
-    /// The models whose `field` has this value.
-    async fn models_with(&self, field: &str, value: &str) -> Result<Vec<Record>> {
-        self.store.all(Collection::Models, |model| model.body[field] == value).await
-    }
-
     pub async fn count(&self, resource: Resource) -> Result<usize> {
-        Ok(self.store.all(resource.collection(), |_| true).await?.len())
-    }
-
-    pub async fn deployed(&self) -> Result<usize> {
-        Ok(self.models_with("model_state", registry::DEPLOYED).await?.len())
+        let mut count = 0;
+        self.store.for_each(resource.collection(), None, |_| count += 1).await?;
+        Ok(count)
     }
 
     pub async fn get(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Value> {
@@ -161,8 +134,8 @@ impl Models {
     }
 
     pub async fn search(&self, resource: Resource, request: &Value, caller: &Caller) -> Result<Matches> {
-        let view = |record: Record| caller.may_use(&record.owner).then(|| without_credential(record));
-        self.store.search(resource.collection(), None, (request, MAPPING), view).await
+        let visible = |record: Record| caller.may_use(&record.owner).then(|| without_credential(record));
+        self.store.search(resource.collection(), None, (request, MAPPING), visible).await
     }
 
     pub async fn update(
@@ -172,13 +145,12 @@ impl Models {
         request: &Value,
         caller: &Caller,
     ) -> Result<Revision> {
-        let (changes, _changing) =
-            (crate::expr::fields::Fields::of("the request body", request)?, self.changing.lock().await);
+        let _changing = self.changing.lock().await;
         self.find_own(resource, id, caller).await?;
         match resource {
-            Resource::Connector => self.update_connector(id, changes).await,
-            Resource::Model => self.update_model(id, changes, caller).await,
-            Resource::Group => self.update_group(id, changes).await,
+            Resource::Connector => self.update_connector(id, lenient::read(request)?).await,
+            Resource::Model => self.update_model(id, lenient::read(request)?, caller).await,
+            Resource::Group => self.update_group(id, lenient::read(request)?).await,
         }
     }
 
@@ -187,9 +159,48 @@ impl Models {
         let record = self.find_own(resource, id, caller).await?;
         match resource {
             Resource::Connector => self.require_unused_connector(id).await?,
-            Resource::Model => registry::require_undeployed(&record)?,
+            Resource::Model => typed::read::<model::Model>(&record)?.require_undeployed()?,
             Resource::Group => self.require_empty_group(id).await?,
         }
-        self.store.delete(resource.collection(), id).await?.ok_or_else(|| resource.missing(id))
+        self.store.delete(resource.collection(), id).await?.ok_or_else(|| resource.not_found(id))
+    }
+
+    async fn find(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {
+        caller.require_stored_access()?;
+        let record = self.store.get(resource.collection(), id).await?;
+        record.filter(|record| caller.may_use(&record.owner)).ok_or_else(|| resource.not_found(id))
+    }
+
+    async fn find_own(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {
+        let record = self.find(resource, id, caller).await?;
+        caller.require_owner(&record.owner, &format!("A {}", resource.noun())).map(|()| record)
+    }
+
+    /// `change` is called again if another write gets in between.
+    async fn change<T: Serialize + DeserializeOwned>(
+        &self,
+        resource: Resource,
+        id: &str,
+        change: impl Fn(T) -> Result<T>,
+    ) -> Result<Revision> {
+        let updated = self.store.update(resource.collection(), id, |record| typed::change(record, &change));
+        updated.await?.ok_or_else(|| resource.not_found(id))
+    }
+
+    /// Returns the IDs of the records that are `wanted`, the oldest first.
+    async fn ids_where<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        let visit = |record: Record| {
+            if typed::read(&record).is_ok_and(|body| wanted(&body)) {
+                found.push((record.created, record.id));
+            }
+        };
+        self.store.for_each(resource.collection(), None, visit).await?;
+        found.sort();
+        Ok(found.into_iter().map(|(_, id)| id).collect())
     }
 }

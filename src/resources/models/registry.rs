@@ -1,84 +1,131 @@
-//! Registering, changing and deploying remote models. Deploying only guards against changes.
+//! Registers, changes and deploys remote models. Deploying one only guards it against changes.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
+use serde_with::serde_as;
 
-use super::{Models, Resource, SEALED, now, ready};
-use crate::connectors::{Connector, presets, require_plain_text};
+use super::connectors::StoredConnector;
+use super::model::{Model, ModelFields, ModelState};
+use super::{Models, Resource};
+use crate::connectors::{Connector, Credential, presets};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::{Fields, Parameters};
-use crate::resources::Caller;
+use crate::core::id::new_id;
+use crate::expr::lenient::{Text, TextMap};
+use crate::expr::parameters::Parameters;
+use crate::llm::Interface;
+use crate::resources::caller::Caller;
+use crate::resources::typed::{self, now_in_millis};
 use crate::store::{Collection, Record, Revision};
 
-pub const DEPLOYED: &str = "DEPLOYED";
-
-pub fn require_undeployed(model: &Record) -> Result<()> {
-    if model.body["model_state"] != DEPLOYED {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::Rejected,
-        "Model cannot be deleted in deploying or deployed state. Try undeploy model first then delete",
-    ))
+/// An agent's `model`: a provider's model, for which masthand makes the connector.
+#[serde_as]
+#[derive(Clone, Deserialize)]
+pub struct ProviderModel {
+    #[serde_as(as = "Option<Text>")]
+    model_id: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    model_provider: Option<String>,
+    #[serde_as(as = "Option<TextMap>")]
+    pub model_parameters: Option<Parameters>,
+    #[serde_as(as = "Option<TextMap>")]
+    credential: Option<Parameters>,
 }
 
-/// Copies the fields that registering and updating share.
-fn apply(model: &mut Value, fields: Fields) -> Result<()> {
-    require_plain_text("Model", fields)?;
-    if fields.get("guardrails").is_some() {
-        return Err(Error::invalid("masthand cannot enforce [guardrails], so it does not accept them."));
+impl ProviderModel {
+    pub fn interface(&self) -> Result<Interface> {
+        required("model_id", &self.model_id)?;
+        presets::provider(required("model_provider", &self.model_provider)?)
     }
-    for name in ["name", "description", "connector_id"] {
-        fields.text(name)?.into_iter().for_each(|text| model[name] = text.into());
+
+    /// Returns the part that is stored with the agent, which leaves out the credential.
+    pub fn names(self) -> Option<Parameters> {
+        let names = [("model_id", self.model_id), ("model_provider", self.model_provider)];
+        let given: Parameters =
+            names.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        (!given.is_empty()).then_some(given)
     }
-    if fields.get("is_enabled").is_some() {
-        model["is_enabled"] = fields.flag("is_enabled")?.into();
-    }
-    for name in ["interface", "rate_limiter"].into_iter().filter(|name| fields.get(name).is_some()) {
-        model[name] = json!(fields.parameters(name)?);
-    }
-    fields
-        .members("deploy_setting")?
-        .into_iter()
-        .for_each(|setting| model["deploy_setting"] = json!(setting));
-    ready::check(model)
+}
+
+fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str> {
+    let given = value.as_deref().filter(|text| !text.trim().is_empty());
+    given.ok_or_else(|| Error::invalid(format!("{name} must be provided")))
 }
 
 impl Models {
-    pub async fn register(&self, request: &Value, caller: &Caller) -> Result<String> {
+    pub async fn register(&self, mut fields: ModelFields, caller: &Caller) -> Result<String> {
         caller.require_author()?;
-        let fields = Fields::of("the request body", request)?;
-        if !fields.text("function_name")?.is_some_and(|name| name.eq_ignore_ascii_case("remote")) {
+        if !fields.function_name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("remote")) {
             return Err(Error::new(
                 Code::Unsupported,
                 "masthand hosts no models, and the cluster did not take this one. For a remote model, set function_name to remote.",
             ));
         }
-        let inline = fields
-            .object("connector")?
-            .map(|inline| Ok::<_, Error>((Connector::parse(inline)?, inline.parameters("credential")?)));
-        self.insert_model(fields, inline.transpose()?, caller).await
+        let own_connector = match fields.connector.take() {
+            Some(connector) => {
+                let credential = connector.credential().unwrap_or_default();
+                Some((Connector::new(connector)?, credential))
+            }
+            None => None,
+        };
+        self.insert_model(fields, own_connector, caller).await
+    }
+
+    /// Registers a model for an agent's `model`, and returns its ID.
+    pub async fn register_for_agent(&self, model: &ProviderModel, caller: &Caller) -> Result<String> {
+        caller.require_author()?;
+        let name = required("model_id", &model.model_id)?;
+        let credential = Credential::from(model.credential.clone().unwrap_or_default());
+        let options = model.model_parameters.clone().unwrap_or_default();
+        let connector = presets::connector(model.interface()?, name, &options, &credential)?;
+        let name =
+            format!("Model for an agent: {}", name.replace(|letter: char| !letter.is_alphanumeric(), "-"));
+        self.insert_model(
+            ModelFields { name: Some(name), ..ModelFields::default() },
+            Some((connector, credential)),
+            caller,
+        )
+        .await
+    }
+
+    pub async fn deploy(&self, id: &str, caller: &Caller) -> Result<()> {
+        self.find(Resource::Model, id, caller).await?;
+        self.set_state(id, ModelState::Deployed).await
+    }
+
+    /// Returns whether the model was deployed.
+    pub async fn undeploy(&self, id: &str, caller: &Caller) -> Result<bool> {
+        if !typed::read::<Model>(&self.find_own(Resource::Model, id, caller).await?)?.is_deployed() {
+            return Ok(false);
+        }
+        self.set_state(id, ModelState::Undeployed).await.map(|()| true)
+    }
+
+    pub async fn count_deployed(&self) -> Result<usize> {
+        Ok(self.ids_where(Resource::Model, Model::is_deployed).await?.len())
+    }
+
+    pub(super) async fn set_state(&self, id: &str, model_state: ModelState) -> Result<()> {
+        let change = |model| Ok(Model { model_state, last_updated_time: now_in_millis(), ..model });
+        self.change(Resource::Model, id, change).await.map(drop)
     }
 
     async fn insert_model(
         &self,
-        fields: Fields<'_>,
-        inline: Option<(Connector, Parameters)>,
+        fields: ModelFields,
+        own_connector: Option<(Connector, Credential)>,
         caller: &Caller,
     ) -> Result<String> {
-        let name = fields.text("name")?.ok_or_else(|| Error::invalid("model name is null"))?;
-        let mut record = caller.record(json!({
-    "name": name, "model_group_id": null, "algorithm": "REMOTE", "model_version": null, "model_state": "REGISTERED",
-    "created_time": now(), "last_updated_time": now(), "is_hidden": false,
-}));
-        apply(&mut record.body, fields)?;
+        let id = new_id();
+        let group_id = fields.model_group_id.clone();
+        let mut model = Model::new(fields)?;
         let _changing = self.changing.lock().await;
-        match (fields.text("connector_id")?, inline) {
-            (Some(id), _) => self.require_predicting(&id, caller).await?,
+        match (&model.connector_id, own_connector) {
+            (Some(connector_id), _) => self.require_predicting(connector_id, caller).await?,
             (None, Some((connector, credential))) => {
                 connector.action("predict")?;
-                record.body[SEALED] =
-                    self.sealed(&connector, &credential, &record.id, &*self.egress().await?)?;
-                record.body["connector"] = json!(connector);
+                let stored = self.checked_and_encrypted(connector, credential, &id, &self.egress().await?)?;
+                model.connector = Some(stored.connector);
+                model.credential = stored.credential;
             }
             (None, None) => {
                 return Err(Error::invalid(
@@ -86,110 +133,57 @@ impl Models {
                 ));
             }
         }
-        let (group, version) = self.join_group(fields.text("model_group_id")?, &name, caller).await?;
-        record.body["model_group_id"] = group.into();
-        record.body["model_version"] = version.to_string().into();
-        self.store.insert(Collection::Models, record).await
-    }
-
-    async fn require_predicting(&self, connector_id: &str, caller: &Caller) -> Result<()> {
-        let record = self.find(Resource::Connector, connector_id, caller).await?;
-        if record.body["actions"].is_null() {
-            Err(Error::invalid("Cannot Create a Model from MCP Connector"))
-        } else {
-            Ok(())
-        }
+        let group_id = match group_id {
+            Some(id) => self.find(Resource::Group, &id, caller).await?.id,
+            None => self.group_for(&model.name, caller).await?,
+        };
+        let membership = self.join_group(group_id).await?;
+        model.model_group_id = membership.group_id;
+        model.model_version = membership.version.to_string();
+        self.store.insert(Collection::Models, Record { id, ..caller.record(json!(model)) }).await
     }
 
     pub(super) async fn update_model(
         &self,
         id: &str,
-        changes: Fields<'_>,
+        changes: ModelFields,
         caller: &Caller,
     ) -> Result<Revision> {
-        let (connector_id, inline, egress) =
-            (changes.text("connector_id")?, changes.object("connector")?, self.egress().await?);
-        if let Some(connector_id) = &connector_id {
+        if let Some(connector_id) = &changes.connector_id {
             self.require_predicting(connector_id, caller).await?;
         }
-        let moved = match changes.text("model_group_id")? {
-            Some(group) => Some(self.join_group(Some(group), "", caller).await?),
+        let membership = match &changes.model_group_id {
+            Some(group_id) => {
+                Some(self.join_group(self.find(Resource::Group, group_id, caller).await?.id).await?)
+            }
             None => None,
         };
-        self.change(Resource::Model, id, |model| {
-            if if model["connector"].is_null() { inline.is_some() } else { connector_id.is_some() } {
+        let egress = self.egress().await?;
+        let change = |mut model: Model| {
+            let switches = if model.connector.is_some() {
+                changes.connector_id.is_some()
+            } else {
+                changes.connector.is_some()
+            };
+            if switches {
                 return Err(Error::invalid(
                     "A model cannot switch between a connector of its own and a connector_id.",
                 ));
             }
-            if let Some(inline) = inline {
-                (model["connector"], model[SEALED]) =
-                    self.revised(&model["connector"], (id, model), inline, &egress)?;
+            if let Some(connector_changes) = changes.connector.clone()
+                && let Some(connector) = model.connector.take()
+            {
+                let stored = StoredConnector { connector, credential: model.credential.take() };
+                let changed = self.with_changes(stored, connector_changes, id, &egress)?;
+                model.connector = Some(changed.connector);
+                model.credential = changed.credential;
             }
-            if let Some((group, version)) = &moved {
-                (model["model_group_id"], model["model_version"]) =
-                    (json!(group), json!(version.to_string()));
+            if let Some(membership) = membership.clone() {
+                model.model_group_id = membership.group_id;
+                model.model_version = membership.version.to_string();
             }
-            apply(model, changes)
-        })
-        .await
-    }
-
-    pub(super) async fn set_state(&self, id: &str, state: &str) -> Result<()> {
-        self.change(Resource::Model, id, |model| {
-            model["model_state"] = state.into();
-            Ok(())
-        })
-        .await
-        .map(drop)
-    }
-
-    pub async fn deploy(&self, id: &str, caller: &Caller) -> Result<()> {
-        self.find(Resource::Model, id, caller).await?;
-        self.set_state(id, DEPLOYED).await
-    }
-
-    /// Whether it was deployed.
-    pub async fn undeploy(&self, id: &str, caller: &Caller) -> Result<bool> {
-        if self.find_own(Resource::Model, id, caller).await?.body["model_state"] != DEPLOYED {
-            return Ok(false);
-        }
-        self.set_state(id, "UNDEPLOYED").await.map(|()| true)
-    }
-
-    /// Turns an agent's `model` into a registered model and an `llm`. Nothing is stored unless the
-    /// agent passes `check`.
-    pub async fn adopt(
-        &self,
-        mut agent: Value,
-        caller: &Caller,
-        check: impl Fn(&Value) -> Result<()>,
-    ) -> Result<Value> {
-        let fields = Fields::of("the request body", &agent)?;
-        let Some(model) = fields.object("model")? else { return Ok(agent) };
-        let required = |name| {
-            model
-                .text(name)?
-                .filter(|text| !text.trim().is_empty())
-                .ok_or_else(|| Error::invalid(format!("{name} must be provided")))
+            model.updated(changes.clone())
         };
-        let (name, interface) = (required("model_id")?, presets::provider(&required("model_provider")?)?);
-        let (options, credential, mut parameters) = (
-            model.parameters("model_parameters")?,
-            model.parameters("credential")?,
-            fields.parameters("parameters")?,
-        );
-        let connector = presets::connector(interface, &name, &options, &credential)?;
-
-        parameters.insert("_llm_interface".to_owned(), interface.name().to_owned());
-        agent["parameters"] = json!(parameters);
-        agent["llm"] = json!({"model_id": "", "parameters": options});
-        check(&agent)?;
-        let described = json!({"name": format!("Model for an agent: {}", name.replace(|letter: char| !letter.is_alphanumeric(), "-"))});
-        agent["llm"]["model_id"] = self
-            .insert_model(Fields::of("the model", &described)?, Some((connector, credential)), caller)
-            .await?
-            .into();
-        Ok(agent)
+        self.change(Resource::Model, id, change).await
     }
 }

@@ -8,79 +8,108 @@ use serde_json::{Value, json};
 use super::Models;
 use crate::connectors::{DEFAULT_ENDPOINTS, Egress, Trust};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::parse_flag;
 use crate::expr::json::to_text;
-use crate::store::Collection::Settings;
-use crate::store::Record;
+use crate::expr::parameters::parse_flag;
+use crate::store::{Collection, Record};
 
-const ID: &str = "ml_commons";
-const ENDPOINTS: &str = "trusted_connector_endpoints_regex";
-const PRIVATE: &str = "connector.private_ip_enabled";
-const SWITCHES: [&str; 3] = [PRIVATE, "mcp_server_enabled", "mcp_connector_enabled"];
+const RECORD_ID: &str = "ml_commons";
+const TRUSTED_ENDPOINTS: &str = "trusted_connector_endpoints_regex";
+const PRIVATE_ADDRESSES: &str = "connector.private_ip_enabled";
+const MCP_SERVER: &str = "mcp_server_enabled";
+const MCP_CONNECTOR: &str = "mcp_connector_enabled";
+
+/// Unlike upstream's, these features are on until they are switched off.
+#[derive(Clone, Copy)]
+pub enum Feature {
+    McpServer,
+    McpConnector,
+}
+
+pub struct SettingChange<'a> {
+    /// This is `persistent` or `transient`.
+    pub layer: &'a str,
+    /// The setting's name, without `plugins.ml_commons.`.
+    pub name: &'a str,
+    pub value: Value,
+}
+
+/// The stored settings, by layer and then by name.
+struct StoredSettings(Value);
+
+impl StoredSettings {
+    fn in_force(&self, name: &str) -> &Value {
+        let transient = &self.0["transient"][name];
+        if transient.is_null() { &self.0["persistent"][name] } else { transient }
+    }
+}
 
 impl Models {
-    /// The value to store for a setting, named without its prefix. `None` if it has no effect here.
+    /// Returns the value to store for a setting, or `None` if the setting has no effect here.
     pub fn checked_setting(&self, name: &str, value: &Value) -> Result<Option<Value>> {
-        let overruled = (name == ENDPOINTS && self.settings.trusted_endpoints.is_some())
-            || (name == PRIVATE && self.settings.private_endpoints.is_some());
-        Ok(match value {
-            _ if overruled || (name != ENDPOINTS && !SWITCHES.contains(&name)) => None,
-            Value::Null => Some(Value::Null),
-            _ if name != ENDPOINTS => Some(parse_flag(&to_text(value))?.into()),
-            _ => {
-                let endpoints = value
-                    .as_array()
-                    .map_or_else(|| vec![to_text(value)], |all| all.iter().map(to_text).collect());
-                Some(json!(Egress::new(Trust { endpoints, private_addresses: false })?.trust.endpoints))
-            }
-        })
+        let is_honoured = match name {
+            TRUSTED_ENDPOINTS => self.settings.trusted_endpoints.is_none(),
+            PRIVATE_ADDRESSES => self.settings.private_endpoints.is_none(),
+            MCP_SERVER | MCP_CONNECTOR => true,
+            _ => false,
+        };
+        if !is_honoured {
+            return Ok(None);
+        }
+        if value.is_null() {
+            return Ok(Some(Value::Null));
+        }
+        if name != TRUSTED_ENDPOINTS {
+            return Ok(Some(parse_flag(&to_text(value))?.into()));
+        }
+        let endpoints =
+            value.as_array().map_or_else(|| vec![to_text(value)], |all| all.iter().map(to_text).collect());
+        Ok(Some(json!(Egress::new(Trust { endpoints, private_addresses: false })?.trust.endpoints)))
     }
 
-    /// Each change is a layer (`persistent` or `transient`), a name and a checked value.
-    pub async fn save_settings(&self, changes: &[(&str, &str, Value)]) -> Result<()> {
-        self.store.create(Settings, &Record { id: ID.to_owned(), ..Record::new(json!({})) }).await?;
+    pub async fn save_settings(&self, changes: &[SettingChange<'_>]) -> Result<()> {
+        let empty = Record { id: RECORD_ID.to_owned(), ..Record::new(json!({})) };
+        self.store.create(Collection::Settings, &empty).await?;
         let change = |record: &mut Record| {
-            changes.iter().for_each(|(layer, name, value)| record.body[layer][name] = value.clone());
+            for SettingChange { layer, name, value } in changes {
+                record.body[layer][name] = value.clone();
+            }
             Ok(())
         };
-        self.store.update(Settings, ID, change).await.map(drop)
+        self.store.update(Collection::Settings, RECORD_ID, change).await.map(drop)
     }
 
-    async fn in_force<const N: usize>(&self, names: [&str; N]) -> Result<[Value; N]> {
-        let layers = self.store.get(Settings, ID).await?.map(|record| record.body).unwrap_or_default();
-        Ok(names.map(|name| {
-            ["transient", "persistent"]
-                .iter()
-                .map(|layer| &layers[layer][name])
-                .find(|value| !value.is_null())
-                .cloned()
-                .unwrap_or_default()
-        }))
-    }
-
-    /// Unlike upstream's, these features are on until they are switched off.
-    pub async fn require_switched_on(&self, switch: &str, feature: &str) -> Result<()> {
-        if self.in_force([switch]).await? != [false] {
-            return Ok(());
+    pub async fn require_switched_on(&self, feature: Feature) -> Result<()> {
+        let (switch, subject) = match feature {
+            Feature::McpServer => (MCP_SERVER, "The MCP server"),
+            Feature::McpConnector => (MCP_CONNECTOR, "The MCP connector"),
+        };
+        if *self.stored_settings().await?.in_force(switch) == false {
+            let advice = format!("To enable, please update the setting plugins.ml_commons.{switch}");
+            return Err(Error::new(Code::Failed, format!("{subject} is not enabled. {advice}")));
         }
-        let message = format!(
-            "{feature} is not enabled. To enable, please update the setting plugins.ml_commons.{switch}"
-        );
-        Err(Error::new(Code::Failed, message))
+        Ok(())
     }
 
     pub(super) async fn egress(&self) -> Result<Arc<Egress>> {
-        let [endpoints, private] = self.in_force([ENDPOINTS, PRIVATE]).await?;
-        let endpoints =
-            self.settings.trusted_endpoints.clone().or_else(|| serde_json::from_value(endpoints).ok());
+        let stored = self.stored_settings().await?;
+        let stored_endpoints = || serde_json::from_value(stored.in_force(TRUSTED_ENDPOINTS).clone()).ok();
+        let endpoints = self.settings.trusted_endpoints.clone().or_else(stored_endpoints);
         let trust = Trust {
             endpoints: endpoints.unwrap_or_else(|| DEFAULT_ENDPOINTS.map(str::to_owned).into()),
-            private_addresses: self.settings.private_endpoints.unwrap_or(private == true),
+            private_addresses: self
+                .settings
+                .private_endpoints
+                .unwrap_or(*stored.in_force(PRIVATE_ADDRESSES) == true),
         };
         let mut kept = self.egress.lock().unwrap_or_else(PoisonError::into_inner);
         match kept.as_ref().filter(|egress| egress.trust == trust) {
             Some(egress) => Ok(egress.clone()),
             None => Ok(kept.insert(Arc::new(Egress::new(trust)?)).clone()),
         }
+    }
+
+    async fn stored_settings(&self) -> Result<StoredSettings> {
+        let record = self.store.get(Collection::Settings, RECORD_ID).await?;
+        Ok(StoredSettings(record.map(|record| record.body).unwrap_or_default()))
     }
 }

@@ -1,0 +1,26 @@
+//! Reads and changes a stored record's body as a struct.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::core::error::{Error, Result, excerpt};
+use crate::store::Record;
+
+pub fn read<T: DeserializeOwned>(record: &Record) -> Result<T> {
+    T::deserialize(&record.body).map_err(|error| {
+        Error::internal(format!("The stored record [{}] cannot be read: {error}", excerpt(&record.id)))
+    })
+}
+
+pub fn change<T: Serialize + DeserializeOwned>(
+    record: &mut Record,
+    change: impl FnOnce(T) -> Result<T>,
+) -> Result<()> {
+    record.body = json!(change(read(record)?)?);
+    Ok(())
+}
+
+pub fn now_in_millis() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

@@ -11,13 +11,16 @@ use tokio::task::JoinHandle;
 use tracing::Instrument;
 
 use super::Engine;
-use super::run::{Run, Runner, deadline};
+use super::RenderEntries;
+use super::run::Run;
+use super::runner::{Runner, deadline};
 use crate::core::error::{Code, Error, Result};
+use crate::expr::parameters::Parameters;
 use crate::expr::query::{Kind, Mapping};
 use crate::resources::Caller;
 use crate::store::Collection::Tasks as TASKS;
 use crate::store::{Matches, Record, Revision, Store};
-use crate::tools::{Entry, Given, Parameters, Reply};
+use crate::tools::Reply;
 
 /// Upstream's state for an agent's task, right up until it ends.
 const UNFINISHED: &str = "CREATED";
@@ -62,8 +65,9 @@ impl Engine {
         // Detached, so that a caller who hangs up cannot leave a stored task that nothing runs.
         let starting = tokio::spawn(
             async move {
-                let place = engine.take_place()?;
-                let run = Runner::new(&engine, &caller).prepare(&agent, Given::from(parameters)).await?;
+                let place = engine.take_slot()?;
+                let built = engine.agents.load(&agent, &caller).await?;
+                let run = Runner::new(&engine, &caller).prepare(&agent, built, parameters.into()).await?;
                 let response = run.turn.as_ref().map_or(
                     json!({}),
                     |turn| json!({"memory_id": turn.memory_id, "parent_interaction_id": turn.message_id}),
@@ -85,14 +89,14 @@ impl Engine {
     async fn work(self: Arc<Self>, id: String, run: Run, caller: Caller, cancelled: oneshot::Receiver<()>) {
         let interrupt = async {
             tokio::select! {
-                error = deadline() => return error,
+                error = deadline(&self.limits) => return error,
                 _ = cancelled => {}
                 () = self.tasks.watch(&id), if self.tasks.store.is_shared() => {}
             }
             Error::new(Code::Cancelled, "The task was cancelled.")
         };
         let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, None, interrupt)).await;
-        if let Err(error) = self.tasks.record_end(&id, outcome).await {
+        if let Err(error) = self.tasks.record_end(&id, outcome, self.render_entries).await {
             tracing::error!(task = id, %error, "a task's result could not be stored");
         }
         self.tasks.running().remove(&id);
@@ -137,15 +141,15 @@ impl Tasks {
         self.store.insert(TASKS, caller.record(task)).await
     }
 
-    async fn record_end(&self, id: &str, outcome: Result<Reply>) -> Result<()> {
+    async fn record_end(&self, id: &str, outcome: Result<Reply>, render: RenderEntries) -> Result<()> {
         let updated = self.store.update(TASKS, id, |Record { body: task, .. }| {
             match &outcome {
                 Ok(reply) => {
                     task["state"] = "COMPLETED".into();
                     task["response"]["inference_results"] =
-                        Entry::envelope(&reply.entries)["inference_results"].take();
+                        render(&reply.entries)["inference_results"].take();
                     if !reply.notes.is_empty() {
-                        task["response"]["notes"] = json!(reply.notes);
+                        task["response"]["notes"] = json!(reply.notes.sentences());
                     }
                 }
                 Err(error) => fail(

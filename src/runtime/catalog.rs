@@ -1,153 +1,139 @@
-//! The registered agents: stored durably, and built once for many runs.
+//! Registers agents once they have passed validation, and keeps them built for many runs.
 
-use crate::core::owner::Owner;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use moka::sync::Cache;
 use serde_json::{Value, json};
 
-use super::files::AgentFiles;
-use super::flow::Agent;
-use crate::core::error::{Error, Result, excerpt};
-use crate::expr::query::{Kind, Mapping};
+use super::agent::Agent;
+use super::agent_files::AgentFile;
+use super::unknown_names;
+use crate::core::error::Result;
+use crate::core::gap::Notes;
+use crate::core::limits::Limits;
+use crate::core::owner::Owner;
+use crate::expr::lenient;
 use crate::resources::Caller;
-use crate::resources::agents::definition::Definition;
-use crate::store::Collection::Agents;
-use crate::store::{Matches, Record, Revision, Store};
+use crate::resources::agents::{AgentFields, AgentPage, Agents, RegisteredAgent, agent_not_found};
+use crate::resources::models::Models;
+use crate::store::{Revision, Store};
 
-/// Counted in bytes of the agents' documents, with [`LEAST_WEIGHT`] more for each.
+/// The cache holds this many bytes of agents' documents, counting [`LEAST_WEIGHT`] more for each.
 const CACHE_CAPACITY: u64 = 4 << 20;
-/// A built agent takes about this much, however short its document is.
+/// A built agent takes about this much memory, however short its document is.
 const LEAST_WEIGHT: usize = 4096;
-
-/// How long a replica may go on running an agent that another replica has changed.
-const SHARED_CACHE_LIFETIME: std::time::Duration = std::time::Duration::from_secs(2);
-
-const LISTED: usize = 50;
-
-const MAPPING: Mapping = &[
-    ("name", Kind::Text),
-    ("type", Kind::Keyword),
-    ("description", Kind::Text),
-    ("app_type", Kind::Keyword),
-    ("is_hidden", Kind::Keyword),
-    ("created_time", Kind::Date),
-    ("last_updated_time", Kind::Date),
-    ("llm", Kind::Flat),
-    ("tools", Kind::Flat),
-    ("parameters", Kind::Flat),
-    ("memory", Kind::Flat),
-];
+/// A replica may go on running an agent for this long after another replica has changed it.
+const SHARED_CACHE_LIFETIME: Duration = Duration::from_secs(2);
 
 pub struct Catalog {
-    store: Arc<dyn Store>,
-    /// These outrank stored agents, and cannot be changed.
-    files: AgentFiles,
-    built: Cache<String, Built>,
-    /// Lets a load notice that it raced with a change.
+    pub registered: Agents,
+    from_files: HashMap<String, Arc<Agent>>,
+    built: Cache<String, BuiltAgent>,
+    /// This counts the changes to agents, so that a load can notice that it raced with one.
     changes: AtomicU64,
+    limits: Limits,
 }
 
 #[derive(Clone)]
-struct Built {
+struct BuiltAgent {
     agent: Arc<Agent>,
     owner: Owner,
-    size: u32,
-}
-
-fn missing(id: &str) -> Error {
-    Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)))
+    weight: u32,
 }
 
 impl Catalog {
-    pub fn new(store: Arc<dyn Store>, files: AgentFiles) -> Self {
-        let built = Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &Built| built.size);
-        let built =
-            if store.is_shared() { built.time_to_live(SHARED_CACHE_LIFETIME).build() } else { built.build() };
-        Self { store, files, built, changes: AtomicU64::new(0) }
+    pub fn new(store: Arc<dyn Store>, files: Vec<AgentFile>, limits: Limits) -> Self {
+        let mut built =
+            Cache::builder().max_capacity(CACHE_CAPACITY).weigher(|_, built: &BuiltAgent| built.weight);
+        if store.is_shared() {
+            built = built.time_to_live(SHARED_CACHE_LIFETIME);
+        }
+        let definitions = files.iter().map(|file| (file.id.clone(), file.agent.definition.clone()));
+        Self {
+            registered: Agents::new(store, definitions),
+            from_files: files.into_iter().map(|file| (file.id, file.agent)).collect(),
+            built: built.build(),
+            changes: AtomicU64::new(0),
+            limits,
+        }
     }
 
-    /// Returns the new ID, and a note if the agent is of a kind that cannot be run.
-    pub async fn register(&self, request: &Value, caller: &Caller) -> Result<(String, Option<String>)> {
+    /// Returns the new ID, with notes on what will not work as it was written.
+    pub async fn register(
+        &self,
+        request: &Value,
+        models: &Models,
+        caller: &Caller,
+    ) -> Result<(String, Notes)> {
         caller.require_author()?;
-        let agent = Agent::build(Definition::parse(request)?)?;
-        let id = self.store.insert(Agents, caller.record(json!(agent.definition))).await?;
-        Ok((id, agent.require_runnable().err().map(|error| error.message)))
-    }
-
-    fn require_stored(&self, id: &str) -> Result<()> {
-        if self.files.0.contains_key(id) {
-            return Err(Error::forbidden(format!(
-                "The agent [{id}] comes from a file in --agents. Change the file, and restart."
-            )));
+        let mut fields: AgentFields = lenient::read(request)?;
+        if let Some(model) = fields.model.clone() {
+            // The agent is checked first, so that one which is refused leaves no model behind.
+            fields.use_model(String::new(), model.interface()?);
+            Agent::build(fields.clone().into_definition()?, &self.limits)?;
+            fields.use_model(models.register_for_agent(&model, caller).await?, model.interface()?);
         }
-        Ok(())
-    }
-
-    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record> {
-        if let Some(record) = self.files.0.get(id) {
-            return Ok(record.clone());
+        let agent = Agent::build(fields.into_definition()?, &self.limits)?;
+        let mut notes = unknown_names::in_steps_of_request(request, &agent);
+        if let Err(error) = agent.require_runnable() {
+            notes.hint(error.message);
         }
-
-        self.store
-            .get(Agents, id)
-            .await?
-            .filter(|record| caller.may_use(&record.owner))
-            .ok_or_else(|| missing(id))
+        Ok((self.registered.insert(&agent.definition, caller).await?, notes))
     }
 
-    pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
-        self.require_stored(id)?;
-        let _change = Change(self, id);
-        let updated = self.store.update(Agents, id, |record| {
-            caller.require_owner(&record.owner, "An agent")?;
-            record.body =
-                json!(Agent::build(stored_definition(record.body.take())?.updated(request)?)?.definition);
-            Ok(())
-        });
-        updated.await?.ok_or_else(|| Error::not_found(format!("Failed to get agent with ID {}", excerpt(id))))
+    pub async fn update(
+        &self,
+        id: &str,
+        request: &Value,
+        models: &Models,
+        caller: &Caller,
+    ) -> Result<Revision> {
+        let mut fields: AgentFields = lenient::read(request)?;
+        if let Some(model) = fields.model.clone() {
+            self.registered.require_changeable(id, caller).await?;
+            let interface = model.interface()?;
+            fields.use_model(models.register_for_agent(&model, caller).await?, interface);
+        }
+        let _change = Change { catalog: self, id };
+        let change = |old| Ok(Agent::build(fields.clone().apply_to(old)?, &self.limits)?.definition);
+        self.registered.update(id, caller, change).await
     }
 
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
-        self.require_stored(id)?;
-        let missing = || Error::not_found("Fail to find ml agent");
-        caller.require_owner(&self.store.get(Agents, id).await?.ok_or_else(missing)?.owner, "An agent")?;
-        let _change = Change(self, id);
-        self.store.delete(Agents, id).await?.ok_or_else(missing)
+        let _change = Change { catalog: self, id };
+        self.registered.delete(id, caller).await
     }
 
-    pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        let view = |record: Record| caller.may_use(&record.owner).then_some(record);
-        self.store.search_with(self.files.0.values().cloned(), Agents, None, (request, MAPPING), view).await
-    }
-
-    /// Some of the agents that the caller can run, and the ID after which there may be more.
-    pub async fn runnable(
-        &self,
-        after: &str,
-        caller: &Caller,
-    ) -> Result<(Vec<(String, Arc<Agent>)>, Option<String>)> {
-        let mut batch = self.store.scan(Agents, None, after).await?;
-        let next = batch.get(LISTED).and(batch.get(LISTED - 1)).map(|last| last.id.clone());
-        batch.truncate(LISTED);
-        batch.splice(..0, self.files.0.values().filter(|_| after.is_empty()).cloned());
-        let built = batch.into_iter().filter(|record| caller.may_use(&record.owner)).filter_map(|record| {
-            let agent = stored_definition(record.body).and_then(Agent::build).ok()?;
-            agent.require_runnable().is_ok().then(|| (record.id, Arc::new(agent)))
-        });
-        Ok((built.collect(), next))
+    /// Returns one page of the agents that the caller can run, each with its ID.
+    pub async fn runnable(&self, after: &str, caller: &Caller) -> Result<AgentPage<(String, Agent)>> {
+        let AgentPage { agents: registered, next } = self.registered.page(after, caller).await?;
+        let mut agents = Vec::new();
+        for RegisteredAgent { id, definition, .. } in registered {
+            if let Ok(agent) = Agent::build(definition, &self.limits)
+                && agent.require_runnable().is_ok()
+            {
+                agents.push((id, agent));
+            }
+        }
+        Ok(AgentPage { agents, next })
     }
 
     pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {
+        caller.require_stored_access()?;
+        if let Some(agent) = self.from_files.get(id) {
+            return Ok(agent.clone());
+        }
         if let Some(built) = self.built.get(id) {
-            return caller.may_use(&built.owner).then_some(built.agent).ok_or_else(|| missing(id));
+            return if caller.may_use(&built.owner) { Ok(built.agent) } else { Err(agent_not_found(id)) };
         }
         let changes = self.changes.load(Ordering::SeqCst);
-        let Record { body, owner, .. } = self.get(id, caller).await?;
-        let size = u32::try_from(body.to_string().len() + LEAST_WEIGHT).unwrap_or(u32::MAX);
-        let agent = Arc::new(Agent::build(stored_definition(body)?)?);
-        self.built.insert(id.to_owned(), Built { agent: agent.clone(), owner, size });
+        let RegisteredAgent { definition, owner, .. } = self.registered.get(id, caller).await?;
+        let weight = u32::try_from(json!(definition).to_string().len() + LEAST_WEIGHT).unwrap_or(u32::MAX);
+        let agent = Arc::new(Agent::build(definition, &self.limits)?);
+        self.built.insert(id.to_owned(), BuiltAgent { agent: agent.clone(), owner, weight });
         if self.changes.load(Ordering::SeqCst) != changes {
             self.built.invalidate(id);
         }
@@ -156,16 +142,14 @@ impl Catalog {
 }
 
 /// Forgets a built agent when a change to it ends, even if it ends because the caller hung up.
-struct Change<'a>(&'a Catalog, &'a str);
+struct Change<'a> {
+    catalog: &'a Catalog,
+    id: &'a str,
+}
 
 impl Drop for Change<'_> {
     fn drop(&mut self) {
-        self.0.changes.fetch_add(1, Ordering::SeqCst);
-        self.0.built.invalidate(self.1);
+        self.catalog.changes.fetch_add(1, Ordering::SeqCst);
+        self.catalog.built.invalidate(self.id);
     }
-}
-
-fn stored_definition(body: Value) -> Result<Definition> {
-    serde_json::from_value(body)
-        .map_err(|error| Error::internal(format!("The stored agent cannot be read: {error}")))
 }

@@ -1,148 +1,117 @@
 //! The tools and agents that an outside model is offered, and its calls to them.
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::Engine;
-use super::flow::Agent;
-use super::mcp_tools::registered_step;
-use super::run::Runner;
-use super::step::{Step, model_arguments};
-use crate::core::error::Result;
-use crate::core::limits;
-use crate::expr::fields::Parameters;
+use super::agent::Agent;
+use super::runner::Runner;
+use super::scope::model_arguments;
+use super::step::Step;
+use crate::core::effect::Effect;
+use crate::core::error::{Error, Result};
 use crate::expr::json::parse_structure;
-use crate::llm::ToolOffer;
+use crate::expr::lenient;
+use crate::expr::parameters::Parameters;
+use crate::llm::ToolDefinition;
 use crate::resources::Caller;
-use crate::resources::agents::definition::ToolSpec;
-use crate::store::Collection::McpTools;
-use crate::tools::{Entry, Given, REGISTRY, budget};
+use crate::resources::agents::{AgentFields, ToolSpec};
+use crate::resources::models::DEFAULT_MODEL;
+use crate::tools::{self, Entry, REGISTRY, RunParameters, ToolType, budget};
 
-/// Between an agent's name and its ID, in the name of its tool.
+/// This stands between an agent's name and its ID, in the name of its tool.
 const SEPARATOR: &str = "__";
-
-static BUILT_IN: LazyLock<Vec<Step>> = LazyLock::new(|| {
-    let config = Parameters::from([("format".to_owned(), "json".to_owned())]);
-    let specs = REGISTRY.iter().filter(|kind| kind.offered).map(|kind| ToolSpec {
-        kind: kind.name.to_owned(),
-        config: config.clone(),
-        ..ToolSpec::default()
-    });
-    specs.filter_map(|spec| Step::build(spec).ok()).collect()
-});
+const LONGEST_AGENT_NAME: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum McpCatalog {
-    /// Every tool that only reads, and every agent.
+    /// The catalog holds every tool that only reads, and every agent.
     Everything,
-    /// What was registered through upstream's MCP routes.
+    /// The catalog holds what was registered through upstream's MCP routes.
     Registered,
 }
 
-pub struct Offer {
-    pub tool: ToolOffer,
-    pub only_reads: bool,
-}
-
-fn of_step(step: &Step, brief: bool) -> Offer {
-    Offer { tool: step.offer(brief), only_reads: !step.tool.may_write() }
-}
-
-fn of_agent(id: &str, agent: &Agent) -> Offer {
-    let definition = &agent.definition;
-    let words: Vec<_> = definition
-        .name
-        .split(|letter: char| !letter.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let mut name = words.join("_");
-    name.truncate(40);
-    let properties: Value =
-        agent.inputs().into_iter().map(|name| (name, json!({"type": "string"}))).collect();
-    let tool = ToolOffer {
-        name: format!("{}{SEPARATOR}{id}", name.trim_end_matches('_')),
-        description: definition
-            .description
-            .clone()
-            .unwrap_or_else(|| format!("Runs the agent \"{}\".", definition.name)),
-        schema: json!({"type": "object", "properties": properties}),
-        strict: false,
-    };
-    Offer { tool, only_reads: !agent.may_write() }
+pub struct OfferedTool {
+    pub definition: ToolDefinition,
+    pub may_write: bool,
 }
 
 impl Engine {
-    /// The definition of an agent that needs no set-up: the settings' model, with every tool that only reads.
-    pub fn assistant(caller: &Caller) -> Value {
-        let described = |step: &Step| json!({"type": step.name(), "config": step.spec.config, "attributes": {"input_schema": Self::built_in(step, caller).tool.schema}});
-        json!({
-            "name": "ask", "type": "conversational", "llm": {"model_id": crate::resources::models::DEFAULT},
-            "parameters": {"inject_datetime": true}, "tools": BUILT_IN.iter().map(described).collect::<Vec<_>>(),
-        })
-    }
-
-    fn built_in(step: &Step, caller: &Caller) -> Offer {
-        let (mut offer, clusters) = (of_step(step, true), caller.cluster.cluster_names());
-        if clusters.len() > 1 {
-            offer.tool.schema["properties"]["cluster"] = json!({"type": "string", "enum": clusters});
+    /// Returns an agent that needs no set-up: the settings' model, with every tool that only reads.
+    pub fn assistant(&self, caller: &Caller) -> Result<Arc<Agent>> {
+        let mut steps = Vec::new();
+        for OfferedTool { definition, .. } in self.built_in_tools(caller)? {
+            let attributes = json!({"input_schema": definition.schema});
+            steps.push(
+                json!({"type": definition.name, "config": {"format": "json"}, "attributes": attributes}),
+            );
         }
-        offer
+        let request = json!({
+            "name": "ask",
+            "type": "conversational",
+            "llm": {"model_id": DEFAULT_MODEL},
+            "parameters": {"inject_datetime": true},
+            "tools": steps,
+        });
+        Ok(Agent::build(lenient::read::<AgentFields>(&request)?.into_definition()?, &self.limits)?.into())
     }
 
-    /// One page, and the cursor of the next.
-    pub async fn offers(
+    /// Fails if a tool that is being registered for MCP could not be run.
+    pub fn check_mcp_tool(&self, spec: ToolSpec) -> Result<()> {
+        tools::named(&spec.type_name).ok_or_else(|| Error::validation("Unrecognized tool in request"))?;
+        Step::build(spec, &self.limits).map(drop)
+    }
+
+    /// Returns one page of a catalog, and the cursor of the next.
+    pub async fn offered_tools(
         &self,
         catalog: McpCatalog,
         cursor: Option<&str>,
         caller: &Caller,
-    ) -> Result<(Vec<Offer>, Option<String>)> {
+    ) -> Result<(Vec<OfferedTool>, Option<String>)> {
         if catalog == McpCatalog::Registered {
+            let registered = self.mcp_tools.list(caller).await?;
             let steps =
-                self.mcp_tools(caller).await?.into_iter().filter_map(|tool| registered_step(&tool).ok());
-            return Ok((steps.map(|step| of_step(&step, false)).collect(), None));
+                registered.iter().filter_map(|tool| Step::build(tool.spec().ok()?, &self.limits).ok());
+            return Ok((steps.map(|step| offer_step(&step, false)).collect(), None));
         }
-        let mut offers: Vec<_> =
-            BUILT_IN.iter().filter(|_| cursor.is_none()).map(|step| Self::built_in(step, caller)).collect();
+        let mut offered = if cursor.is_none() { self.built_in_tools(caller)? } else { Vec::new() };
         if caller.require_stored_access().is_err() {
-            return Ok((offers, None));
+            return Ok((offered, None));
         }
-        let (agents, next) = self.agents.runnable(cursor.unwrap_or_default(), caller).await?;
-        offers.extend(agents.iter().map(|(id, agent)| of_agent(id, agent)));
-        Ok((offers, next))
+        let page = self.agents.runnable(cursor.unwrap_or_default(), caller).await?;
+        offered.extend(page.agents.iter().map(|(id, agent)| offer_agent(id, agent)));
+        Ok((offered, page.next))
     }
 
-    /// The output, within a model's budget. `None` if nothing on the catalog has that name.
-    pub async fn call_offer(
+    /// Returns the output within a model's budget, or `None` if the catalog has no tool of that name.
+    pub async fn call_offered_tool(
         &self,
         catalog: McpCatalog,
         name: &str,
         arguments: &str,
         caller: &Caller,
-    ) -> Option<Result<String>> {
-        let run = async |step: &Step| {
-            let _place = self.take_place()?;
-            Ok(self
-                .stats
-                .tools
-                .count(Runner::new(self, caller).run_tool(step, Some(arguments)))
-                .await?
-                .output)
+    ) -> Result<Option<String>> {
+        let step = if catalog == McpCatalog::Registered {
+            let Some(tool) = self.mcp_tools.get(name, caller).await? else { return Ok(None) };
+            Step::build(tool.spec()?, &self.limits)?
+        } else if let Some(tool_type) = tools::named(name).filter(|tool_type| tool_type.offered) {
+            self.built_in_step(tool_type)?
+        } else {
+            let Some((_, id)) = name.split_once(SEPARATOR) else { return Ok(None) };
+            return self.call_agent(id, arguments, caller).await.map(Some);
         };
-        if catalog == McpCatalog::Registered {
-            let stored = self.store.get(McpTools, name).await.transpose()?;
-            return Some(async { run(&registered_step(&stored?.body)?).await }.await);
-        }
-        match (BUILT_IN.iter().find(|step| step.name() == name), name.split_once(SEPARATOR)) {
-            (Some(step), _) => Some(run(step).await),
-            (None, Some((_, id))) => Some(self.call_agent(id, arguments, caller).await),
-            (None, None) => None,
-        }
+        let _slot = self.take_slot()?;
+        let (output, _) =
+            self.stats.tools.count(Runner::new(self, caller).run_alone(&step, Some(arguments))).await?;
+        Ok(Some(output.text))
     }
 
     async fn call_agent(&self, id: &str, arguments: &str, caller: &Caller) -> Result<String> {
-        let given = Given { from_model: true, ..model_arguments(arguments)?.into() };
-        let reply = self.run_agent(id, given, caller).await?;
+        let request =
+            RunParameters { without_model: Some(Parameters::new()), ..model_arguments(arguments)?.into() };
+        let reply = self.run_agent(id, request, caller).await?;
         let mut outputs = serde_json::Map::new();
         for Entry { name, result, data } in reply.entries {
             // An output that is JSON goes in as data, so that it can be cut by rows.
@@ -150,11 +119,58 @@ impl Engine {
             let name = if outputs.contains_key(&name) { format!("{name} {}", outputs.len()) } else { name };
             outputs.insert(name, parsed.or(data).unwrap_or_default());
         }
+        let advice = "Call the tools one by one.";
         Ok(budget::fit(
             &json!(outputs).to_string(),
-            &reply.notes,
-            "Call the tools one by one.",
-            limits::get().model_budget,
+            &reply.notes.sentences(),
+            advice,
+            self.limits.model_budget,
         ))
     }
+
+    fn built_in_step(&self, tool_type: &ToolType) -> Result<Step> {
+        let config = Parameters::from([("format".to_owned(), "json".to_owned())]);
+        Step::build(
+            ToolSpec { type_name: tool_type.name.to_owned(), config, ..ToolSpec::default() },
+            &self.limits,
+        )
+    }
+
+    fn built_in_tools(&self, caller: &Caller) -> Result<Vec<OfferedTool>> {
+        let clusters = caller.cluster.cluster_names();
+        let mut tools = Vec::new();
+        for tool_type in REGISTRY.iter().filter(|tool_type| tool_type.offered) {
+            let mut tool = offer_step(&self.built_in_step(tool_type)?, true);
+            if clusters.len() > 1 {
+                tool.definition.schema["properties"]["cluster"] = json!({"type": "string", "enum": clusters});
+            }
+            tools.push(tool);
+        }
+        Ok(tools)
+    }
+}
+
+fn offer_step(step: &Step, brief: bool) -> OfferedTool {
+    OfferedTool { definition: step.definition(brief), may_write: step.tool.effect() == Effect::Writes }
+}
+
+fn offer_agent(id: &str, agent: &Agent) -> OfferedTool {
+    let agent_name = &agent.definition.name;
+    let words =
+        agent_name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut name = words.collect::<Vec<_>>().join("_");
+    name.truncate(LONGEST_AGENT_NAME);
+    let properties: Value =
+        agent.inputs().into_iter().map(|name| (name, json!({"type": "string"}))).collect();
+    let definition = ToolDefinition {
+        name: format!("{}{SEPARATOR}{id}", name.trim_end_matches('_')),
+        description: agent
+            .definition
+            .description
+            .clone()
+            .unwrap_or_else(|| format!("Runs the agent \"{agent_name}\".")),
+        schema: json!({"type": "object", "properties": properties}),
+        strict: false,
+    };
+    OfferedTool { definition, may_write: agent.may_write() }
 }

@@ -1,31 +1,47 @@
-//! Which steps of a flow can run side by side, with the result that they would have in order.
+//! Decides which steps of a flow can run together and still give the result that they would one by one.
 
 use std::collections::HashSet;
 
-use super::step::Step;
+use super::gate;
+use crate::core::effect::Effect;
 use crate::expr::template::Template;
-use crate::resources::agents::definition::ToolSpec;
-use crate::tools::Tool;
+use crate::resources::agents::ToolSpec;
 
-/// How a step is tied to those before and after it.
+/// This many steps of one flow run at once at most, so that a long flow does not flood the cluster.
+const MOST_AT_ONCE: usize = 8;
+
+/// How a step depends on those before and after it.
 pub struct Dependencies {
+    name: String,
+    effect: Effect,
     /// The steps whose output or notes it uses.
     uses: HashSet<String>,
-    /// It may write, or it moves a scroll on.
-    needs_its_turn: bool,
+    /// It moves a scroll on, or it hands every earlier output to a model.
+    runs_alone: bool,
     /// It asks the cluster to wait for a state, which later steps may count on.
     waits: bool,
 }
 
 impl Dependencies {
-    pub fn of(spec: &ToolSpec, tool: &Tool) -> Self {
-        let registered = || spec.parameters.values().chain(spec.config.values());
+    pub fn of(spec: &ToolSpec, effect: Effect) -> Self {
+        let registered = || spec.registered().map(|(_, text)| text);
         let mentions = |word| registered().any(|text| text.contains(word));
         Self {
+            name: spec.effective_name().to_owned(),
+            effect,
             uses: steps_named_in(registered()),
-            needs_its_turn: !tool.is_plain_read() || mentions("scroll"),
+            runs_alone: effect == Effect::CallsOutside || mentions("scroll"),
             waits: mentions("wait_for"),
         }
+    }
+
+    fn must_follow(&self, earlier: &Self, used_by_all: &HashSet<String>) -> bool {
+        !gate::may_overlap(earlier.effect, self.effect)
+            || self.runs_alone
+            || earlier.runs_alone
+            || (earlier.waits && !self.waits)
+            || self.uses.contains(&earlier.name)
+            || used_by_all.contains(&earlier.name)
     }
 }
 
@@ -40,34 +56,36 @@ pub fn steps_named_in<'a>(templates: impl Iterator<Item = &'a String>) -> HashSe
     names
 }
 
-/// How many of `steps`, from the first on, can run at once. `used_by_all` are the steps named in
-/// the agent's own parameters, through which any step may use their output.
-pub fn side_by_side(steps: &[&Step], used_by_all: &HashSet<String>) -> usize {
-    let follows = |later: &Dependencies, earlier: &&Step| {
-        later.needs_its_turn
-            || earlier.ties.needs_its_turn
-            || (earlier.ties.waits && !later.waits)
-            || later.uses.contains(earlier.name())
-            || used_by_all.contains(earlier.name())
-    };
-    (1..steps.len())
-        .find(|&next| steps[..next].iter().any(|earlier| follows(&steps[next].ties, earlier)))
-        .unwrap_or(steps.len())
+/// Returns how many steps, from the first on, can run at once. `used_by_all` are the steps that the
+/// agent's own parameters name, through which any step may use their output.
+pub fn together<'a>(steps: impl Iterator<Item = &'a Dependencies>, used_by_all: &HashSet<String>) -> usize {
+    let mut group: Vec<&Dependencies> = Vec::new();
+    for step in steps.take(MOST_AT_ONCE) {
+        if group.iter().any(|earlier| step.must_follow(earlier, used_by_all)) {
+            break;
+        }
+        group.push(step);
+    }
+    group.len()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::step::Step;
 
     /// Each step is written `name METHOD uri`.
     fn first_group(written: &[&str], shared: &str) -> usize {
         let build = |step: &&str| {
             let [name, method, uri] = step.split(' ').collect::<Vec<_>>()[..] else { panic!("{step}") };
             let spec = serde_json::json!({"type": "DynamicTool", "name": name, "parameters": {"method": method, "uri": uri}});
-            Step::build(serde_json::from_value(spec).unwrap()).unwrap()
+            Step::build(serde_json::from_value(spec).unwrap(), &Default::default()).unwrap()
         };
         let steps: Vec<_> = written.iter().map(build).collect();
-        side_by_side(&Vec::from_iter(&steps), &steps_named_in([&shared.to_owned()].into_iter()))
+        together(
+            steps.iter().map(|step| &step.dependencies),
+            &steps_named_in([&shared.to_owned()].into_iter()),
+        )
     }
 
     #[test]

@@ -3,11 +3,45 @@
 use serde_json::{Value, json};
 
 use crate::core::error::{Error, Result};
-use crate::expr::fields::parse_flag;
+use crate::core::gap::Notes;
 use crate::expr::json::{Document, parse_structure};
 use crate::expr::jsonpath::JsonPath;
+use crate::expr::parameters::{is_blank, parse_flag};
 use crate::expr::processors::Chain;
-use crate::tools::{Arguments, Content, Entry, is_blank};
+use crate::tools::{Arguments, Content, Context, Entry};
+
+/// The parameters that any step takes, to shape its output.
+pub const SHAPING_PARAMETERS: [&str; 3] = ["output_processors", "output_filter", "return_data_as_map"];
+
+pub struct StepOutput {
+    /// What later steps see as `<name>.output`.
+    pub text: String,
+    in_reply: InReply,
+}
+
+/// How an output appears in a run's reply.
+enum InReply {
+    Text { name: String },
+    Data { name: String },
+    Entries(Vec<Entry>),
+}
+
+impl StepOutput {
+    pub fn plain(name: &str, text: String) -> Self {
+        Self { text, in_reply: InReply::Text { name: name.to_owned() } }
+    }
+
+    pub fn into_entries(self) -> Vec<Entry> {
+        match self.in_reply {
+            InReply::Text { name } => vec![Entry::text(name, self.text)],
+            InReply::Data { name } => {
+                let output = parse_structure(&self.text).unwrap_or_else(|| self.text.into());
+                vec![Entry::data(name, json!({"output": output}))]
+            }
+            InReply::Entries(entries) => entries,
+        }
+    }
+}
 
 /// A setting that cannot be read fails a registration. In a run it is skipped, as upstream skips
 /// it, and noted.
@@ -22,7 +56,7 @@ pub struct Shaping {
 impl Shaping {
     pub fn read(arguments: &Arguments) -> Result<Self> {
         let filter = arguments.filled("output_filter")?.filter(|text| !is_blank(text));
-        // Not filled: `${name}` means something else in a regex's replacement, and a value must not become a pattern.
+        // These are not filled, because `${name}` means something else in a regex's replacement, and a value must not become a pattern.
         let processors = arguments.raw("output_processors").filter(|text| !is_blank(text));
         Ok(Self {
             processors: match processors.map(|text| (text, serde_json::from_str::<Value>(text))) {
@@ -42,25 +76,25 @@ impl Shaping {
     }
 
     pub fn check(registered: &Arguments) -> Result<()> {
-        let known = registered.without(registered.is_template("output_filter").then_some("output_filter"));
+        let known = registered.hiding(registered.is_template("output_filter").then_some("output_filter"));
         let Self { processors, filter, .. } = Self::read(&known)?;
         processors.transpose().and(filter.transpose()).map(drop)
     }
 
-    /// Returns the step's output as text, and its entries for the reply. A step that runs `alone`
-    /// is named `response` and is not filtered.
+    /// A step that runs `alone` is named `response` and is not filtered.
     pub fn apply(
         self,
         content: Content,
-        step: &str,
+        context: &Context,
         alone: bool,
-        notes: &mut Vec<String>,
-    ) -> Result<(String, Vec<Entry>)> {
+        notes: &mut Notes,
+    ) -> Result<StepOutput> {
+        let step = context.step;
         let mut skipped =
-            |what, why: &str| notes.push(format!("The {what} of step [{step}] was not applied: {why}"));
+            |what, why: &str| notes.hint(format!("The {what} of step [{step}] was not applied: {why}"));
         let (mut output, mut own_entries) = match content {
             Content::Text(text) => (text, None),
-            Content::Entries(entries) => (Entry::envelope(&entries).to_string(), Some(entries)),
+            Content::Entries(entries) => (context.host.entries_as_text(&entries), Some(entries)),
         };
         match self.processors {
             Some(Ok(chain)) => {
@@ -72,26 +106,20 @@ impl Shaping {
             Some(Err(error)) => skipped("output_processors", &error.message),
             None => {}
         }
-        let output_name = format!("{step}.output");
-        let entries = match (self.filter.filter(|_| !alone), own_entries) {
+        let name = format!("{step}.output");
+        let in_reply = match (self.filter.filter(|_| !alone), own_entries) {
             (Some(filter), _) => {
                 match filter.map_err(|error| error.message).and_then(|path| filtered(&output, &path)) {
                     Ok(part) => output = part,
                     Err(why) => skipped("output_filter", &why),
                 }
-                vec![Entry::text(output_name, &output)]
+                InReply::Text { name }
             }
-            (None, Some(entries)) => entries,
-            _ if self.as_map && !alone => {
-                let parsed = parse_structure(&output);
-                vec![Entry::data(
-                    output_name,
-                    json!({"output": parsed.unwrap_or_else(|| output.as_str().into())}),
-                )]
-            }
-            _ => vec![Entry::text(if alone { "response" } else { step }, &output)],
+            (None, Some(entries)) => InReply::Entries(entries),
+            _ if self.as_map && !alone => InReply::Data { name },
+            _ => InReply::Text { name: if alone { "response" } else { step }.to_owned() },
         };
-        Ok((output, entries))
+        Ok(StepOutput { text: output, in_reply })
     }
 }
 

@@ -3,23 +3,25 @@
 use serde_json::{Map, Value, json};
 
 use crate::core::error::{Error, Result};
-use crate::core::limits;
-use crate::expr::fields::{given, parse_flag, parse_whole};
+
+use crate::expr::parameters::{Parameters, given, parse_flag, parse_whole};
 use crate::resources::Caller;
-use crate::resources::agents::definition::Kind;
+use crate::resources::agents::AgentType;
 use crate::resources::memories::{Memories, not_found};
-use crate::runtime::event::Event;
-use crate::runtime::flow::Agent;
+use crate::runtime::agent::Agent;
+use crate::runtime::event::{Event, EventKind};
+use crate::runtime::reply::add_returned_output;
 use crate::store::Collection::Messages as MESSAGES;
 use crate::store::Record;
-use crate::tools::{Entry, Parameters, Reply, budget};
+use crate::tools::{Entry, Reply, budget};
 
 pub struct Turn {
     pub memory_id: String,
     pub message_id: String,
     question: String,
     /// A `flow` keeps no history or traces, and only notes its outputs.
-    kind: Kind,
+    kind: AgentType,
+    has_one_step: bool,
     traced: bool,
     /// The latest questions and their answers, oldest first.
     pub history: Vec<(String, String)>,
@@ -34,21 +36,25 @@ impl Turn {
         let mut trace = |origin: &str, input: Option<&str>, response: &str| {
             self.traces.push([origin, input.unwrap_or(&self.question), response].map(str::to_owned))
         };
-        match (event, self.kind) {
-            (Event::StepEnded(step), Kind::Flow) => self.returned.extend(
-                (step.returned && !step.alone).then(|| (format!("{}.output", step.name), step.output.into())),
-            ),
-            (Event::StepEnded(step), kind) => {
-                trace(step.name, step.input, step.output);
-                self.answer = Some(step.output.to_owned());
-                if kind == Kind::Conversational {
-                    step.add_to(&mut self.returned);
+        match &event.kind {
+            EventKind::StepEnded(ended) if self.kind == AgentType::Flow => {
+                if ended.returned && !self.has_one_step {
+                    self.returned
+                        .insert(format!("{}.output", ended.step.name), ended.output.text.as_str().into());
                 }
             }
-            (Event::ModelReplied { raw, calls: [_, ..], .. }, _) => trace("LLM", None, raw),
-            (Event::Answered(answer), _) => {
+            EventKind::StepEnded(ended) if ended.failed && self.kind != AgentType::Conversational => {}
+            EventKind::StepEnded(ended) => {
+                trace(&ended.step.name, ended.step.input.as_deref(), &ended.output.text);
+                self.answer = Some(ended.output.text.clone());
+                if self.kind == AgentType::Conversational {
+                    add_returned_output(ended, &mut self.returned);
+                }
+            }
+            EventKind::ModelReplied(reply) if !reply.calls.is_empty() => trace("LLM", None, &reply.raw),
+            EventKind::Answered(answer) => {
                 trace("LLM", None, answer);
-                self.answer = Some((*answer).to_owned());
+                self.answer = Some(answer.clone());
             }
             _ => {}
         }
@@ -117,10 +123,10 @@ impl Memories {
             self.store.delete(MESSAGES, id).await?;
         }
 
-        let history = if agent.kind == Kind::Flow {
+        let history = if agent.agent_type == AgentType::Flow {
             Vec::new()
         } else {
-            self.history(&memory.id, &message_id, limit).await?
+            self.history(&memory.id, &message_id, limit, caller.cluster.limits().model_budget).await?
         };
         if !history.is_empty() {
             let exchanges: String = history
@@ -137,8 +143,11 @@ impl Memories {
             memory_id: memory.id,
             message_id,
             question,
-            kind: agent.kind,
-            traced: traced && agent.kind != Kind::Flow,
+            kind: agent.agent_type,
+            has_one_step: agent
+                .selected_steps(parameters, caller.cluster.limits(), &mut Default::default())
+                .is_ok_and(|steps| steps.len() == 1),
+            traced: traced && agent.agent_type != AgentType::Flow,
             history,
             traces: Vec::new(),
             answer: None,
@@ -152,8 +161,15 @@ impl Memories {
     }
 
     /// As many of the last `limit` exchanges as fit a model's budget, and at least part of the last.
-    async fn history(&self, memory_id: &str, current: &str, limit: usize) -> Result<Vec<(String, String)>> {
-        let (most, mut used, mut recent) = (limits::get().model_budget, 0, Vec::new());
+    async fn history(
+        &self,
+        memory_id: &str,
+        current: &str,
+        limit: usize,
+        most: usize,
+    ) -> Result<Vec<(String, String)>> {
+        let mut used = 0;
+        let mut recent = Vec::new();
         for message in
             self.children(memory_id, None).await?.iter().rev().filter(|message| message.id != current)
         {
@@ -175,16 +191,16 @@ impl Memories {
     pub async fn close_turn(&self, turn: Turn, outcome: Result<Reply>, caller: &Caller) -> Result<Reply> {
         let recorded = self.record(&turn, &outcome, caller).await;
         let mut reply = outcome?;
-        reply
-            .notes
-            .extend(recorded.err().map(|error| format!("The run was not saved to its memory: {error}")));
-        if turn.kind != Kind::Flow {
+        if let Err(error) = recorded {
+            reply.notes.hint(format!("The run was not saved to its memory: {error}"));
+        }
+        if turn.kind != AgentType::Flow {
             reply.entries.splice(
                 0..0,
                 [
                     Entry::text("memory_id", turn.memory_id),
                     Entry::text(
-                        if turn.kind == Kind::Conversational {
+                        if turn.kind == AgentType::Conversational {
                             "parent_interaction_id"
                         } else {
                             "parent_message_id"
@@ -205,7 +221,7 @@ impl Memories {
         }
         let (response, info) = match outcome {
             Err(error) => (Some(format!("Agent execution failed: {error}")), None),
-            Ok(_) if turn.kind == Kind::Flow && turn.returned.is_empty() => return Ok(()),
+            Ok(_) if turn.kind == AgentType::Flow && turn.returned.is_empty() => return Ok(()),
             Ok(_) => (turn.answer.clone(), Some(&turn.returned)),
         };
         self.answer(&turn.message_id, response.as_deref(), info).await.map(drop)

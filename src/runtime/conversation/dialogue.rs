@@ -3,153 +3,182 @@
 use serde_json::Value;
 
 use super::Conversation;
-use crate::connectors::Values;
+use crate::connectors::payload;
 use crate::core::error::{Error, Result};
-use crate::llm::{Interface, ModelResponse, ToolOffer, text};
-use crate::resources::models::Model;
-use crate::runtime::event::{Event, Observer};
+use crate::core::gap::Notes;
+use crate::expr::parameters::parse_optional_flag;
+use crate::expr::template::{Origin, Variables};
+use crate::llm::{Interface, Message, ModelResponse, Provider, ToolDefinition, ToolResult, text};
+use crate::resources::models::CallableModel;
+use crate::runtime::event::{EventKind, EventLog};
+use crate::runtime::gate::Audit;
 
 const SYSTEM_PROMPT: &str = "You help the operator of an OpenSearch cluster. Get facts from the tools, and name the indexes, nodes and settings concerned. \
-    If a tool fails, or its answer has notes or is truncated, say so: never report that all is well when you could not check. Be brief.";
-const WRITTEN_CALLS: &str = "\nTo use tools, reply with only this JSON: {\"stop_reason\": \"tool_use\", \"tool_calls\": [{\"id\": \"1\", \"tool_name\": \"its name\", \"input\": {}}]}\nThe tools: ";
+If a tool fails, or its answer has notes or is truncated, say so: never report that all is well when you could not check. Be brief.";
 
 pub struct Dialogue<'a> {
-    model: &'a Model,
-    /// `None` for the text protocol.
+    conversation: &'a Conversation<'a>,
+    model: &'a CallableModel,
+    /// This is `None` for the text protocol.
     interface: Option<Interface>,
-    values: Values,
-    live: bool,
-    /// This run's calls and their results.
+    variables: Variables<'a>,
+    /// This run's calls and their results, as the provider's messages or as the text protocol's prose.
     interactions: String,
-    scratchpad: String,
-}
-
-fn joined(messages: impl IntoIterator<Item = Value>) -> String {
-    messages.into_iter().map(|message| message.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 impl<'a> Dialogue<'a> {
     /// The model is told the `notes` so far, which say what tools are missing.
     pub fn open(
-        conversation: &Conversation,
-        model: &'a Model,
-        tools: &[ToolOffer],
-        notes: &mut Vec<String>,
+        conversation: &'a Conversation<'a>,
+        model: &'a CallableModel,
+        tools: &[ToolDefinition],
+        notes: &mut Notes,
     ) -> Result<Self> {
-        let option = |name| {
-            conversation.option(name).or(model.remote.connector.parameters.get(name).map(String::as_str))
-        };
+        let scope = conversation.scope();
+        let option = |name| scope.option(name).or(model.connector_parameter(name));
         let interface = option("_llm_interface").map(Interface::named).transpose()?;
-        let mut values = Values::default();
-        values.unfilled = conversation.given.unfilled.clone();
-        text::TEMPLATES.iter().for_each(|(name, template)| values.template(name, *template));
-        if interface.is_some() {
-            values.template("prompt", "${parameters.question}");
-        }
-        values.template("system_prompt", option("system_prompt").unwrap_or(SYSTEM_PROMPT));
-        for name in ["stop", "stop_sequences"].into_iter().filter(|name| option(name).is_none()) {
-            values.text(name, r#"["\nObservation:"]"#);
-        }
-        conversation.registered().flatten().for_each(|(name, template)| values.template(name, template));
-        values.requested(&conversation.given.parameters);
-        values.text("scratchpad", "");
-        values.text("tool_descriptions", text::descriptions(tools));
-        values.text(
-            "tool_names",
-            tools.iter().map(|tool| format!("{},", tool.name)).collect::<Vec<_>>().join(" "),
-        );
 
-        let mut system_prompt = values.filled("system_prompt")?;
-        system_prompt.extend(notes.iter().map(|note| format!("\n{note}")));
-        if conversation.flag("inject_datetime")? {
-            system_prompt += &format!("\n\nCurrent date and time: {:.0}", jiff::Timestamp::now());
-            notes.extend(option("datetime_format").map(|_| {
-                "[datetime_format] is not applied: the model is told the time in ISO 8601.".to_owned()
-            }));
+        let mut variables = Variables::new(conversation.runner.limits().template_size);
+        for (name, template) in text::TEMPLATES {
+            variables.set(Origin::Author, name, template);
         }
-        if let Some(interface) = interface {
-            let definitions = joined(tools.iter().map(|tool| interface.definition(tool)));
-            if interface == Interface::DeepSeek {
-                system_prompt += &format!("{WRITTEN_CALLS}[{definitions}]");
+        if interface.is_some() {
+            variables.set(Origin::Author, "prompt", "${parameters.question}");
+        }
+        variables.set(Origin::Author, "system_prompt", option("system_prompt").unwrap_or(SYSTEM_PROMPT));
+        for name in ["stop", "stop_sequences"] {
+            if option(name).is_none() {
+                variables.set(Origin::Author, name, r#"["\nObservation:"]"#);
             }
-            values.fragment(
-                "tool_configs",
-                interface.tool_configs(&definitions, option("parallel_tool_calls") == Some("true")),
-            );
-            values.fragment("_tools", definitions);
-            let earlier = conversation.history.iter().flat_map(|(asked, answer)| {
-                [interface.message(true, asked), interface.message(false, answer)]
-            });
-            values
-                .fragment("_chat_history", earlier.map(|message| format!("{message}, ")).collect::<String>());
-            values.fragment("_interactions", "");
         }
-        values.text("system_prompt", system_prompt);
-        Ok(Self {
-            model,
-            interface,
-            values,
-            live: conversation.live,
-            interactions: String::new(),
-            scratchpad: String::new(),
-        })
+        scope.add_to(&mut variables);
+        let names: Vec<_> = tools.iter().map(|tool| format!("{},", tool.name)).collect();
+        variables.set(Origin::Step, "tool_names", names.join(" "));
+        variables.set(Origin::Step, "tool_descriptions", text::descriptions(tools));
+        variables.set(Origin::Step, "scratchpad", "");
+
+        let mut system_prompt = payload::filled(&variables, "system_prompt")?;
+        for note in notes.sentences() {
+            system_prompt += &format!("\n{note}");
+        }
+        if parse_optional_flag(scope.option("inject_datetime"))? {
+            system_prompt += &format!("\n\nCurrent date and time: {:.0}", jiff::Timestamp::now());
+            if option("datetime_format").is_some() {
+                notes.hint("[datetime_format] is not applied: the model is told the time in ISO 8601.");
+            }
+        }
+        if let Some(provider) = interface.map(Interface::provider) {
+            let tools: Vec<_> = tools.iter().map(|tool| provider.tool(tool)).collect();
+            system_prompt += &provider.tool_instructions(&tools);
+            let several_calls_at_once = option("parallel_tool_calls") == Some("true");
+            variables.set(
+                Origin::Fragment,
+                "tool_configs",
+                tool_members(provider, &tools, several_calls_at_once),
+            );
+            variables.set(Origin::Fragment, "_tools", joined(&tools));
+            variables.set(
+                Origin::Fragment,
+                "_chat_history",
+                earlier_messages(provider, conversation.history),
+            );
+            variables.set(Origin::Fragment, "_interactions", "");
+        }
+        variables.set(Origin::Step, "system_prompt", system_prompt);
+        Ok(Self { conversation, model, interface, variables, interactions: String::new() })
     }
 
-    /// The reply as it came, and what it says.
-    pub async fn ask(&mut self, emit: Observer<'_>) -> Result<(String, ModelResponse)> {
-        self.model.admit_call()?;
-        let (remote, mut streamed) = (&self.model.remote, false);
-        let reply = match self.interface.filter(|_| self.live) {
+    /// Returns the model's reply as it came, and what it says.
+    pub async fn ask(&mut self, log: &mut EventLog<'_>) -> Result<(String, ModelResponse)> {
+        let Conversation { agent_id, runner, streams_words, .. } = *self.conversation;
+        let remote = self.model.admit_call()?;
+        let permit = runner.caller.cluster.permit.for_step();
+        let audit = Audit::new(Some(&runner.caller.owner), "_predict", &permit).in_agent(Some(agent_id));
+        let mut has_streamed = false;
+        let reply = match self.interface.filter(|_| streams_words) {
             Some(interface) => {
-                remote
-                    .stream(&self.values, interface, &mut |words| {
-                        streamed = true;
-                        emit(&Event::Words(words));
-                    })
-                    .await?
+                let mut on_words = |words: &str| {
+                    has_streamed = true;
+                    log.emit(EventKind::Words(words.to_owned()));
+                };
+                audit.record(remote.ask_streaming(&self.variables, &permit, interface, &mut on_words)).await?
             }
-            None => remote.call("predict", &self.values).await?,
+            None => audit.record(remote.ask(&self.variables, &permit)).await?,
         };
         // A `response_filter` that leaves only the model's text means the text protocol.
-        let only_text = reply
-            .as_object()
-            .filter(|members| members.len() == 1)
-            .and_then(|members| members.get("response")?.as_str());
-        self.interface = self.interface.filter(|_| only_text.is_none());
-        let said =
-            self.interface.map_or_else(|| Ok(text::read(&reply)), |interface| interface.read(&reply))?;
-        if !streamed && said.calls.is_empty() {
-            emit(&Event::Words(&said.text));
+        let only_member = reply.as_object().filter(|members| members.len() == 1);
+        let only_text = only_member.and_then(|members| members.get("response")?.as_str());
+        if only_text.is_some() {
+            self.interface = None;
         }
-        Ok((only_text.map_or_else(|| reply.to_string(), str::to_owned), said))
+        let response = match self.interface {
+            Some(interface) => interface.read(&reply)?,
+            None => text::read(&reply),
+        };
+        if !has_streamed && response.calls.is_empty() {
+            log.emit(EventKind::Words(response.text.clone()));
+        }
+        Ok((only_text.map_or_else(|| reply.to_string(), str::to_owned), response))
     }
 
-    /// What the model is told in place of an output.
+    /// Returns what the model is told in place of a failed tool's output.
     pub fn failure(&self, tool: &str, error: &Error) -> String {
-        let message =
-            &error.message[..error.message.floor_char_boundary(crate::core::limits::get().model_budget / 2)];
+        let room = self.conversation.runner.limits().model_budget / 2;
+        let message = &error.message[..error.message.floor_char_boundary(room)];
         match self.interface {
             Some(_) => format!("Tool {tool} failed: {message}"),
             None => format!("Failed to run the tool {tool} with the error message {message}."),
         }
     }
 
-    /// Each result is an output and whether it is a failure.
-    pub fn record(&mut self, said: &ModelResponse, results: &[(String, bool)]) -> Result<()> {
+    /// Adds a turn's calls and their results to what the model is sent next.
+    pub fn record(&mut self, response: &ModelResponse, results: &[ToolResult]) -> Result<()> {
         if let Some(interface) = self.interface {
             self.interactions +=
-                &format!(", {}, {}", said.message, joined(interface.results(&said.calls, results)));
-            self.values.fragment("_interactions", &self.interactions);
+                &format!(", {}, {}", response.message, joined(&interface.provider().results(results)));
+            self.variables.set(Origin::Fragment, "_interactions", &self.interactions);
             return Ok(());
         }
-        for (call, (output, _)) in said.calls.iter().zip(results) {
-            self.values.text("llm_tool_selection_response", said.message.as_str().unwrap_or_default());
-            self.values.text("tool_name", &call.name);
-            self.values.text("tool_input", &call.arguments);
-            self.values.text("observation", output);
-            self.scratchpad += &format!("{}\n\n", self.values.filled("prompt.tool_response")?);
+        for ToolResult { call, output, .. } in results {
+            self.variables.set(
+                Origin::Model,
+                "llm_tool_selection_response",
+                response.message.as_str().unwrap_or_default(),
+            );
+            self.variables.set(Origin::Model, "tool_name", &call.name);
+            self.variables.set(Origin::Model, "tool_input", &call.arguments);
+            self.variables.set(Origin::Model, "observation", output);
+            self.interactions +=
+                &format!("{}\n\n", payload::filled(&self.variables, "prompt.tool_response")?);
         }
-        self.values.text("scratchpad", &self.scratchpad);
+        self.variables.set(Origin::Model, "scratchpad", &self.interactions);
         Ok(())
     }
+}
+
+fn joined(values: &[Value]) -> String {
+    values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// Returns the members that offer tools, each after a comma, because they follow others in the request.
+fn tool_members(provider: &dyn Provider, tools: &[Value], several_calls_at_once: bool) -> String {
+    // Providers refuse an empty list.
+    if tools.is_empty() {
+        return String::new();
+    }
+    let members = provider.tool_members(tools, several_calls_at_once);
+    members.as_object().into_iter().flatten().map(|(name, value)| format!(", \"{name}\":{value}")).collect()
+}
+
+/// Returns the earlier exchanges as messages, each before a comma, because the question follows them.
+fn earlier_messages(provider: &dyn Provider, history: &[(String, String)]) -> String {
+    let mut messages = String::new();
+    for (question, answer) in history {
+        messages += &format!(
+            "{}, {}, ",
+            provider.message(Message::User(question)),
+            provider.message(Message::Assistant(answer))
+        );
+    }
+    messages
 }

@@ -1,133 +1,178 @@
-//! The `conversational` agent: a model picks tools until it can answer.
+//! Runs a `conversational` agent: a model picks tools until it can answer.
 
 mod dialogue;
 mod tool_set;
-mod transcript;
 
-use futures_util::future::join_all;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesOrdered;
 
 use self::dialogue::Dialogue;
-use self::tool_set::ToolSet;
-use self::transcript::Transcript;
-use super::event::{Event, Observer, StepEnded};
-use super::flow::{Agent, require_few_enough};
-use super::run::Runner;
+use self::tool_set::{ResolvedCall, ToolSet};
+use super::agent::{Agent, require_few_enough};
+use super::event::{EventKind, EventLog, ModelIdentity, ModelReplied, StepEnded, StepStarted};
+use super::gate;
+use super::runner::{Runner, timed};
+use super::scope::ModelScope;
+use super::shaping::StepOutput;
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::core::limits;
-use crate::expr::fields::{self, Parameters, parse_flag, parse_whole};
-use crate::llm::ModelResponse;
-use crate::tools::{Given, Reply, budget};
+use crate::core::gap::{Gap, Notes};
+use crate::expr::parameters::parse_whole;
+use crate::llm::{ModelResponse, ToolCall, ToolResult};
+use crate::tools::{RunParameters, budget};
+
+const USUAL_TURNS: usize = 10;
+/// In the summary of an unfinished run, each call's output gets at least this many bytes.
+const LEAST_SHARE: usize = 512;
 
 pub struct Conversation<'a> {
-    pub id: &'a str,
+    pub agent_id: &'a str,
     pub agent: &'a Agent,
-    pub given: &'a Given,
+    pub request: &'a RunParameters,
+    /// The earlier questions and their answers, the oldest first.
     pub history: &'a [(String, String)],
     pub runner: &'a Runner<'a>,
     /// Whether someone is waiting for each word.
-    pub live: bool,
+    pub streams_words: bool,
 }
 
-impl Conversation<'_> {
-    /// The layers of registered parameters, the lowest first.
-    fn registered(&self) -> impl DoubleEndedIterator<Item = &Parameters> {
-        let definition = &self.agent.definition;
-        definition.llm.iter().map(|llm| &llm.parameters).chain([&definition.parameters])
+impl<'a> Conversation<'a> {
+    fn scope(&self) -> ModelScope<'a> {
+        ModelScope { agent: &self.agent.definition, request: self.request }
     }
 
-    fn option(&self, name: &str) -> Option<&str> {
-        self.registered().chain([&self.given.parameters]).rev().find_map(|layer| fields::given(layer, name))
+    pub async fn run(&self, log: &mut EventLog<'_>) -> Result<()> {
+        self.runner.mark_model_asked();
+        let most_turns = self.most_turns()?;
+        let model_id = self.agent.definition.llm.as_ref().map_or("", |llm| &llm.model_id);
+        let model = self.runner.engine.models.callable(model_id, self.runner.caller).await?;
+        let identity = Arc::new(ModelIdentity {
+            id: model_id.to_owned(),
+            name: model.name.clone(),
+            url: model.url().to_owned(),
+        });
+        let mut notes = Notes::default();
+        let tools = ToolSet::gather(self, &mut notes).await?;
+        let mut dialogue = Dialogue::open(self, &model, &tools.definitions(), &mut notes)?;
+        log.note(notes);
+
+        let mut findings = Vec::new();
+        for _ in 0..most_turns {
+            let (raw, response) = dialogue.ask(log).await?;
+            let calls = response.calls.clone();
+            log.emit(EventKind::ModelReplied(ModelReplied {
+                model: identity.clone(),
+                raw,
+                calls,
+                usage: response.usage,
+            }));
+            if response.calls.is_empty() {
+                return answer(response, log);
+            }
+            require_few_enough(response.calls.len(), self.runner.limits())?;
+            let results = call_tools(&response.calls, &tools, &dialogue, log).await;
+            for ToolResult { call, output, .. } in &results {
+                findings
+                    .push((format!("{} {}", excerpt(&call.name), excerpt(&call.arguments)), output.clone()));
+            }
+            dialogue.record(&response, &results)?;
+        }
+        let summary = self.unfinished(most_turns, &findings);
+        log.emit(EventKind::Words(summary.clone()));
+        log.emit(EventKind::Answered(summary));
+        Ok(())
     }
 
-    fn flag(&self, name: &str) -> Result<bool> {
-        self.option(name).map_or(Ok(false), parse_flag)
-    }
-
-    pub async fn run(self, observe: Observer<'_>) -> Result<Reply> {
-        let most_turns =
-            self.option("max_iteration").map_or(Ok(10), |text| parse_whole("max_iteration", text))?;
-        if !(1..=limits::get().steps).contains(&most_turns) {
+    fn most_turns(&self) -> Result<usize> {
+        let limit = self.runner.limits().steps;
+        let turns = self
+            .scope()
+            .option("max_iteration")
+            .map_or(Ok(USUAL_TURNS), |text| parse_whole("max_iteration", text))?;
+        if !(1..=limit).contains(&turns) {
             return Err(Error::bad_parameter(
                 "max_iteration",
-                &most_turns.to_string(),
-                format!("expected 1 to {} (--max-steps)", limits::get().steps),
+                &turns.to_string(),
+                format!("expected 1 to {limit} (--max-steps)"),
             ));
         }
-        let model_id = self.agent.definition.llm.as_ref().map_or("", |llm| &llm.model_id);
-        let model = self.runner.engine.models.ready(model_id, self.runner.caller).await?;
-        let mut notes = Vec::new();
-        let tool_set = ToolSet::gather(&self, &mut notes).await?;
-        let mut dialogue = Dialogue::open(&self, &model, &tool_set.offers(), &mut notes)?;
-        let mut transcript = Transcript::new(self.flag("verbose")?, self.flag("include_token_usage")?);
-        let mut emit = |event: &Event| {
-            transcript.observe(event);
-            observe(event);
-        };
+        Ok(turns)
+    }
 
-        let (mut answer, mut findings) = (None, Vec::new());
-        for _ in 0..most_turns {
-            let (raw, said) = dialogue.ask(&mut emit).await?;
-            emit(&Event::ModelReplied { raw: &raw, calls: &said.calls, usage: said.usage });
-            if said.calls.is_empty() {
-                answer = Some(final_answer(said, &mut notes)?);
-                break;
-            }
-            require_few_enough(said.calls.len())?;
-            let outcomes = join_all(said.calls.iter().map(|call| tool_set.call(call))).await;
-            let mut results = Vec::new();
-            for (call, outcome) in said.calls.iter().zip(outcomes) {
-                let failed = outcome.result.is_err();
-                let output = outcome.result.unwrap_or_else(|error| dialogue.failure(&outcome.name, &error));
-                let ended = StepEnded {
-                    name: &outcome.name,
-                    input: Some(&call.arguments),
-                    output: &output,
-                    failed,
-                    returned: outcome.returned && !failed,
-                    alone: false,
-                    took: outcome.took,
-                };
-                emit(&Event::StepEnded(ended));
-                // The model may pass over these in silence, so the caller hears of them too.
-                notes.extend(outcome.notes.into_iter().chain(failed.then(|| excerpt(&output).into_owned())));
-                findings.push((format!("{} {}", outcome.name, excerpt(&call.arguments)), output.clone()));
-                results.push((output, failed));
-            }
-            dialogue.record(&said, &results)?;
+    /// masthand writes this summary itself, because the model has just shown that it cannot conclude.
+    fn unfinished(&self, turns: usize, findings: &[(String, String)]) -> String {
+        let share = (self.runner.limits().model_budget / findings.len().max(1)).max(LEAST_SHARE);
+        let mut summary = format!(
+            "Agent reached maximum iterations ({turns}) without completing the task. The model was still asking for tools; \
+             raise max_iteration to let it go on. Found so far:"
+        );
+        for (call, output) in findings {
+            summary +=
+                &format!("\n- {call}: {}", budget::fit(output, &[], "The trace has all of it.", share));
         }
-        let answer = answer.unwrap_or_else(|| {
-            let summary = unfinished(most_turns, &findings);
-            emit(&Event::Words(&summary));
-            summary
-        });
-        emit(&Event::Answered(&answer));
-        Ok(Reply { entries: transcript.into_entries(model_id, &model), notes })
+        summary
     }
 }
 
-/// Silence would read as "nothing found".
-fn final_answer(said: ModelResponse, notes: &mut Vec<String>) -> Result<String> {
-    if said.text.trim().is_empty() {
-        let why = if said.cut_short { ": it ran out of tokens, or was stopped by a filter" } else { "" };
+/// Makes a turn's calls in the model's order. Neighbours run together if neither may write.
+async fn call_tools<'c>(
+    calls: &'c [ToolCall],
+    tools: &ToolSet<'_>,
+    dialogue: &Dialogue<'_>,
+    log: &mut EventLog<'_>,
+) -> Vec<ToolResult<'c>> {
+    let resolved: Vec<ResolvedCall> = calls.iter().map(|call| tools.resolve(call)).collect();
+    let mut results = Vec::new();
+    for group in resolved.chunk_by(|earlier, later| gate::may_overlap(earlier.effect, later.effect)) {
+        let mut running = FuturesOrdered::new();
+        for call in group {
+            let step = StepStarted {
+                name: call.name.clone(),
+                input: Some(call.arguments.to_owned()),
+                effect: call.effect,
+            };
+            let started = log.emit(EventKind::StepStarted(step.clone()));
+            running
+                .push_back(async move { (timed(tools.call(call)).await, started, step, call.is_returned) });
+        }
+        while let Some(((outcome, took), started, step, is_returned)) = running.next().await {
+            let failed = outcome.is_err();
+            let (text, notes) = outcome.unwrap_or_else(|error| {
+                // The model may pass over a failure in silence, so the caller is told of it too.
+                let text = dialogue.failure(&step.name, &error);
+                let mut notes: Notes = error.notes.iter().cloned().map(Gap::Unchecked).collect();
+                notes.gap(Gap::Unread(Error { message: excerpt(&text).into_owned(), ..error }));
+                (text, notes)
+            });
+            results.push(ToolResult { call: &calls[results.len()], output: text.clone(), failed });
+            let output = StepOutput::plain(&step.name, text);
+            log.emit(EventKind::StepEnded(StepEnded {
+                started,
+                step,
+                output,
+                notes,
+                failed,
+                returned: is_returned && !failed,
+                took,
+            }));
+        }
+    }
+    results
+}
+
+/// An empty answer is an error, because it would read as "nothing found".
+fn answer(response: ModelResponse, log: &mut EventLog) -> Result<()> {
+    if response.text.trim().is_empty() {
+        let why = if response.cut_short { ": it ran out of tokens, or was stopped by a filter" } else { "" };
         return Err(Error::new(Code::BadReply, format!("The model gave an empty answer{why}.")));
     }
-    notes.extend(
-        said.cut_short
-            .then(|| "The model's answer was cut short, by its token limit or a filter.".to_owned()),
-    );
-    Ok(said.text)
-}
-
-/// Written here rather than by the model, which has just shown that it cannot conclude.
-fn unfinished(turns: usize, findings: &[(String, String)]) -> String {
-    let share = (limits::get().model_budget / findings.len().max(1)).max(512);
-    let found: String = findings
-        .iter()
-        .map(|(call, output)| {
-            format!("\n- {call}: {}", budget::fit(output, &[], "The trace has all of it.", share))
-        })
-        .collect();
-    format!(
-        "Agent reached maximum iterations ({turns}) without completing the task. The model was still asking for tools; raise max_iteration to let it go on. Found so far:{found}"
-    )
+    if response.cut_short {
+        log.note(
+            Gap::Capped("The model's answer was cut short, by its token limit or a filter.".to_owned())
+                .into(),
+        );
+    }
+    log.emit(EventKind::Answered(response.text));
+    Ok(())
 }

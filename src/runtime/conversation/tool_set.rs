@@ -1,18 +1,20 @@
 //! The tools that a model may call in one run: the agent's own, and those of its MCP connectors.
 
-use std::time::{Duration, Instant};
-
 use indexmap::IndexMap;
 use regex::RegexSet;
 use serde::Deserialize;
 
 use super::Conversation;
 use crate::connectors::McpClient;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result, excerpt};
-use crate::core::limits;
-use crate::llm::{Call, ToolOffer};
-use crate::runtime::step::{Finished, ModelCall, Scope, Step};
-use crate::tools::{Pad, budget};
+use crate::core::gap::{Gap, Notes};
+use crate::llm::{ToolCall, ToolDefinition};
+use crate::runtime::gate;
+use crate::runtime::runner::StepCall;
+use crate::runtime::scope::Scope;
+use crate::runtime::step::Step;
+use crate::tools::{Scratchpad, budget};
 
 /// An item of an agent's `mcp_connectors`.
 #[derive(Deserialize)]
@@ -24,130 +26,161 @@ struct McpSource {
     tool_descriptions: Vec<IndexMap<String, String>>,
 }
 
+struct AvailableTool<'a> {
+    definition: ToolDefinition,
+    effect: Effect,
+    source: Source<'a>,
+}
+
+#[derive(Clone, Copy)]
 enum Source<'a> {
-    Own(&'a Step),
-    /// By the position of its client.
-    Lent(usize),
+    Step(&'a Step),
+    /// The tool is on the MCP server whose client has this position.
+    Mcp(usize),
 }
 
 pub struct ToolSet<'a> {
     conversation: &'a Conversation<'a>,
-    tools: Vec<(ToolOffer, Source<'a>)>,
-    clients: Vec<McpClient>,
-    pad: Pad,
+    tools: Vec<AvailableTool<'a>>,
+    mcp_clients: Vec<McpClient>,
+    scratchpad: Scratchpad,
 }
 
-pub struct Outcome {
+/// A model's call, with the tool that it means if there is one.
+pub struct ResolvedCall<'a> {
     pub name: String,
-    pub result: Result<String>,
-    pub notes: Vec<String>,
-    pub returned: bool,
-    pub took: Duration,
+    pub arguments: &'a str,
+    pub effect: Effect,
+    /// Whether the output is part of the reply.
+    pub is_returned: bool,
+    source: Option<Source<'a>>,
 }
 
 impl<'a> ToolSet<'a> {
-    /// A connector that fails is left out, with a note.
-    pub async fn gather(conversation: &'a Conversation<'a>, notes: &mut Vec<String>) -> Result<Self> {
-        let own = conversation.agent.selected(&conversation.given.parameters, notes)?;
-        let tools = own.into_iter().map(|step| (step.offer(false), Source::Own(step))).collect();
-        let mut tool_set = Self { conversation, tools, clients: Vec::new(), pad: Pad::default() };
-        let listed =
-            conversation.agent.definition.parameters.get("mcp_connectors").map_or("[]", String::as_str);
-        for lender in serde_json::from_str::<Vec<McpSource>>(listed)
-            .map_err(|error| Error::bad_parameter("mcp_connectors", listed, error))?
-        {
-            if let Err(error) = tool_set.borrow_from(&lender).await {
-                notes.push(format!(
-                    "The tools of the MCP connector [{}] are missing: {error}",
-                    lender.mcp_connector_id
-                ));
+    /// An MCP connector that fails is left out, with a note.
+    pub async fn gather(conversation: &'a Conversation<'a>, notes: &mut Notes) -> Result<Self> {
+        let Conversation { agent, request, runner, .. } = conversation;
+        let mut set = Self {
+            conversation,
+            tools: Vec::new(),
+            mcp_clients: Vec::new(),
+            scratchpad: Scratchpad::default(),
+        };
+        for step in agent.selected_steps(&request.values, runner.limits(), notes)? {
+            let definition = step.definition(false);
+            set.tools.push(AvailableTool {
+                definition,
+                effect: step.tool.effect(),
+                source: Source::Step(step),
+            });
+        }
+        let listed = agent.definition.parameters.get("mcp_connectors").map_or("[]", String::as_str);
+        let sources: Vec<McpSource> = serde_json::from_str(listed)
+            .map_err(|error| Error::bad_parameter("mcp_connectors", listed, error))?;
+        for source in sources {
+            if let Err(error) = set.add_tools_of(&source).await {
+                let activity =
+                    format!("The tools of the MCP connector [{}] are missing", source.mcp_connector_id);
+                notes.gap(Gap::Unread(error.during(activity)));
             }
         }
-        Ok(tool_set)
+        Ok(set)
     }
 
-    async fn borrow_from(&mut self, lender: &McpSource) -> Result<()> {
-        let filters = RegexSet::new(lender.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")))
-            .map_err(|error| Error::invalid(error.to_string()))?;
+    async fn add_tools_of(&mut self, source: &McpSource) -> Result<()> {
+        let filters = RegexSet::new(source.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")));
+        let filters = filters.map_err(|error| Error::invalid(error.to_string()))?;
         let runner = self.conversation.runner;
-        let client = runner.engine.models.mcp_client(&lender.mcp_connector_id, runner.caller).await?;
-        for mut lent in client.tools().await? {
-            let name = &lent.offer.name;
-            let wanted = (filters.is_empty() || filters.is_match(name))
-                && (lent.only_reads
-                    || runner.caller.cluster.permit.allows(crate::core::effect::Effect::Writes));
-            if wanted && self.tools.iter().all(|(offer, _)| offer.name != *name) {
-                let described =
-                    lender.tool_descriptions.iter().find_map(|descriptions| descriptions.get(name));
-                lent.offer.description = described.cloned().unwrap_or(lent.offer.description);
-                self.tools.push((lent.offer, Source::Lent(self.clients.len())));
+        let client = runner.engine.models.mcp_client(&source.mcp_connector_id, runner.caller).await?;
+        for mut tool in client.tools().await? {
+            let name = &tool.definition.name;
+            let is_wanted = filters.is_empty() || filters.is_match(name);
+            let is_new = self.tools.iter().all(|known| known.definition.name != *name);
+            if !(is_wanted && is_new && runner.caller.cluster.permit.allows(tool.effect)) {
+                continue;
             }
+            if let Some(description) =
+                source.tool_descriptions.iter().find_map(|descriptions| descriptions.get(name))
+            {
+                tool.definition.description = description.clone();
+            }
+            let source = Source::Mcp(self.mcp_clients.len());
+            self.tools.push(AvailableTool { definition: tool.definition, effect: tool.effect, source });
         }
-        self.clients.push(client);
+        self.mcp_clients.push(client);
         Ok(())
     }
 
-    pub fn offers(&self) -> Vec<ToolOffer> {
-        self.tools.iter().map(|(offer, _)| offer.clone()).collect()
+    pub fn definitions(&self) -> Vec<ToolDefinition> {
+        self.tools.iter().map(|tool| tool.definition.clone()).collect()
     }
 
-    /// Models dress a name up, as in `functions.SearchIndexTool`.
-    fn find(&self, asked: &str) -> Option<&(ToolOffer, Source<'a>)> {
-        let folded = asked.to_lowercase();
-        let contained = || {
-            self.tools
-                .iter()
-                .filter(|(offer, _)| folded.contains(&offer.name.to_lowercase()))
-                .max_by_key(|(offer, _)| offer.name.len())
-        };
-        self.tools.iter().find(|(offer, _)| offer.name == asked).or_else(contained)
+    pub fn resolve<'c>(&'c self, call: &'c ToolCall) -> ResolvedCall<'c> {
+        let tool = self.find(&call.name);
+        let source = tool.map(|tool| tool.source);
+        ResolvedCall {
+            name: tool.map_or_else(|| excerpt(&call.name).into_owned(), |tool| tool.definition.name.clone()),
+            arguments: &call.arguments,
+            effect: tool.map_or(Effect::Reads, |tool| tool.effect),
+            is_returned: matches!(source, Some(Source::Step(step)) if step.spec.include_output_in_agent_response),
+            source,
+        }
     }
 
-    pub async fn call(&self, call: &Call) -> Outcome {
-        let (started, found) = (Instant::now(), self.find(&call.name));
-        let Conversation { id, agent, given, runner, .. } = *self.conversation;
-        let name = found.map_or_else(|| excerpt(&call.name).into_owned(), |(offer, _)| offer.name.clone());
-        let (mut notes, mut returned) = (Vec::new(), false);
-        let result = match found {
-            Some((_, Source::Own(step))) => {
-                let scope = Scope {
-                    model_call: Some(ModelCall { arguments: &call.arguments, pad: &self.pad }),
-                    ..Scope::new(&agent.definition.parameters, given)
+    /// A tool that may write has to be named exactly. Models also write `functions.SearchIndexTool` or
+    /// `use searchindextool`, which is accepted for any other tool if no second one could be meant.
+    fn find(&self, asked: &str) -> Option<&AvailableTool<'a>> {
+        if let Some(exact) = self.tools.iter().find(|tool| tool.definition.name == asked) {
+            return Some(exact);
+        }
+        let mut mentioned = self.tools.iter().filter(|tool| mentions(asked, &tool.definition.name));
+        mentioned.next().filter(|tool| tool.effect != Effect::Writes && mentioned.next().is_none())
+    }
+
+    /// Returns what the model is to be told, and the notes on it.
+    pub async fn call(&self, call: &ResolvedCall<'_>) -> Result<(String, Notes)> {
+        let Conversation { agent_id, agent, request, runner, .. } = *self.conversation;
+        match call.source {
+            Some(Source::Step(step)) => {
+                let mut scope = Scope::new(&agent.definition.parameters, request);
+                scope.model_call = Some(call.arguments);
+                let call = StepCall {
+                    agent: Some(agent_id),
+                    step,
+                    scope: &scope,
+                    scratchpad: &self.scratchpad,
+                    alone: false,
                 };
-                returned = step.spec.include_output_in_agent_response;
-                runner.call(Some(id), step, &scope, false).await.map(
-                    |Finished { output, notes: its, .. }| {
-                        notes = its;
-                        output
-                    },
-                )
+                runner.call(call).await.map(|(output, notes)| (output.text, notes))
             }
-            Some((_, Source::Lent(client))) => {
-                runner
-                    .audited(
-                        Some(id),
-                        (&name, "McpStreamableHttpTool"),
-                        &runner.caller.cluster.for_step(),
-                        self.call_lent(*client, &name, call),
-                    )
-                    .await
+            Some(Source::Mcp(client)) => {
+                let session = gate::session_for(&runner.caller.cluster, call.effect);
+                let audit = runner.admit(Some(agent_id), &call.name, "McpStreamableHttpTool", &session)?;
+                let work = async {
+                    let arguments = serde_json::from_str(call.arguments)
+                        .map_err(|_| Error::invalid("The arguments are not a JSON object."))?;
+                    self.mcp_clients[client].call(&call.name, call.effect, arguments, &session.permit).await
+                };
+                let output = audit.record(work).await?;
+                Ok((
+                    budget::fit(&output, &[], "Ask about less at a time.", runner.limits().model_budget),
+                    Notes::default(),
+                ))
             }
             None => {
-                let names: Vec<_> = self.tools.iter().map(|(offer, _)| offer.name.as_str()).collect();
+                let names: Vec<_> = self.tools.iter().map(|tool| tool.definition.name.as_str()).collect();
                 Err(Error::invalid(format!("there is no such tool. The tools are [{}]", names.join(", "))))
             }
-        };
-        Outcome { name, result, notes, returned, took: started.elapsed() }
+        }
     }
+}
 
-    async fn call_lent(&self, client: usize, name: &str, call: &Call) -> Result<String> {
-        let arguments = serde_json::from_str(&call.arguments)
-            .map_err(|_| Error::invalid("The arguments are not a JSON object."))?;
-        Ok(budget::fit(
-            &self.clients[client].call(name, arguments).await?,
-            &[],
-            "Ask about less at a time.",
-            limits::get().model_budget,
-        ))
-    }
+/// Whether `text` holds `name` in any letter case, other than as part of a longer name.
+fn mentions(text: &str, name: &str) -> bool {
+    let text = text.to_lowercase();
+    let continues_a_name = |letter: char| letter.is_alphanumeric() || letter == '_' || letter == '-';
+    text.match_indices(&name.to_lowercase()).any(|(start, found)| {
+        !text[..start].ends_with(continues_a_name)
+            && !text[start + found.len()..].starts_with(continues_a_name)
+    })
 }

@@ -1,0 +1,101 @@
+//! An agent that has passed validation, with its tools built.
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+use super::schedule;
+use super::step::Step;
+use crate::core::effect::Effect;
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
+use crate::core::limits::Limits;
+use crate::expr::parameters::{Parameters, given};
+use crate::resources::agents::{AgentType, Definition};
+use crate::tools;
+
+pub struct Agent {
+    pub definition: Definition,
+    pub agent_type: AgentType,
+    pub steps: Vec<Step>,
+    /// What every run is told about the definition, such as a key of its file that means nothing.
+    pub(super) notes: Notes,
+    /// The steps that the agent's own parameters name. Through those, any step may use their output.
+    pub(super) used_by_all: HashSet<String>,
+}
+
+impl Agent {
+    pub fn build(definition: Definition, limits: &Limits) -> Result<Self> {
+        let agent_type = definition.agent_type()?;
+        require_few_enough(definition.tools.len(), limits)?;
+        let mut steps = Vec::new();
+        for spec in &definition.tools {
+            steps.push(
+                Step::build(spec.clone(), limits).map_err(|error| error.in_step(spec.effective_name()))?,
+            );
+        }
+        let used_by_all = schedule::steps_named_in(definition.parameters.values());
+        Ok(Self { definition, agent_type, steps, notes: Notes::default(), used_by_all })
+    }
+
+    pub fn require_runnable(&self) -> Result<()> {
+        if self.agent_type != AgentType::OnlyStored {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "masthand stores agents of type [{}] but cannot run them. It runs flow, conversational_flow and conversational.",
+            self.definition.type_name
+        )))
+    }
+
+    /// Returns the parameters that a caller is expected to give.
+    pub fn inputs(&self) -> IndexSet<String> {
+        let mut inputs = IndexSet::new();
+        if self.agent_type == AgentType::Conversational || self.definition.has_memory() {
+            inputs.insert("question".to_owned());
+        }
+        // In a conversational agent, the model fills the steps' placeholders.
+        if self.agent_type != AgentType::Conversational {
+            let placeholders = self.steps.iter().flat_map(Step::placeholders);
+            inputs.extend(placeholders.filter(|name| !name.contains('.') && name != "chat_history"));
+        }
+        inputs
+    }
+
+    /// The tools of an MCP connector are not known until a run, so they may write.
+    pub fn may_write(&self) -> bool {
+        self.steps.iter().any(|step| step.tool.effect() == Effect::Writes)
+            || self.definition.parameters.contains_key("mcp_connectors")
+    }
+
+    /// Returns the steps that a request's `selected_tools` names, in its order, or else all of them.
+    pub(super) fn selected_steps(
+        &self,
+        request: &Parameters,
+        limits: &Limits,
+        notes: &mut Notes,
+    ) -> Result<Vec<&Step>> {
+        let Some(text) = given(request, "selected_tools") else { return Ok(self.steps.iter().collect()) };
+        let names = tools::list(text).map_err(|why| Error::bad_parameter("selected_tools", text, why))?;
+        require_few_enough(names.len(), limits)?;
+        let mut selected = Vec::new();
+        for name in names {
+            match self.steps.iter().find(|step| step.name() == name) {
+                Some(step) => selected.push(step),
+                None => {
+                    notes.hint(format!("[selected_tools] names [{name}], which is not a step of this agent."))
+                }
+            }
+        }
+        Ok(selected)
+    }
+}
+
+pub fn require_few_enough(steps: usize, limits: &Limits) -> Result<()> {
+    if steps > limits.steps {
+        let message =
+            format!("An agent can have at most {} steps (--max-steps), and this has {steps}.", limits.steps);
+        return Err(Error::invalid(message));
+    }
+    Ok(())
+}

@@ -9,10 +9,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
 use super::service::Service;
-use crate::core::limits;
 
 /// Returns once `shutdown` has resolved and the requests in flight are answered.
 pub async fn accept(
@@ -29,7 +29,7 @@ pub async fn accept(
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.clone(), service.clone(), connections.watcher()))),
                 Err(error) => {
-                    // Usually out of file descriptors, which time-outs will free.
+                    // The usual cause is a lack of file descriptors, which time-outs will free.
                     tracing::warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(Duration::from_millis(200)).await;
                 }
@@ -42,20 +42,23 @@ pub async fn accept(
 
 async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, service: Arc<Service>, watcher: Watcher) {
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, service, watcher).await };
-    if let Ok(Ok(stream)) = tokio::time::timeout(limits::get().client_time, tls.accept(stream)).await {
-        converse(stream, service, watcher).await;
+    // A client that stops reading would otherwise hold its reply, and the run behind a stream, for ever.
+    let mut stream = Box::pin(TimeoutWriter::new(stream));
+    stream.as_mut().set_timeout_pinned(Some(service.client_timeout()));
+    let Some(tls) = tls else { return serve_connection(stream, service, watcher).await };
+    if let Ok(Ok(stream)) = tokio::time::timeout(service.client_timeout(), tls.accept(stream)).await {
+        serve_connection(stream, service, watcher).await;
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     service: Arc<Service>,
     watcher: Watcher,
 ) {
     let mut http = http1::Builder::new();
     // The wait for headers is also the wait between requests.
-    http.timer(TokioTimer::new()).header_read_timeout(limits::get().client_time);
+    http.timer(TokioTimer::new()).header_read_timeout(service.client_timeout());
     let _ = watcher
         .watch(http.serve_connection(
             TokioIo::new(stream),

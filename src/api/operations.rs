@@ -23,7 +23,7 @@ pub async fn health() -> Json<Value> {
     Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
 }
 
-/// Only the store decides. When the cluster is down, people need masthand to tell them so.
+/// Only the store decides whether masthand is ready. When the cluster is down, people need masthand to tell them so.
 pub async fn ready(State(app): State<Shared>) -> Response {
     let session = app.clusters.session(None, None);
     let (store, cluster) = tokio::join!(
@@ -57,7 +57,7 @@ pub async fn observe(State(app): State<Shared>, mut request: Request, next: Next
         request.extensions().get::<MatchedPath>().map_or("pass-through", MatchedPath::as_str).to_owned();
 
     let started = Instant::now();
-    // At the highest level, so that warnings keep their ID when only they are logged.
+    // The span has the highest level, so that warnings keep their ID when only they are logged.
     let mut response = next.run(request).instrument(tracing::error_span!("request", request_id = id)).await;
     app.engine.metrics.requests.record(&route, response.status().as_u16(), started.elapsed());
     if let Some(header) = header {

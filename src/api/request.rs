@@ -6,6 +6,7 @@ use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE
 use http::request::Parts;
 use http::{HeaderMap, StatusCode, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::error::Category;
 
@@ -14,9 +15,9 @@ use super::ml_commons::envelope::plain_failure;
 use super::operations::RequestId;
 use crate::cluster::Session;
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::core::limits;
-use crate::expr::fields::parse_flag;
-use crate::expr::json;
+use crate::core::limits::{self, Limits};
+use crate::expr::parameters::parse_flag;
+use crate::expr::{json, lenient};
 use crate::resources::Caller;
 
 const BYTES_PER_VALUE: usize = 128;
@@ -46,7 +47,7 @@ impl Query {
         }
     }
 
-    /// Of a repeated parameter the last counts.
+    /// If a parameter is repeated, its last value counts.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -70,7 +71,7 @@ impl FromRequestParts<Shared> for Sender {
 }
 
 impl Sender {
-    /// The caller, if they may use stored resources.
+    /// Returns the caller, if they may use stored resources.
     pub async fn into_member(self, app: &Shared) -> Result<Caller> {
         let caller = app.admission.admit(self.0).await?;
         caller.require_stored_access().map(|()| caller)
@@ -107,6 +108,10 @@ impl FromRequestParts<Shared> for Id {
 pub struct Body(pub Option<Value>);
 
 impl Body {
+    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
+        lenient::read(&self.required()?)
+    }
+
     pub fn required(self) -> Result<Value> {
         self.0.ok_or_else(|| Error::new(Code::BodyMissing, "request body is required"))
     }
@@ -115,18 +120,21 @@ impl Body {
 impl FromRequest<Shared> for Body {
     type Rejection = Response;
 
-    async fn from_request(request: Request, _: &Shared) -> Result<Self, Response> {
+    async fn from_request(request: Request, app: &Shared) -> Result<Self, Response> {
+        let limits = &app.engine.limits;
         let (parts, body) = request.into_parts();
-        let bytes = read(&parts.headers, body).await.map_err(IntoResponse::into_response)?;
+        let bytes = read(&parts.headers, body, limits).await.map_err(IntoResponse::into_response)?;
         if bytes.trim_ascii().is_empty() {
             return Ok(Self(None));
         }
-        // Also what keeps a web page from posting here without the browser asking first.
+        // Requiring JSON also keeps a web page from posting here without the browser asking first.
         let content_type =
             parts.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
         let refusal = match &content_type {
             Some(given) if is_json(given) => {
-                return parse(&bytes).map(|body| Self(Some(body))).map_err(IntoResponse::into_response);
+                return parse(&bytes, limits)
+                    .map(|body| Self(Some(body)))
+                    .map_err(IntoResponse::into_response);
             }
             Some(given) => format!("Content-Type header [{given}] is not supported"),
             None => "Content-Type header is missing".to_owned(),
@@ -140,17 +148,20 @@ pub fn is_json(content_type: &str) -> bool {
     matches!(essence.as_str(), "application/json" | "application/x-ndjson") || essence.ends_with("+json")
 }
 
-pub async fn read(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
+pub async fn read(headers: &HeaderMap, body: axum::body::Body, limits: &Limits) -> Result<bytes::Bytes> {
     // The decompression layer removes this header from what it can decode.
     if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return Err(Error::new(Code::UnsupportedEncoding, "The only Content-Encoding accepted is gzip."));
     }
-    read_encoded(headers, body).await
+    read_encoded(headers, body, limits).await
 }
 
-/// A whole body, within the limits of size and time.
-pub async fn read_encoded(headers: &HeaderMap, body: axum::body::Body) -> Result<bytes::Bytes> {
-    let limits = limits::get();
+/// Reads a whole body as it was sent, within the limits of size and time.
+pub async fn read_encoded(
+    headers: &HeaderMap,
+    body: axum::body::Body,
+    limits: &Limits,
+) -> Result<bytes::Bytes> {
     let too_large = || {
         let message = format!(
             "The request is larger than the limit of {} (--max-request-size).",
@@ -175,19 +186,18 @@ pub async fn read_encoded(headers: &HeaderMap, body: axum::body::Body) -> Result
     }
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Value> {
-    let refusal = |kind, message: String| Error::new(kind, message);
+pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
-        refusal(Code::BadJson, format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))
+        Error::new(Code::BadJson, format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))
     })?;
     let text = text.trim_start_matches('\u{feff}');
-    if json::depth(text) >= limits::get().depth {
+    if json::depth(text) >= limits.depth {
         let message =
-            format!("The request body reaches the nesting limit of {} (--max-depth).", limits::get().depth);
-        return Err(refusal(Code::BadJson, message));
+            format!("The request body reaches the nesting limit of {} (--max-depth).", limits.depth);
+        return Err(Error::new(Code::BadJson, message));
     }
     // Parsed, a value takes hundreds of times the two bytes that it can be written in.
-    let most = (limits::get().request_size / BYTES_PER_VALUE).max(10_000);
+    let most = (limits.request_size / BYTES_PER_VALUE).max(10_000);
     if json::value_count(text) > most {
         let message = format!(
             "The request holds more than {most} JSON values, which is what --max-request-size allows."
@@ -195,7 +205,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value> {
         return Err(Error::new(Code::TooLarge, message));
     }
     json::parse_strict(text).map_err(|error| match error.classify() {
-        Category::Eof => refusal(Code::TruncatedJson, format!("The request body ends too soon: {error}")),
-        _ => refusal(Code::BadJson, format!("The request body is not valid JSON: {error}")),
+        Category::Eof => Error::new(Code::TruncatedJson, format!("The request body ends too soon: {error}")),
+        _ => Error::new(Code::BadJson, format!("The request body is not valid JSON: {error}")),
     })
 }

@@ -1,19 +1,24 @@
-//! What happens around the router: before a route is chosen, and after `Allow` is added. It is one
-//! function, because each layer of middleware costs every request several allocations.
+//! Puts the routes together, with what happens before a route is chosen and after it has answered.
+//! Those steps are one function, because each layer of middleware costs every request several allocations.
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
+use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Router, middleware};
 use http::{Request, Uri};
 use hyper::body::Incoming;
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
 
 use super::auth::origin;
-use super::ml_commons::envelope;
-use super::{ML, Shared, router};
+use super::ml_commons::{self, envelope};
+use super::request::Sender;
+use super::{Shared, console, mcp, operations, proxy};
+use crate::core::error::Result;
 
 pub struct Service {
     app: Shared,
@@ -25,11 +30,16 @@ impl Service {
         Arc::new(Self { routes: TowerToHyperService::new(router(app.clone())), app })
     }
 
+    pub fn client_timeout(&self) -> Duration {
+        self.app.engine.limits.client_time
+    }
+
     pub async fn answer(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response, Infallible> {
-        if let Err(refusal) = origin::guard(&request, &self.app.hosts) {
+        if let Err(refusal) = origin::guard(&request, &self.app.hosts, console::is_page) {
             return Ok(refusal.into_response());
         }
-        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let method = request.method().clone();
+        let uri = request.uri().clone();
         if let Some(trimmed) = without_trailing_slash(&uri) {
             *request.uri_mut() = trimmed;
         }
@@ -37,8 +47,39 @@ impl Service {
     }
 }
 
-/// OpenSearch ignores one, and with it a request for an agent would go to the cluster.
+fn router(app: Shared) -> Router {
+    let own = mcp::http::routes()
+        .route("/_masthand/health", get(operations::health))
+        .route("/_masthand/ready", get(operations::ready))
+        .route("/_masthand/metrics", get(operations::metrics));
+    ml_commons::routes(&app)
+        .merge(ml_commons::with_conventions(own))
+        .merge(console::routes())
+        .fallback(pass_through)
+        .layer(middleware::from_fn_with_state(app.clone(), operations::observe))
+        .with_state(app)
+}
+
+/// Every route that masthand does not serve goes to the cluster.
+async fn pass_through(
+    State(app): State<Shared>,
+    Sender(session): Sender,
+    request: axum::extract::Request,
+) -> Result<Response> {
+    if request.uri().path().starts_with("/_masthand/") {
+        return Ok(envelope::no_handler(&request));
+    }
+    let session = app.admission.for_pass_through(session).await?;
+    let outcome = if ml_commons::settings::may_hold_any(&request) {
+        Box::pin(ml_commons::settings::put(&app, &session, request)).await
+    } else {
+        proxy::forward(&app, &session, request).await
+    };
+    outcome.map_err(|error| session.permit.discourage_retry(error))
+}
+
+/// OpenSearch ignores a trailing slash, and with one a request for an agent would go to the cluster.
 fn without_trailing_slash(uri: &Uri) -> Option<Uri> {
-    let path = uri.path().strip_suffix('/').filter(|path| path.starts_with(ML))?;
+    let path = uri.path().strip_suffix('/').filter(|path| path.starts_with(ml_commons::PREFIX))?;
     uri.query().map_or(path.to_owned(), |query| format!("{path}?{query}")).parse().ok()
 }

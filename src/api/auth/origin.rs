@@ -9,14 +9,15 @@ use crate::core::error::{Error, Result};
 /// Which `Host` headers are answered.
 pub enum HostPolicy {
     Any,
-    /// Addresses, `localhost` and these names. Any other name may have been pointed here by a page.
+    /// Addresses, `localhost` and these names are answered. Any other name may have been pointed here by a page.
     LocalAnd(Vec<String>),
 }
 
-pub fn guard<B>(request: &Request<B>, policy: &HostPolicy) -> Result<()> {
+/// `is_page` says which paths a link on another site may lead to.
+pub fn guard<B>(request: &Request<B>, policy: &HostPolicy, is_page: fn(&str) -> bool) -> Result<()> {
     let is_followed_link = request.method() == http::Method::GET
         && request.headers().get("sec-fetch-dest").is_some_and(|place| place == "document")
-        && crate::api::console::is_page(request.uri().path());
+        && is_page(request.uri().path());
     check(request.headers(), is_followed_link, policy)
 }
 

@@ -9,20 +9,18 @@ use maud::{Markup, html};
 use super::page::{self, Visit};
 use crate::api::request::{self, Id};
 use crate::core::error::{Error, Result};
-use crate::expr::fields::Parameters;
+use crate::expr::parameters::Parameters;
 use crate::expr::uri;
-use crate::runtime::{Agent, Event};
+use crate::resources::agents::AgentPage;
+use crate::runtime::{Agent, Event, EventKind};
 use crate::tools::Entry;
 
 /// The form's field for parameters that have none of their own. No placeholder has this name.
 const MORE: &str = "}more";
 
 pub async fn list(visit: Visit) -> Response {
-    let listed = async {
-        visit.caller.require_stored_access()?;
-        visit.app.engine.agents.runnable(visit.given("after").unwrap_or_default(), &visit.caller).await
-    };
-    let (agents, next) = match listed.await {
+    let listed = visit.app.engine.agents.runnable(visit.given("after").unwrap_or_default(), &visit.caller);
+    let AgentPage { agents, next } = match listed.await {
         Ok(listed) => listed,
         Err(error) => return page::failed("Agents", error),
     };
@@ -32,7 +30,7 @@ pub async fn list(visit: Visit) -> Response {
         @for (id, agent) in &agents {
             div.card {
                 a href=(visit.link(&format!("/_masthand/agents/{}", uri::query_value(id)), &[])) { strong { (agent.definition.name) } }
-                " " span.quiet { (agent.definition.kind) " · " (id) }
+                " " span.quiet { (agent.definition.type_name) " · " (id) }
                 @if let Some(description) = &agent.definition.description { div { (description) } }
             }
         }
@@ -47,11 +45,7 @@ pub async fn form(visit: Visit, Id(id): Id) -> Response {
 }
 
 async fn show(visit: &Visit, id: &str, entered: &Parameters, outcome: Markup) -> Response {
-    let loaded = async {
-        visit.caller.require_stored_access()?;
-        visit.app.engine.agents.load(id, &visit.caller).await
-    };
-    match loaded.await {
+    match visit.app.engine.agents.load(id, &visit.caller).await {
         Ok(agent) => visit.page(&agent.definition.name, html! { (fields(&agent, entered)) (outcome) }),
         Err(error) => page::failed("Agents", error),
     }
@@ -90,30 +84,31 @@ fn parameters(entered: &Parameters) -> Result<Parameters> {
 
 pub async fn run(visit: Visit, Id(id): Id, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let entered: Parameters = match request::read(&parts.headers, body).await {
+    let entered: Parameters = match request::read(&parts.headers, body, &visit.app.engine.limits).await {
         Ok(bytes) => url::form_urlencoded::parse(&bytes).into_owned().collect(),
         Err(error) => return page::failed("Agents", error),
     };
-    let (engine, mut steps): (_, Vec<(Entry, Option<Duration>)>) = (&visit.app.engine, Vec::new());
-    let mut watcher = |event: &Event| match event {
-        Event::StepEnded(step) => steps.push((Entry::text(step.name, step.output), Some(step.took))),
-        Event::Answered(answer) => steps.push((Entry::text("answer", *answer), None)),
+    let engine = &visit.app.engine;
+    let mut steps: Vec<(Entry, Option<Duration>)> = Vec::new();
+    let mut listener = |event: &Event| match &event.kind {
+        EventKind::StepEnded(ended) => {
+            let name =
+                if ended.failed { format!("{} (failed)", ended.step.name) } else { ended.step.name.clone() };
+            steps.push((Entry::text(name, &ended.output.text), Some(ended.took)));
+        }
+        EventKind::Answered(answer) => steps.push((Entry::text("answer", answer), None)),
         _ => {}
     };
-    let outcome = async {
-        engine
-            .watch(
-                engine.start(&id, parameters(&entered)?, &visit.caller).await?,
-                &visit.caller,
-                &mut watcher,
-            )
-            .await
-    }
-    .await;
+    let run = async {
+        let agent = engine.agents.load(&id, &visit.caller).await?;
+        let started = engine.start(&id, agent, parameters(&entered)?, &visit.caller).await?;
+        engine.finish(started, &visit.caller, Some(&mut listener)).await
+    };
+    let outcome = run.await;
     let shown = html! {
         h2 { "Result" }
         @match &outcome {
-            Ok(reply) => (page::notes(&reply.notes)),
+            Ok(reply) => (page::notes(&reply.notes.sentences())),
             Err(error) => (page::problem(&visit.caller.cluster.permit.discourage_retry(error.clone()))),
         }
         @for (entry, took) in &steps {

@@ -14,7 +14,7 @@ use super::PAGES;
 use crate::api::Shared;
 use crate::api::request::{Query, Sender};
 use crate::core::error::{Error, Result};
-use crate::expr::fields::Parameters;
+use crate::expr::parameters::Parameters;
 use crate::expr::{time, uri};
 use crate::resources::Caller;
 
@@ -57,7 +57,10 @@ impl Visit {
         let parameters: Parameters =
             given.filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
         let (json, notes) = self.app.engine.ask_tool(tool, parameters, &self.caller).await?;
-        Ok((serde_json::from_str(&json).map_err(|error| Error::internal(error.to_string()))?, notes))
+        Ok((
+            serde_json::from_str(&json).map_err(|error| Error::internal(error.to_string()))?,
+            notes.sentences(),
+        ))
     }
 
     /// A page's address with these parameters, on the same cluster.
@@ -97,7 +100,7 @@ impl Visit {
 
 /// An error always takes the place of what could not be read, so that nothing looks empty.
 pub fn problem(error: &Error) -> Markup {
-    html! { p.problem role="alert" { (error.message) } }
+    html! { p.problem role="alert" { (error.message) } (notes(&error.notes)) }
 }
 
 pub fn notes(notes: &[String]) -> Markup {

@@ -1,6 +1,6 @@
 //! The MCP server, over standard input and output or over HTTP.
 
-pub mod routes;
+pub mod http;
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use tracing::{Instrument, Span};
 
 use crate::core::error::excerpt;
 use crate::resources::Caller;
-use crate::runtime::{Engine, McpCatalog, Offer};
+use crate::runtime::{Engine, McpCatalog, OfferedTool};
 
 const INSTRUCTIONS: &str = "Tools for an OpenSearch cluster. Times are ISO 8601, epoch milliseconds or now-1h. \
     An answer with notes or truncated is partial, and an error is not an all-clear: say so.";
@@ -58,12 +58,13 @@ impl ServerHandler for Handler {
         let cursor = page.and_then(|page| page.cursor);
         let (offers, next_cursor) = self
             .engine
-            .offers(self.catalog, cursor.as_deref(), &self.caller)
+            .offered_tools(self.catalog, cursor.as_deref(), &self.caller)
             .await
             .map_err(|error| ErrorData::internal_error(error.message, None))?;
-        let described = |Offer { tool, only_reads }| {
-            Tool::new(tool.name, tool.description, tool.schema.as_object().cloned().unwrap_or_default())
-                .with_annotations(ToolAnnotations::new().read_only(only_reads))
+        let described = |OfferedTool { definition, may_write }| {
+            let schema = definition.schema.as_object().cloned().unwrap_or_default();
+            Tool::new(definition.name, definition.description, schema)
+                .with_annotations(ToolAnnotations::new().read_only(!may_write))
         };
         let mut listed = ListToolsResult::with_all_items(offers.into_iter().map(described).collect());
         listed.next_cursor = next_cursor;
@@ -78,26 +79,35 @@ impl ServerHandler for Handler {
         let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
         let call = self
             .engine
-            .call_offer(self.catalog, &request.name, &arguments, &self.caller)
+            .call_offered_tool(self.catalog, &request.name, &arguments, &self.caller)
             .instrument(self.span.clone());
         let outcome = context
             .ct
             .run_until_cancelled(call)
             .await
             .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))?;
-        Ok(match outcome.ok_or_else(|| {
-            ErrorData::invalid_params(format!("Unknown tool: {}", excerpt(&request.name)), None)
-        })? {
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
-            Ok(output) => {
-                let structured = (self.catalog == McpCatalog::Everything)
-                    .then(|| serde_json::from_str(&output).unwrap_or_else(|_| json!(output)));
-                let mut result = CallToolResult::success(vec![ContentBlock::text(output)]);
-                result.structured_content =
-                    structured.map(|data| if data.is_object() { data } else { json!({"result": data}) });
-                result
+        let output = match outcome {
+            Ok(Some(output)) => output,
+            Ok(None) => {
+                return Err(ErrorData::invalid_params(
+                    format!("Unknown tool: {}", excerpt(&request.name)),
+                    None,
+                ));
             }
-        }
-        .into())
+            Err(error) => {
+                let notes: String = error.notes.iter().map(|note| format!("\nNote: {note}")).collect();
+                return Ok(CallToolResult::error(vec![ContentBlock::text(error.message + &notes)]).into());
+            }
+        };
+        let structured = (self.catalog == McpCatalog::Everything).then(|| as_object(&output));
+        let mut result = CallToolResult::success(vec![ContentBlock::text(output)]);
+        result.structured_content = structured;
+        Ok(result.into())
     }
+}
+
+/// MCP's structured content has to be an object, so any other output goes into one.
+fn as_object(output: &str) -> Value {
+    let data = serde_json::from_str(output).unwrap_or_else(|_| json!(output));
+    if data.is_object() { data } else { json!({"result": data}) }
 }

@@ -15,12 +15,12 @@ use crate::core::error::Result;
 const INDEX: &str = ".plugins-ml-agent";
 
 pub async fn register(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
-    let (id, note) = app.engine.register_agent(body.required()?, &caller).await?;
-    Ok(with_notes(Json(json!({"agent_id": id})), note.as_slice()))
+    let (id, notes) = app.engine.agents.register(&body.required()?, &app.engine.models, &caller).await?;
+    Ok(with_notes(Json(json!({"agent_id": id})), &notes.sentences()))
 }
 
 pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Json<Value>> {
-    Ok(Json(app.engine.agents.get(&id, &caller).await?.body))
+    Ok(Json(json!(app.engine.agents.registered.get(&id, &caller).await?.definition)))
 }
 
 pub async fn update(
@@ -29,7 +29,8 @@ pub async fn update(
     Id(id): Id,
     body: Body,
 ) -> Result<Json<Value>> {
-    Ok(write_result(INDEX, &id, "updated", app.engine.update_agent(&id, body.required()?, &caller).await?))
+    let revision = app.engine.agents.update(&id, &body.required()?, &app.engine.models, &caller).await?;
+    Ok(write_result(INDEX, &id, "updated", revision))
 }
 
 pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Json<Value>> {
@@ -38,5 +39,5 @@ pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): I
 
 pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
     let started = Instant::now();
-    Ok(search_result(INDEX, app.engine.agents.search(&body.required()?, &caller).await?, started))
+    Ok(search_result(INDEX, app.engine.agents.registered.search(&body.required()?, &caller).await?, started))
 }

@@ -15,7 +15,7 @@ use crate::store::{Matches, Revision};
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_LENGTH: usize = 400;
 
-/// OpenSearch's standard envelope.
+/// An error is sent in OpenSearch's standard envelope, unless an execution failed.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let cause = json!({"type": self.type_name, "reason": self.message});
@@ -24,7 +24,7 @@ impl IntoResponse for Error {
     }
 }
 
-/// The envelope of a failed execution, which names Java classes and keeps the message in `details`.
+/// Returns the envelope of a failed execution, which names Java classes and keeps the message in `details`.
 pub fn execution_failure(error: Error) -> Response {
     let reason = if error.status == StatusCode::BAD_REQUEST { "Invalid Request" } else { "System Error" };
     let body = json!({"type": class_name(&error.type_name), "reason": reason, "details": error.message});
@@ -38,10 +38,13 @@ fn failure(error: Error, mut body: Value) -> Response {
     if let Some(step) = error.step {
         body["step"] = String::from(step).into();
     }
+    if !error.notes.is_empty() {
+        body["notes"] = json!(error.notes);
+    }
     let challenge = error.challenge.map(|challenge| [(WWW_AUTHENTICATE, *challenge)]);
     let retry = (error.status == StatusCode::TOO_MANY_REQUESTS).then_some([(RETRY_AFTER, "1")]);
-    (error.status, challenge, retry, Json(json!({"error": body, "status": error.status.as_u16()})))
-        .into_response()
+    let body = Json(json!({"error": body, "status": error.status.as_u16()}));
+    with_notes((error.status, challenge, retry, body), &error.notes)
 }
 
 /// Undoes the way OpenSearch derives an error's type from its class.
@@ -54,7 +57,7 @@ fn class_name(kind: &str) -> String {
     format!("{}{}", if dropped_prefix { "OpenSearch" } else { "" }, words.collect::<String>())
 }
 
-/// What OpenSearch's HTTP layer answers before a request reaches a handler.
+/// Returns what OpenSearch's HTTP layer answers before a request reaches a handler.
 pub fn plain_failure(status: StatusCode, message: String) -> Response {
     (status, Json(json!({"error": message, "status": status.as_u16()}))).into_response()
 }
@@ -83,14 +86,15 @@ pub fn explain_wrong_method(method: &Method, uri: &Uri, response: Response) -> R
 /// Notes travel as `Warning` headers, so that upstream's text stays exact.
 pub fn with_notes(body: impl IntoResponse, notes: &[String]) -> Response {
     let mut response = body.into_response();
-    let mut distinct: Vec<String> =
-        notes.iter().cloned().collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    if distinct.len() > MAX_WARNINGS {
-        let rest = distinct.split_off(MAX_WARNINGS - 1).len();
-        distinct.push(format!("There are {rest} more notes."));
+    let mut shown = notes.to_vec();
+    if shown.len() > MAX_WARNINGS {
+        let rest = shown.split_off(MAX_WARNINGS - 1).len();
+        shown.push(format!("There are {rest} more notes."));
     }
-    for note in distinct {
-        response.headers_mut().extend(warning(&note).map(|value| (WARNING, value)));
+    for note in shown {
+        if let Some(value) = warning(&note) {
+            response.headers_mut().append(WARNING, value);
+        }
     }
     response
 }

@@ -5,15 +5,19 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
+use serde::Deserialize;
 use serde_json::{Value, json};
+use serde_with::serde_as;
 
 use super::envelope::{execution_failure, with_notes};
+use super::inference;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Query, Sender};
 use crate::core::error::{Error, Result};
-use crate::expr::fields::Fields;
+use crate::expr::lenient::{self, TextMap};
+use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
-use crate::tools::{Entry, Parameters, Reply};
+use crate::tools::Reply;
 
 pub async fn agent(
     State(app): State<Shared>,
@@ -44,7 +48,7 @@ pub async fn agent(
 pub async fn tool(
     State(app): State<Shared>,
     Sender(session): Sender,
-    Id(kind): Id,
+    Id(tool): Id,
     uri: Uri,
     body: Body,
 ) -> Result<Response> {
@@ -53,18 +57,27 @@ pub async fn tool(
     let run = async {
         let parameters = parameters.ok_or_else(|| Error::invalid("Tool input data can not be empty."))?;
         let caller = app.admission.admit(session).await?;
-        respond(app.engine.run_tool(&kind, parameters, &caller).await, &caller)
+        respond(app.engine.run_tool(&tool, parameters, &caller).await, &caller)
     };
     Ok(run.await.unwrap_or_else(execution_failure))
 }
 
+#[serde_as]
+#[derive(Deserialize)]
+struct ExecuteRequest {
+    #[serde_as(as = "Option<TextMap>")]
+    parameters: Option<Parameters>,
+    input: Option<Value>,
+}
+
+/// Returns `None` if the request has neither `parameters` nor `input`.
 pub fn parameters(body: Body) -> Result<Option<Parameters>> {
     let body = body.required()?;
-    let fields = Fields::of("the request body", &body)?;
-    let mut parameters = fields.parameters("parameters")?;
-    match fields.get("input") {
-        None => return Ok(fields.mentions("parameters").then_some(parameters)),
-        Some(Value::String(question)) => parameters.insert("question".to_owned(), question.clone()),
+    let request: ExecuteRequest = lenient::read(&body)?;
+    let mut parameters = request.parameters.unwrap_or_default();
+    match request.input {
+        None => return Ok(body.get("parameters").map(|_| parameters)),
+        Some(Value::String(question)) => parameters.insert("question".to_owned(), question),
         Some(_) => {
             return Err(Error::invalid(
                 "A top-level [input] must be a string. masthand takes no content blocks or messages.",
@@ -76,5 +89,5 @@ pub fn parameters(body: Body) -> Result<Option<Parameters>> {
 
 fn respond(outcome: Result<Reply>, caller: &Caller) -> Result<Response> {
     let reply = outcome.map_err(|error| caller.cluster.permit.discourage_retry(error))?;
-    Ok(with_notes(Json(Entry::envelope(&reply.entries)), &reply.notes))
+    Ok(with_notes(Json(inference::of_owned_entries(reply.entries)), &reply.notes.sentences()))
 }

@@ -12,7 +12,7 @@ use super::envelope::{search_result, with_notes, write_result};
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::parse_whole;
+use crate::expr::parameters::parse_whole;
 use crate::resources::memories::Window;
 
 const MEMORIES: &str = ".plugins-ml-memory-meta";

@@ -6,37 +6,38 @@ use std::time::Instant;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use http::{StatusCode, Uri};
+use http::Uri;
 use serde_json::{Value, json};
 
 use super::envelope::{search_result, write_result};
-use super::stream;
-use crate::api::proxy::NoneHere;
+use super::fallback::NoneHere;
+use super::{inference, path, stream};
+use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
-use crate::api::{Shared, ml};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::resources::models::Resource;
+use crate::runtime::Audit;
 
-type Answer = Result<Json<Value>>;
+type JsonReply = Result<Json<Value>>;
 
 pub fn routes() -> Router<Shared> {
     let mut routes = Router::new()
-        .route(&ml("connectors/_create"), post(create_connector))
-        .route(&ml("connectors/{id}/tools"), get(lent_tools))
-        .route(&ml("model_groups/_register"), post(register_group))
-        .route(&ml("models/_register"), post(register))
-        .route(&ml("models/{id}/_deploy"), post(deploy))
-        .route(&ml("models/{id}/_undeploy"), post(undeploy))
-        .route(&ml("models/{id}/_predict"), post(predict))
-        .route(&ml("models/{id}/_predict/stream"), post(stream::predict))
-        .route(&ml("_predict/{function}/{id}"), post(predict));
+        .route(&path("connectors/_create"), post(create_connector))
+        .route(&path("connectors/{id}/tools"), get(mcp_tools_of_connector))
+        .route(&path("model_groups/_register"), post(register_group))
+        .route(&path("models/_register"), post(register))
+        .route(&path("models/{id}/_deploy"), post(deploy))
+        .route(&path("models/{id}/_undeploy"), post(undeploy))
+        .route(&path("models/{id}/_predict"), post(predict))
+        .route(&path("models/{id}/_predict/stream"), post(stream::predict))
+        .route(&path("_predict/{function}/{id}"), post(predict));
     for (name, resource) in
         [("connectors", Resource::Connector), ("models", Resource::Model), ("model_groups", Resource::Group)]
     {
         routes = routes
-            .route(&ml(&format!("{name}/_search")), get(search).post(search).layer(Extension(resource)))
+            .route(&path(&format!("{name}/_search")), get(search).post(search).layer(Extension(resource)))
             .route(
-                &ml(&format!("{name}/{{id}}")),
+                &path(&format!("{name}/{{id}}")),
                 get(read).put(update).delete(delete).layer(Extension(resource)),
             );
     }
@@ -56,7 +57,7 @@ async fn read(
     Extension(resource): Extension<Resource>,
     Member(caller): Member,
     Id(id): Id,
-) -> Answer {
+) -> JsonReply {
     Ok(Json(app.engine.models.get(resource, &id, &caller).await?))
 }
 
@@ -80,7 +81,7 @@ async fn update(
     Member(caller): Member,
     Id(id): Id,
     body: Body,
-) -> Answer {
+) -> JsonReply {
     Ok(write_result(
         index(resource),
         &id,
@@ -94,43 +95,43 @@ async fn delete(
     Extension(resource): Extension<Resource>,
     Member(caller): Member,
     Id(id): Id,
-) -> Answer {
+) -> JsonReply {
     match (app.engine.models.delete(resource, &id, &caller).await, resource) {
-        (Err(error), Resource::Connector) if error.status == StatusCode::NOT_FOUND => Ok(write_result(
+        (Err(error), Resource::Connector) if error.code == Code::NotFound => Ok(write_result(
             index(resource),
             &id,
             "not_found",
             crate::store::Revision { version: 1, seq_no: 0, primary_term: 1 },
         )),
-        (Err(error), Resource::Model) if error.status == StatusCode::NOT_FOUND => {
+        (Err(error), Resource::Model) if error.code == Code::NotFound => {
             Err(Error::not_found("Failed to find model"))
         }
         (outcome, _) => Ok(write_result(index(resource), &id, "deleted", outcome?)),
     }
 }
 
-async fn create_connector(State(app): State<Shared>, Member(caller): Member, body: Body) -> Answer {
-    Ok(Json(json!({"connector_id": app.engine.models.create_connector(&body.required()?, &caller).await?})))
+async fn create_connector(State(app): State<Shared>, Member(caller): Member, body: Body) -> JsonReply {
+    Ok(Json(json!({"connector_id": app.engine.models.create_connector(body.read()?, &caller).await?})))
 }
 
-async fn lent_tools(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
-    let lent =
+async fn mcp_tools_of_connector(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
+    let listed =
         app.engine.as_run(async { app.engine.models.mcp_client(&id, &caller).await?.tools().await }).await?;
-    let tools = lent.into_iter().map(|tool| json!({"name": tool.offer.name, "type": "McpStreamableHttpTool", "description": tool.offer.description, "input_schema": tool.offer.schema.to_string()}));
+    let tools = listed.into_iter().map(|tool| json!({"name": tool.definition.name, "type": "McpStreamableHttpTool", "description": tool.definition.description, "input_schema": tool.definition.schema.to_string()}));
     Ok(Json(json!({"tools": tools.collect::<Vec<_>>()})))
 }
 
-async fn register_group(State(app): State<Shared>, Member(caller): Member, body: Body) -> Answer {
+async fn register_group(State(app): State<Shared>, Member(caller): Member, body: Body) -> JsonReply {
     Ok(Json(
-        json!({"model_group_id": app.engine.models.register_group(&body.required()?, &caller).await?, "status": "CREATED"}),
+        json!({"model_group_id": app.engine.models.register_group(body.read()?, &caller).await?, "status": "CREATED"}),
     ))
 }
 
-async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Body) -> Answer {
-    let (at_once, caller) =
-        (Query::checked(&uri, &["deploy"])?.flag("deploy")?, sender.into_member(&app).await?);
-    let id = app.engine.models.register(&body.required()?, &caller).await?;
-    if at_once {
+async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Body) -> JsonReply {
+    let deploys = Query::checked(&uri, &["deploy"])?.flag("deploy")?;
+    let caller = sender.into_member(&app).await?;
+    let id = app.engine.models.register(body.read()?, &caller).await?;
+    if deploys {
         app.engine.models.deploy(&id, &caller).await?;
     }
     Ok(Json(
@@ -138,13 +139,13 @@ async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Bod
     ))
 }
 
-async fn deploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
+async fn deploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
     app.engine.models.deploy(&id, &caller).await?;
     let task_id = app.engine.tasks.record_done("DEPLOY_MODEL", &id, &caller).await?;
     Ok(Json(json!({"task_id": task_id, "task_type": "DEPLOY_MODEL", "status": "COMPLETED"})))
 }
 
-async fn undeploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
+async fn undeploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
     let result = if app.engine.models.undeploy(&id, &caller).await? { "undeployed" } else { "not_found" };
     Ok(Json(json!({&app.engine.node_id: {"stats": {id: result}}})))
 }
@@ -152,9 +153,18 @@ async fn undeploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id)
 async fn predict(
     State(app): State<Shared>,
     Member(caller): Member,
-    Path(path): Path<HashMap<String, String>>,
+    Path(segments): Path<HashMap<String, String>>,
     body: Body,
-) -> Answer {
-    let model = app.engine.models.ready(path.get("id").map_or("", String::as_str), &caller).await?;
-    Ok(Json(app.engine.as_run(model.predict(&body.required()?)).await?))
+) -> JsonReply {
+    let model = app.engine.models.callable(segments.get("id").map_or("", String::as_str), &caller).await?;
+    let body = body.required()?;
+    model.validate_input(&body)?;
+    let request = crate::expr::lenient::read(&body)?;
+    let permit = caller.cluster.permit.for_step();
+    let predict = app.engine.as_run(async { model.admit_call()?.predict(&request, &permit).await });
+    let reply = inference::of_predictions(
+        Audit::new(Some(&caller.owner), "_predict", &permit).record(predict).await?,
+    );
+    model.validate_output(&reply)?;
+    Ok(Json(reply))
 }

@@ -35,7 +35,7 @@ pub async fn get(
         ("ml_request_count", json!(agents.started() + tools.started())),
         ("ml_failure_count", json!(agents.failed() + tools.failed())),
         ("ml_executing_task_count", json!(agents.running() + tools.running())),
-        ("ml_deployed_model_count", json!(models.deployed().await?)),
+        ("ml_deployed_model_count", json!(models.count_deployed().await?)),
         ("ml_circuit_breaker_trigger_count", json!(0)),
         ("ml_jvm_heap_usage", json!(0)),
     ];

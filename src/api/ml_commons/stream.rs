@@ -11,13 +11,14 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tracing::Instrument;
 
-use super::execute;
+use super::{execute, inference};
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member};
-use crate::connectors::Values;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
+use crate::expr::template::Variables;
 use crate::llm::Interface;
-use crate::runtime::Event;
+use crate::runtime::{Audit, Event, EventKind};
 use crate::tools::Entry;
 
 #[derive(Clone)]
@@ -28,35 +29,68 @@ struct Frames {
 }
 
 impl Frames {
-    /// `more` holds what masthand adds to upstream's frame.
-    fn send(&self, content: &str, is_last: bool, more: Value) {
-        let mut data = json!({"content": content, "is_last": is_last});
-        more.as_object().into_iter().flatten().for_each(|(name, value)| data[name] = value.clone());
-        let _ =
-            self.sender.send(Entry::envelope(&[&self.ids[..], &[Entry::data("response", data)]].concat()));
+    fn send_words(&self, words: &str) {
+        self.send(json!({"content": words, "is_last": false}));
     }
+
+    fn send_event(&self, event: &Event) {
+        match &event.kind {
+            EventKind::Words(words) => self.send_words(words),
+            EventKind::ModelReplied(reply) => {
+                for call in &reply.calls {
+                    let content = json!({"tool": call.name, "input": call.arguments}).to_string();
+                    self.send(json!({"content": content, "is_last": false, "calls": call.name}));
+                }
+            }
+            EventKind::StepEnded(ended) => self.send(json!({
+                "content": ended.output.text,
+                "is_last": false,
+                "step": ended.step.name,
+                "failed": ended.failed,
+                "took_ms": ended.took.as_micros() as f64 / 1000.0,
+            })),
+            EventKind::StepStarted(_) | EventKind::Noted(_) | EventKind::Answered(_) => {}
+        }
+    }
+
+    fn send_last(&self, outcome: Result<Notes>) {
+        match outcome {
+            Ok(notes) => self.send(with_notes(json!({"content": "", "is_last": true}), &notes.sentences())),
+            Err(error) => self.send_frame(with_notes(json!({"error": error.message}), &error.notes)),
+        }
+    }
+
+    fn send(&self, data: Value) {
+        let mut entries = self.ids.clone();
+        entries.push(Entry::data("response", data));
+        self.send_frame(inference::of_owned_entries(entries));
+    }
+
+    fn send_frame(&self, frame: Value) {
+        // The receiver is dropped only together with the work that sends to it.
+        let _ = self.sender.send(frame);
+    }
+}
+
+fn with_notes(mut frame: Value, notes: &[String]) -> Value {
+    if !notes.is_empty() {
+        frame["notes"] = notes.into();
+    }
+    frame
 }
 
 /// `work` resolves with the notes for the last frame.
 fn respond<F>(ids: Vec<Entry>, work: impl FnOnce(Frames) -> F) -> Response
 where
-    F: Future<Output = Result<Vec<String>>> + Send + 'static,
+    F: Future<Output = Result<Notes>> + Send + 'static,
 {
     let (sender, mut receiver) = unbounded_channel();
     let frames = Frames { sender, ids };
     let working = work(frames.clone()).in_current_span();
-    let ended = stream::once(async move {
-        match working.await {
-            Ok(notes) => {
-                frames.send("", true, if notes.is_empty() { Value::Null } else { json!({"notes": notes}) })
-            }
-            Err(error) => drop(frames.sender.send(json!({"error": error.message}))),
-        }
-    });
-    let all = stream::select(
-        stream::poll_fn(move |context| receiver.poll_recv(context)),
-        ended.filter_map(async |()| None),
-    );
+    let work_without_frames =
+        stream::once(async move { frames.send_last(working.await) }).filter_map(async |()| None);
+    let all =
+        stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)), work_without_frames);
     Sse::new(all.map(|frame| Ok::<_, Infallible>(sse::Event::default().data(frame.to_string()))))
         .keep_alive(KeepAlive::default())
         .into_response()
@@ -70,19 +104,12 @@ pub async fn agent(
 ) -> Result<Response> {
     let parameters =
         execute::parameters(body)?.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
-    let started = app.engine.start(&id, parameters, &caller).await?;
+    let agent = app.engine.agents.load(&id, &caller).await?;
+    let started = app.engine.start(&id, agent, parameters, &caller).await?;
     let (memory, message) = started.memory().unwrap_or_default();
     let ids = vec![Entry::text("memory_id", memory), Entry::text("parent_interaction_id", message)];
     Ok(respond(ids, |frames| async move {
-        let mut watcher = |event: &Event| {
-            match event {
-Event::Words(words) => frames.send(words, false, Value::Null),
-Event::ModelReplied { calls, .. } => calls.iter().for_each(|call| frames.send(&json!({"tool": call.name, "input": call.arguments}).to_string(), false, json!({"calls": call.name}))),
-Event::StepEnded(step) => frames.send(step.output, false, json!({"step": step.name, "failed": step.failed, "took_ms": step.took.as_micros() as f64 / 1000.0})),
-Event::Answered(_) => {}
-}
-        };
-        Ok(app.engine.watch(started, &caller, &mut watcher).await?.notes)
+        Ok(app.engine.finish(started, &caller, Some(&mut |event| frames.send_event(event))).await?.notes)
     }))
 }
 
@@ -92,24 +119,28 @@ pub async fn predict(
     Id(id): Id,
     body: Body,
 ) -> Result<Response> {
-    let (parameters, model) =
-        (execute::parameters(body)?.unwrap_or_default(), app.engine.models.ready(&id, &caller).await?);
-    let named = parameters.get("_llm_interface").or(model.remote.connector.parameters.get("_llm_interface"));
+    let parameters = execute::parameters(body)?.unwrap_or_default();
+    let model = app.engine.models.callable(&id, &caller).await?;
+    let named =
+        parameters.get("_llm_interface").map(String::as_str).or(model.connector_parameter("_llm_interface"));
     let interface = Interface::named(named.ok_or_else(|| {
         Error::invalid("Streaming needs the parameter _llm_interface, to know the provider's format.")
     })?)?;
-    model.admit_call()?;
+    let remote = model.admit_call()?.clone();
     Ok(respond(Vec::new(), |frames| async move {
-        let (mut values, mut streamed) = (Values::default(), false);
-        values.requested(&parameters);
+        let mut variables = Variables::new(app.engine.limits.template_size);
+        variables.push_with_prompts(&parameters);
+        let mut has_streamed = false;
         let mut on_words = |words: &str| {
-            streamed = true;
-            frames.send(words, false, Value::Null);
+            has_streamed = true;
+            frames.send_words(words);
         };
-        let reply = app.engine.as_run(model.remote.stream(&values, interface, &mut on_words)).await?;
-        if !streamed {
-            frames.send(&interface.read(&reply)?.text, false, Value::Null);
+        let permit = caller.cluster.permit.for_step();
+        let ask = app.engine.as_run(remote.ask_streaming(&variables, &permit, interface, &mut on_words));
+        let reply = Audit::new(Some(&caller.owner), "_predict", &permit).record(ask).await?;
+        if !has_streamed {
+            frames.send_words(&interface.read(&reply)?.text);
         }
-        Ok(Vec::new())
+        Ok(Notes::default())
     }))
 }

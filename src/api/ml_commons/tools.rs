@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::api::request::{Id, Query};
 use crate::core::error::{Error, Result, excerpt};
-use crate::tools::{REGISTRY, ToolType};
+use crate::tools::{self, REGISTRY, ToolType};
 
 pub async fn list(uri: Uri) -> Result<Json<Value>> {
     Query::checked(&uri, &[])?;
@@ -21,15 +21,15 @@ pub async fn get(Id(name): Id, uri: Uri) -> Result<Json<Value>> {
             excerpt(&name)
         ))
     };
-    Ok(Json(described(ToolType::named(&name).ok_or_else(missing)?)))
+    Ok(Json(described(tools::named(&name).ok_or_else(missing)?)))
 }
 
-fn described(kind: &ToolType) -> Value {
+fn described(tool: &ToolType) -> Value {
     json!({
-        "name": kind.name,
-        "description": kind.schema["description"],
-        "type": kind.name,
+        "name": tool.name,
+        "description": tool.schema["description"],
+        "type": tool.name,
         "version": "undefined",
-        "attributes": {"input_schema": kind.full_schema().to_string(), "strict": false},
+        "attributes": {"input_schema": tool.full_schema().to_string(), "strict": false},
     })
 }

@@ -1,43 +1,36 @@
-//! MCP as stateless streamable HTTP, and upstream's routes for registering its tools.
+//! MCP as stateless streamable HTTP.
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::post;
 use axum::{Extension, Json, Router};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Handler;
-use crate::api::request::{self, Body, Member, Sender};
-use crate::api::{Shared, ml};
+use crate::api::request::{self, Sender};
+use crate::api::{Shared, ml_commons};
 use crate::core::error::Result;
-use crate::core::limits;
+use crate::resources::models::Feature;
+
 use crate::runtime::McpCatalog;
 
-pub fn all() -> Router<Shared> {
+pub fn routes() -> Router<Shared> {
     let endpoint = |catalog| post(exchange).get(no_stream).layer(Extension(catalog));
     Router::new()
         .route("/mcp", endpoint(McpCatalog::Everything))
         .route("/mcp/", endpoint(McpCatalog::Everything))
-        .route(&ml("mcp"), endpoint(McpCatalog::Registered))
-        .route(&ml("mcp/tools/_list"), get(list))
-        .route(&ml("mcp/tools/_register"), post(register))
-        .route(&ml("mcp/tools/_update"), post(update))
-        .route(&ml("mcp/tools/_remove"), post(remove))
+        .route(&ml_commons::path("mcp"), endpoint(McpCatalog::Registered))
 }
 
 /// A stateless server has nothing to say unasked.
 async fn no_stream() -> StatusCode {
     StatusCode::METHOD_NOT_ALLOWED
-}
-
-async fn require_enabled(app: &Shared) -> Result<()> {
-    app.engine.models.require_switched_on("mcp_server_enabled", "The MCP server").await
 }
 
 async fn exchange(
@@ -49,16 +42,18 @@ async fn exchange(
     let caller = app.admission.admit(session).await?;
     if catalog == McpCatalog::Registered {
         caller.require_stored_access()?;
-        require_enabled(&app).await?;
+        app.engine.models.require_switched_on(Feature::McpServer).await?;
     }
+    let limits = &app.engine.limits;
     let (mut parts, body) = request.into_parts();
-    let bytes = request::read(&parts.headers, body).await?;
-    let complaint = request::parse(&bytes).map_or_else(
+    let bytes = request::read(&parts.headers, body, limits).await?;
+    let complaint = request::parse(&bytes, limits).map_or_else(
         |error| Some(error.message),
         |message| (!message.is_object()).then(|| "send one message, as an object".to_owned()),
     );
     if let Some(complaint) = complaint {
-        return Ok(Json(json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": format!("Parse error: {complaint}")}})).into_response());
+        let error = json!({"code": -32700, "message": format!("Parse error: {complaint}")});
+        return Ok(Json(json!({"jsonrpc": "2.0", "id": null, "error": error})).into_response());
     }
     // Upstream's clients, and curl, do not say that they accept both.
     parts.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -77,7 +72,7 @@ async fn exchange(
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts()
-        .with_max_request_body_bytes(limits::get().request_size);
+        .with_max_request_body_bytes(limits.request_size);
     let _cancels_on_hang_up = config.cancellation_token.clone().drop_guard();
     let service = StreamableHttpService::new(
         move || Ok(handler.clone()),
@@ -88,28 +83,4 @@ async fn exchange(
         .handle(Request::from_parts(parts, axum::body::Body::from(bytes)))
         .await
         .map(axum::body::Body::new))
-}
-
-fn done(app: &Shared, what: &str) -> Json<Value> {
-    Json(json!({&app.engine.node_id: {what: true}}))
-}
-
-async fn list(State(app): State<Shared>, Member(caller): Member) -> Result<Json<Value>> {
-    require_enabled(&app).await?;
-    Ok(Json(json!({"tools": app.engine.mcp_tools(&caller).await?})))
-}
-
-async fn register(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
-    require_enabled(&app).await?;
-    app.engine.register_mcp_tools(&body.required()?, &caller).await.map(|()| done(&app, "created"))
-}
-
-async fn update(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
-    require_enabled(&app).await?;
-    app.engine.update_mcp_tools(&body.required()?, &caller).await.map(|()| done(&app, "updated"))
-}
-
-async fn remove(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
-    require_enabled(&app).await?;
-    app.engine.remove_mcp_tools(body.required()?, &caller).await.map(|()| done(&app, "removed"))
 }

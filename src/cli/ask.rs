@@ -3,55 +3,74 @@
 use std::io::Write;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::local::Local;
-use super::terminal::{plain, print_notes};
+use super::terminal::{plain, print, print_notes};
 use crate::core::error::excerpt;
-use crate::expr::fields::Parameters;
-use crate::runtime::{Engine, Event};
+use crate::expr::parameters::Parameters;
+use crate::runtime::{Event, EventKind, StepEnded};
 
 pub async fn ask(Local { engine, caller }: Local, question: String, as_json: bool) -> Result<()> {
-    let started = engine
-        .start_unregistered(
-            &Engine::assistant(&caller),
-            Parameters::from([("question".to_owned(), question)]),
-            &caller,
-        )
-        .await?;
-    let (mut tools, mut answer, mut line_is_open) = (Vec::new(), String::new(), false);
-    let mut watcher = |event: &Event| match event {
-        Event::Words(words) if !as_json => {
-            let mut out = std::io::stdout();
-            let _ = write!(out, "{}", plain(words)).and_then(|()| out.flush());
-            line_is_open = !words.ends_with('\n');
+    let parameters = Parameters::from([("question".to_owned(), question)]);
+    let started = engine.start("ask", engine.assistant(&caller)?, parameters, &caller).await?;
+    let mut tools = Vec::new();
+    let mut progress = Progress::default();
+    let mut listener = |event: &Event| {
+        if let EventKind::StepEnded(ended) = &event.kind {
+            tools.push(described(ended));
         }
-        Event::ModelReplied { .. } | Event::Answered(_) if std::mem::take(&mut line_is_open) => {
-            drop(writeln!(std::io::stdout()))
+        if !as_json {
+            progress.show(event);
         }
-        Event::StepEnded(step) => {
-            let (input, millis) = (step.input.unwrap_or_default(), step.took.as_millis());
-            tools.push(json!({"tool": step.name, "input": input, "output": step.output, "failed": step.failed, "took_ms": millis}));
-            if !as_json {
-                eprintln!(
-                    "[{} {}: {}{millis} ms]",
-                    plain(step.name),
-                    plain(&excerpt(input)),
-                    if step.failed { "failed, " } else { "" }
-                );
-            }
-        }
-        _ => {}
     };
-    let reply = engine.watch(started, &caller, &mut watcher).await?;
-    answer.extend(reply.entries.last().and_then(|entry| entry.result.as_deref()));
+    let reply = engine.finish(started, &caller, Some(&mut listener)).await?;
+    let notes = reply.notes.sentences();
     if as_json {
-        writeln!(std::io::stdout(), "{}", json!({"answer": answer, "tools": tools, "notes": reply.notes}))?;
-    } else {
-        print_notes(&reply.notes);
-        if tools.is_empty() {
-            eprintln!("Note: The model used no tool, so this answer does not come from your cluster.");
-        }
+        let answer = reply.entries.last().and_then(|entry| entry.result.as_deref()).unwrap_or_default();
+        return print(&json!({"answer": answer, "tools": tools, "notes": notes}).to_string());
+    }
+    print_notes(&notes);
+    if tools.is_empty() {
+        eprintln!("Note: The model used no tool, so this answer does not come from your cluster.");
     }
     Ok(())
+}
+
+fn described(ended: &StepEnded) -> Value {
+    json!({
+        "tool": ended.step.name,
+        "input": ended.step.input.as_deref().unwrap_or_default(),
+        "output": ended.output.text,
+        "failed": ended.failed,
+        "took_ms": ended.took.as_millis(),
+    })
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Whether the model's last words left a line unfinished.
+    line_is_open: bool,
+}
+
+impl Progress {
+    fn show(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Words(words) => self.write(&plain(words)),
+            EventKind::ModelReplied(_) | EventKind::Answered(_) if self.line_is_open => self.write("\n"),
+            EventKind::StepEnded(StepEnded { step, failed, took, .. }) => {
+                let input = excerpt(step.input.as_deref().unwrap_or_default());
+                let outcome = if *failed { "failed, " } else { "" };
+                eprintln!("[{} {}: {outcome}{} ms]", plain(&step.name), plain(&input), took.as_millis());
+            }
+            _ => {}
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        let mut out = std::io::stdout();
+        // A reader such as `head` may have stopped, which is no reason to end the run.
+        let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
+        self.line_is_open = !text.ends_with('\n');
+    }
 }

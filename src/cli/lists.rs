@@ -5,7 +5,7 @@ use comfy_table::{ContentArrangement, Table, presets};
 
 use super::local::Local;
 use super::terminal::{self, Paint, one_line, print, print_notes};
-use crate::expr::fields::Parameters;
+use crate::expr::parameters::Parameters;
 use crate::expr::time::ago;
 use crate::views::{Listing, Subject};
 

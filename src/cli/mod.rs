@@ -4,11 +4,13 @@ mod ask;
 mod capture;
 mod lists;
 mod local;
+mod logging;
 mod run;
 mod serve;
 mod terminal;
 mod transfer;
 mod triage;
+mod usage;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -80,14 +82,14 @@ enum Command {
     },
     /// Write everything that is stored as lines of JSON
     Export {
-        /// Default: standard output
+        /// The file to write [default: standard output]
         file: Option<PathBuf>,
         #[command(flatten)]
         flags: Flags,
     },
     /// Add what an export holds to a store, keeping IDs
     Import {
-        /// Default: standard input
+        /// The file to read [default: standard input]
         file: Option<PathBuf>,
         /// Take the agents of the cluster's own ML Commons instead
         #[arg(long, conflicts_with = "file")]
@@ -121,7 +123,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
     {
         Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
             eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
-            failure(1)
+            if let Some(failed) = error.downcast_ref::<crate::core::error::Error>() {
+                terminal::print_notes(&failed.notes);
+            }
+            failure(if error.is::<usage::Mistake>() { 2 } else { 1 })
         }),
         Err(error) => {
             let _ = error.print();

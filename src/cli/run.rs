@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::local::Local;
 use super::terminal::{Paint, plain, plain_json, print, print_notes};
-use crate::expr::fields::Parameters;
-use crate::runtime::{looks_like_agent_file, read_agent_file};
-use crate::tools::{Entry, Reply, ToolType};
+use super::usage::{Mistake, as_mistake};
+use crate::api::render_entries;
+use crate::expr::parameters::Parameters;
+use crate::runtime::{AgentFile, looks_like_agent_file};
+use crate::tools::{self, Entry, Reply};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,49 +21,62 @@ pub struct Run {
     /// The run's parameters
     #[arg(value_name = "NAME=VALUE")]
     parameters: Vec<String>,
-    /// Print the reply of _execute
+    /// Print the reply as the API's _execute route gives it
     #[arg(long)]
     json: bool,
 }
 
-impl Run {
-    fn is_file(&self) -> bool {
-        Path::new(&self.what).exists() || looks_like_agent_file(Path::new(&self.what))
+pub async fn run(local: Local, run: Run) -> Result<()> {
+    let parameters = parse_parameters(&run.parameters)?;
+    let Reply { entries, notes } = if tools::named(&run.what).is_some() {
+        run_tool(&local, &run.what, parameters).await?
+    } else {
+        run_agent(&local, &run.what, parameters).await?
+    };
+    if run.json {
+        print(&plain_json(&render_entries(&entries).to_string()))?;
+    } else if let [only] = &entries[..] {
+        print(&plain(&only.readable()))?;
+    } else {
+        print(&entries.iter().map(titled).collect::<Vec<_>>().join("\n\n"))?;
     }
+    print_notes(&notes.sentences());
+    Ok(())
 }
 
-pub async fn run(local: Local, run: Run) -> Result<()> {
-    let pair = |text: &String| {
-        let (name, value) = text
+fn parse_parameters(arguments: &[String]) -> Result<Parameters> {
+    let mut parameters = Parameters::new();
+    for argument in arguments {
+        let (name, value) = argument
             .split_once('=')
-            .with_context(|| format!("a parameter is written NAME=VALUE, unlike [{text}]"))?;
-        Ok((name.to_owned(), value.to_owned()))
-    };
-    let parameters = run.parameters.iter().map(pair).collect::<Result<Parameters>>()?;
-    let Local { engine, caller } = &local;
-    let Reply { entries, notes } = if ToolType::named(&run.what).is_some() {
-        engine.run_tool(&run.what, parameters, caller).await?
-    } else if run.is_file() {
-        let started =
-            engine.start_unregistered(&read_agent_file(Path::new(&run.what))?, parameters, caller).await?;
-        engine.watch(started, caller, &mut |_| {}).await?
-    } else {
-        engine.run_agent(&run.what, parameters.into(), caller).await?
-    };
-    match &entries[..] {
-        _ if run.json => print(&plain_json(&Entry::envelope(&entries).to_string()))?,
-        [only] => print(&plain(&only.readable()))?,
-        several => {
-            let titled = several.iter().map(|entry| {
-                format!(
-                    "{}\n{}",
-                    Paint::Bold.apply(&format!("# {}", plain(&entry.name))),
-                    plain(&entry.readable())
-                )
-            });
-            print(&titled.collect::<Vec<_>>().join("\n\n"))?;
-        }
+            .ok_or_else(|| Mistake(format!("a parameter is written NAME=VALUE, unlike [{argument}]")))?;
+        parameters.insert(name.to_owned(), value.to_owned());
     }
-    print_notes(&notes);
-    Ok(())
+    Ok(parameters)
+}
+
+async fn run_tool(Local { engine, caller }: &Local, tool: &str, parameters: Parameters) -> Result<Reply> {
+    print_notes(&engine.check_typed_parameters(tool, &parameters).map_err(as_mistake)?.sentences());
+    engine.run_tool(tool, parameters, caller).await.map_err(as_mistake)
+}
+
+async fn run_agent(
+    Local { engine, caller }: &Local,
+    file_or_id: &str,
+    parameters: Parameters,
+) -> Result<Reply> {
+    let path = Path::new(file_or_id);
+    let (id, agent) = if path.exists() || looks_like_agent_file(path) {
+        let AgentFile { id, agent } = AgentFile::read(path, &engine.limits)?;
+        (id, agent)
+    } else {
+        (file_or_id.to_owned(), engine.agents.load(file_or_id, caller).await?)
+    };
+    print_notes(&agent.check_typed_parameters(&parameters).map_err(as_mistake)?.sentences());
+    let started = engine.start(&id, agent, parameters, caller).await?;
+    Ok(engine.finish(started, caller, None).await?)
+}
+
+fn titled(entry: &Entry) -> String {
+    format!("{}\n{}", Paint::Bold.apply(&format!("# {}", plain(&entry.name))), plain(&entry.readable()))
 }

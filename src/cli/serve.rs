@@ -1,30 +1,14 @@
 //! `masthand serve`.
 
-use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
-use tracing_subscriber::EnvFilter;
 
 use crate::api::{self, Admission, App, HostPolicy};
 use crate::cluster::Clusters;
 use crate::config::settings::Settings;
-use crate::runtime::{AgentFiles, Engine};
-
-/// `levels` apply unless `MASTHAND_LOG` is set.
-pub fn start_logging(json: bool, levels: &str) {
-    let filter = EnvFilter::try_from_env("MASTHAND_LOG").unwrap_or_else(|_| levels.into());
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
-    // A program that embeds masthand may have its own subscriber.
-    let _ = match json {
-        true => logs.json().flatten_event(true).with_span_list(false).try_init(),
-        false => logs.with_ansi(std::io::stderr().is_terminal()).try_init(),
-    };
-}
+use crate::runtime::{AgentFile, Engine};
 
 pub async fn serve(settings: Settings) -> Result<()> {
     let Settings {
@@ -39,8 +23,9 @@ pub async fn serve(settings: Settings) -> Result<()> {
         store,
         agents,
         models,
+        limits,
     } = settings;
-    start_logging(json_logs, "warn,rmcp=off,masthand=info,audit=info");
+    super::logging::start(json_logs, "warn,rmcp=off,masthand=info,audit=info");
     // The usual soft limit of 1,024 would let idle connections shut others out.
     let _ = rlimit::increase_nofile_limit(1 << 20);
 
@@ -48,8 +33,13 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let grace = cluster.timeout;
     let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
     let folder = store.folder().map(std::path::Path::to_owned);
-    let files = agents.as_deref().map(AgentFiles::read).transpose()?.unwrap_or_default();
-    let engine = Arc::new(Engine::new(store.open()?, files, models.into_settings(folder.as_deref(), true)?));
+    let files =
+        agents.map(|folder| AgentFile::read_folder(&folder, &limits)).transpose()?.unwrap_or_default();
+    let file_notes: Vec<_> = files.iter().map(|file| (file.id.clone(), file.notes())).collect();
+    let store = store.open()?;
+    let models = models.into_settings(folder.as_deref(), true)?;
+    let engine = Arc::new(Engine::new(store, files, models, limits, api::render_entries));
+
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
     let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());
@@ -69,6 +59,11 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let mut signals = Signals::listen()?;
     let (stop, stopped) = tokio::sync::oneshot::channel();
     tracing::info!(cluster = nodes, "listening on {url}");
+    for (agent, notes) in file_notes {
+        for note in notes {
+            tracing::warn!(agent, "{note}");
+        }
+    }
     let give_up = async {
         signals.next().await;
         tracing::info!("shutting down once the requests in flight are answered");

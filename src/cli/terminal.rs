@@ -23,12 +23,12 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-/// Nor can this text pass for a row or a finding of its own.
+/// Returns plain text on one line, so that it cannot pass for a row or a finding of its own.
 pub fn one_line(text: &str) -> String {
     plain(text).replace(['\n', '\t'], " ")
 }
 
-/// The same JSON, with such characters as escapes.
+/// Returns the same JSON, with control characters and direction overrides as escapes.
 pub fn plain_json(json: &str) -> String {
     json.chars()
         .map(
@@ -90,11 +90,9 @@ impl Paint {
 }
 
 pub fn print_notes(notes: &[String]) {
-    notes
-        .iter()
-        .collect::<indexmap::IndexSet<_>>()
-        .iter()
-        .for_each(|note| eprintln!("Note: {}", plain(note)));
+    for note in notes {
+        eprintln!("Note: {}", plain(note));
+    }
 }
 
 #[cfg(test)]

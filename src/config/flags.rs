@@ -18,7 +18,7 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_CLUSTER", value_name = "URLS", hide_env_values = true)]
     pub cluster: Option<String>,
 
-    /// Address to listen on [default: 127.0.0.1:9292]
+    /// The address to listen on [default: 127.0.0.1:9292]
     #[arg(long, env = "MASTHAND_LISTEN", value_name = "ADDRESS")]
     pub listen: Option<String>,
 
@@ -26,32 +26,32 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_STORE", value_name = "STORE", hide_env_values = true)]
     pub store: Option<String>,
 
-    /// Folder for the SQLite store [default: masthand in the user's data folder]
+    /// The folder of the SQLite store [default: masthand in the user's data folder]
     #[arg(long, env = "MASTHAND_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
 
-    /// Folder of agents as YAML or JSON files. Each file's name is its agent's ID
+    /// A folder of agents as YAML or JSON files. Each file's name is its agent's ID
     #[arg(long, env = "MASTHAND_AGENTS", value_name = "DIR")]
     pub agents: Option<PathBuf>,
-    /// TOML file of settings, named like these flags with _ for -
+    /// A TOML file of settings. Its keys are these flags, with _ in place of -
     #[arg(long, env = "MASTHAND_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     pub config: Option<PathBuf>,
 
-    /// Refuse every request that can change a cluster
+    /// Refuse every request that can change a cluster, and every connector's action but a prediction
     #[arg(long, env = "MASTHAND_READ_ONLY", value_name = "BOOL", value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub read_only: Option<bool>,
 
-    /// Deadline for each call to a cluster [default: 30s]
+    /// How long each call to a cluster may take [default: 30s]
     #[arg(long, env = "MASTHAND_CLUSTER_TIMEOUT", value_name = "TIME")]
     pub cluster_timeout: Option<String>,
 
-    /// Deadline for a request that is passed through to the cluster [default: 10m]
+    /// How long a request that is passed through to the cluster may take [default: 10m]
     #[arg(long, env = "MASTHAND_PASS_THROUGH_TIMEOUT", value_name = "TIME")]
     pub pass_through_timeout: Option<String>,
 
-    /// PEM file of the authorities to trust for the cluster, in place of the system's
+    /// A PEM file of the authorities to trust for the cluster, in place of the system's
     #[arg(long, env = "MASTHAND_CLUSTER_CA", value_name = "FILE")]
     pub cluster_ca: Option<PathBuf>,
 
@@ -65,23 +65,23 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub direct_reads: Option<bool>,
 
-    /// Cluster roles that allow agents, tasks and memories [default: all_access,ml_full_access]
+    /// The roles on the cluster that allow a user agents, tasks and memories [default: all_access,ml_full_access]
     #[arg(long, env = "MASTHAND_AGENT_ROLES", value_name = "ROLES", value_delimiter = ',')]
     pub agent_roles: Option<Vec<String>>,
 
-    /// Host names, besides localhost, that a server on loopback answers for
+    /// The host names, besides localhost, that a server on loopback answers for
     #[arg(long, env = "MASTHAND_ALLOWED_HOSTS", value_name = "NAMES", value_delimiter = ',')]
     pub allowed_hosts: Option<Vec<String>>,
 
-    /// PEM certificate chain for masthand's own port
+    /// The PEM certificate chain for masthand's own port
     #[arg(long, env = "MASTHAND_TLS_CERT", value_name = "FILE")]
     pub tls_cert: Option<PathBuf>,
 
-    /// PEM private key for --tls-cert
+    /// The PEM private key for --tls-cert
     #[arg(long, env = "MASTHAND_TLS_KEY", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
 
-    /// text or json [default: text]
+    /// The format of the log: text or json [default: text]
     #[arg(long, env = "MASTHAND_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<String>,
 
@@ -103,7 +103,7 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_LLM_PROVIDER", value_name = "NAME", help_heading = "Models")]
     pub llm_provider: Option<String>,
 
-    /// Regular expression for the URLs that connectors may call; repeatable [default: the main providers]
+    /// A regular expression for the URLs that connectors may call. It may be given more than once [default: the main providers]
     #[arg(long, env = "MASTHAND_TRUSTED_ENDPOINTS", value_name = "REGEX", help_heading = "Models")]
     pub trusted_endpoints: Option<Vec<String>>,
 
@@ -112,39 +112,39 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Models")]
     pub private_endpoints: Option<bool>,
 
-    /// Of a tool's output on its way to a model [default: 16KB]
+    /// The most bytes of one tool's output that a model receives [default: 16KB]
     #[arg(long, env = "MASTHAND_MODEL_BUDGET", value_name = "SIZE", help_heading = "Limits")]
     pub model_budget: Option<String>,
 
-    /// Of a body, after decompression [default: 10MB]
+    /// The largest body of a request, after decompression [default: 10MB]
     #[arg(long, env = "MASTHAND_MAX_REQUEST_SIZE", value_name = "SIZE", help_heading = "Limits")]
     pub max_request_size: Option<String>,
 
-    /// Nesting of JSON and of filters, at most 128 [default: 128]
+    /// How deep JSON and filters may nest, up to 128 [default: 128]
     #[arg(long, env = "MASTHAND_MAX_DEPTH", value_name = "N", help_heading = "Limits")]
     pub max_depth: Option<usize>,
 
-    /// Steps in an agent [default: 100]
+    /// The most steps that an agent may have [default: 100]
     #[arg(long, env = "MASTHAND_MAX_STEPS", value_name = "N", help_heading = "Limits")]
     pub max_steps: Option<usize>,
 
-    /// Of a filled template [default: 10MB]
+    /// The largest that a template may be once it is filled [default: 10MB]
     #[arg(long, env = "MASTHAND_MAX_TEMPLATE_SIZE", value_name = "SIZE", help_heading = "Limits")]
     pub max_template_size: Option<String>,
 
-    /// Of a cluster's reply to a tool [default: 100MB]
+    /// The largest reply that a tool accepts from a cluster or a connector [default: 100MB]
     #[arg(long, env = "MASTHAND_MAX_REPLY_SIZE", value_name = "SIZE", help_heading = "Limits")]
     pub max_reply_size: Option<String>,
 
-    /// Runs and tasks at once [default: 256]
+    /// The most runs and tasks that may be under way at once [default: 256]
     #[arg(long, env = "MASTHAND_MAX_RUNS", value_name = "N", help_heading = "Limits")]
     pub max_runs: Option<u32>,
 
-    /// Deadline for a whole run [default: 2m]
+    /// How long a whole run may take [default: 2m]
     #[arg(long, env = "MASTHAND_RUN_TIMEOUT", value_name = "TIME", help_heading = "Limits")]
     pub run_timeout: Option<String>,
 
-    /// How long a client may be idle, or take to send a request [default: 30s]
+    /// How long a client may be idle, take to send a request, or leave a reply unread [default: 30s]
     #[arg(long, env = "MASTHAND_CLIENT_TIMEOUT", value_name = "TIME", help_heading = "Limits")]
     pub client_timeout: Option<String>,
 

@@ -1,4 +1,4 @@
-//! The settings about models: the default one, what connectors may call, and the key that seals
+//! The settings about models: the default one, what connectors may call, and the key that encrypts
 //! their credentials.
 
 use std::io::Write;
@@ -9,10 +9,11 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::create_private;
 use super::flags::Flags;
-use crate::connectors::{Egress, Remote, Trust, presets};
+use crate::connectors::{Credential, Egress, Remote, Trust, presets};
 use crate::core::cipher::Cipher;
+use crate::core::limits::Limits;
 use crate::core::secret::SecretSource;
-use crate::expr::fields::Parameters;
+use crate::expr::parameters::Parameters;
 use crate::llm::Interface;
 use crate::resources::models::ModelSettings;
 
@@ -23,14 +24,14 @@ pub struct ModelOptions {
     secret_key: Option<SecretString>,
 }
 
-/// The variable if it is set, or else what the settings file points to.
+/// Reads the variable if it is set, or else what the settings file points to.
 fn secret(variable: &str, in_file: &Option<SecretSource>) -> Result<Option<SecretString>> {
     let from_variable = SecretSource::variable_if_set(variable);
     from_variable.as_ref().or(in_file.as_ref()).map(SecretSource::read).transpose()
 }
 
 impl ModelOptions {
-    pub fn read(flags: &Flags, file: &Flags) -> Result<Self> {
+    pub fn read(flags: &Flags, file: &Flags, limits: Limits) -> Result<Self> {
         let text = |field: fn(&Flags) -> &Option<String>| field(flags).as_deref().or(field(file).as_deref());
         let default = match (text(|all| &all.llm_url), text(|all| &all.llm_model)) {
             (None, None) => None,
@@ -43,16 +44,15 @@ impl ModelOptions {
                     model,
                     interface.context("--llm-provider is openai, anthropic or gemini")?,
                     secret("MASTHAND_LLM_KEY", &file.llm_key)?,
+                    limits,
                 )?)
             }
             _ => bail!("--llm-url and --llm-model go together"),
         };
         let trusted_endpoints = flags.trusted_endpoints.clone().or(file.trusted_endpoints.clone());
-        trusted_endpoints
-            .clone()
-            .map(|endpoints| Egress::new(Trust { endpoints, private_addresses: false }))
-            .transpose()
-            .context("--trusted-endpoints")?;
+        if let Some(endpoints) = trusted_endpoints.clone() {
+            Egress::new(Trust { endpoints, private_addresses: false }).context("--trusted-endpoints")?;
+        }
         let secret_key = secret("MASTHAND_SECRET_KEY", &file.secret_key)?;
         ensure!(
             secret_key.as_ref().is_none_or(|key| key.expose_secret().len() >= 32),
@@ -79,7 +79,7 @@ impl ModelOptions {
     }
 }
 
-/// Renamed into place, so that a crash cannot leave half a key.
+/// The file is renamed into place, so that a crash cannot leave half a key.
 fn new_key(path: &Path) -> std::io::Result<SecretString> {
     let (key, draft) = (nanoid::nanoid!(43), path.with_extension("new"));
     let mut file = create_private(&draft)?;
@@ -89,16 +89,19 @@ fn new_key(path: &Path) -> std::io::Result<SecretString> {
 }
 
 /// The operator chose this URL, so it is trusted.
-fn default_model(url: &str, model: &str, interface: Interface, key: Option<SecretString>) -> Result<Remote> {
+fn default_model(
+    url: &str,
+    model: &str,
+    interface: Interface,
+    key: Option<SecretString>,
+    limits: Limits,
+) -> Result<Remote> {
     ensure!(!url.contains('@'), "--llm-url must not hold credentials: set MASTHAND_LLM_KEY");
     let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
     url::Url::parse(&url).context("--llm-url is not a URL such as http://127.0.0.1:11434")?;
-    let credential: Parameters = key
-        .map(|key| (presets::key_name(interface).to_owned(), key.expose_secret().to_owned()))
-        .into_iter()
-        .collect();
+    let credential = key.map(|key| Credential::single(presets::key_name(interface), key)).unwrap_or_default();
     let connector =
         presets::connector(interface, model, &Parameters::from([("base_url".to_owned(), url)]), &credential)?;
     let egress = Egress::new(Trust { endpoints: vec![".*".to_owned()], private_addresses: true })?;
-    Ok(Remote { connector, credential, egress: egress.into() })
+    Ok(Remote { connector, credential, egress: egress.into(), limits })
 }

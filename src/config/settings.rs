@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio_rustls::TlsAcceptor;
 use url::Url;
 
@@ -23,13 +23,14 @@ pub struct Settings {
     pub json_logs: bool,
     pub allowed_hosts: Vec<String>,
     pub agent_roles: Vec<String>,
-    /// Set when masthand has an account of its own, even if there are no keys.
+    /// This is set when masthand has an account of its own, even if there are no keys.
     pub keys: Option<Keys>,
     pub cluster: Options,
     pub named_clusters: BTreeMap<String, Options>,
     pub store: StoreSettings,
     pub agents: Option<PathBuf>,
     pub models: ModelOptions,
+    pub limits: Limits,
 }
 
 pub enum StoreSettings {
@@ -45,7 +46,7 @@ impl StoreSettings {
         }
     }
 
-    /// For a command that may run beside a server.
+    /// Opens the store for a command that may run beside a server.
     pub fn attach(self) -> Result<Arc<dyn Store>> {
         let Some(folder) = self.folder() else { return self.open() };
         Ok(Arc::new(
@@ -68,12 +69,11 @@ impl StoreSettings {
 }
 
 impl Flags {
-    /// Also puts the limits in force.
     pub fn resolve(self) -> Result<Settings> {
         let file = self.file()?;
         let limits = limits(&self, &file)?;
         limits::set(limits);
-        let models = ModelOptions::read(&self, &file)?;
+        let models = ModelOptions::read(&self, &file, limits)?;
         let has_account = file.account.is_some() || !file.api_keys.is_empty();
         let cluster = Options {
             nodes: nodes(self.cluster.or(file.cluster).as_deref().unwrap_or("http://127.0.0.1:9200"))
@@ -148,21 +148,28 @@ impl Flags {
             },
             store,
             models,
+            limits,
         })
     }
 
     fn file(&self) -> Result<Self> {
         let Some(path) = &self.config else { return Ok(Self::default()) };
-        let source = config::File::from(path.as_path()).format(config::FileFormat::Toml);
-        let file =
-            config::Config::builder().add_source(source).build().and_then(config::Config::try_deserialize);
-        // A syntax error quotes its line, where someone may have pasted a password.
-        let problem =
-            |error: config::ConfigError| error.to_string().lines().next().unwrap_or_default().to_owned();
-        file.map_err(|error| {
-            anyhow::anyhow!("cannot read the settings in {}: {}", path.display(), problem(error))
-        })
+        read_file(path).with_context(|| format!("cannot read the settings in {}", path.display()))
     }
+}
+
+fn read_file(path: &Path) -> Result<Flags> {
+    let text = std::fs::read_to_string(path)?;
+    let text = text.trim_start_matches('\u{feff}');
+    // The parser's own message quotes the line, where someone may have pasted a password.
+    if let Err(error) = text.parse::<toml::Table>() {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        bail!("it is not valid TOML at line {line}, column {column}: {}", error.message().trim());
+    }
+    let source = config::File::from_str(text, config::FileFormat::Toml);
+    Ok(config::Config::builder().add_source(source).build()?.try_deserialize()?)
 }
 
 impl NamedCluster {

@@ -21,11 +21,12 @@
       status: 400
       includes: {error: {reason: "[aggs] is not supported{{*}}"}}
       differs: stored-search
-    - {request: {method: PUT, uri: *agent, body: {memory: {type: demo}}}, differs: memory-type}
+    - {request: {method: PUT, uri: *agent, body: {memory: {type: demo}}}, includes: {result: updated}, differs: memory-type}
     - request: {method: POST, uri: "/_plugins/_ml/agents/{{agent}}/_execute", body: {parameters: {question: Any notes?}}}
       reply: {inference_results: [{output: [{name: response, result: Scratchpad is empty.}]}]}
     - request: {method: PUT, uri: *agent, body: {tools: [{type: NoSuchTool}]}}
       status: 400
+      includes: {error: {reason: "Tool not found: NoSuchTool{{*}}"}}
       differs: checked-at-registration
     - request: {method: DELETE, uri: *agent}
       includes: {result: deleted}
@@ -55,8 +56,11 @@
     - request: {method: POST, uri: *outer, body: {parameters: {input: '{"notes": 5}'}}}
       includes: {inference_results: [{output: [{result: "Wrote to scratchpad: 5"}]}]}
       differs: number-spelling
-    - {request: {method: POST, uri: *outer, body: {parameters: {a: x, selected_tools: [inner]}}}, differs: nested-scopes}
+    - request: {method: POST, uri: *outer, body: {parameters: {a: x, team: "", selected_tools: [inner]}}}
+      includes: {inference_results: [{output: [{result: "Wrote to scratchpad: x"}]}]}
+      differs: nested-scopes
     - request: {method: POST, uri: &echo "/_plugins/_ml/agents/{{echo}}/_execute", body: {parameters: {WriteToScratchPadTool.notes: x}}}
+      includes: {inference_results: [{output: [{result: "Wrote to scratchpad: x"}]}]}
       differs: type-prefix
     - request: {method: POST, uri: *echo, body: {parameters: {notes: abc, output_processors: [{type: regex_capture, pattern: (b)}]}}}
       includes: {inference_results: [{output: [{result: b}]}]}
@@ -82,8 +86,8 @@
       status: 400
       includes: {error: {reason: "The task cannot be cancelled: it has ended as COMPLETED."}}
       differs: cancel
-    - request: {method: GET, uri: "/_plugins/_ml/stats?filter_path=**.algorithms.agent.execute.ml_action_failure_count"}
-      includes: {nodes: "{{*}}"}
+    - request: {method: GET, uri: /_plugins/_ml/stats}
+      includes: {nodes: {"{{*}}": {ml_jvm_heap_usage: 0, algorithms: {agent: {execute: {ml_action_failure_count: "{{*}}"}}}}}}
       differs: stats
     - {request: {method: DELETE, uri: *task}, includes: {result: deleted}}
     - {request: {method: GET, uri: *task}, status: 404, includes: {error: {reason: Failed to find task}}}

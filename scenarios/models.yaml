@@ -30,7 +30,8 @@
       mock: [{received: {body: {messages: [{role: user, content: 'say "hi"'}]}}, status: 200, sent: {said: hi}}]
       reply: {inference_results: [{output: [{name: response, dataAsMap: {said: hi}}], status_code: 200}]}
     - request: {method: POST, uri: *predict, body: {parameters: {prompt: {level: error}}}}
-      mock: [{received: {body: {messages: [{role: user, content: '{"level":"error"}'}]}}, status: 200, sent: {}}]
+      mock: [{received: {body: {messages: [{role: user, content: '{"level":"error"}'}]}}, status: 200, sent: {said: ok}}]
+      includes: {inference_results: [{output: [{dataAsMap: {said: ok}}]}]}
       differs: escaped-once
     - request: {method: POST, uri: *predict, body: {parameters: {prompt: again}}}
       mock: [{status: 200, sent: only words}]
@@ -72,6 +73,7 @@
     - request: {method: PUT, uri: *settings, body: {transient: {plugins.ml_commons.connector.private_ip_enabled: false}}}
     - request: {method: POST, uri: *predict, body: {parameters: {prompt: again}}}
       status: 400
+      includes: {error: {reason: "{{*}}private ip address{{*}}"}}
       differs: model-deployment
     - request: {method: POST, uri: /_plugins/_ml/connectors/_create, body: {name: lender, version: 1, protocol: mcp_streamable_http, url: "{{mock}}/"}}
       save: {lender: connector_id}
@@ -93,6 +95,7 @@
 - about: Tools that are registered for MCP
   steps:
     - request: {method: POST, uri: &mcp /_plugins/_ml/mcp, body: {jsonrpc: "2.0", id: 1, method: ping}}
+      reply: {jsonrpc: "2.0", id: 1, result: {}}
       differs: features-on
     - request: {method: PUT, uri: *settings, body: {transient: {plugins.ml_commons.mcp_server_enabled: true}}}
     - request: {method: POST, uri: *mcp, body: {jsonrpc: "2.0", id: 1, method: resources/list}}

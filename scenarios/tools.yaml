@@ -15,7 +15,9 @@
       includes: {errors: false}
     - request: {method: POST, uri: &list /_plugins/_ml/tools/_execute/ListIndexTool, body: {parameters: {indices: [scenario-fruit]}}}
       includes: {inference_results: [{output: [{result: "row,health,status,index,{{*}}\n1,green,open,scenario-fruit,{{*}},1,0,2,0,{{*}}b\n"}]}]}
-    - {request: {method: POST, uri: *list, body: {parameters: {}}}, differs: index-list}
+    - request: {method: POST, uri: *list, body: {parameters: {}}}
+      includes: {inference_results: [{output: [{result: "row,health,status,index,{{*}},green,open,scenario-fruit,{{*}}"}]}]}
+      differs: index-list
     - request: {method: POST, uri: /_plugins/_ml/tools/_execute/IndexMappingTool, body: {parameters: {index: scenario-fruit}}}
       includes:
         inference_results:
@@ -51,4 +53,26 @@
     - request: {method: POST, uri: *patterns, body: {parameters: {index: scenario-fruit, input: {query: {match_all: {}}}, doc_size: 1}}}
       includes: {inference_results: [{output: [{result: '{{*}}"sampled":"1 of 2 lines, chosen at random","estimated total":2}]'}]}]}
       differs: log-sampling
+    - request: {method: POST, uri: *patterns, body: {parameters: {index: scenario-fruit, input: {query: {term: {nmae: plum}}}}}}
+      status: 400
+      includes: {error: {details: "{{*}}the field [nmae], which the index does not have. Did you mean [name]?{{*}}"}}
+      differs: log-empty
+    - request:
+        method: POST
+        uri: /scenario-fruit/_bulk?refresh=true
+        body: |
+          {"index":{"_id":"3"}}
+          {"note":"crate 1 is full","picked":"2025-06-15T10:00:00Z"}
+          {"index":{"_id":"4"}}
+          {"note":"crate 2 is full","picked":"2025-06-15T11:00:00Z"}
+      includes: {errors: false}
+    - request: {method: POST, uri: *patterns, body: {parameters: {index: scenario-fruit, input: {query: {match: {note: crate}}}, pattern_field: note}}}
+      includes: {inference_results: [{output: [{result: '[{"pattern":"crate <*> is full","total count":2,{{*}}'}]}]}
+      differs: log-patterns
+    - request:
+        method: POST
+        uri: /_plugins/_ml/tools/_execute/DataDistributionTool
+        body: {parameters: {index: scenario-fruit, timeField: picked, selectionTimeRangeStart: "2025-07-01 00:00:00", selectionTimeRangeEnd: "2025-07-02 00:00:00"}}
+      includes: {inference_results: [{output: [{result: '{"singleAnalysis":[],"notes":["The selection range has no log lines at all.",{{*}}'}]}]}
+      differs: log-empty
     - request: {method: DELETE, uri: /scenario-fruit}

@@ -122,3 +122,9 @@ log-ties:
 log-sampling:
   upstream: The log tools read the first documents of a range, and do not say so. A whole number with many values is left out
   masthand: Values are counted over the whole range, with such numbers in bins. A sample of lines is random, and says that it is one
+log-patterns:
+  upstream: A number of under four digits stays in a pattern until five different ones are seen, so one event has many patterns
+  masthand: "[More is masked](logs.md#how-lines-are-grouped), so patterns are fewer and their text can differ"
+log-empty:
+  upstream: A range without documents is a 500, and a filter on a misspelt field is "no match" or that same 500
+  masthand: An [answer that says why it is empty](logs.md#when-nothing-is-found), or a 400 that names the field

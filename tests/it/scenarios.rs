@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use devcluster::scenario::{self, Marks, Report, Subject};
 use indexmap::IndexMap;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -22,6 +23,52 @@ fn masthand_answers_every_step_as_written() {
         }
         assert!(report.passed(), "{report}");
     });
+}
+
+#[test]
+fn against_ml_commons_every_mark_fails_once_its_step_no_longer_differs() {
+    let node = scratch_node();
+    let masthand = Masthand::start(node.api.url());
+    let mut report = Report::default();
+    let mut marks = 0;
+    for file in scenario::files_in(&folder()).unwrap() {
+        let scenarios = scenario::load(&file).unwrap();
+        marks += scenarios
+            .iter()
+            .flat_map(|scenario| &scenario.steps)
+            .filter(|step| step.differs.is_some())
+            .count();
+        // masthand stands in for an ML Commons that has taken over every difference.
+        report.run(&masthand.api, &file, &scenarios, Subject::MlCommons).unwrap();
+    }
+    assert!(report.failures().iter().all(|failure| failure.contains("no longer differs")), "{report}");
+    assert_eq!(report.failures().len(), marks);
+}
+
+#[test]
+fn a_mark_on_a_recording_has_to_show_a_difference_in_the_body_or_status() {
+    let server = Mock::replying(200, r#"{"kept": 1, "changed": "new"}"#);
+    let api = devcluster::Api::new(&server.url).unwrap();
+    let failures = |recorded: Value, mark: Value| {
+        let step = json!({"request": {"method": "GET", "uri": "/"}, "reply": recorded});
+        let mut scenarios: Vec<_> = serde_json::from_value(json!([{"about": "", "steps": [step]}])).unwrap();
+        let marks: Marks =
+            serde_json::from_value(json!({"file": [with(json!({"at": "0.0", "differs": "x"}), mark)]}))
+                .unwrap();
+        marks.apply(Path::new("file.json"), &mut scenarios).unwrap();
+        let mut report = Report::default();
+        report.run(&api, Path::new("file.json"), &scenarios, Subject::MasthandAgainstRecording).unwrap();
+        report.failures().concat()
+    };
+    let recorded = |changed: &str| json!({"kept": 1, "changed": changed});
+    let exact = json!({"includes": {"changed": "new"}});
+    assert_eq!(failures(recorded("old"), exact.clone()), "");
+    assert!(failures(recorded("new"), exact).contains("shows no difference"));
+    assert!(failures(recorded("old"), json!({"includes": {"kept": 1}})).contains("shows no difference"));
+    assert!(failures(recorded("old"), json!({"includes": {"changed": "other"}})).contains("expected 200"));
+    for blind in [json!({}), json!({"includes": {}}), json!({"includes": {"changed": "{{*}}"}})] {
+        assert!(failures(recorded("old"), blind).contains("checks no body"));
+    }
 }
 
 #[derive(serde::Deserialize)]

@@ -19,7 +19,7 @@ struct Options {
     #[arg(default_value = "scenarios")]
     paths: Vec<PathBuf>,
 
-    /// The server is ML Commons, so marked steps are expected to differ
+    /// The server is ML Commons, so each marked step has to answer otherwise than it is written
     #[arg(long)]
     ml_commons: bool,
 }

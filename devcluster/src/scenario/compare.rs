@@ -24,15 +24,21 @@ const VOLATILE: [&str; 15] = [
     "index_uuid",
 ];
 
-/// Objects may have more members than expected, arrays must have the same length, and `{{*}}` in a
-/// string stands for any text. On its own it stands for any value.
+/// Objects may have more members than expected, and so may an array that ends in `{{...}}`. `{{*}}`
+/// stands for any text in a string, for any value on its own, and for any key.
 pub fn includes(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
-        (Value::Object(expected), Value::Object(actual)) => expected
-            .iter()
-            .all(|(key, member)| actual.get(key).map_or(member.is_null(), |found| includes(member, found))),
+        (Value::Object(expected), Value::Object(actual)) => expected.iter().all(|(key, member)| match actual.get(key) {
+            Some(found) => includes(member, found),
+            None if key == "{{*}}" => actual.values().any(|found| includes(member, found)),
+            None => member.is_null(),
+        }),
         (Value::Array(expected), Value::Array(actual)) => {
-            expected.len() == actual.len() && expected.iter().zip(actual).all(|(a, b)| includes(a, b))
+            let (expected, has_length) = match expected.split_last() {
+                Some((last, first)) if last == "{{...}}" => (first, actual.len() >= first.len()),
+                _ => (&expected[..], actual.len() == expected.len()),
+            };
+            has_length && expected.iter().zip(actual).all(|(a, b)| includes(a, b))
         }
         (Value::String(pattern), _) if pattern == "{{*}}" => true,
         (Value::String(pattern), Value::String(text)) => {
@@ -43,10 +49,23 @@ pub fn includes(expected: &Value, actual: &Value) -> bool {
     }
 }
 
+/// Whether an expectation says anything of a body. One that is all wildcards does not, unless it asks
+/// for an ID, which is all that some replies hold.
+pub fn checks_something(expected: &Value) -> bool {
+    match expected {
+        Value::Null => false,
+        Value::Object(members) => members.iter().any(|(key, member)| key.ends_with("_id") || member.is_null() || checks_something(member)),
+        Value::Array(items) => items.is_empty() || items.iter().any(checks_something),
+        Value::String(text) => text != "{{*}}" && text != "{{...}}",
+        Value::Bool(_) | Value::Number(_) => true,
+    }
+}
+
+/// Whether two replies are equal, apart from what is volatile if the step `varies`.
 pub fn same(expected: &Value, actual: &Value, varies: bool) -> bool {
     match (expected, actual) {
         _ if !varies => expected == actual,
-        // One node's answer, under its ID.
+        // A node's answer stands under its ID, which differs from cluster to cluster.
         (Value::Object(expected), Value::Object(actual))
             if expected.len() == 1 && actual.len() == 1 && expected.keys().all(|key| key.len() == 22) =>
         {
@@ -77,7 +96,7 @@ pub fn same(expected: &Value, actual: &Value, varies: bool) -> bool {
     }
 }
 
-/// Index UUIDs, sizes on disk, and long numbers such as times.
+/// Blanks out index UUIDs, sizes on disk, and long numbers such as times.
 fn without_volatile_words(text: &str) -> std::borrow::Cow<'_, str> {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"[,=][\w-]{22}[,\n]|[0-9.]+k?b\b|[0-9]{9,}").expect("a fixed pattern"));
@@ -93,7 +112,7 @@ fn without_twin_results(reply: &Value) -> Option<Value> {
     Some(reply)
 }
 
-/// The deliberate differences that touch too many recorded steps to be marked one by one. Gives the
+/// Some deliberate differences touch too many recorded steps to be marked one by one. Returns the
 /// name of the one that explains why these replies differ.
 pub fn general_difference(recorded: &Value, actual: &Value, varies: bool) -> Option<&'static str> {
     let (theirs, ours) = (&recorded["error"], &actual["error"]);
@@ -137,6 +156,8 @@ mod tests {
     fn a_partial_expectation_still_checks_what_it_names() {
         let actual = json!({"a": "x (y) z", "list": [1, 2], "more": true});
         assert!(includes(&json!({"a": "x ({{*}}z", "list": ["{{*}}", 2], "absent": null}), &actual));
+        assert!(includes(&json!({"{{*}}": [1, "{{...}}"]}), &actual));
+        assert!(!includes(&json!({"{{*}}": [2, "{{...}}"]}), &actual));
         for wrong in
             [json!({"a": "x"}), json!({"list": [1]}), json!({"absent": "{{*}}"}), json!({"more": null})]
         {

@@ -5,28 +5,29 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Scenario;
+use super::{Recorded, Scenario, Step};
+use crate::scripted::Exchange;
 
-/// By the file's name without its extension.
+/// The marks of each recording, by its file's name without the extension.
 #[derive(Deserialize)]
 pub struct Marks(BTreeMap<String, Vec<Mark>>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Mark {
-    /// Space-separated places, counted from 0: `*`, a scenario such as `3`, or a step such as `3.7`.
+    /// The places are separated by spaces and counted from 0. Each is a scenario such as `3`, or a step such as `3.7`.
     at: String,
     needs: Option<String>,
     differs: Option<String>,
-    /// What masthand answers instead, so that a mark cannot hide a regression.
+    /// `status` and `includes` say what masthand answers instead, so that a mark cannot hide a regression.
     status: Option<u16>,
     includes: Option<Value>,
-    /// Short for an `includes` of one entry with this result.
+    /// This is short for an `includes` of one entry with this result.
     result: Option<String>,
-    /// Replaces the recorded exchanges with a model.
-    mock: Option<Vec<crate::scripted::Exchange>>,
+    /// These replace the recorded exchanges with a model.
+    mock: Option<Vec<Exchange>>,
     /// The recorded model's answers are played, but masthand asks it something else.
     #[serde(default)]
     asks_otherwise: bool,
@@ -43,43 +44,54 @@ impl Marks {
 
     pub fn apply(&self, file: &Path, scenarios: &mut [Scenario]) -> Result<()> {
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        for (mark, place) in self
-            .0
-            .get(&*name)
-            .into_iter()
-            .flatten()
-            .flat_map(|mark| mark.at.split(' ').map(move |place| (mark, place)))
-        {
-            let mut found = false;
-            for (s, scenario) in scenarios.iter_mut().enumerate() {
-                for (_, step) in scenario
-                    .steps
-                    .iter_mut()
-                    .enumerate()
-                    .filter(|(n, _)| ["*", &s.to_string(), &format!("{s}.{n}")].contains(&place))
-                {
-                    found = true;
-                    if let Some(exchanges) = &mark.mock {
-                        step.mock = exchanges.clone();
-                    }
-                    if mark.needs.is_none() && mark.differs.is_none() {
-                        continue;
-                    }
-                    step.mock
-                        .iter_mut()
-                        .filter(|_| mark.asks_otherwise)
-                        .for_each(|exchange| exchange.received = Value::Null);
-                    step.needs = mark.needs.clone();
-                    step.differs = mark.differs.clone();
-                    step.status = mark.status.unwrap_or(step.status);
-                    let result = mark.result.as_ref().map(
-                        |result| serde_json::json!({"inference_results": [{"output": [{"result": result}]}]}),
-                    );
-                    (step.reply, step.includes) = (None, mark.includes.clone().or(result));
+        for mark in self.0.get(&*name).into_iter().flatten() {
+            for place in mark.at.split(' ') {
+                let steps = steps_at(scenarios, place);
+                ensure!(!steps.is_empty(), "{name} has no step at {place}");
+                for step in steps {
+                    ensure!(step.differs.is_none(), "{name} has two marks at {place}");
+                    mark.apply(step);
                 }
             }
-            ensure!(found, "{name} has no step at {place}");
         }
         Ok(())
+    }
+}
+
+fn steps_at<'a>(scenarios: &'a mut [Scenario], place: &str) -> &'a mut [Step] {
+    let found = match place.split_once('.') {
+        Some((scenario, step)) => {
+            scenario.parse().ok().zip(step.parse().ok()).and_then(|(scenario, step): (usize, usize)| {
+                scenarios.get_mut(scenario)?.steps.get_mut(step..=step)
+            })
+        }
+        None => {
+            place.parse().ok().and_then(|scenario: usize| Some(&mut scenarios.get_mut(scenario)?.steps[..]))
+        }
+    };
+    found.unwrap_or_default()
+}
+
+impl Mark {
+    fn apply(&self, step: &mut Step) {
+        step.needs.clone_from(&self.needs);
+        if self.differs.is_some() {
+            let reply = step.reply.take().unwrap_or_default();
+            step.recorded = Some(Recorded { status: step.status, reply, mock: step.mock.clone() });
+            step.differs.clone_from(&self.differs);
+            step.status = self.status.unwrap_or(step.status);
+            step.includes = match &self.result {
+                Some(result) => Some(json!({"inference_results": [{"output": [{"result": result}]}]})),
+                None => self.includes.clone(),
+            };
+        }
+        if let Some(exchanges) = &self.mock {
+            step.mock.clone_from(exchanges);
+        }
+        if self.asks_otherwise {
+            for exchange in &mut step.mock {
+                exchange.received = Value::Null;
+            }
+        }
     }
 }

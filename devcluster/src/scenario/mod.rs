@@ -4,16 +4,20 @@
 mod compare;
 mod marks;
 mod report;
+mod run;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 pub use marks::Marks;
-pub use report::{Report, Subject};
+pub use report::Report;
+pub use run::Subject;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+
+use crate::scripted::Exchange;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,26 +31,37 @@ pub struct Step {
     pub request: Request,
     #[serde(default = "ok")]
     pub status: u16,
-    /// The whole reply.
+    /// The whole reply has to equal this.
     pub reply: Option<Value>,
-    /// Part of the reply: see [`compare::includes`].
+    /// The reply has to include this: see [`compare::includes`].
     pub includes: Option<Value>,
-    /// Binds `{{name}}` to a top-level field of the reply, or to a JSON Pointer.
+    /// Each entry binds `{{name}}` to a top-level field of the reply, or to a JSON Pointer.
     #[serde(default)]
     pub save: BTreeMap<String, String>,
     /// `reply` holds times, sizes or IDs.
     #[serde(default)]
     pub varies: bool,
-    /// Repeat the request until the reply is as expected.
+    /// The request is repeated until the reply is as expected.
     #[serde(default)]
     pub poll: bool,
-    /// Names the deliberate difference that makes ML Commons answer otherwise.
+    /// This names the deliberate difference that makes ML Commons answer otherwise. A step that has
+    /// one must check its reply's body.
     pub differs: Option<String>,
-    /// What it would take to run this step, which is therefore skipped.
+    /// This says what it would take to run the step, which is therefore skipped.
     pub needs: Option<String>,
-    /// What a scripted model at `{{mock}}` is to receive and send during the step.
+    /// A scripted model at `{{mock}}` is to receive and send these during the step.
     #[serde(default)]
-    pub mock: Vec<crate::scripted::Exchange>,
+    pub mock: Vec<Exchange>,
+    /// A mark moves a recording's own expectations here.
+    #[serde(skip)]
+    recorded: Option<Recorded>,
+}
+
+/// What ML Commons did at a step that is marked as differing.
+struct Recorded {
+    status: u16,
+    reply: Value,
+    mock: Vec<Exchange>,
 }
 
 fn ok() -> u16 {
@@ -79,7 +94,7 @@ pub fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
     parse().with_context(|| format!("cannot read {}", file.display()))
 }
 
-/// The scenario files in a folder, by name.
+/// Returns the scenario files in a folder, sorted by name.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = std::fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
     let mut files: Vec<_> = entries.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;

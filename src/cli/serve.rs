@@ -1,14 +1,17 @@
 //! `masthand serve`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpListener;
 
 use crate::api::{self, Admission, App, HostPolicy};
 use crate::cluster::Clusters;
-use crate::config::settings::Settings;
+use crate::config::settings::{Settings, StoreSettings};
+use crate::resources::retention;
 use crate::runtime::{AgentFile, Engine};
+use crate::store::Store;
 
 pub async fn serve(settings: Settings) -> Result<()> {
     let Settings {
@@ -21,6 +24,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         cluster,
         named_clusters,
         store,
+        retention,
         agents,
         models,
         limits,
@@ -36,9 +40,10 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let files =
         agents.map(|folder| AgentFile::read_folder(&folder, &limits)).transpose()?.unwrap_or_default();
     let file_notes: Vec<_> = files.iter().map(|file| (file.id.clone(), file.notes())).collect();
+    let lacks_key = matches!(store, StoreSettings::OpenSearch { cipher: None, .. });
     let store = store.open()?;
     let models = models.into_settings(folder.as_deref(), true)?;
-    let engine = Arc::new(Engine::new(store, files, models, limits, api::render_entries));
+    let engine = Arc::new(Engine::new(store.clone(), files, models, limits, api::render_entries));
 
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
@@ -50,7 +55,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
     let app = App {
-        engine,
+        engine: engine.clone(),
         admission: keys.map_or_else(|| Admission::by_cluster(agent_roles, on_loopback), Admission::ByKey),
         clusters,
         hosts: if on_loopback { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any },
@@ -64,18 +69,37 @@ pub async fn serve(settings: Settings) -> Result<()> {
             tracing::warn!(agent, "{note}");
         }
     }
+    if lacks_key {
+        tracing::warn!(
+            "tasks and memories are not encrypted, so whoever can read the store's indexes can read every \
+             question and answer. Set MASTHAND_SECRET_KEY"
+        );
+    }
+    tokio::spawn(prepare_store(store));
+    if let Some(retention) = retention {
+        tokio::spawn(async move { retention::enforce(retention, &engine.tasks, &engine.memories).await });
+    }
+
     let give_up = async {
         signals.next().await;
         tracing::info!("shutting down once the requests in flight are answered");
         let _ = stop.send(());
         // A second signal, or a client that never finishes its request, must not hold the exit.
-        let _ = tokio::time::timeout(grace + std::time::Duration::from_secs(1), signals.next()).await;
+        let _ = tokio::time::timeout(grace + Duration::from_secs(1), signals.next()).await;
     };
     tokio::select! {
         () = api::serve(app, listener, tls, async { drop(stopped.await) }) => {}
         () = give_up => tracing::warn!("stopped with requests still in flight"),
     }
     Ok(())
+}
+
+/// This happens while the server is already answering, because the store may be down at start.
+async fn prepare_store(store: Arc<dyn Store>) {
+    while let Err(error) = store.prepare().await {
+        tracing::warn!(%error, "the store cannot be fully used");
+        tokio::time::sleep(Duration::from_secs(60)).await;
+    }
 }
 
 /// Ctrl-C, and a service manager's request to stop.

@@ -1,19 +1,24 @@
 //! `masthand export` and `masthand import`: all state as lines of JSON.
+//!
+//! The first line gives the format. The last counts the records, so that a file which was cut short
+//! is noticed.
 
-use crate::config::create_private;
-use crate::core::owner::Owner;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::cluster::Clusters;
+use crate::config::access::Account;
 use crate::config::settings::{Settings, StoreSettings};
+use crate::core::owner::Owner;
 use crate::runtime::agents_of_ml_commons;
-use crate::store::{Collection, Record, Sqlite, Store};
+use crate::store::{Collection, LISTING_LENGTH, PAGE_BYTES, RawRecord, Revision, Selection, Sqlite, Store};
 
 const FORMAT: u64 = 1;
 
@@ -24,11 +29,10 @@ struct Line {
     parent: Option<String>,
     owner: Option<String>,
     created: i64,
-    /// JSON as text, so that a deep document stays within the parser's limit.
+    /// The body is JSON as text, so that a line can be parsed however deep its body is.
     body: String,
 }
 
-/// The last line counts the records, so that a file which was cut short is noticed.
 pub async fn export(settings: Settings, file: Option<&Path>) -> Result<()> {
     let store: Arc<dyn Store> = match settings.store {
         StoreSettings::Sqlite(folder) => Arc::new(
@@ -37,136 +41,240 @@ pub async fn export(settings: Settings, file: Option<&Path>) -> Result<()> {
         ),
         other => other.open()?,
     };
-    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match file {
-        Some(path) => {
-            Box::new(create_private(path).with_context(|| format!("cannot create {}", path.display()))?)
-        }
-        None => Box::new(std::io::stdout()),
-    });
-    writeln!(out, "{}", json!({"masthand_export": FORMAT}))?;
-    let (mut count, mut failure) = (0, None);
-    for collection in Collection::ALL {
-        let write = |Record { id, parent, owner, created, body, .. }| {
-            let line = Line {
-                collection: collection.name().to_owned(),
-                id,
-                parent,
-                owner: owner.to_stored(),
-                created,
-                body: body.to_string(),
-            };
-            failure = failure.take().or(writeln!(out, "{}", json!(line)).err());
-            count += 1;
-        };
-        store.for_each(collection, None, write).await?;
-    }
-    failure.map_or(Ok(()), Err)?;
-    writeln!(out, "{}", json!({"records": count}))?;
-    out.flush()?;
+    let count = match file {
+        Some(path) => export_to_file(&*store, path)
+            .await
+            .with_context(|| format!("cannot export to {}", path.display()))?,
+        None => write_export(&*store, io::stdout()).await?,
+    };
     eprintln!("Exported {count} records.");
     Ok(())
 }
 
-/// Nothing is stored unless the whole file can be read.
-pub async fn import(settings: Settings, file: Option<&Path>) -> Result<()> {
-    let records = match file {
-        Some(path) => read_export(BufReader::new(
-            std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
-        ))?,
-        None => read_export(std::io::stdin().lock())?,
-    };
-    save(&*settings.store.open()?, records).await
+/// An earlier backup is replaced only once the new one is whole and on disk.
+async fn export_to_file(store: &(dyn Store + 'static), path: &Path) -> Result<u64> {
+    // A pipe or a device cannot be replaced.
+    if path.exists() && !path.is_file() {
+        return write_export(store, File::create(path)?).await;
+    }
+    // A link keeps pointing at the backup.
+    let path = if path.exists() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let folder = path.parent().context("it names no file")?;
+    // Only its owner can read a temporary file.
+    let draft = tempfile::Builder::new().prefix("masthand-export-").suffix(".partial").tempfile_in(folder)?;
+    let count = write_export(store, draft.as_file()).await?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    Ok(count)
 }
 
-fn read_export(input: impl BufRead) -> Result<Vec<(Collection, Record)>> {
-    let (mut records, mut announced, mut started) = (Vec::new(), None, false);
-    for (line, number) in input.lines().zip(1..) {
-        let line = line?;
-        let text = line.trim_start_matches('\u{feff}').trim();
-        if text.is_empty() {
-            continue;
-        }
-        let value: Value =
-            serde_json::from_str(text).with_context(|| format!("line {number} is not JSON"))?;
-        if !std::mem::replace(&mut started, true) {
-            let format =
-                value["masthand_export"].as_u64().context("this is not a file that masthand export wrote")?;
-            ensure!(format <= FORMAT, "this file was written by a newer masthand. Upgrade first");
-        } else if let Some(count) = value.get("records") {
-            announced = count.as_u64();
-        } else {
-            records.push(read_record(value).with_context(|| format!("line {number} is not a record"))?);
+async fn write_export(store: &(dyn Store + 'static), output: impl Write) -> Result<u64> {
+    let mut output = BufWriter::new(output);
+    writeln!(output, "{}", json!({"masthand_export": FORMAT}))?;
+    let mut count = 0;
+    for collection in Collection::ALL {
+        let mut cursor = store.select(Selection::of(collection));
+        while let Some(page) = cursor.next_page().await? {
+            for RawRecord { id, parent, owner, created, body, .. } in page {
+                let collection = collection.name().to_owned();
+                let line = Line { collection, id, parent, owner: owner.to_stored(), created, body };
+                writeln!(output, "{}", json!(line))?;
+                count += 1;
+            }
         }
     }
-    ensure!(
-        announced == Some(records.len() as u64),
-        "the file is incomplete: its last line does not count its {} records",
-        records.len()
-    );
-    Ok(records)
+    writeln!(output, "{}", json!({"records": count}))?;
+    output.flush()?;
+    Ok(count)
 }
 
-fn read_record(value: Value) -> Result<(Collection, Record)> {
-    let Line { collection, id, parent, owner, created, body } = serde_json::from_value(value)?;
+/// The file is read twice, so that nothing is stored unless all of it can be read.
+pub async fn import(settings: Settings, file: Option<&Path>) -> Result<()> {
+    let mut input = match file {
+        Some(path) => open_rewindable(path).with_context(|| format!("cannot read {}", path.display()))?,
+        None => spool(io::stdin().lock()).context("cannot copy standard input to a temporary file")?,
+    };
+    let mut reader = ExportReader::new(&input)?;
+    while reader.next_record()?.is_some() {}
+    let total = reader.count;
+
+    input.rewind()?;
+    let store = settings.store.open()?;
+    let mut reader = ExportReader::new(&input)?;
+    let mut importer = Importer::new(&*store, total)?;
+    while let Some((collection, record)) = reader.next_record()? {
+        importer.add(collection, record).await?;
+    }
+    importer.finish().await
+}
+
+fn open_rewindable(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { spool(file) }
+}
+
+/// Copies a stream to a temporary file that has no name.
+fn spool(mut stream: impl Read) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    io::copy(&mut stream, &mut file)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+struct ExportReader<'a> {
+    lines: io::Lines<BufReader<&'a File>>,
+    line_number: u64,
+    /// How many records have been read.
+    count: u64,
+    /// How many records the file says that it has.
+    announced: Option<u64>,
+}
+
+impl<'a> ExportReader<'a> {
+    fn new(file: &'a File) -> Result<Self> {
+        let mut reader =
+            Self { lines: BufReader::new(file).lines(), line_number: 0, count: 0, announced: None };
+        let header = reader.next_line()?.context("the file is empty")?;
+        let format =
+            header["masthand_export"].as_u64().context("this is not a file that masthand export wrote")?;
+        ensure!(format <= FORMAT, "this file was written by a newer masthand. Upgrade first");
+        Ok(reader)
+    }
+
+    fn next_record(&mut self) -> Result<Option<(Collection, RawRecord)>> {
+        while let Some(line) = self.next_line()? {
+            if let Some(count) = line.get("records") {
+                self.announced = count.as_u64();
+                continue;
+            }
+            self.count += 1;
+            return to_record(line)
+                .map(Some)
+                .with_context(|| format!("line {} is not a record", self.line_number));
+        }
+        ensure!(
+            self.announced == Some(self.count),
+            "the file is incomplete: its last line does not count its {} records",
+            self.count
+        );
+        Ok(None)
+    }
+
+    /// Returns the next line that is not blank.
+    fn next_line(&mut self) -> Result<Option<Value>> {
+        for line in &mut self.lines {
+            self.line_number += 1;
+            let number = self.line_number;
+            let line = line.with_context(|| format!("line {number} cannot be read"))?;
+            let text = line.trim_start_matches('\u{feff}').trim();
+            if !text.is_empty() {
+                return serde_json::from_str(text)
+                    .map(Some)
+                    .with_context(|| format!("line {number} is not JSON"));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn to_record(line: Value) -> Result<(Collection, RawRecord)> {
+    let Line { collection, id, parent, owner, created, body } = serde_json::from_value(line)?;
     let collection = Collection::ALL
         .into_iter()
         .find(|known| known.name() == collection)
         .context("its collection is unknown")?;
-    let body: serde_json::Map<_, _> = serde_json::from_str(&body)?;
     ensure!(!id.is_empty(), "its ID is empty");
-    Ok((
-        collection,
-        Record {
-            id,
-            parent,
-            owner: Owner::from_stored(owner.as_deref()),
-            created,
-            revision: Default::default(),
-            body: body.into(),
-        },
-    ))
+    let owner = Owner::from_stored(owner.as_deref());
+    let record = RawRecord { id, parent, owner, created, revision: Revision::default(), body };
+    ensure!(record.parse()?.body.is_object(), "its body is not an object");
+    Ok((collection, record))
 }
 
 pub async fn import_from_ml_commons(settings: Settings) -> Result<()> {
-    let cluster = Clusters::new(settings.cluster, Default::default())?.session(None, None);
-    let agents = agents_of_ml_commons(&cluster).await.context(
-        "cannot list the agents of ML Commons; on a secured cluster, give the settings an [account]",
-    )?;
-    let (mut records, mut refused) = (Vec::new(), 0);
+    let cluster = Clusters::new(settings.cluster, Default::default())?.session(Account::of_person()?, None);
+    let agents = agents_of_ml_commons(&cluster).await.context("cannot list the agents of ML Commons")?;
+    let store = settings.store.open()?;
+    let mut records = Vec::new();
+    let mut refused = 0;
+    // These texts come from the cluster and go to a terminal, so they are quoted.
     for agent in agents {
-        // Quoted, because these texts come from the cluster and go to a terminal.
-        match (agent.record, agent.obstacle) {
-            (Err(error), _) => {
+        match agent.record {
+            Ok(record) => {
+                if let Some(obstacle) = agent.obstacle {
+                    eprintln!("{:?} is imported but cannot run: {obstacle:?}", agent.id);
+                }
+                records.push(record.to_raw());
+            }
+            Err(error) => {
                 eprintln!("{:?} is left out: {:?}", agent.id, error.message);
                 refused += 1;
             }
-            (Ok(record), obstacle) => {
-                obstacle
-                    .iter()
-                    .for_each(|why| eprintln!("{:?} is imported but cannot run: {why:?}", agent.id));
-                records.push((Collection::Agents, record));
-            }
         }
     }
-    save(&*settings.store.open()?, records).await?;
-    if refused > 0 {
-        bail!("{refused} agents were left out");
+    let mut importer = Importer::new(&*store, records.len() as u64)?;
+    for record in records {
+        importer.add(Collection::Agents, record).await?;
     }
+    importer.finish().await?;
+    ensure!(refused == 0, "{refused} agents were left out");
     Ok(())
 }
 
-/// A record whose ID is taken is left as it is, so an import can be run again.
-async fn save(store: &dyn Store, records: Vec<(Collection, Record)>) -> Result<()> {
-    let mut added = 0;
-    for (collection, record) in &records {
-        added += usize::from(
-            store
-                .create(*collection, record)
-                .await
-                .context("the import stopped; run it again to go on")?
-                .is_some(),
-        );
+/// Stores records in batches. One whose ID is taken is left as it is, so an import can be run again.
+struct Importer<'a> {
+    store: &'a (dyn Store + 'static),
+    /// The bar is drawn only on a terminal.
+    progress: ProgressBar,
+    collection: Collection,
+    batch: Vec<RawRecord>,
+    batch_bytes: usize,
+    added: usize,
+    skipped: usize,
+}
+
+impl<'a> Importer<'a> {
+    fn new(store: &'a (dyn Store + 'static), total: u64) -> Result<Self> {
+        let style = ProgressStyle::with_template("Importing {wide_bar} {human_pos} of {human_len} records")?;
+        Ok(Self {
+            store,
+            progress: ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear),
+            collection: Collection::Agents,
+            batch: Vec::new(),
+            batch_bytes: 0,
+            added: 0,
+            skipped: 0,
+        })
     }
-    eprintln!("Imported {added} records; {} were there already.", records.len() - added);
-    Ok(())
+
+    async fn add(&mut self, collection: Collection, record: RawRecord) -> Result<()> {
+        if collection != self.collection
+            || self.batch.len() == LISTING_LENGTH
+            || self.batch_bytes >= PAGE_BYTES
+        {
+            self.flush().await?;
+        }
+        self.collection = collection;
+        self.batch_bytes += record.body.len();
+        self.batch.push(record);
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        let batch = std::mem::take(&mut self.batch);
+        let length = batch.len();
+        let stored = self.store.create_all(self.collection, batch).await;
+        let added = stored.context("the import stopped; run it again to go on")?;
+        self.batch_bytes = 0;
+        self.added += added;
+        self.skipped += length - added;
+        self.progress.inc(length as u64);
+        Ok(())
+    }
+
+    async fn finish(mut self) -> Result<()> {
+        self.flush().await?;
+        self.progress.finish_and_clear();
+        eprintln!("Imported {} records; {} were there already.", self.added, self.skipped);
+        Ok(())
+    }
 }

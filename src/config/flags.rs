@@ -30,6 +30,10 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
 
+    /// How long tasks and memories are kept after their last change, such as 30d [default: off, which keeps them]
+    #[arg(long, env = "MASTHAND_RETENTION", value_name = "TIME")]
+    pub retention: Option<String>,
+
     /// A folder of agents as YAML or JSON files. Each file's name is its agent's ID
     #[arg(long, env = "MASTHAND_AGENTS", value_name = "DIR")]
     pub agents: Option<PathBuf>,

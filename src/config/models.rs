@@ -65,6 +65,11 @@ impl ModelOptions {
         })
     }
 
+    /// Returns the cipher for the secret key in the settings, if there is one.
+    pub fn configured_cipher(&self) -> Option<Cipher> {
+        self.secret_key.as_ref().map(Cipher::new)
+    }
+
     /// Without a key in the settings, the one in the data folder is used. A server makes it.
     pub fn into_settings(self, folder: Option<&Path>, may_create: bool) -> Result<ModelSettings> {
         let key = match (self.secret_key, folder.map(|folder| folder.join(KEY_FILE))) {

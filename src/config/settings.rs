@@ -13,7 +13,8 @@ use super::access::{self, Account};
 use super::flags::{Flags, NamedCluster};
 use super::models::ModelOptions;
 use crate::api::Keys;
-use crate::cluster::{Clusters, Credentials, Options};
+use crate::cluster::{Credentials, Options};
+use crate::core::cipher::Cipher;
 use crate::core::limits::{self, Limits};
 use crate::store::{OpenSearch, Sqlite, Store};
 
@@ -28,6 +29,7 @@ pub struct Settings {
     pub cluster: Options,
     pub named_clusters: BTreeMap<String, Options>,
     pub store: StoreSettings,
+    pub retention: Option<Duration>,
     pub agents: Option<PathBuf>,
     pub models: ModelOptions,
     pub limits: Limits,
@@ -35,14 +37,14 @@ pub struct Settings {
 
 pub enum StoreSettings {
     Sqlite(PathBuf),
-    OpenSearch(Box<Options>),
+    OpenSearch { options: Box<Options>, cipher: Option<Cipher> },
 }
 
 impl StoreSettings {
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::Sqlite(folder) => Some(folder),
-            Self::OpenSearch(_) => None,
+            Self::OpenSearch { .. } => None,
         }
     }
 
@@ -61,9 +63,7 @@ impl StoreSettings {
                 Sqlite::open(&folder)
                     .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
             ),
-            Self::OpenSearch(options) => {
-                Arc::new(OpenSearch(Clusters::new(*options, BTreeMap::new())?.session(None, None)))
-            }
+            Self::OpenSearch { options, cipher } => Arc::new(OpenSearch::new(*options, cipher)?),
         })
     }
 }
@@ -119,9 +119,8 @@ impl Flags {
                     Options { nodes: nodes(&urls).context("--store")?, read_only: false, ..cluster.clone() };
                 let account =
                     file.store_account.or(file.account.clone().filter(|_| options.nodes == cluster.nodes));
-                StoreSettings::OpenSearch(Box::new(
-                    with_account(options, account).context("[store_account]")?,
-                ))
+                let options = Box::new(with_account(options, account).context("[store_account]")?);
+                StoreSettings::OpenSearch { options, cipher: models.configured_cipher() }
             }
         };
         let log_format = self
@@ -147,6 +146,7 @@ impl Flags {
                 cluster
             },
             store,
+            retention: retention(self.retention.or(file.retention)).context("--retention")?,
             models,
             limits,
         })
@@ -235,6 +235,22 @@ pub fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
     let sane = parsed.filter(|duration| duration.is_positive() && duration.as_hours() < 24 * 365);
     sane.map(|duration| duration.unsigned_abs())
         .with_context(|| format!("[{text}] is not a time with a unit, such as 30s or 2m"))
+}
+
+/// A day counts as 24 hours.
+fn retention(text: Option<String>) -> Result<Option<Duration>> {
+    let text = text.as_deref().unwrap_or("off").trim();
+    // Someone who writes 6M for months would otherwise lose everything that is older than six minutes.
+    ensure!(!text.ends_with('M'), "[{text}] could mean months or minutes: write it in days, such as 180d");
+    let text = text.to_lowercase();
+    if text == "off" {
+        return Ok(None);
+    }
+    let span = text.parse::<jiff::Span>().ok();
+    match span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()) {
+        Some(duration) if duration.is_positive() => Ok(Some(duration.unsigned_abs())),
+        _ => bail!("[{text}] is neither off nor a time in weeks, days or less, such as 30d or 12h"),
+    }
 }
 
 /// `MB` is 1024 times 1024 bytes, as it is in OpenSearch's settings.

@@ -3,7 +3,7 @@
 use crate::cluster::Session;
 use crate::core::error::{Error, Result};
 use crate::core::owner::Owner;
-use crate::store::Record;
+use crate::store::{Collection, Record, Selection};
 
 pub struct Caller {
     pub cluster: Session,
@@ -64,6 +64,12 @@ impl Caller {
     /// Whether the caller may change a record of this owner's, or see their tasks and memories.
     pub fn owns(&self, owner: &Owner) -> bool {
         self.is_admin() || *owner == self.owner
+    }
+
+    /// Selects the records for which [`Self::owns`] holds.
+    pub fn own_records(&self, collection: Collection) -> Selection {
+        let owner = if self.is_admin() { None } else { Some(self.owner.clone()) };
+        Selection { owner, ..Selection::of(collection) }
     }
 
     /// `what` starts the refusal's sentence, such as "An agent".

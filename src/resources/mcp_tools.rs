@@ -11,7 +11,7 @@ use super::caller::Caller;
 use super::typed::{self, now_in_millis};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::{self, List, Object, Text};
-use crate::store::{Collection, Record, Store};
+use crate::store::{Collection, Record, Selection, Store};
 
 pub struct McpTools {
     store: Arc<dyn Store>,
@@ -101,13 +101,12 @@ impl McpTools {
     pub async fn list(&self, caller: &Caller) -> Result<Vec<McpTool>> {
         caller.require_stored_access()?;
         let mut tools = Vec::new();
-        let visit = |record: Record| {
+        let mut cursor = self.store.select(Selection::of(Collection::McpTools));
+        while let Some(record) = cursor.next().await? {
             if caller.may_use(&record.owner) {
-                tools.push(typed::read::<McpTool>(&record).map(|tool| (record.created, tool)));
+                tools.push((record.created, typed::read::<McpTool>(&record)?));
             }
-        };
-        self.store.for_each(Collection::McpTools, None, visit).await?;
-        let mut tools = tools.into_iter().collect::<Result<Vec<_>>>()?;
+        }
         tools.sort_by_key(|(created, tool)| (tool.last_update_time.unwrap_or(tool.create_time), *created));
         Ok(tools.into_iter().map(|(_, tool)| tool).collect())
     }

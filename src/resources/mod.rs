@@ -5,6 +5,8 @@ mod caller;
 pub mod mcp_tools;
 pub mod memories;
 pub mod models;
+pub mod retention;
+pub mod tasks;
 mod typed;
 
 pub use caller::{Caller, Role};

@@ -4,13 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::core::error::{Error, Result, excerpt};
+use crate::core::error::Result;
 use crate::store::Record;
 
 pub fn read<T: DeserializeOwned>(record: &Record) -> Result<T> {
-    T::deserialize(&record.body).map_err(|error| {
-        Error::internal(format!("The stored record [{}] cannot be read: {error}", excerpt(&record.id)))
-    })
+    Ok(record.typed()?.body)
 }
 
 pub fn change<T: Serialize + DeserializeOwned>(

@@ -1,57 +1,42 @@
-//! Runs that go on in the background, and the stored tasks that report on them.
+//! Runs that go on in the background, and how they are stopped.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use http::StatusCode;
-use serde_json::{Value, json};
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
+use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::Engine;
-use super::RenderEntries;
 use super::run::Run;
 use super::runner::{Runner, deadline};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::parameters::Parameters;
-use crate::expr::query::{Kind, Mapping};
 use crate::resources::Caller;
-use crate::store::Collection::Tasks as TASKS;
-use crate::store::{Matches, Record, Revision, Store};
-use crate::tools::Reply;
-
-/// Upstream's state for an agent's task, right up until it ends.
-const UNFINISHED: &str = "CREATED";
+use crate::resources::tasks::{Ending, Instruction, LOST_AFTER, State, TaskResponse};
+use crate::store::Revision;
 
 /// With a shared store, a running task reads its record this often, to learn of a cancellation.
-const WATCH: Duration = Duration::from_secs(1);
-/// It renews `last_update_time` when that is this old, and counts as lost at three times that.
-const HEARTBEAT_MILLIS: i64 = 5000;
-/// A member of a stored task that is never shown.
-const CANCEL_REQUESTED: &str = "cancel_requested";
+const CHECK_IN: Duration = Duration::from_secs(1);
 
-const MAPPING: Mapping = &[
-    ("task_type", Kind::Keyword),
-    ("model_id", Kind::Keyword),
-    ("function_name", Kind::Keyword),
-    ("state", Kind::Keyword),
-    ("worker_node", Kind::Keyword),
-    ("is_async", Kind::Keyword),
-    ("create_time", Kind::Date),
-    ("last_update_time", Kind::Date),
-    ("response", Kind::Flat),
-];
+/// The tasks that this server is running, by ID. A run stops when it is sent `true`, and drops its
+/// receiver once it has ended.
+#[derive(Default)]
+pub struct RunningTasks(Mutex<HashMap<String, watch::Sender<bool>>>);
 
-pub struct Tasks {
-    store: Arc<dyn Store>,
-    node_id: String,
-    running: Mutex<HashMap<String, Handle>>,
+impl RunningTasks {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<bool>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stops a task and waits for it to end. Returns `false` if it is not running here.
+    async fn stop(&self, id: &str) -> bool {
+        let Some(cancel) = self.lock().get(id).cloned() else { return false };
+        cancel.send_replace(true);
+        cancel.closed().await;
+        true
+    }
 }
-
-/// Cancels a run, and waits for it.
-type Handle = (oneshot::Sender<()>, JoinHandle<()>);
 
 impl Engine {
     /// Starts an agent in the background. Returns the task's ID and what is known of its response.
@@ -60,214 +45,119 @@ impl Engine {
         agent: String,
         parameters: Parameters,
         caller: Caller,
-    ) -> Result<(String, Value)> {
+    ) -> Result<(String, TaskResponse)> {
         let engine = self.clone();
-        // Detached, so that a caller who hangs up cannot leave a stored task that nothing runs.
-        let starting = tokio::spawn(
-            async move {
-                let place = engine.take_slot()?;
-                let built = engine.agents.load(&agent, &caller).await?;
-                let run = Runner::new(&engine, &caller).prepare(&agent, built, parameters.into()).await?;
-                let response = run.turn.as_ref().map_or(
-                    json!({}),
-                    |turn| json!({"memory_id": turn.memory_id, "parent_interaction_id": turn.message_id}),
-                );
-                let id = engine.tasks.create(&response, &caller).await?;
-
-                let (cancel, cancelled) = oneshot::channel();
-                let work = engine.clone().work(id.clone(), run, caller, cancelled).in_current_span();
-                // Locked first, so that a quick run cannot try to remove its entry before it is there.
-                let mut running = engine.tasks.running();
-                running.insert(id.clone(), (cancel, tokio::spawn(async move { drop((work.await, place)) })));
-                Ok((id, response))
+        // This is detached, so that a caller who hangs up cannot leave a stored task that nothing runs.
+        let starting = async move {
+            let slot = engine.take_slot()?;
+            let built = engine.agents.load(&agent, &caller).await?;
+            let run = Runner::new(&engine, &caller).prepare(&agent, built, parameters.into()).await?;
+            let mut response = TaskResponse::default();
+            if let Some(turn) = &run.turn {
+                response.memory_id = Some(turn.memory_id.clone());
+                response.parent_interaction_id = Some(turn.message_id.clone());
             }
-            .in_current_span(),
-        );
-        starting.await.map_err(|error| Error::internal(error.to_string()))?
+            let id = engine.tasks.create(response.clone(), &caller).await?;
+            let (cancel, cancelled) = watch::channel(false);
+            engine.running_tasks.lock().insert(id.clone(), cancel);
+            let work = engine.run_task(id.clone(), run, caller, cancelled);
+            let holding_the_slot = async move {
+                work.await;
+                drop(slot);
+            };
+            tokio::spawn(holding_the_slot.in_current_span());
+            Ok((id, response))
+        };
+        tokio::spawn(starting.in_current_span()).await.map_err(|error| Error::internal(error.to_string()))?
     }
 
-    async fn work(self: Arc<Self>, id: String, run: Run, caller: Caller, cancelled: oneshot::Receiver<()>) {
+    async fn run_task(
+        self: Arc<Self>,
+        id: String,
+        run: Run,
+        caller: Caller,
+        mut cancelled: watch::Receiver<bool>,
+    ) {
         let interrupt = async {
             tokio::select! {
                 error = deadline(&self.limits) => return error,
-                _ = cancelled => {}
-                () = self.tasks.watch(&id), if self.tasks.store.is_shared() => {}
+                _ = cancelled.changed() => {}
+                () = self.stopped_by_another_replica(&id), if self.tasks.are_shared() => {}
             }
             Error::new(Code::Cancelled, "The task was cancelled.")
         };
         let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, None, interrupt)).await;
-        if let Err(error) = self.tasks.record_end(&id, outcome, self.render_entries).await {
-            tracing::error!(task = id, %error, "a task's result could not be stored");
-        }
-        self.tasks.running().remove(&id);
-    }
-}
-
-fn missing() -> Error {
-    Error::not_found("Failed to find task")
-}
-
-impl Tasks {
-    pub fn new(store: Arc<dyn Store>, node_id: String) -> Self {
-        Self { store, node_id, running: Mutex::default() }
-    }
-
-    fn running(&self) -> MutexGuard<'_, HashMap<String, Handle>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    async fn create(&self, response: &Value, caller: &Caller) -> Result<String> {
-        let time = now();
-        let task = json!({
-            "task_type": "AGENT_EXECUTION",
-            "function_name": "AGENT",
-            "state": UNFINISHED,
-            "worker_node": [self.node_id],
-            "create_time": time,
-            "last_update_time": time,
-            "is_async": true,
-            "response": response,
-        });
-        self.store.insert(TASKS, caller.record(task)).await
-    }
-
-    /// Upstream registers and deploys models as tasks. Here they have ended before anyone can ask.
-    pub async fn record_done(&self, kind: &str, model_id: &str, caller: &Caller) -> Result<String> {
-        let time = now();
-        let task = json!({
-            "model_id": model_id, "task_type": kind, "function_name": "REMOTE", "state": "COMPLETED",
-            "worker_node": [self.node_id], "create_time": time, "last_update_time": time, "is_async": false,
-        });
-        self.store.insert(TASKS, caller.record(task)).await
-    }
-
-    async fn record_end(&self, id: &str, outcome: Result<Reply>, render: RenderEntries) -> Result<()> {
-        let updated = self.store.update(TASKS, id, |Record { body: task, .. }| {
-            match &outcome {
-                Ok(reply) => {
-                    task["state"] = "COMPLETED".into();
-                    task["response"]["inference_results"] =
-                        render(&reply.entries)["inference_results"].take();
-                    if !reply.notes.is_empty() {
-                        task["response"]["notes"] = json!(reply.notes.sentences());
-                    }
-                }
-                Err(error) => fail(
-                    task,
-                    if error.code == Code::Cancelled { "CANCELLED" } else { "FAILED" },
-                    &error.message,
-                ),
+        let ending = match outcome {
+            Ok(reply) => {
+                let results = (self.render_entries)(&reply.entries)["inference_results"].take();
+                Ending { notes: reply.notes.sentences(), outcome: Ok(results) }
             }
-            task["last_update_time"] = now().into();
-            Ok(())
-        });
-        updated.await.map(drop)
-    }
+            Err(error) => Ending { notes: error.notes.to_vec(), outcome: Err(error) },
+        };
+        let saved = self.tasks.end(&id, ending).await;
 
-    /// The task as the caller sees it. One whose server has gone has failed.
-    fn view(&self, mut record: Record, caller: &Caller) -> Option<Record> {
-        if record.body["state"] == UNFINISHED
-            && record.body["worker_node"][0] != self.node_id
-            && !(self.store.is_shared() && age(&record.body) < 3 * HEARTBEAT_MILLIS)
-        {
-            fail(
-                &mut record.body,
-                "FAILED",
-                "masthand stopped while the task was running. Some of its steps may have run.",
-            );
+        // Whoever cancels the task waits for its run, but not for a store that is down.
+        self.running_tasks.lock().remove(&id);
+        drop(cancelled);
+        if let Err(error) = saved {
+            tracing::warn!(task = id, %error, "a task has ended, and its result is kept until the store accepts it");
+            self.tasks.keep_saving(&id).await;
         }
-        record.body.as_object_mut().map(|task| task.shift_remove(CANCEL_REQUESTED));
-        caller.owns(&record.owner).then_some(record)
     }
 
-    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Value> {
-        self.store
-            .get(TASKS, id)
-            .await?
-            .and_then(|record| self.view(record, caller))
-            .map(|record| record.body)
-            .ok_or_else(missing)
-    }
-
-    pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        self.store.search(TASKS, None, (request, MAPPING), |record| self.view(record, caller)).await
+    /// Keeps the task's heartbeat going until then. A store that is down does not stop the task.
+    async fn stopped_by_another_replica(&self, id: &str) {
+        loop {
+            tokio::time::sleep(CHECK_IN).await;
+            if let Ok(Instruction::Stop) = self.tasks.check_in(id).await {
+                return;
+            }
+        }
     }
 
     /// Returns once the run has stopped: its call to the cluster is dropped, and no step follows.
-    pub async fn cancel(&self, id: &str, caller: &Caller) -> Result<()> {
-        self.get(id, caller).await.map_err(|error| {
-            if error.status == StatusCode::NOT_FOUND { Error::not_found("Fail to find task") } else { error }
-        })?;
-        let stopped = self.stop(id).await || self.stop_elsewhere(id, caller).await?;
-        match self.get(id, caller).await?["state"].as_str() {
-            Some("CANCELLED") if stopped => Ok(()),
-            state => Err(Error::invalid(format!(
-                "The task cannot be cancelled: it has ended as {}.",
-                state.unwrap_or_default()
-            ))),
+    pub async fn cancel_task(&self, id: &str, caller: &Caller) -> Result<()> {
+        let mut state = match self.tasks.get(id, caller).await {
+            // Upstream words this route's error differently from the others'.
+            Err(error) if error.code == Code::NotFound => return Err(Error::not_found("Fail to find task")),
+            task => task?.state,
+        };
+        if state == State::Running {
+            if !self.running_tasks.stop(id).await {
+                self.tasks.request_cancel(id).await?;
+            }
+            state = self.final_state(id, caller).await?;
+            if state == State::Cancelled {
+                return Ok(());
+            }
         }
+        Err(Error::invalid(format!("The task cannot be cancelled: it has ended as {}.", state.name())))
+    }
+
+    /// Waits for a task that was told to stop. If its replica has gone, it soon counts as failed.
+    async fn final_state(&self, id: &str, caller: &Caller) -> Result<State> {
+        let patience = LOST_AFTER + 2 * CHECK_IN;
+        let ended = async {
+            loop {
+                let state = self.tasks.get(id, caller).await?.state;
+                if state != State::Running {
+                    return Ok(state);
+                }
+                tokio::time::sleep(CHECK_IN / 5).await;
+            }
+        };
+        tokio::time::timeout(patience, ended).await.unwrap_or_else(|_| {
+            let message = format!(
+                "The task was told to stop, but has not ended within {patience:?}. Read it again later."
+            );
+            Err(Error::new(Code::Timeout, message))
+        })
     }
 
     /// A task that is still running is cancelled first.
-    pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
-        self.get(id, caller).await?;
-        self.stop(id).await;
-        self.store.delete(TASKS, id).await?.ok_or_else(missing)
+    pub async fn delete_task(&self, id: &str, caller: &Caller) -> Result<Revision> {
+        self.tasks.require_own(id, caller).await?;
+        self.running_tasks.stop(id).await;
+        self.tasks.delete(id, caller).await
     }
-
-    /// Asks the replica that runs a task to stop it, and waits for that.
-    async fn stop_elsewhere(&self, id: &str, caller: &Caller) -> Result<bool> {
-        let is_running = async || Ok::<_, Error>(self.get(id, caller).await?["state"] == UNFINISHED);
-        if !self.store.is_shared() || !is_running().await? {
-            return Ok(false);
-        }
-        self.set(id, CANCEL_REQUESTED, true.into()).await?;
-        // This ends: the task either stops, or its replica has gone and it soon counts as failed.
-        while is_running().await? {
-            tokio::time::sleep(WATCH / 5).await;
-        }
-        Ok(true)
-    }
-
-    /// Shows other replicas that the task is alive. Resolves when one cancels or deletes it.
-    async fn watch(&self, id: &str) {
-        loop {
-            tokio::time::sleep(WATCH).await;
-            match self.store.get(TASKS, id).await {
-                Ok(None) => return,
-                Ok(Some(task)) if task.body[CANCEL_REQUESTED] == true => return,
-                Ok(Some(task)) if age(&task.body) >= HEARTBEAT_MILLIS => {
-                    drop(self.set(id, "last_update_time", now().into()).await)
-                }
-                _ => {}
-            }
-        }
-    }
-
-    async fn set(&self, id: &str, member: &str, value: Value) -> Result<()> {
-        let change = |record: &mut Record| {
-            record.body[member] = value.clone();
-            Ok(())
-        };
-        self.store.update(TASKS, id, change).await.map(drop)
-    }
-
-    async fn stop(&self, id: &str) -> bool {
-        let Some((cancel, work)) = self.running().remove(id) else { return false };
-        let _ = cancel.send(());
-        work.await.is_ok()
-    }
-}
-
-fn fail(task: &mut Value, state: &str, message: &str) {
-    task["state"] = state.into();
-    task["response"]["error_message"] = message.into();
-}
-
-fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-fn age(task: &Value) -> i64 {
-    now().saturating_sub(task["last_update_time"].as_i64().unwrap_or(0))
 }

@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 pub use agent::Agent;
 pub use agent_files::{AgentFile, looks_like_agent_file};
-use background::Tasks;
+use background::RunningTasks;
 use catalog::Catalog;
 pub use event::{Event, EventKind, Listener, StepEnded};
 pub use gate::Audit;
@@ -51,6 +51,7 @@ use crate::resources::Caller;
 use crate::resources::mcp_tools::McpTools;
 use crate::resources::memories::Memories;
 use crate::resources::models::{ModelSettings, Models};
+use crate::resources::tasks::Tasks;
 use crate::store::{Collection, Store};
 use crate::tools::{Entry, Reply, RunParameters};
 
@@ -71,6 +72,7 @@ pub struct Engine {
     /// This stands where upstream names a node, and is new at each start.
     pub node_id: String,
     render_entries: RenderEntries,
+    running_tasks: RunningTasks,
     store: Arc<dyn Store>,
     /// There is one permit for each run or task that may be under way.
     run_slots: Arc<Semaphore>,
@@ -109,6 +111,7 @@ impl Engine {
             limits,
             node_id,
             render_entries,
+            running_tasks: RunningTasks::default(),
             store,
             run_slots: Arc::new(Semaphore::new(limits.runs as usize)),
         }

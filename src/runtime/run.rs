@@ -49,7 +49,7 @@ impl Runner<'_> {
         let mut turn = None;
         if agent.definition.has_memory() {
             turn = Some(
-                Box::pin(self.engine.memories.open_turn(&agent, &mut request.values, self.caller)).await?,
+                Box::pin(Turn::open(&self.engine.memories, &agent, &mut request.values, self.caller)).await?,
             );
         }
         Ok(Run { agent_id: agent_id.to_owned(), agent, request, style, turn })
@@ -100,7 +100,7 @@ impl Runner<'_> {
             Err(error) => Err(error.after_notes(notes.sentences())),
         };
         match turn {
-            Some(turn) => Box::pin(self.engine.memories.close_turn(turn, outcome, self.caller)).await,
+            Some(turn) => Box::pin(turn.close(outcome)).await,
             None => outcome,
         }
     }

@@ -1,229 +1,248 @@
 //! One run's place in a conversation: its message, the history before it, and what it leaves.
 
-use serde_json::{Map, Value, json};
-
+use super::agent::Agent;
+use super::event::{Event, EventKind, StepEnded};
+use super::reply::add_returned_output;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
-
-use crate::expr::parameters::{Parameters, given, parse_flag, parse_whole};
+use crate::expr::parameters::{Parameters, given, parse_optional_flag, parse_whole};
 use crate::resources::Caller;
 use crate::resources::agents::AgentType;
-use crate::resources::memories::{Memories, not_found};
-use crate::runtime::agent::Agent;
-use crate::runtime::event::{Event, EventKind};
-use crate::runtime::reply::add_returned_output;
-use crate::store::Collection::Messages as MESSAGES;
+use crate::resources::memories::{Content, Info, Memories, Memory, Message, NewMemory, Outcome, Recorder};
 use crate::store::Record;
 use crate::tools::{Entry, Reply, budget};
+
+const DEFAULT_HISTORY_LIMIT: usize = 10;
 
 pub struct Turn {
     pub memory_id: String,
     pub message_id: String,
-    question: String,
-    /// A `flow` keeps no history or traces, and only notes its outputs.
-    kind: AgentType,
-    has_one_step: bool,
-    traced: bool,
     /// The latest questions and their answers, oldest first.
     pub history: Vec<(String, String)>,
-    /// Each trace's origin, input and response.
-    traces: Vec<[String; 3]>,
+    question: String,
+    /// A `flow` keeps no history or traces. If it has several steps, it keeps the outputs that it returns.
+    agent_type: AgentType,
+    has_one_step: bool,
+    keeps_traces: bool,
+    recorder: Recorder,
     answer: Option<String>,
-    returned: Map<String, Value>,
+    returned: Info,
+}
+
+/// The stored records that a run's parameters lead to.
+struct Placement {
+    memory: Record<Memory>,
+    message: Record<Message>,
+    /// The message that is being regenerated. It stays until the run has succeeded.
+    replaced: Option<Record<Message>>,
+    question: String,
 }
 
 impl Turn {
-    pub fn observe(&mut self, event: &Event) {
-        let mut trace = |origin: &str, input: Option<&str>, response: &str| {
-            self.traces.push([origin, input.unwrap_or(&self.question), response].map(str::to_owned))
+    /// Finds or creates the run's memory and message, and adds `chat_history` to its parameters.
+    pub async fn open(
+        memories: &Memories,
+        agent: &Agent,
+        parameters: &mut Parameters,
+        caller: &Caller,
+    ) -> Result<Self> {
+        let is_flow = agent.agent_type == AgentType::Flow;
+        let keeps_traces = !parse_optional_flag(given(parameters, "disable_trace"))? && !is_flow;
+        let history_limit = match given(parameters, "message_history_limit") {
+            Some(text) => parse_whole("message_history_limit", text)?,
+            None => DEFAULT_HISTORY_LIMIT,
         };
+        let placement = Placement::find(memories, agent, parameters, caller).await?;
+        let limits = caller.cluster.limits();
+
+        // A memory that this run has just created has no history to read.
+        let mut history = Vec::new();
+        if !is_flow && given(parameters, "memory_id").is_some() {
+            history = placement.history(memories, history_limit, limits.model_budget).await?;
+        }
+        if !history.is_empty() {
+            let mut text = "The conversation so far, oldest first:\n".to_owned();
+            for (question, answer) in &history {
+                text += &format!("Human:{question}\nAssistant:{answer}\n");
+            }
+            parameters.insert("chat_history".to_owned(), text);
+        }
+        let Placement { memory, message, replaced, question } = placement;
+        parameters.insert("question".to_owned(), question.clone());
+
+        let steps = agent.selected_steps(parameters, limits, &mut Default::default());
+        Ok(Self {
+            memory_id: memory.id.clone(),
+            message_id: message.id.clone(),
+            history,
+            question,
+            agent_type: agent.agent_type,
+            has_one_step: steps.is_ok_and(|steps| steps.len() == 1),
+            keeps_traces,
+            recorder: Recorder::start(memories.clone(), memory, message, replaced),
+            answer: None,
+            returned: Info::new(),
+        })
+    }
+
+    pub fn observe(&mut self, event: &Event) {
         match &event.kind {
-            EventKind::StepEnded(ended) if self.kind == AgentType::Flow => {
-                if ended.returned && !self.has_one_step {
-                    self.returned
-                        .insert(format!("{}.output", ended.step.name), ended.output.text.as_str().into());
-                }
+            EventKind::StepStarted(step) if self.keeps_traces && step.effect != Effect::Reads => {
+                let input = step.input.as_deref().unwrap_or(&self.question);
+                self.recorder.write_started(event.id, &step.name, input);
             }
-            EventKind::StepEnded(ended) if ended.failed && self.kind != AgentType::Conversational => {}
             EventKind::StepEnded(ended) => {
-                trace(&ended.step.name, ended.step.input.as_deref(), &ended.output.text);
-                self.answer = Some(ended.output.text.clone());
-                if self.kind == AgentType::Conversational {
-                    add_returned_output(ended, &mut self.returned);
-                }
+                self.recorder.write_ended(ended.started);
+                self.step_ended(ended);
             }
-            EventKind::ModelReplied(reply) if !reply.calls.is_empty() => trace("LLM", None, &reply.raw),
+            EventKind::ModelReplied(reply) if !reply.calls.is_empty() => self.trace("LLM", None, &reply.raw),
             EventKind::Answered(answer) => {
-                trace("LLM", None, answer);
+                self.trace("LLM", None, answer);
                 self.answer = Some(answer.clone());
             }
             _ => {}
         }
     }
+
+    fn step_ended(&mut self, ended: &StepEnded) {
+        let StepEnded { step, output, .. } = ended;
+        match self.agent_type {
+            AgentType::Flow => {
+                if ended.returned && !self.has_one_step {
+                    self.returned.insert(format!("{}.output", step.name), output.text.as_str().into());
+                }
+            }
+            AgentType::Conversational => {
+                self.trace(&step.name, step.input.as_deref(), &output.text);
+                add_returned_output(ended, &mut self.returned);
+            }
+            // The failure ends the run, and becomes the message's response.
+            _ if ended.failed => {}
+            _ => {
+                self.trace(&step.name, step.input.as_deref(), &output.text);
+                self.answer = Some(output.text.clone());
+            }
+        }
+    }
+
+    /// A trace without an input of its own repeats the question.
+    fn trace(&mut self, origin: &str, input: Option<&str>, response: &str) {
+        if self.keeps_traces {
+            self.recorder.trace(origin, input.unwrap_or(&self.question), response);
+        }
+    }
+
+    /// Records how the run ended. An answer that cannot be recorded is still given, with a note.
+    pub async fn close(self, ended: Result<Reply>) -> Result<Reply> {
+        let is_flow = self.agent_type == AgentType::Flow;
+        let outcome = match &ended {
+            Err(error) => Outcome::Failed(error.message.clone()),
+            Ok(_) if is_flow && self.returned.is_empty() => Outcome::Answered { response: None, info: None },
+            Ok(_) => Outcome::Answered { response: self.answer, info: Some(self.returned) },
+        };
+        let recorded = self.recorder.finish(outcome).await;
+
+        let mut reply = ended?;
+        if let Err(error) = recorded {
+            reply.notes.hint(format!("The run was not saved to its memory, or not yet: {error}"));
+        }
+        if !is_flow {
+            let message_entry = match self.agent_type {
+                AgentType::Conversational => "parent_interaction_id",
+                _ => "parent_message_id",
+            };
+            let ids = [Entry::text("memory_id", self.memory_id), Entry::text(message_entry, self.message_id)];
+            reply.entries.splice(0..0, ids);
+        }
+        Ok(reply)
+    }
 }
 
-impl Memories {
-    /// Finds or makes the run's memory and message, and adds `chat_history` to its parameters.
-    pub async fn open_turn(
-        &self,
+impl Placement {
+    async fn find(
+        memories: &Memories,
         agent: &Agent,
-        parameters: &mut Parameters,
+        parameters: &Parameters,
         caller: &Caller,
-    ) -> Result<Turn> {
-        let [memory_id, reused, regenerated] =
-            ["memory_id", "parent_interaction_id", "regenerate_interaction_id"]
-                .map(|name| given(parameters, name));
-        if regenerated.is_some() && memory_id.is_none() {
+    ) -> Result<Self> {
+        let memory_id = given(parameters, "memory_id");
+        let reused_id = given(parameters, "parent_interaction_id");
+        let regenerated_id = given(parameters, "regenerate_interaction_id");
+        if regenerated_id.is_some() && memory_id.is_none() {
             return Err(Error::invalid("A memory ID must be provided to regenerate."));
         }
-        if regenerated.is_some() && reused.is_some() {
+        if regenerated_id.is_some() && reused_id.is_some() {
             return Err(Error::invalid(
                 "Give [parent_interaction_id] to update a message or [regenerate_interaction_id] to replace one, not both.",
             ));
         }
-        let traced = !given(parameters, "disable_trace").map_or(Ok(false), parse_flag)?;
-        let limit = given(parameters, "message_history_limit")
-            .map_or(Ok(10), |text| parse_whole("message_history_limit", text))?;
 
-        let known = match memory_id {
-            Some(id) => Some(self.find(id, caller).await?),
-            None => None,
+        let mut memory = None;
+        let mut earlier = None;
+        if let Some(memory_id) = memory_id {
+            memory = Some(memories.get(memory_id, caller).await?);
+            if let Some(id) = reused_id.or(regenerated_id) {
+                earlier = Some(memories.message_in(memory_id, id, caller).await?);
+            }
+        }
+        let asked_now = given(parameters, "question");
+        let asked_before = earlier.as_ref().and_then(|message| message.body.content.input.as_deref());
+        let question =
+            if regenerated_id.is_some() { asked_before.or(asked_now) } else { asked_now.or(asked_before) };
+        let Some(question) = question.map(str::to_owned) else {
+            return Err(Error::invalid("An agent with memory needs a [question] among its parameters."));
         };
-        let earlier = match known.as_ref().zip(reused.or(regenerated)) {
-            Some((memory, id)) => Some(self.message_of(memory, id, caller).await?),
-            None => None,
-        };
-        let asked_before = earlier.as_ref().and_then(|message| message.body["input"].as_str());
-        let question = regenerated.and(asked_before).or(given(parameters, "question")).or(asked_before);
-        let question = question
-            .ok_or_else(|| Error::invalid("An agent with memory needs a [question] among its parameters."))?
-            .to_owned();
-        let memory = match known {
+
+        let memory = match memory {
             Some(memory) => memory,
             None => {
-                self.find(
-                    &self
-                        .create(
-                            &json!({"name": question, "application_type": agent.definition.app_type}),
-                            caller,
-                        )
-                        .await?,
-                    caller,
-                )
-                .await?
+                let name = Some(question.clone());
+                let application_type = agent.definition.app_type.clone();
+                memories.create(NewMemory { name, application_type, additional_info: None }, caller).await?
             }
         };
-        let message_id = match &earlier {
-            Some(message) if regenerated.is_none() => message.id.clone(),
-            _ => self.append(&memory, &json!({"input": question})).await?,
-        };
-        if let Some(id) = regenerated {
-            for trace in self.children(&memory.id, Some(id)).await? {
-                self.store.delete(MESSAGES, &trace.id).await?;
+        match earlier {
+            Some(message) if reused_id.is_some() => Ok(Self { memory, message, replaced: None, question }),
+            replaced => {
+                let message =
+                    memory.new_message(Content { input: Some(question.clone()), ..Content::default() });
+                memories.append(&memory.id, std::slice::from_ref(&message)).await?;
+                Ok(Self { memory, message, replaced, question })
             }
-            self.store.delete(MESSAGES, id).await?;
         }
-
-        let history = if agent.agent_type == AgentType::Flow {
-            Vec::new()
-        } else {
-            self.history(&memory.id, &message_id, limit, caller.cluster.limits().model_budget).await?
-        };
-        if !history.is_empty() {
-            let exchanges: String = history
-                .iter()
-                .map(|(asked, answer)| format!("Human:{asked}\nAssistant:{answer}\n"))
-                .collect();
-            parameters.insert(
-                "chat_history".to_owned(),
-                format!("The conversation so far, oldest first:\n{exchanges}"),
-            );
-        }
-        parameters.insert("question".to_owned(), question.clone());
-        Ok(Turn {
-            memory_id: memory.id,
-            message_id,
-            question,
-            kind: agent.agent_type,
-            has_one_step: agent
-                .selected_steps(parameters, caller.cluster.limits(), &mut Default::default())
-                .is_ok_and(|steps| steps.len() == 1),
-            traced: traced && agent.agent_type != AgentType::Flow,
-            history,
-            traces: Vec::new(),
-            answer: None,
-            returned: Map::new(),
-        })
     }
 
-    async fn message_of(&self, memory: &Record, id: &str, caller: &Caller) -> Result<Record> {
-        let message = self.find_message(id, caller).await?;
-        if message.parent.as_ref() == Some(&memory.id) { Ok(message) } else { Err(not_found("Message", id)) }
-    }
-
-    /// As many of the last `limit` exchanges as fit a model's budget, and at least part of the last.
+    /// Returns as many of the last `limit` exchanges as fit into `most_bytes`, shortening long ones.
     async fn history(
         &self,
-        memory_id: &str,
-        current: &str,
+        memories: &Memories,
         limit: usize,
-        most: usize,
+        most_bytes: usize,
     ) -> Result<Vec<(String, String)>> {
-        let mut used = 0;
-        let mut recent = Vec::new();
-        for message in
-            self.children(memory_id, None).await?.iter().rev().filter(|message| message.id != current)
+        let shorten = |text: Option<String>| budget::fit(&text.unwrap_or_default(), &[], "", most_bytes / 2);
+        let mut history = Vec::new();
+        let mut bytes = 0;
+        let mut latest = memories.latest(&self.memory);
+        while history.len() < limit
+            && let Some(record) = latest.next().await?
         {
-            let [asked, answer] = ["input", "response"]
-                .map(|name| budget::fit(message.body[name].as_str().unwrap_or_default(), &[], "", most / 2));
+            let Message { parent_message_id, content, .. } = record.typed()?.body;
+            let is_replaced = self.replaced.as_ref().is_some_and(|replaced| replaced.id == record.id);
+            if parent_message_id.is_some() || record.id == self.message.id || is_replaced {
+                continue;
+            }
+            let question = shorten(content.input);
+            let answer = shorten(content.response);
             if answer.is_empty() {
                 continue;
             }
-            used += asked.len() + answer.len();
-            if recent.len() == limit || used > most {
+            bytes += question.len() + answer.len();
+            if bytes > most_bytes {
                 break;
             }
-            recent.insert(0, (asked, answer));
+            history.push((question, answer));
         }
-        Ok(recent)
-    }
-
-    /// Records the run. An answer that cannot be recorded is still given, with a note.
-    pub async fn close_turn(&self, turn: Turn, outcome: Result<Reply>, caller: &Caller) -> Result<Reply> {
-        let recorded = self.record(&turn, &outcome, caller).await;
-        let mut reply = outcome?;
-        if let Err(error) = recorded {
-            reply.notes.hint(format!("The run was not saved to its memory: {error}"));
-        }
-        if turn.kind != AgentType::Flow {
-            reply.entries.splice(
-                0..0,
-                [
-                    Entry::text("memory_id", turn.memory_id),
-                    Entry::text(
-                        if turn.kind == AgentType::Conversational {
-                            "parent_interaction_id"
-                        } else {
-                            "parent_message_id"
-                        },
-                        turn.message_id,
-                    ),
-                ],
-            );
-        }
-        Ok(reply)
-    }
-
-    async fn record(&self, turn: &Turn, outcome: &Result<Reply>, caller: &Caller) -> Result<()> {
-        let memory = self.find(&turn.memory_id, caller).await?;
-        for ([name, input, output], number) in turn.traces.iter().filter(|_| turn.traced).zip(1u32..) {
-            let trace = json!({"input": input, "response": output, "origin": name, "parent_message_id": turn.message_id, "trace_number": number});
-            self.append(&memory, &trace).await?;
-        }
-        let (response, info) = match outcome {
-            Err(error) => (Some(format!("Agent execution failed: {error}")), None),
-            Ok(_) if turn.kind == AgentType::Flow && turn.returned.is_empty() => return Ok(()),
-            Ok(_) => (turn.answer.clone(), Some(&turn.returned)),
-        };
-        self.answer(&turn.message_id, response.as_deref(), info).await.map(drop)
+        history.reverse();
+        Ok(history)
     }
 }

@@ -1,133 +1,91 @@
 //! Durable JSON documents in named collections. The store does not know what they mean.
 
+mod backend;
+mod cursor;
 mod opensearch;
+mod record;
 mod search;
+mod selection;
+mod shortlist;
 mod sqlite;
 #[cfg(test)]
 mod tests;
 
-use async_trait::async_trait;
+use backend::Change;
+pub use backend::Store;
+pub use cursor::Cursor;
 pub use opensearch::OpenSearch;
-pub use search::Matches;
-use serde_json::Value;
+pub use record::{Collection, RawRecord, Record, Revision};
+pub use search::{Matches, SearchRequest};
+pub use selection::{LISTING_LENGTH, Order, PAGE_BYTES, Position, Selection};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+pub use shortlist::{Shortlist, Window};
 pub use sqlite::Sqlite;
 
 use crate::core::error::{Error, Result};
-use crate::core::id::new_id;
-use crate::core::owner::Owner;
-
-/// The names are part of the stored format.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Collection {
-    Agents,
-    Tasks,
-    Memories,
-    Messages,
-    Connectors,
-    Models,
-    ModelGroups,
-    McpTools,
-    Settings,
-}
-
-impl Collection {
-    pub const ALL: [Self; 9] = [
-        Self::Agents,
-        Self::Tasks,
-        Self::Memories,
-        Self::Messages,
-        Self::Connectors,
-        Self::Models,
-        Self::ModelGroups,
-        Self::McpTools,
-        Self::Settings,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Agents => "agents",
-            Self::Tasks => "tasks",
-            Self::Memories => "memories",
-            Self::Messages => "messages",
-            Self::Connectors => "connectors",
-            Self::Models => "models",
-            Self::ModelGroups => "model-groups",
-            Self::McpTools => "mcp-tools",
-            Self::Settings => "settings",
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Record {
-    pub id: String,
-    /// The record of another collection that this one belongs to.
-    pub parent: Option<String>,
-    pub owner: Owner,
-    /// Epoch microseconds.
-    pub created: i64,
-    pub revision: Revision,
-    pub body: Value,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Revision {
-    /// Counts the writes to one record.
-    pub version: i64,
-    /// Counts the writes to the store.
-    pub seq_no: i64,
-    pub primary_term: i64,
-}
-
-impl Record {
-    /// A record that is not stored yet, with a new ID in the style of upstream's.
-    pub fn new(body: Value) -> Self {
-        let created = jiff::Timestamp::now().as_microsecond();
-        Self {
-            id: new_id(),
-            parent: None,
-            owner: Owner::Operator,
-            created,
-            revision: Revision::default(),
-            body,
-        }
-    }
-}
-
-/// Every write is durable, and visible to every read, by the time that it returns.
-#[async_trait]
-pub trait Store: Send + Sync {
-    /// Whether other servers may be writing to it too.
-    fn is_shared(&self) -> bool;
-
-    async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>>;
-
-    /// `None` if the ID is taken.
-    async fn create(&self, collection: Collection, record: &Record) -> Result<Option<Revision>>;
-
-    /// `None` if there is no such record.
-    async fn delete(&self, collection: Collection, id: &str) -> Result<Option<Revision>>;
-
-    /// Writes a record's body. `None` if the stored one is no longer at the record's revision.
-    async fn replace(&self, collection: Collection, record: &Record) -> Result<Option<Revision>>;
-
-    async fn delete_children(&self, collection: Collection, parent: &str) -> Result<()>;
-
-    /// Some of the records whose IDs come after `after`, in order of ID. Empty at the end.
-    async fn scan(&self, collection: Collection, parent: Option<&str>, after: &str) -> Result<Vec<Record>>;
-}
 
 impl dyn Store {
-    /// Stores a record that has a new ID, and returns that ID.
-    pub async fn insert(&self, collection: Collection, record: Record) -> Result<String> {
-        self.create(collection, &record)
-            .await?
-            .map(|_| record.id)
-            .ok_or_else(|| Error::internal("The new ID is taken. Try again."))
+    pub async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>> {
+        self.read_one(collection, id).await?.map(|raw| raw.parse()).transpose()
     }
 
-    /// Changes a record, starting over whenever another write gets in between. `None` if there is
-    /// no such record.
+    pub fn select(&self, selection: Selection) -> Cursor<'_> {
+        Cursor::new(self, selection)
+    }
+
+    pub async fn all(&self, collection: Collection, wanted: impl Fn(&Record) -> bool) -> Result<Vec<Record>> {
+        let mut found = Vec::new();
+        let mut cursor = self.select(Selection::of(collection));
+        while let Some(record) = cursor.next().await? {
+            if wanted(&record) {
+                found.push(record)
+            }
+        }
+        Ok(found)
+    }
+    /// Counts records without reading them.
+    pub async fn count(&self, selection: Selection) -> Result<usize> {
+        let mut cursor = self.select(selection);
+        let mut count = 0;
+        while let Some(listing) = cursor.next_listing().await? {
+            count += listing.len();
+        }
+        Ok(count)
+    }
+
+    /// Stores a record, or returns `None` if its ID is taken.
+    pub async fn create(&self, collection: Collection, record: &Record) -> Result<Option<Revision>> {
+        self.write_one(collection, Change::Create(record.to_raw())).await
+    }
+
+    /// Stores a record that has a new ID, and returns that ID.
+    pub async fn insert(&self, collection: Collection, record: Record) -> Result<String> {
+        match self.create(collection, &record).await? {
+            Some(_) => Ok(record.id),
+            None => Err(Error::internal("The new ID is taken. Try again.")),
+        }
+    }
+
+    /// Stores records in batches, skipping those whose IDs are taken. Returns how many it stored.
+    pub async fn create_all(&self, collection: Collection, records: Vec<RawRecord>) -> Result<usize> {
+        let mut stored = 0;
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        for record in records {
+            if batch.len() == LISTING_LENGTH || bytes + record.body.len() > PAGE_BYTES {
+                stored += self.write_batch(collection, std::mem::take(&mut batch)).await?;
+                bytes = 0;
+            }
+            bytes += record.body.len();
+            batch.push(Change::Create(record));
+        }
+        Ok(stored + self.write_batch(collection, batch).await?)
+    }
+
+    /// Changes a record's body, starting over whenever another write gets in between. Returns `None`
+    /// if there is no such record.
     pub async fn update(
         &self,
         collection: Collection,
@@ -136,34 +94,65 @@ impl dyn Store {
     ) -> Result<Option<Revision>> {
         while let Some(mut record) = self.get(collection, id).await? {
             change(&mut record)?;
-            if let Some(revision) = self.replace(collection, &record).await? {
+            if let Some(revision) = self.write_one(collection, Change::Replace(record.to_raw())).await? {
                 return Ok(Some(revision));
             }
         }
         Ok(None)
     }
 
-    /// Every record that is `wanted`, oldest first.
-    pub async fn all(&self, collection: Collection, wanted: impl Fn(&Record) -> bool) -> Result<Vec<Record>> {
-        let mut found = Vec::new();
-        self.for_each(collection, None, |record| found.extend(wanted(&record).then_some(record))).await?;
-        found.sort_by_key(|record| record.created);
-        Ok(found)
-    }
-
-    /// Visits every record, holding only a batch at a time.
-    pub async fn for_each(
+    /// Does the same as `update`, with the body as the type that the collection holds.
+    pub async fn update_typed<Body: Serialize + DeserializeOwned>(
         &self,
         collection: Collection,
-        parent: Option<&str>,
-        mut visit: impl FnMut(Record),
-    ) -> Result<()> {
-        let mut after = String::new();
-        loop {
-            let batch = self.scan(collection, parent, &after).await?;
-            let Some(last) = batch.last() else { return Ok(()) };
-            after = last.id.clone();
-            batch.into_iter().for_each(&mut visit);
+        id: &str,
+        change: impl Fn(&mut Body),
+    ) -> Result<Option<Revision>> {
+        let change_record = |record: &mut Record| {
+            let mut body = record.typed()?.body;
+            change(&mut body);
+            record.body = json!(body);
+            Ok(())
+        };
+        self.update(collection, id, change_record).await
+    }
+
+    /// Returns `None` if there is no such record.
+    pub async fn delete(&self, collection: Collection, id: &str) -> Result<Option<Revision>> {
+        self.write_one(collection, Change::Delete(id.to_owned())).await
+    }
+
+    /// Deletes records in batches, and returns how many of them there were.
+    pub async fn delete_all(&self, collection: Collection, ids: &[String]) -> Result<usize> {
+        let mut deleted = 0;
+        for batch in ids.chunks(LISTING_LENGTH) {
+            deleted +=
+                self.write_batch(collection, batch.iter().cloned().map(Change::Delete).collect()).await?;
         }
+        Ok(deleted)
+    }
+
+    /// Deletes the selected records without reading them, and returns how many there were.
+    pub async fn delete_selected(&self, selection: Selection) -> Result<usize> {
+        let collection = selection.collection;
+        let mut cursor = self.select(selection);
+        let mut deleted = 0;
+        while let Some(listing) = cursor.next_listing().await? {
+            let ids: Vec<_> = listing.into_iter().map(|listed| listed.position.id).collect();
+            deleted += self.delete_all(collection, &ids).await?;
+        }
+        Ok(deleted)
+    }
+
+    async fn write_one(&self, collection: Collection, change: Change) -> Result<Option<Revision>> {
+        Ok(self.write(collection, vec![change]).await?.pop().flatten())
+    }
+
+    /// Returns how many of the changes had an effect.
+    async fn write_batch(&self, collection: Collection, changes: Vec<Change>) -> Result<usize> {
+        if changes.is_empty() {
+            return Ok(0);
+        }
+        Ok(self.write(collection, changes).await?.iter().flatten().count())
     }
 }

@@ -1,11 +1,25 @@
-//! Runs a search over a collection by reading it through, keeping only the best page.
+//! Runs a search by reading its records a page at a time, and keeping only the best.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Collection, Record, Store};
+use super::backend::Store;
+use super::record::Record;
+use super::selection::Selection;
+use super::shortlist::{Shortlist, Window};
 use crate::core::error::{Code, Error, Result};
-use crate::core::work::Stop;
+use crate::core::work;
 use crate::expr::query::{Document, Mapping, Rank, Refusal, Search};
+
+pub struct SearchRequest<'a> {
+    pub selection: Selection,
+    /// The body is in OpenSearch's query language.
+    pub body: &'a Value,
+    pub mapping: Mapping,
+    pub time_limit: Duration,
+}
 
 pub struct Matches {
     pub total: u64,
@@ -14,57 +28,86 @@ pub struct Matches {
 }
 
 impl dyn Store {
-    /// `view` gives a record as the caller may see it, if at all.
+    /// `view` returns a record as the caller may see it, or `None` if they may not.
     pub async fn search(
         &self,
-        collection: Collection,
-        parent: Option<&str>,
-        request: (&Value, Mapping),
+        request: SearchRequest<'_>,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
-        self.search_with([], collection, parent, request, view).await
+        self.search_with(Vec::new(), request, view).await
     }
 
-    /// The same over the stored records and some `more`.
+    /// Searches some records that are not stored together with those that are.
     pub async fn search_with(
         &self,
-        more: impl IntoIterator<Item = Record>,
-        collection: Collection,
-        parent: Option<&str>,
-        (request, mapping): (&Value, Mapping),
+        unstored: Vec<Record>,
+        request: SearchRequest<'_>,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
-        let search = Search::parse(request, mapping).map_err(|refusal| match refusal {
+        let search = Search::parse(request.body, request.mapping).map_err(|refusal| match refusal {
             Refusal::Shape(message) => Error::new(Code::WrongShape, message),
             Refusal::Value(message) => Error::invalid(message),
         })?;
-        let wanted = search.from + search.size;
-        let keep_best = |best: &mut Vec<(Record, Rank)>| {
-            best.sort_by(|(a, a_rank), (b, b_rank)| {
-                search.compare(a_rank, b_rank).then_with(|| (a.created, &a.id).cmp(&(b.created, &b.id)))
-            });
-            best.truncate(wanted);
-        };
-        let (mut total, mut best) = (0, Vec::new());
-        let mut consider = |record| {
-            let Some(record) = view(record) else { return };
-            let Ok(Some(rank)) = search.rank(Document { id: &record.id, body: &record.body }, &Stop::NEVER)
-            else {
-                return;
-            };
-            total += 1;
-            best.push((record, rank));
-            if best.len() > wanted * 2 + 100 {
-                keep_best(&mut best);
-            }
-        };
-        more.into_iter().for_each(&mut consider);
-        self.for_each(collection, parent, consider).await?;
-        keep_best(&mut best);
-        let page = best.into_iter().skip(search.from).map(|(mut record, rank)| {
-            record.body = search.source_of(record.body.take(), &Stop::NEVER).unwrap_or_default();
-            (record, rank)
-        });
-        Ok(Matches { total, page: page.collect() })
+        let searching = self.run_search(Arc::new(search), unstored, request.selection, view);
+        work::within_run_timeout(request.time_limit, searching).await
     }
+
+    async fn run_search(
+        &self,
+        search: Arc<Search>,
+        unstored: Vec<Record>,
+        selection: Selection,
+        view: impl Fn(Record) -> Option<Record>,
+    ) -> Result<Matches> {
+        let window = Window { skip: search.from, take: search.size };
+        let mut shortlist = Shortlist::new(window, |a: &Rank, b: &Rank| search.compare(a, b));
+        for (record, rank) in matching(&search, unstored.into_iter().filter_map(&view).collect()).await? {
+            shortlist.offer_unstored(record, rank);
+        }
+
+        let collection = selection.collection;
+        let mut cursor = self.select(selection);
+        while let Some(page) = cursor.next_page().await? {
+            let mut visible = Vec::new();
+            for raw in page {
+                if let Some(record) = view(raw.parse()?) {
+                    visible.push(record);
+                }
+            }
+            for (record, rank) in matching(&search, visible).await? {
+                shortlist.offer(record, rank);
+            }
+        }
+
+        let total = shortlist.offered() as u64;
+        let mut page = Vec::new();
+        for winner in shortlist.into_winners()? {
+            if let Some(record) = winner.record {
+                page.push((record, winner.rank));
+            } else if let Some(record) = self.get(collection, &winner.position.id).await?.and_then(&view) {
+                // The record may have changed, so it has to match again.
+                page.append(&mut matching(&search, vec![record]).await?);
+            }
+        }
+        Ok(Matches { total, page })
+    }
+}
+
+/// Returns the records that match, with their bodies cut to `_source`.
+async fn matching(search: &Arc<Search>, records: Vec<Record>) -> Result<Vec<(Record, Rank)>> {
+    if records.is_empty() {
+        return Ok(Vec::new());
+    }
+    let search = search.clone();
+    work::run(move |stop| {
+        let mut matches = Vec::new();
+        for mut record in records {
+            if let Some(rank) = search.rank(Document { id: &record.id, body: &record.body }, stop)? {
+                record.body = search.source_of(record.body, stop)?;
+                matches.push((record, rank));
+            }
+        }
+        Ok(matches)
+    })
+    .await
 }

@@ -1,18 +1,23 @@
 //! The default store: one SQLite file in the data folder.
 
-use crate::core::owner::Owner;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, params};
+use rusqlite::types::Value as SqlValue;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params, params_from_iter};
 use rusqlite_migration::{M, MigrationDefinitionError, Migrations};
 use tokio::sync::Mutex;
 
-use super::{Collection, Record, Revision, Store};
+use super::backend::{Change, Store};
+use super::record::{Collection, RawRecord, Revision};
+use super::selection::{LISTING_LENGTH, Listed, Order, Position, Selection};
 use crate::core::error::{Code, Error, Result};
+use crate::core::owner::Owner;
+
+const FILE: &str = "masthand.db";
 
 /// A database's format is the number of these that it has run. Add to the end and never edit one.
 const MIGRATIONS: &[M] = &[M::up(
@@ -32,7 +37,10 @@ const MIGRATIONS: &[M] = &[M::up(
      INSERT INTO sequence VALUES (-1);",
 )];
 
-const COLUMNS: &str = "id, parent, owner, created, version, seq_no, body";
+/// These are no part of the format, because SQLite keeps them up to date under any release.
+const TIME_INDEXES: &str = "
+    CREATE INDEX IF NOT EXISTS records_by_time ON records (collection, created, id);
+    CREATE INDEX IF NOT EXISTS records_by_parent_and_time ON records (collection, parent, created, id);";
 
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,
@@ -41,6 +49,7 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
+    /// Opens the folder for this process alone, and creates it if need be.
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
@@ -53,13 +62,13 @@ impl Sqlite {
             }
             other => other.context("it cannot be locked")?,
         }
-
-        Self::migrated(Connection::open(folder.join("masthand.db"))?, Some(lock))
+        Self::migrated(Connection::open(folder.join(FILE))?, Some(lock))
     }
 
-    /// For a command that may run beside a server. Where nothing is stored yet, it stores nothing.
+    /// Opens the folder for a command that may run beside a server. If there is no database yet,
+    /// nothing that the command stores is kept.
     pub fn attach(folder: &Path) -> anyhow::Result<Self> {
-        let file = folder.join("masthand.db");
+        let file = folder.join(FILE);
         if file.exists() { Self::migrated(Connection::open(file)?, None) } else { Self::in_memory() }
     }
 
@@ -78,17 +87,17 @@ impl Sqlite {
             }
             other => other?,
         }
+        connection.execute_batch(TIME_INDEXES)?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock })
     }
 
     /// Reads the database as it is now, even while a server is using it.
     pub fn snapshot(folder: &Path) -> anyhow::Result<Self> {
-        let connection =
-            Connection::open_with_flags(folder.join("masthand.db"), OpenFlags::SQLITE_OPEN_READ_WRITE)
-                .context("it holds no database")?;
+        let connection = Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_WRITE)
+            .context("it holds no database")?;
         connection.execute_batch("PRAGMA query_only = ON; BEGIN;")?;
         let format: i64 = connection.query_one("PRAGMA user_version", [], |row| row.get(0))?;
-        anyhow::ensure!(
+        ensure!(
             format == MIGRATIONS.len() as i64,
             "its database is of another release. Export with that one, or serve it once with this one"
         );
@@ -102,45 +111,8 @@ impl Sqlite {
     ) -> Result<T> {
         let mut connection = self.connection.clone().lock_owned().await;
         let outcome = tokio::task::spawn_blocking(move || work(&mut connection)).await;
-        outcome.map_err(|error| Error::internal(error.to_string()))?.map_err(|error| match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Error::new(Code::DiskFull,
-                "masthand's data folder is on a full disk, so nothing was saved. Free some space and try again.",
-            ),
-            _ => Error::internal(format!("masthand's database failed: {error}. Check the data folder and its disk.")),
-        })
+        outcome.map_err(|error| Error::internal(error.to_string()))?.map_err(database_failed)
     }
-
-    /// Runs a statement that returns the new version of the record it wrote, if it wrote one.
-    async fn write(
-        &self,
-        statement: impl FnOnce(&Transaction, i64) -> rusqlite::Result<i64> + Send + 'static,
-    ) -> Result<Option<Revision>> {
-        self.call(move |connection| {
-            let transaction = connection.transaction()?;
-            let seq_no =
-                transaction
-                    .query_one("UPDATE sequence SET last = last + 1 RETURNING last", [], |row| row.get(0))?;
-            let Some(version) = statement(&transaction, seq_no).optional()? else { return Ok(None) };
-            transaction.commit()?;
-            Ok(Some(Revision { version, seq_no, primary_term: 1 }))
-        })
-        .await
-    }
-}
-
-fn to_record(row: &Row) -> rusqlite::Result<Record> {
-    let body = serde_json::from_str(row.get_ref(6)?.as_str()?).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(6, rusqlite::types::Type::Text, error.into())
-    })?;
-    let revision = Revision { version: row.get(4)?, seq_no: row.get(5)?, primary_term: 1 };
-    Ok(Record {
-        id: row.get(0)?,
-        parent: row.get(1)?,
-        owner: Owner::from_stored(row.get_ref(2)?.as_str_or_null()?),
-        created: row.get(3)?,
-        revision,
-        body,
-    })
 }
 
 #[async_trait]
@@ -149,67 +121,149 @@ impl Store for Sqlite {
         self.folder_lock.is_none()
     }
 
-    async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>> {
-        let id = id.to_owned();
-        let sql = format!("SELECT {COLUMNS} FROM records WHERE collection = ? AND id = ?");
+    /// The database was migrated when it was opened.
+    async fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn read_one(&self, collection: Collection, id: &str) -> Result<Option<RawRecord>> {
+        Ok(self.read(collection, vec![id.to_owned()]).await?.pop())
+    }
+
+    async fn read(&self, collection: Collection, ids: Vec<String>) -> Result<Vec<RawRecord>> {
         self.call(move |connection| {
-            connection.query_one(&sql, params![collection.name(), id], to_record).optional()
+            let mut statement = connection.prepare_cached(
+                "SELECT id, parent, owner, created, version, seq_no, body FROM records
+                 WHERE collection = ? AND id = ?",
+            )?;
+            let mut records = Vec::new();
+            for id in ids {
+                if let Some(record) =
+                    statement.query_one(params![collection.name(), id], to_record).optional()?
+                {
+                    records.push(record);
+                }
+            }
+            Ok(records)
         })
         .await
     }
 
-    async fn create(&self, collection: Collection, record: &Record) -> Result<Option<Revision>> {
-        let Record { id, parent, owner, created, body, .. } = record.clone();
-        let sql = format!(
-            "INSERT INTO records (collection, {COLUMNS}) VALUES (?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING RETURNING version"
-        );
-        self.write(move |transaction, seq_no| {
-            let values =
-                params![collection.name(), id, parent, owner.to_stored(), created, seq_no, body.to_string()];
-            transaction.query_one(&sql, values, |row| row.get(0))
-        })
-        .await
-    }
-
-    async fn delete(&self, collection: Collection, id: &str) -> Result<Option<Revision>> {
-        let id = id.to_owned();
-        let sql = "DELETE FROM records WHERE collection = ? AND id = ? RETURNING version + 1";
-        self.write(move |transaction, _| {
-            transaction.query_one(sql, params![collection.name(), id], |row| row.get(0))
-        })
-        .await
-    }
-
-    async fn replace(&self, collection: Collection, record: &Record) -> Result<Option<Revision>> {
-        let (id, body, expected) = (record.id.clone(), record.body.to_string(), record.revision.seq_no);
-        let sql = "UPDATE records SET body = ?, version = version + 1, seq_no = ? \
-                   WHERE collection = ? AND id = ? AND seq_no = ? RETURNING version";
-        self.write(move |transaction, seq_no| {
-            transaction
-                .query_one(sql, params![body, seq_no, collection.name(), id, expected], |row| row.get(0))
-        })
-        .await
-    }
-
-    async fn delete_children(&self, collection: Collection, parent: &str) -> Result<()> {
-        let parent = parent.to_owned();
-        let sql = "DELETE FROM records WHERE collection = ? AND parent = ?";
-        self.call(move |connection| connection.execute(sql, params![collection.name(), parent]).map(drop))
-            .await
-    }
-
-    async fn scan(&self, collection: Collection, parent: Option<&str>, after: &str) -> Result<Vec<Record>> {
-        let (parent, after) = (parent.map(str::to_owned), after.to_owned());
-        let of_parent = if parent.is_some() { "parent = ?2" } else { "?2 IS NULL" };
-        let sql = format!(
-            "SELECT {COLUMNS} FROM records WHERE collection = ?1 AND {of_parent} AND id > ?3 ORDER BY id LIMIT 200"
-        );
+    async fn list(&self, selection: &Selection) -> Result<Vec<Listed>> {
+        let (sql, values) = listing_query(selection);
         self.call(move |connection| {
-            connection
-                .prepare(&sql)?
-                .query_map(params![collection.name(), parent, after], to_record)?
-                .collect()
+            connection.prepare_cached(&sql)?.query_map(params_from_iter(values), to_listed)?.collect()
         })
         .await
     }
+
+    async fn write(&self, collection: Collection, changes: Vec<Change>) -> Result<Vec<Option<Revision>>> {
+        self.call(move |connection| {
+            let transaction =
+                connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+            let mut seq_no: i64 = transaction.query_one("SELECT last FROM sequence", [], |row| row.get(0))?;
+            let mut revisions = Vec::new();
+            for change in &changes {
+                let version = apply(&transaction, collection, change, seq_no + 1).optional()?;
+                if version.is_some() {
+                    seq_no += 1;
+                }
+                revisions.push(version.map(|version| Revision { version, seq_no, primary_term: 1 }));
+            }
+            transaction.execute("UPDATE sequence SET last = ?1 WHERE last != ?1", [seq_no])?;
+            transaction.commit()?;
+            Ok(revisions)
+        })
+        .await
+    }
+}
+
+/// Returns the record's new version. A change that has no effect returns no row.
+fn apply(
+    connection: &Connection,
+    collection: Collection,
+    change: &Change,
+    seq_no: i64,
+) -> rusqlite::Result<i64> {
+    let collection = collection.name();
+    let run = |sql, values: &[&dyn rusqlite::ToSql]| {
+        connection.prepare_cached(sql)?.query_one(values, |row| row.get(0))
+    };
+    match change {
+        Change::Create(RawRecord { id, parent, owner, created, body, .. }) => run(
+            "INSERT INTO records (collection, id, parent, owner, created, version, seq_no, body)
+             VALUES (?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING RETURNING version",
+            params![collection, id, parent, owner.to_stored(), created, seq_no, body],
+        ),
+        Change::Replace(RawRecord { id, revision, body, .. }) => run(
+            "UPDATE records SET body = ?, version = version + 1, seq_no = ?
+             WHERE collection = ? AND id = ? AND seq_no = ? RETURNING version",
+            params![body, seq_no, collection, id, revision.seq_no],
+        ),
+        Change::Delete(id) => run(
+            "DELETE FROM records WHERE collection = ? AND id = ? RETURNING version + 1",
+            params![collection, id],
+        ),
+    }
+}
+
+/// Returns the statement that lists a selection, and the values of its parameters.
+fn listing_query(selection: &Selection) -> (String, Vec<SqlValue>) {
+    let mut conditions = vec!["collection = ?"];
+    let mut values = vec![SqlValue::from(selection.collection.name().to_owned())];
+    if let Some(parent) = &selection.parent {
+        conditions.push("parent = ?");
+        values.push(parent.clone().into());
+    }
+    if let Some(owner) = &selection.owner {
+        conditions.push("owner IS ?");
+        values.push(owner.to_stored().into());
+    }
+    let (order, follows) = match selection.order {
+        Order::ById => ("id", "id > ?"),
+        Order::OldestFirst => ("created, id", "(created, id) > (?, ?)"),
+        Order::NewestFirst => ("created DESC, id DESC", "(created, id) < (?, ?)"),
+    };
+    if let Some(after) = &selection.after {
+        conditions.push(follows);
+        if selection.order != Order::ById {
+            values.push(after.created.into());
+        }
+        values.push(after.id.clone().into());
+    }
+    if let Some(created) = &selection.created {
+        conditions.push("created >= ? AND created < ?");
+        values.push(created.start.into());
+        values.push(created.end.into());
+    }
+    let conditions = conditions.join(" AND ");
+    let sql = format!(
+        "SELECT created, id, octet_length(body) FROM records WHERE {conditions} ORDER BY {order} LIMIT {LISTING_LENGTH}"
+    );
+    (sql, values)
+}
+
+fn to_listed(row: &Row) -> rusqlite::Result<Listed> {
+    let position = Position { created: row.get(0)?, id: row.get(1)? };
+    Ok(Listed { position, bytes: row.get::<_, u32>(2)? as usize })
+}
+
+fn to_record(row: &Row) -> rusqlite::Result<RawRecord> {
+    Ok(RawRecord {
+        id: row.get(0)?,
+        parent: row.get(1)?,
+        owner: Owner::from_stored(row.get_ref(2)?.as_str_or_null()?),
+        created: row.get(3)?,
+        revision: Revision { version: row.get(4)?, seq_no: row.get(5)?, primary_term: 1 },
+        body: row.get(6)?,
+    })
+}
+
+fn database_failed(error: rusqlite::Error) -> Error {
+    if error.sqlite_error_code() == Some(ErrorCode::DiskFull) {
+        let message =
+            "masthand's data folder is on a full disk, so nothing was saved. Free some space and try again.";
+        return Error::new(Code::DiskFull, message);
+    }
+    Error::internal(format!("masthand's database failed: {error}. Check the data folder and its disk."))
 }

@@ -16,6 +16,7 @@ mod flow;
 mod limits;
 mod logs;
 mod mcp;
+mod memory;
 mod nesting;
 mod operations;
 mod operator_tools;

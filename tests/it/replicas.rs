@@ -51,6 +51,24 @@ fn no_acknowledged_write_is_lost_when_a_replica_and_a_node_are_killed() {
 }
 
 #[test]
+fn a_list_has_every_fresh_write_under_segment_replication() {
+    let nodes = three_nodes();
+    let index = json!({
+        "settings": {"number_of_replicas": 2, "replication.type": "SEGMENT"},
+        "mappings": {"dynamic": false, "properties": {"id": {"type": "keyword"}, "parent": {"type": "keyword"}}},
+        "aliases": {"masthand-agents": {}},
+    });
+    nodes[0].api.ok("PUT", "masthand-agents-1?wait_for_active_shards=all&timeout=2m", &index).unwrap();
+    let replicas: Vec<_> =
+        nodes.iter().map(|node| Masthand::start_with(NOWHERE, &["--store", node.api.url()])).collect();
+    let mut agents = Vec::new();
+    for replica in replicas.iter().cycle().take(30) {
+        agents.push(try_to_register(replica, "").unwrap());
+        assert_all_stored(replica, &agents);
+    }
+}
+
+#[test]
 fn a_change_through_one_replica_reaches_the_other() {
     let node = scratch_node();
     let [one, other] =

@@ -90,6 +90,50 @@ fn a_task_outlives_a_shutdown_but_fails_after_a_kill() {
 }
 
 #[test]
+fn a_task_that_ends_while_the_store_is_down_is_stored_once_it_is_back() {
+    let node = scratch_node();
+    let cluster = Mock::silent();
+    let serve =
+        || Masthand::start_with(&cluster.url, &["--store", node.api.url(), "--cluster-timeout", "1h"]);
+    let masthand = serve();
+    let agent = masthand.register(json!([dynamic("GET", "slow")]));
+    let finished = start(&masthand, &agent, json!({}));
+    let (_, mut connection) = cluster.next();
+    let cancelled = start(&masthand, &agent, json!({}));
+    let _waiting = cluster.next();
+    let cancel = |id: &str| masthand.ml("POST", &format!("tasks/{id}/_cancel"), Value::Null);
+    let block_writes = |on: bool| {
+        node.api.ok("PUT", "masthand-tasks/_settings", &json!({"index.blocks.write": on})).unwrap();
+    };
+
+    block_writes(true);
+    connection.write_all(Mock::http(200, "late").as_bytes()).unwrap();
+    eventually("its own server shows the end", || task(&masthand, &finished).id("state") == "COMPLETED");
+    cancel(&finished).fails(400, "ended as COMPLETED");
+    cancel(&cancelled).ok();
+
+    block_writes(false);
+    let other = serve();
+    eventually("the result is stored", || task(&other, &finished).0.text.contains("late"));
+    eventually("the cancellation is stored", || task(&other, &cancelled).id("state") == "CANCELLED");
+}
+
+#[test]
+fn retention_spares_a_task_that_is_still_running() {
+    let cluster = Mock::silent();
+    let masthand = Masthand::start_with(&cluster.url, &["--retention", "1s", "--cluster-timeout", "1h"]);
+    let running = start(&masthand, &masthand.register(json!([dynamic("GET", "slow")])), json!({}));
+    let ended = start(&masthand, &masthand.register(json!([{"type": "ReadFromScratchPadTool"}])), json!({}));
+    let stored = |id: &str| {
+        masthand.ml("POST", "tasks/_search", json!({"query": {"ids": {"values": [id]}}})).ok()["hits"]["total"]
+            ["value"]
+            == 1
+    };
+    eventually("the task that ended is deleted", || !stored(&ended));
+    assert!(stored(&running));
+}
+
+#[test]
 fn a_tasks_notes_are_kept() {
     let masthand = Masthand::start(sample_node().url());
     let id = start(

@@ -36,8 +36,8 @@ pub async fn agent(
         }
         let (task_id, response) = app.engine.start_task(id, parameters, caller).await?;
         let mut started = json!({"task_id": task_id, "status": "RUNNING"});
-        if response != json!({}) {
-            started["response"] = response;
+        if response.memory_id.is_some() {
+            started["response"] = json!(response);
         }
         Ok(Json(started).into_response())
     };

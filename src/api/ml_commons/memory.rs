@@ -6,49 +6,103 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use http::Uri;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::envelope::{search_result, with_notes, write_result};
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
 use crate::core::error::{Code, Error, Result};
+use crate::expr::fields::Fields;
 use crate::expr::parameters::parse_whole;
-use crate::resources::memories::Window;
+use crate::resources::memories::{Content, Info, Memory, Message, NewMemory};
+use crate::store::{Record, Window};
 
+/// These are the indexes in which upstream keeps memories and messages, and which its replies name.
 const MEMORIES: &str = ".plugins-ml-memory-meta";
 const MESSAGES: &str = ".plugins-ml-memory-message";
 
+const BODY: &str = "the request body";
+
 type Answer = Result<Json<Value>>;
 
+#[derive(Serialize)]
+struct ShownMemory {
+    memory_id: String,
+    create_time: String,
+    updated_time: String,
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    additional_info: Option<Info>,
+}
+
+#[derive(Serialize)]
+struct ShownMessage {
+    memory_id: Option<String>,
+    message_id: String,
+    create_time: String,
+    updated_time: String,
+    #[serde(flatten)]
+    content: Content,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_message_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace_number: Option<i64>,
+}
+
+fn show_memory(Record { id, body, .. }: Record<Memory>) -> Value {
+    let Memory { create_time, updated_time, name, user, additional_info, .. } = body;
+    json!(ShownMemory { memory_id: id, create_time, updated_time, name, user, additional_info })
+}
+
+fn show_message(Record { id, parent, body, .. }: Record<Message>) -> Value {
+    json!(ShownMessage {
+        memory_id: parent,
+        message_id: id,
+        create_time: body.create_time,
+        updated_time: body.updated_time,
+        content: body.content.without_empty_text(),
+        parent_message_id: body.parent_message_id.filter(|id| !id.is_empty()),
+        trace_number: body.trace_number,
+    })
+}
+
 pub async fn create(State(app): State<Shared>, Member(caller): Member, Body(body): Body) -> Result<Response> {
-    let mut request = body.unwrap_or(json!({}));
-    let dropped = request["name"].is_null() && request.as_object().is_some_and(|members| !members.is_empty());
-    if dropped {
-        request = json!({});
+    let body = body.unwrap_or(json!({}));
+    let fields = Fields::of(BODY, &body)?;
+    let mut new = NewMemory::default();
+    let mut notes = Vec::new();
+    if let Some(name) = fields.text("name")? {
+        new.name = Some(name);
+        new.application_type = fields.text("application_type")?;
+        new.additional_info = fields.members("additional_info")?.cloned();
+    } else if body != json!({}) {
+        notes.push("Without a [name], the other fields of a new memory are not kept.".to_owned());
     }
-    let note = dropped.then(|| "Without a [name], the other fields of a new memory are not kept.".to_owned());
-    Ok(with_notes(
-        Json(json!({"memory_id": app.engine.memories.create(&request, &caller).await?})),
-        note.as_slice(),
-    ))
+    let memory = app.engine.memories.create(new, &caller).await?;
+    Ok(with_notes(Json(json!({"memory_id": memory.id})), &notes))
 }
 
 pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
-    Ok(Json(app.engine.memories.get(&id, &caller).await?))
+    Ok(Json(show_memory(app.engine.memories.get(&id, &caller).await?)))
 }
 
 pub async fn list(State(app): State<Shared>, sender: Sender, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    Ok(page("memories", app.engine.memories.list(window, &sender.into_member(&app).await?).await?, window))
+    let caller = sender.into_member(&app).await?;
+    let memories = app.engine.memories.list(window, &caller).await?;
+    Ok(page("memories", memories.into_iter().map(show_memory).collect(), window))
 }
 
 pub async fn update(State(app): State<Shared>, Member(caller): Member, Id(id): Id, body: Body) -> Answer {
-    Ok(write_result(
-        MEMORIES,
-        &id,
-        "updated",
-        app.engine.memories.update(&id, &body.required()?, &caller).await?,
-    ))
+    let body = body.required()?;
+    let fields = Fields::of(BODY, &body)?;
+    let name = fields.text("name")?;
+    let info = fields.members("additional_info")?;
+    let revision = app.engine.memories.update(&id, name.as_deref(), info, &caller).await?;
+    Ok(write_result(MEMORIES, &id, "updated", revision))
 }
 
 pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
@@ -58,7 +112,8 @@ pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): I
 
 pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Answer {
     let started = Instant::now();
-    Ok(search_result(MEMORIES, app.engine.memories.search(&body.required()?, &caller).await?, started))
+    let matches = app.engine.memories.search(&body.required()?, &caller).await?;
+    Ok(search_result(MEMORIES, matches, started))
 }
 
 pub async fn add_message(
@@ -67,29 +122,48 @@ pub async fn add_message(
     Id(id): Id,
     body: Body,
 ) -> Answer {
-    Ok(Json(json!({"message_id": app.engine.memories.add_message(&id, &body.required()?, &caller).await?})))
+    let body = body.required()?;
+    let fields = Fields::of(BODY, &body)?;
+    let content = Content {
+        input: fields.text("input")?,
+        prompt_template: fields.text("prompt_template")?,
+        response: fields.text("response")?,
+        origin: fields.text("origin")?,
+        additional_info: message_info(fields)?.filter(|info| !info.is_empty()),
+    }
+    .without_empty_text();
+    let parent_message_id = fields.text("parent_message_id")?;
+    let trace_number = fields.integer("trace_number")?;
+    if content == Content::default() {
+        return Err(Error::invalid(
+            "At least one of the following parameters must be non-empty: \
+             input, prompt_template, response, origin, additional_info",
+        ));
+    }
+
+    let mut message = app.engine.memories.get(&id, &caller).await?.new_message(content);
+    message.body.parent_message_id = parent_message_id;
+    message.body.trace_number = trace_number;
+    app.engine.memories.append(&id, std::slice::from_ref(&message)).await?;
+    Ok(Json(json!({"message_id": message.id})))
 }
 
 pub async fn message(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
-    Ok(Json(app.engine.memories.message(&id, &caller).await?))
+    Ok(Json(show_message(app.engine.memories.message(&id, &caller).await?)))
 }
 
 pub async fn messages(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    Ok(page(
-        "messages",
-        app.engine.memories.messages(&id, window, &sender.into_member(&app).await?).await?,
-        window,
-    ))
+    let caller = sender.into_member(&app).await?;
+    let messages = app.engine.memories.messages(&id, window, &caller).await?;
+    Ok(page("messages", messages.into_iter().map(show_message).collect(), window))
 }
 
 pub async fn traces(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    Ok(page(
-        "traces",
-        app.engine.memories.traces(&id, window, &sender.into_member(&app).await?).await?,
-        window,
-    ))
+    let caller = sender.into_member(&app).await?;
+    let traces = app.engine.memories.traces(&id, window, &caller).await?;
+    Ok(page("traces", traces.into_iter().map(show_message).collect(), window))
 }
 
 pub async fn update_message(
@@ -98,12 +172,13 @@ pub async fn update_message(
     Id(id): Id,
     body: Body,
 ) -> Answer {
-    Ok(write_result(
-        MESSAGES,
-        &id,
-        "updated",
-        app.engine.memories.update_message(&id, &body.required()?, &caller).await?,
-    ))
+    let body = body.required()?;
+    let fields = Fields::of(BODY, &body)?;
+    let response = fields.text("response")?;
+    let info = message_info(fields)?;
+    let message = app.engine.memories.message(&id, &caller).await?;
+    let revision = app.engine.memories.answer(&message, response.as_deref(), info.as_ref()).await?;
+    Ok(write_result(MESSAGES, &id, "updated", revision))
 }
 
 pub async fn search_messages(
@@ -113,30 +188,38 @@ pub async fn search_messages(
     body: Body,
 ) -> Answer {
     let started = Instant::now();
-    Ok(search_result(
-        MESSAGES,
-        app.engine.memories.search_messages(&id, &body.required()?, &caller).await?,
-        started,
-    ))
+    let matches = app.engine.memories.search_messages(&id, &body.required()?, &caller).await?;
+    Ok(search_result(MESSAGES, matches, started))
+}
+
+/// Upstream turns each value in a message's `additional_info` into text.
+fn message_info(fields: Fields) -> Result<Option<Info>> {
+    if fields.get("additional_info").is_none() {
+        return Ok(None);
+    }
+    let texts = fields.parameters("additional_info")?;
+    Ok(Some(texts.into_iter().map(|(key, text)| (key, text.into())).collect()))
 }
 
 fn window(uri: &Uri) -> Result<Window> {
     let query = Query::checked(uri, &["max_results", "next_token"])?;
-    let number = |name, default| {
-        let parsed = query.get(name).map_or(Ok(default), |text| parse_whole(name, text));
-        parsed.map_err(|error| Error::new(Code::BadNumber, error.message))
+    let number = |name, default| match query.get(name) {
+        Some(text) => parse_whole(name, text).map_err(|error| Error::new(Code::BadNumber, error.message)),
+        None => Ok(default),
     };
-    match (number("next_token", 0)?, number("max_results", 10)?) {
-        (_, 0) => Err(Error::validation("[max_results] must be at least 1")),
-        (skip, take) => Ok(Window { skip, take }),
+    let window = Window { skip: number("next_token", 0)?, take: number("max_results", 10)? };
+    if window.take == 0 {
+        return Err(Error::validation("[max_results] must be at least 1"));
     }
+    Ok(window)
 }
 
-/// As upstream, a full page has a `next_token` even if nothing follows it.
+/// As in upstream's replies, a full page has a `next_token` even if nothing follows it.
 fn page(name: &str, items: Vec<Value>, window: Window) -> Json<Value> {
+    let is_full = items.len() == window.take;
     let mut page = json!({name: items});
-    if items.len() == window.take {
-        page["next_token"] = (window.skip + window.take).into();
+    if is_full {
+        page["next_token"] = window.end().into();
     }
     Json(page)
 }

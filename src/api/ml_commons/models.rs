@@ -16,6 +16,7 @@ use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
 use crate::core::error::{Code, Error, Result};
 use crate::resources::models::Resource;
+use crate::resources::tasks::TaskType;
 use crate::runtime::Audit;
 
 type JsonReply = Result<Json<Value>>;
@@ -134,14 +135,13 @@ async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Bod
     if deploys {
         app.engine.models.deploy(&id, &caller).await?;
     }
-    Ok(Json(
-        json!({"task_id": app.engine.tasks.record_done("REGISTER_MODEL", &id, &caller).await?, "status": "CREATED", "model_id": id}),
-    ))
+    let task_id = app.engine.tasks.create_completed(TaskType::RegisterModel, &id, &caller).await?;
+    Ok(Json(json!({"task_id": task_id, "status": "CREATED", "model_id": id})))
 }
 
 async fn deploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
     app.engine.models.deploy(&id, &caller).await?;
-    let task_id = app.engine.tasks.record_done("DEPLOY_MODEL", &id, &caller).await?;
+    let task_id = app.engine.tasks.create_completed(TaskType::DeployModel, &id, &caller).await?;
     Ok(Json(json!({"task_id": task_id, "task_type": "DEPLOY_MODEL", "status": "COMPLETED"})))
 }
 

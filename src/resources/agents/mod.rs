@@ -15,7 +15,7 @@ use super::typed;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::owner::Owner;
 use crate::expr::query::{Kind, Mapping};
-use crate::store::{Collection, Matches, Record, Revision, Store};
+use crate::store::{Collection, Matches, Position, Record, Revision, SearchRequest, Selection, Store};
 
 const AGENTS_ON_A_PAGE: usize = 50;
 
@@ -109,20 +109,24 @@ impl Agents {
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
         let visible = |record: Record| caller.may_use(&record.owner).then_some(record);
-        let from_files = self.from_files.values().cloned();
-        self.store.search_with(from_files, Collection::Agents, None, (request, MAPPING), visible).await
+        let from_files = self.from_files.values().cloned().collect();
+        let selection = Selection::of(Collection::Agents);
+        let time_limit = caller.cluster.limits().run_time;
+        let request = SearchRequest { selection, body: request, mapping: MAPPING, time_limit };
+        self.store.search_with(from_files, request, visible).await
     }
 
     /// Returns the agents whose IDs come after `after`. The first page starts with those from files.
     pub async fn page(&self, after: &str, caller: &Caller) -> Result<AgentPage<RegisteredAgent>> {
         caller.require_stored_access()?;
         let mut stored = Vec::new();
-        let mut position = after.to_owned();
-        while stored.len() <= AGENTS_ON_A_PAGE {
-            let batch = self.store.scan(Collection::Agents, None, &position).await?;
-            let Some(last) = batch.last() else { break };
-            position = last.id.clone();
-            stored.extend(batch);
+        let position = Position { created: 0, id: after.to_owned() };
+        let mut cursor =
+            self.store.select(Selection { after: Some(position), ..Selection::of(Collection::Agents) });
+        while stored.len() <= AGENTS_ON_A_PAGE
+            && let Some(record) = cursor.next().await?
+        {
+            stored.push(record);
         }
         let has_more = stored.len() > AGENTS_ON_A_PAGE;
         stored.truncate(AGENTS_ON_A_PAGE);

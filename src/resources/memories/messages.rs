@@ -1,15 +1,13 @@
 //! The messages of a memory, and their traces.
 
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::{MESSAGES, Memories, Window, merge_info, not_found, now, with_fields};
-use crate::core::error::{Error, Result};
-use crate::expr::fields::Fields;
+use super::{Info, Memories, Memory, merge_info, messages_of, not_found, now, unless_empty};
+use crate::core::error::{Code, Result};
 use crate::expr::query::{Kind, Mapping};
 use crate::resources::Caller;
-use crate::store::{Matches, Record, Revision};
-
-const CONTENT: [&str; 5] = ["input", "prompt_template", "response", "origin", "additional_info"];
+use crate::store::{Collection, Cursor, Matches, Order, Record, Revision, SearchRequest, Shortlist, Window};
 
 const MAPPING: Mapping = &[
     ("memory_id", Kind::Keyword),
@@ -24,138 +22,167 @@ const MAPPING: Mapping = &[
     ("additional_info", Kind::Flat),
 ];
 
-fn shown(record: &Record) -> Value {
-    let names =
-        [&["create_time", "updated_time"][..], &CONTENT, &["parent_message_id", "trace_number"]].concat();
-    with_fields(json!({"memory_id": record.parent, "message_id": record.id}), &record.body, &names)
+/// A message as it is stored, and as searches see it. Its times are in ISO 8601.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Message {
+    pub memory_id: String,
+    pub create_time: String,
+    pub updated_time: String,
+    /// A trace names the message whose run it comes from.
+    pub parent_message_id: Option<String>,
+    pub trace_number: Option<i64>,
+    #[serde(flatten)]
+    pub content: Content,
 }
 
-/// A message's `additional_info` holds only text.
-fn info(fields: Fields) -> Result<Map<String, Value>> {
-    Ok(fields.parameters("additional_info")?.into_iter().map(|(key, value)| (key, value.into())).collect())
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_template: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub additional_info: Option<Info>,
+}
+
+impl Content {
+    pub fn without_empty_text(self) -> Self {
+        Self {
+            input: unless_empty(self.input),
+            prompt_template: unless_empty(self.prompt_template),
+            response: unless_empty(self.response),
+            origin: unless_empty(self.origin),
+            additional_info: self.additional_info,
+        }
+    }
+}
+
+impl Record<Memory> {
+    /// Returns a message that is not stored yet. It belongs to this memory's owner.
+    pub fn new_message(&self, content: Content) -> Record<Message> {
+        let time = now();
+        let message = Message {
+            memory_id: self.id.clone(),
+            create_time: time.clone(),
+            updated_time: time,
+            parent_message_id: None,
+            trace_number: None,
+            content: content.without_empty_text(),
+        };
+        Record { parent: Some(self.id.clone()), owner: self.owner.clone(), ..Record::new(message) }
+    }
 }
 
 impl Memories {
-    pub async fn add_message(&self, memory_id: &str, request: &Value, caller: &Caller) -> Result<String> {
-        let fields = Fields::of("the request body", request)?;
-        let message = json!({
-            "input": fields.text("input")?,
-            "prompt_template": fields.text("prompt_template")?,
-            "response": fields.text("response")?,
-            "origin": fields.text("origin")?,
-            "additional_info": Some(info(fields)?).filter(|info| !info.is_empty()),
-            "parent_message_id": fields.text("parent_message_id")?,
-            "trace_number": fields.integer("trace_number")?,
-        });
-        if with_fields(json!({}), &message, &CONTENT) == json!({}) {
-            return Err(Error::invalid(format!(
-                "At least one of the following parameters must be non-empty: {}",
-                CONTENT.join(", ")
-            )));
+    /// Stores new messages of one memory. After an error, it is safe to call again with the same ones.
+    pub async fn append(&self, memory_id: &str, messages: &[Record<Message>]) -> Result<()> {
+        let records = messages.iter().map(|message| message.with_body(json!(message.body).to_string()));
+        self.store.create_all(Collection::Messages, records.collect()).await?;
+        match self.change(memory_id, |_| ()).await {
+            // The memory was deleted meanwhile, and nothing of it may stay behind.
+            Err(error) if error.code == Code::MemoryNotFound => {
+                self.store.delete_selected(messages_of(memory_id)).await?;
+                Err(error)
+            }
+            other => other.map(drop),
         }
-        self.append(&self.find(memory_id, caller).await?, &message).await
     }
 
-    /// A message belongs to the owner of its memory.
-    pub async fn append(&self, memory: &Record, message: &Value) -> Result<String> {
-        let time = now();
-        let start = json!({
-            "memory_id": memory.id,
-            "create_time": time,
-            "updated_time": time,
-            "parent_message_id": message["parent_message_id"],
-            "trace_number": message["trace_number"],
-        });
-        let record = Record {
-            parent: Some(memory.id.clone()),
-            owner: memory.owner.clone(),
-            ..Record::new(with_fields(start, message, &CONTENT))
-        };
-        let id = self.store.insert(MESSAGES, record).await?;
-        if let Err(error) = self.touch(&memory.id, |_| ()).await {
-            self.store.delete(MESSAGES, &id).await?;
-            return Err(error);
+    /// Someone else's message is not found, so that IDs reveal nothing.
+    pub async fn message(&self, id: &str, caller: &Caller) -> Result<Record<Message>> {
+        match self.store.get(Collection::Messages, id).await? {
+            Some(record) if caller.owns(&record.owner) => record.typed(),
+            _ => Err(not_found("Message", id)),
         }
-        Ok(id)
     }
 
-    pub async fn find_message(&self, id: &str, caller: &Caller) -> Result<Record> {
-        self.store
-            .get(MESSAGES, id)
-            .await?
-            .filter(|record| caller.owns(&record.owner))
-            .ok_or_else(|| not_found("Message", id))
+    /// Returns a message only if it is in this memory.
+    pub async fn message_in(&self, memory_id: &str, id: &str, caller: &Caller) -> Result<Record<Message>> {
+        let message = self.message(id, caller).await?;
+        if message.parent.as_deref() != Some(memory_id) {
+            return Err(not_found("Message", id));
+        }
+        Ok(message)
     }
 
-    pub async fn message(&self, id: &str, caller: &Caller) -> Result<Value> {
-        Ok(shown(&self.find_message(id, caller).await?))
-    }
-
-    /// The traces of `parent`, or without one the messages that are not traces, in order.
-    pub async fn children(&self, memory_id: &str, parent: Option<&str>) -> Result<Vec<Record>> {
-        let mut found = Vec::new();
-        let visit = |record: Record| {
-            found.extend((record.body["parent_message_id"].as_str() == parent).then_some(record))
-        };
-        self.store.for_each(MESSAGES, Some(memory_id), visit).await?;
-        found.sort_by_key(|record| (parent.and(record.body["trace_number"].as_i64()), record.created));
-        Ok(found)
-    }
-
-    pub async fn messages(&self, memory_id: &str, window: Window, caller: &Caller) -> Result<Vec<Value>> {
-        self.find(memory_id, caller).await?;
-        Ok(self
-            .children(memory_id, None)
-            .await?
-            .iter()
-            .skip(window.skip)
-            .take(window.take)
-            .map(shown)
-            .collect())
-    }
-
-    pub async fn traces(&self, id: &str, window: Window, caller: &Caller) -> Result<Vec<Value>> {
-        let memory_id = self.find_message(id, caller).await?.parent.unwrap_or_default();
-        Ok(self
-            .children(&memory_id, Some(id))
-            .await?
-            .iter()
-            .skip(window.skip)
-            .take(window.take)
-            .map(shown)
-            .collect())
-    }
-
-    pub async fn update_message(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
-        let fields = Fields::of("the request body", request)?;
-        let (response, info) =
-            (fields.text("response")?, fields.get("additional_info").map(|_| info(fields)).transpose()?);
-        self.find_message(id, caller).await?;
-        self.answer(id, response.as_deref(), info.as_ref()).await
-    }
-
-    pub async fn answer(
-        &self,
-        id: &str,
-        response: Option<&str>,
-        info: Option<&Map<String, Value>>,
-    ) -> Result<Revision> {
-        let updated = self.store.update(MESSAGES, id, |Record { body: message, .. }| {
-            response.iter().for_each(|response| message["response"] = (*response).into());
-            info.iter().for_each(|info| merge_info(message, info));
-            message["updated_time"] = now();
-            Ok(())
-        });
-        updated.await?.ok_or_else(|| not_found("Message", id))
-    }
-
-    pub async fn search_messages(
+    /// Lists the messages that are not traces, oldest first.
+    pub async fn messages(
         &self,
         memory_id: &str,
-        request: &Value,
+        window: Window,
         caller: &Caller,
-    ) -> Result<Matches> {
-        self.find(memory_id, caller).await?;
-        self.store.search(MESSAGES, Some(memory_id), (request, MAPPING), Some).await
+    ) -> Result<Vec<Record<Message>>> {
+        self.get(memory_id, caller).await?;
+        let mut shortlist = Shortlist::new(window, <()>::cmp);
+        let mut cursor = self.store.select(messages_of(memory_id).in_order(Order::OldestFirst));
+        while shortlist.offered() < window.end()
+            && let Some(record) = cursor.next().await?
+        {
+            if record.typed::<Message>()?.body.parent_message_id.is_none() {
+                shortlist.offer(record, ());
+            }
+        }
+        shortlist.into_page(&*self.store, Collection::Messages).await
+    }
+
+    /// Reads a memory's messages and traces, newest first.
+    pub fn latest(&self, memory: &Record<Memory>) -> Cursor<'_> {
+        self.store.select(messages_of(&memory.id).in_order(Order::NewestFirst))
+    }
+
+    /// Lists a message's traces by their numbers.
+    pub async fn traces(&self, id: &str, window: Window, caller: &Caller) -> Result<Vec<Record<Message>>> {
+        let memory_id = self.message(id, caller).await?.parent.unwrap_or_default();
+        let mut shortlist = Shortlist::new(window, Option::cmp);
+        let mut cursor = self.store.select(messages_of(&memory_id));
+        while let Some(record) = cursor.next().await? {
+            let message = record.typed::<Message>()?.body;
+            if message.parent_message_id.as_deref() == Some(id) {
+                shortlist.offer(record, message.trace_number);
+            }
+        }
+        shortlist.into_page(&*self.store, Collection::Messages).await
+    }
+
+    pub async fn search_messages(&self, memory_id: &str, body: &Value, caller: &Caller) -> Result<Matches> {
+        self.get(memory_id, caller).await?;
+        let selection = messages_of(memory_id);
+        let time_limit = caller.cluster.limits().run_time;
+        self.store.search(SearchRequest { selection, body, mapping: MAPPING, time_limit }, Some).await
+    }
+
+    /// Replaces a message's response, and adds to its `additional_info` key by key.
+    pub async fn answer(
+        &self,
+        message: &Record<Message>,
+        response: Option<&str>,
+        info: Option<&Info>,
+    ) -> Result<Revision> {
+        let updated = self.store.update_typed(Collection::Messages, &message.id, |message: &mut Message| {
+            if let Some(response) = response {
+                message.content.response = Some(response.to_owned());
+            }
+            merge_info(&mut message.content.additional_info, info);
+            message.updated_time = now();
+        });
+        updated.await?.ok_or_else(|| not_found("Message", &message.id))
+    }
+
+    /// Deletes a message and its traces.
+    pub async fn delete_message(&self, message: &Record<Message>) -> Result<()> {
+        let mut ids = Vec::new();
+        let mut cursor = self.store.select(messages_of(message.parent.as_deref().unwrap_or_default()));
+        while let Some(record) = cursor.next().await? {
+            if record.typed::<Message>()?.body.parent_message_id.as_ref() == Some(&message.id) {
+                ids.push(record.id);
+            }
+        }
+        ids.push(message.id.clone());
+        self.store.delete_all(Collection::Messages, &ids).await.map(drop)
     }
 }

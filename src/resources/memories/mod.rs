@@ -1,18 +1,23 @@
 //! Conversations: a memory holds messages, and a message's traces are messages too.
 
 mod messages;
+mod recorder;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+pub use messages::{Content, Message};
+pub use recorder::{Outcome, Recorder};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::expr::fields::Fields;
 use crate::expr::query::{Kind, Mapping};
 use crate::resources::Caller;
-use crate::store::Collection::{Memories as MEMORIES, Messages as MESSAGES};
-use crate::store::{Matches, Record, Revision, Store};
+use crate::store::{
+    Collection, Matches, Record, Revision, SearchRequest, Selection, Shortlist, Store, Window,
+};
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
@@ -23,44 +28,46 @@ const MAPPING: Mapping = &[
     ("additional_info", Kind::Flat),
 ];
 
+/// Whatever a client or a run wants to keep with a memory or a message.
+pub type Info = Map<String, Value>;
+
+/// A memory as it is stored, and as searches see it. Its times are in ISO 8601.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub create_time: String,
+    /// A new message counts as an update.
+    pub updated_time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub additional_info: Option<Info>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+}
+
+#[derive(Default)]
+pub struct NewMemory {
+    pub name: Option<String>,
+    pub application_type: Option<String>,
+    pub additional_info: Option<Info>,
+}
+
+#[derive(Clone)]
 pub struct Memories {
-    pub store: Arc<dyn Store>,
+    store: Arc<dyn Store>,
 }
 
-/// Which part of a list is wanted.
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub skip: usize,
-    pub take: usize,
-}
-
-pub fn not_found(what: &str, id: &str) -> Error {
-    Error::new(Code::MemoryNotFound, format!("{what} [{}] not found", excerpt(id)))
-}
-
-fn now() -> Value {
-    Timestamp::now().to_string().into()
-}
-
-/// Adds `additional_info` to a document, key by key.
-fn merge_info(document: &mut Value, info: &Map<String, Value>) {
-    let mut merged = document["additional_info"].as_object().cloned().unwrap_or_default();
-    merged.extend(info.clone());
-    document["additional_info"] = merged.into();
-}
-
-/// The named fields that have a value, after `start`.
-fn with_fields(mut start: Value, document: &Value, names: &[&str]) -> Value {
-    for name in names.iter().filter(|name| !document[name].is_null() && document[name] != "") {
-        start[name] = document[name].clone();
+impl Memory {
+    fn updated(&self) -> Option<Timestamp> {
+        self.updated_time.parse().ok()
     }
-    start
-}
 
-fn shown(record: &Record) -> Value {
-    let body = &record.body;
-    let always = json!({"memory_id": record.id, "create_time": body["create_time"], "updated_time": body["updated_time"], "name": body["name"]});
-    with_fields(always, body, &["user", "additional_info"])
+    fn is_unchanged_since(&self, cutoff: Timestamp) -> bool {
+        self.updated().is_some_and(|updated| updated < cutoff)
+    }
 }
 
 impl Memories {
@@ -68,81 +75,125 @@ impl Memories {
         Self { store }
     }
 
-    pub async fn create(&self, request: &Value, caller: &Caller) -> Result<String> {
-        let fields = Fields::of("the request body", request)?;
+    pub async fn create(&self, new: NewMemory, caller: &Caller) -> Result<Record<Memory>> {
         let time = now();
-        let given = json!({
-            "name": fields.text("name")?,
-            "application_type": fields.text("application_type")?,
-            "additional_info": fields.members("additional_info")?,
-            "user": caller.owner.name(),
-        });
-        let body = with_fields(
-            json!({"create_time": time, "updated_time": time}),
-            &given,
-            &["name", "application_type", "additional_info", "user"],
-        );
-        self.store.insert(MEMORIES, caller.record(body)).await
+        let memory = Memory {
+            create_time: time.clone(),
+            updated_time: time,
+            name: unless_empty(new.name),
+            application_type: unless_empty(new.application_type),
+            additional_info: new.additional_info,
+            user: unless_empty(caller.owner.name()),
+        };
+        let record = caller.record(json!(memory));
+        let typed = record.with_body(memory);
+        self.store.insert(Collection::Memories, record).await?;
+        Ok(typed)
     }
 
     /// Someone else's memory is not found, so that IDs reveal nothing.
-    pub async fn find(&self, id: &str, caller: &Caller) -> Result<Record> {
-        self.store
-            .get(MEMORIES, id)
-            .await?
-            .filter(|record| caller.owns(&record.owner))
-            .ok_or_else(|| not_found("Memory", id))
+    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record<Memory>> {
+        match self.store.get(Collection::Memories, id).await? {
+            Some(record) if caller.owns(&record.owner) => record.typed(),
+            _ => Err(not_found("Memory", id)),
+        }
     }
 
-    pub async fn get(&self, id: &str, caller: &Caller) -> Result<Value> {
-        Ok(shown(&self.find(id, caller).await?))
+    /// Lists the caller's memories, the most recently updated first.
+    pub async fn list(&self, window: Window, caller: &Caller) -> Result<Vec<Record<Memory>>> {
+        let mut shortlist = Shortlist::new(window, Reverse::cmp);
+        let mut cursor = self.store.select(caller.own_records(Collection::Memories));
+        while let Some(record) = cursor.next().await? {
+            let updated = record.typed::<Memory>()?.body.updated();
+            shortlist.offer(record, Reverse(updated));
+        }
+        shortlist.into_page(&*self.store, Collection::Memories).await
     }
 
-    /// Most recently changed first.
-    pub async fn list(&self, window: Window, caller: &Caller) -> Result<Vec<Value>> {
-        let mut own = Vec::new();
-        self.store
-            .for_each(MEMORIES, None, |record| own.extend(caller.owns(&record.owner).then_some(record)))
-            .await?;
-        own.sort_by_cached_key(|record| {
-            std::cmp::Reverse(
-                record.body["updated_time"].as_str().and_then(|time| time.parse::<Timestamp>().ok()),
-            )
-        });
-        Ok(own.iter().skip(window.skip).take(window.take).map(shown).collect())
+    pub async fn search(&self, body: &Value, caller: &Caller) -> Result<Matches> {
+        let selection = caller.own_records(Collection::Memories);
+        let time_limit = caller.cluster.limits().run_time;
+        self.store.search(SearchRequest { selection, body, mapping: MAPPING, time_limit }, Some).await
     }
 
-    pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
-        let fields = Fields::of("the request body", request)?;
-        let (name, info) = (fields.text("name")?, fields.members("additional_info")?);
-        self.find(id, caller).await?;
-        self.touch(id, |memory| {
-            name.iter().for_each(|name| memory["name"] = name.as_str().into());
-            info.iter().for_each(|info| merge_info(memory, info));
+    /// Replaces the name, and adds to `additional_info` key by key.
+    pub async fn update(
+        &self,
+        id: &str,
+        name: Option<&str>,
+        info: Option<&Info>,
+        caller: &Caller,
+    ) -> Result<Revision> {
+        self.get(id, caller).await?;
+        self.change(id, |memory| {
+            if let Some(name) = name {
+                memory.name = Some(name.to_owned());
+            }
+            merge_info(&mut memory.additional_info, info);
         })
         .await
     }
 
-    async fn touch(&self, id: &str, change: impl Fn(&mut Value)) -> Result<Revision> {
-        let updated = self.store.update(MEMORIES, id, |record| {
-            change(&mut record.body);
-            record.body["updated_time"] = now();
-            Ok(())
+    async fn change(&self, id: &str, change: impl Fn(&mut Memory)) -> Result<Revision> {
+        let updated = self.store.update_typed(Collection::Memories, id, |memory: &mut Memory| {
+            change(memory);
+            memory.updated_time = now();
         });
         updated.await?.ok_or_else(|| not_found("Memory", id))
     }
 
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<()> {
-        self.find(id, caller).await?;
-        // Messages first: if this is cut short, the memory is still there to be deleted again.
-        self.store.delete_children(MESSAGES, id).await?;
-        self.store.delete(MEMORIES, id).await?;
-        // Those that a run added meanwhile.
-        self.store.delete_children(MESSAGES, id).await
+        self.get(id, caller).await?;
+        self.delete_with_messages(id).await
     }
 
-    pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        let view = |record: Record| caller.owns(&record.owner).then_some(record);
-        self.store.search(MEMORIES, None, (request, MAPPING), view).await
+    async fn delete_with_messages(&self, id: &str) -> Result<()> {
+        // The messages go first, so that a memory is still there to be deleted again if this is cut short.
+        self.store.delete_selected(messages_of(id)).await?;
+        self.store.delete(Collection::Memories, id).await?;
+        // A run may have added more meanwhile.
+        self.store.delete_selected(messages_of(id)).await.map(drop)
+    }
+
+    /// Deletes the memories that were last updated before `cutoff`, and returns how many there were.
+    pub async fn expire(&self, cutoff: Timestamp) -> Result<usize> {
+        let old_enough = Selection::of(Collection::Memories).created_in(i64::MIN..cutoff.as_microsecond());
+        let mut cursor = self.store.select(old_enough);
+        let mut deleted = 0;
+        while let Some(listed) = cursor.next().await? {
+            if !listed.typed::<Memory>().is_ok_and(|memory| memory.body.is_unchanged_since(cutoff)) {
+                continue;
+            }
+            // Deleting a page of memories takes a while, and someone may have come back to this one.
+            if let Some(current) = self.store.get(Collection::Memories, &listed.id).await?
+                && current.revision == listed.revision
+            {
+                self.delete_with_messages(&listed.id).await?;
+                deleted += 1;
+            }
+        }
+        Ok(deleted)
+    }
+}
+
+fn messages_of(memory_id: &str) -> Selection {
+    Selection::of(Collection::Messages).children_of(memory_id)
+}
+
+fn not_found(what: &str, id: &str) -> Error {
+    Error::new(Code::MemoryNotFound, format!("{what} [{}] not found", excerpt(id)))
+}
+
+fn now() -> String {
+    Timestamp::now().to_string()
+}
+
+fn unless_empty(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
+}
+
+fn merge_info(stored: &mut Option<Info>, more: Option<&Info>) {
+    if let Some(more) = more {
+        stored.get_or_insert_default().extend(more.clone());
     }
 }

@@ -28,7 +28,7 @@ use crate::core::error::{Error, Result, excerpt};
 use crate::core::limits::Limits;
 use crate::expr::lenient;
 use crate::expr::query::{Kind, Mapping};
-use crate::store::{Collection, Matches, Record, Revision, Store};
+use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store};
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
@@ -124,9 +124,7 @@ impl Models {
     }
 
     pub async fn count(&self, resource: Resource) -> Result<usize> {
-        let mut count = 0;
-        self.store.for_each(resource.collection(), None, |_| count += 1).await?;
-        Ok(count)
+        self.store.count(Selection::of(resource.collection())).await
     }
 
     pub async fn get(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Value> {
@@ -135,7 +133,11 @@ impl Models {
 
     pub async fn search(&self, resource: Resource, request: &Value, caller: &Caller) -> Result<Matches> {
         let visible = |record: Record| caller.may_use(&record.owner).then(|| without_credential(record));
-        self.store.search(resource.collection(), None, (request, MAPPING), visible).await
+        let selection = Selection::of(resource.collection());
+        let time_limit = caller.cluster.limits().run_time;
+        self.store
+            .search(SearchRequest { selection, body: request, mapping: MAPPING, time_limit }, visible)
+            .await
     }
 
     pub async fn update(
@@ -194,12 +196,12 @@ impl Models {
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<String>> {
         let mut found = Vec::new();
-        let visit = |record: Record| {
+        let mut cursor = self.store.select(Selection::of(resource.collection()));
+        while let Some(record) = cursor.next().await? {
             if typed::read(&record).is_ok_and(|body| wanted(&body)) {
                 found.push((record.created, record.id));
             }
-        };
-        self.store.for_each(resource.collection(), None, visit).await?;
+        }
         found.sort();
         Ok(found.into_iter().map(|(_, id)| id).collect())
     }

@@ -1,0 +1,180 @@
+//! Writes one run to its memory as it goes.
+//!
+//! The writing is a task of its own. A run that is dropped, as when its caller hangs up, therefore
+//! still leaves the traces of its steps and a response that says what happened.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use tokio::sync::{mpsc, oneshot};
+use tracing::Instrument;
+
+use super::{Content, Info, Memories, Memory, Message};
+use crate::core::error::{Code, Error, Result};
+use crate::store::Record;
+
+/// The end of a run waits this long for a store that is down, after the run's caller has been told.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Recorder {
+    tracer: Tracer,
+    outcome: oneshot::Sender<Outcome>,
+    saved: oneshot::Receiver<Result<()>>,
+}
+
+/// Numbers a run's traces and hands them to the writer.
+struct Tracer {
+    memory: Record<Memory>,
+    message_id: String,
+    count: i64,
+    to_writer: mpsc::UnboundedSender<Record<Message>>,
+    /// The origin and the input of each step that may write and has not ended.
+    writes_under_way: BTreeMap<usize, (String, String)>,
+}
+
+/// How a run ended.
+pub enum Outcome {
+    Answered {
+        response: Option<String>,
+        info: Option<Info>,
+    },
+    /// The text says why.
+    Failed(String),
+}
+
+struct Writer {
+    memories: Memories,
+    memory_id: String,
+    message: Record<Message>,
+    /// The message that a successful run takes the place of.
+    replaced: Option<Record<Message>>,
+    unsaved_traces: Vec<Record<Message>>,
+}
+
+impl Recorder {
+    /// Starts recording the run that answers `message`.
+    pub fn start(
+        memories: Memories,
+        memory: Record<Memory>,
+        message: Record<Message>,
+        replaced: Option<Record<Message>>,
+    ) -> Self {
+        let (to_writer, traces_received) = mpsc::unbounded_channel();
+        let (outcome, outcome_received) = oneshot::channel();
+        let (report, saved) = oneshot::channel();
+        let message_id = message.id.clone();
+        let writer =
+            Writer { memories, memory_id: memory.id.clone(), message, replaced, unsaved_traces: Vec::new() };
+        tokio::spawn(writer.run(traces_received, outcome_received, report).in_current_span());
+        let tracer = Tracer { memory, message_id, count: 0, to_writer, writes_under_way: BTreeMap::new() };
+        Self { tracer, outcome, saved }
+    }
+
+    pub fn trace(&mut self, origin: &str, input: &str, response: &str) {
+        self.tracer.trace(origin, input, response);
+    }
+
+    /// Notes a step that may write, so that it leaves a trace even if the run stops before it ends.
+    pub fn write_started(&mut self, step: usize, origin: &str, input: &str) {
+        self.tracer.writes_under_way.insert(step, (origin.to_owned(), input.to_owned()));
+    }
+
+    pub fn write_ended(&mut self, step: usize) {
+        self.tracer.writes_under_way.remove(&step);
+    }
+
+    /// Returns once the whole run is stored, or the first attempt at that has failed.
+    pub async fn finish(self, outcome: Outcome) -> Result<()> {
+        let _ = self.outcome.send(outcome);
+        drop(self.tracer);
+        self.saved.await.map_err(|_| Error::internal("The task that writes to the memory has failed."))?
+    }
+}
+
+impl Tracer {
+    fn trace(&mut self, origin: &str, input: &str, response: &str) {
+        self.count += 1;
+        let mut trace = self.memory.new_message(Content {
+            input: Some(input.to_owned()),
+            response: Some(response.to_owned()),
+            origin: Some(origin.to_owned()),
+            ..Content::default()
+        });
+        trace.body.parent_message_id = Some(self.message_id.clone());
+        trace.body.trace_number = Some(self.count);
+        // If the writer has gone, `Recorder::finish` reports that.
+        let _ = self.to_writer.send(trace);
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        for (origin, input) in std::mem::take(&mut self.writes_under_way).into_values() {
+            self.trace(
+                &origin,
+                &input,
+                "The run stopped while this step was under way. It may have taken effect.",
+            );
+        }
+    }
+}
+
+impl Writer {
+    async fn run(
+        mut self,
+        mut traces: mpsc::UnboundedReceiver<Record<Message>>,
+        outcome: oneshot::Receiver<Outcome>,
+        report: oneshot::Sender<Result<()>>,
+    ) {
+        while traces.recv_many(&mut self.unsaved_traces, usize::MAX).await > 0 {
+            // Traces that cannot be stored now are tried again with the next ones, and at the end.
+            if !traces.is_closed()
+                && self.memories.append(&self.memory_id, &self.unsaved_traces).await.is_ok()
+            {
+                self.unsaved_traces.clear();
+            }
+        }
+        let abandoned = "The caller hung up or gave up before the run ended.";
+        let outcome = outcome.await.unwrap_or_else(|_| Outcome::Failed(abandoned.to_owned()));
+
+        let mut saved = self.save(&outcome).await;
+        let _ = report.send(saved.clone());
+        if saved.as_ref().is_err_and(is_temporary) {
+            let pauses = ExponentialBuilder::new()
+                .with_max_delay(Duration::from_secs(5))
+                .with_total_delay(Some(PATIENCE))
+                .without_max_times();
+            saved = (|| self.save(&outcome)).retry(pauses).when(is_temporary).await;
+        }
+        if let Err(error) = saved {
+            tracing::warn!(memory = self.memory_id, %error, "a run was not saved to its memory");
+        }
+    }
+
+    /// Every part of this is safe to do again.
+    async fn save(&self, outcome: &Outcome) -> Result<()> {
+        if !self.unsaved_traces.is_empty() {
+            self.memories.append(&self.memory_id, &self.unsaved_traces).await?;
+        }
+        match outcome {
+            Outcome::Failed(reason) => {
+                let response = format!("Agent execution failed: {reason}");
+                self.memories.answer(&self.message, Some(&response), None).await?;
+            }
+            Outcome::Answered { response, info } => {
+                if response.is_some() || info.is_some() {
+                    self.memories.answer(&self.message, response.as_deref(), info.as_ref()).await?;
+                }
+                if let Some(replaced) = &self.replaced {
+                    self.memories.delete_message(replaced).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_temporary(error: &Error) -> bool {
+    matches!(error.code, Code::StoreUnavailable | Code::DiskFull)
+}

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::coverage::{RemoteClusters, Shards};
 use super::index_state::{IndexState, IndexStates};
+use super::reply::Reply;
 use super::request::Request;
 use super::session::Session;
 use crate::core::error::{Result, excerpt};
@@ -35,15 +36,26 @@ impl Session {
         target: &str,
         body: &Value,
     ) -> Result<(T, Notes)> {
+        let (reply, notes) = self.checked_search(target, body).await?;
+        Ok((reply.json()?, notes))
+    }
+
+    /// Does the same, and leaves the reply as JSON text, which takes far less memory than a tree.
+    pub async fn search_indexes_raw(&self, target: &str, body: &Value) -> Result<(String, Notes)> {
+        let (reply, notes) = self.checked_search(target, body).await?;
+        Ok((reply.into_text()?, notes))
+    }
+
+    async fn checked_search(&self, target: &str, body: &Value) -> Result<(Reply, Notes)> {
         let reply = self.send(Request::post(target, body)).await?.success()?;
-        let Covered { timed_out, _shards: shards, _clusters: clusters, hits } = reply.json()?;
+        let Covered { timed_out, _shards: shards, _clusters: clusters, hits } = reply.summary()?;
         shards.require_all(timed_out)?;
         let mut notes: Notes = clusters.and_then(|clusters| clusters.gap()).into_iter().collect();
         notes.append(self.skipped_indexes(target, shards.total).await?);
         if hits.total["value"] == 0 {
             notes.extend(self.protected_index(target, shards.total).await?);
         }
-        Ok((reply.json()?, notes))
+        Ok((reply, notes))
     }
 
     /// Returns what a search of `path` passed over without saying so, given how many shards it reports.

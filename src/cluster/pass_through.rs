@@ -2,11 +2,11 @@
 
 use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST};
 use http::{HeaderMap, Method};
-use http_body_util::{BodyExt, Limited};
 
 use super::account::Credentials;
 use super::failure::Deadline;
 use super::session::{Outgoing, Session};
+use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits;
 
@@ -30,14 +30,17 @@ const IDENTIFYING: [&str; 6] =
 const SMALL: usize = 1 << 20;
 
 async fn read_whole(body: reqwest::Body, limit: usize) -> Result<reqwest::Body> {
-    let collected = Limited::new(body, limit).collect().await.map_err(|error| {
-        let message = format!(
-            "The request cannot be read whole, or is over {} (--max-request-size): {error}",
-            limits::size(limit)
-        );
-        Error::new(Code::TooLarge, message)
-    });
-    Ok(collected?.to_bytes().into())
+    match body::read_request(body, limit).await {
+        Ok(whole) => Ok(whole.bytes.into()),
+        Err(ReadFailure::Refused(error)) => Err(error),
+        Err(ReadFailure::Transport(error)) => {
+            Err(Error::invalid(format!("The request cannot be read whole: {error}")))
+        }
+        Err(ReadFailure::TooLarge) => {
+            let message = format!("The request is over {} (--max-request-size).", limits::size(limit));
+            Err(Error::new(Code::TooLarge, message))
+        }
+    }
 }
 
 fn end_to_end(mut headers: HeaderMap) -> HeaderMap {

@@ -6,14 +6,18 @@ use serde::de::DeserializeOwned;
 
 use super::failure;
 use super::hosting::Hosting;
+use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result};
-use crate::core::limits;
+use crate::core::memory::{Charge, tree_size};
+use crate::core::{limits, work};
 
 pub struct Reply {
     pub status: StatusCode,
     pub challenge: Option<HeaderValue>,
     pub hosting: Hosting,
     pub body: Vec<u8>,
+    /// This covers the body and what is made from it.
+    _charge: Charge,
 }
 
 /// Why one node gave no answer.
@@ -25,33 +29,21 @@ pub enum NodeFailure {
 }
 
 impl Reply {
-    pub(super) async fn read(mut response: reqwest::Response, limit: usize) -> Result<Self, NodeFailure> {
-        let too_large = || {
-            let limit = limits::size(limit);
-            let message =
-                format!("The cluster's reply is larger than {limit} (--max-reply-size). Ask for less.");
-            NodeFailure::Final(Error::invalid(message))
-        };
-        if response.content_length().is_some_and(|length| length > limit as u64) {
-            return Err(too_large());
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(NodeFailure::Transport)? {
-            if body.len() + chunk.len() > limit {
-                return Err(too_large());
+    pub(super) async fn read(response: reqwest::Response, limit: usize) -> Result<Self, NodeFailure> {
+        let status = response.status();
+        let hosting = Hosting::of(&response);
+        let challenge = response.headers().get(WWW_AUTHENTICATE).cloned();
+        match body::read_reply(reqwest::Body::from(response), limit).await {
+            Ok(whole) => Ok(Self { status, challenge, hosting, body: whole.bytes, _charge: whole.charge }),
+            Err(ReadFailure::Transport(error)) => Err(NodeFailure::Transport(error)),
+            Err(ReadFailure::Refused(error)) => Err(NodeFailure::Final(error)),
+            Err(ReadFailure::TooLarge) => {
+                let limit = limits::size(limit);
+                let message =
+                    format!("The cluster's reply is larger than {limit} (--max-reply-size). Ask for less.");
+                Err(NodeFailure::Final(Error::invalid(message)))
             }
-            // Reserved memory costs nothing until it is written to, whereas growing by steps leaves copies behind.
-            if body.len() > 1 << 20 && body.capacity() < limit {
-                let _ = body.try_reserve_exact(limit - body.len());
-            }
-            body.extend_from_slice(&chunk);
         }
-        Ok(Self {
-            status: response.status(),
-            hosting: Hosting::of(&response),
-            challenge: response.headers().get(WWW_AUTHENTICATE).cloned(),
-            body,
-        })
     }
 
     /// Turns any status but 2xx into an error.
@@ -62,10 +54,23 @@ impl Reply {
         Err(Error { challenge: self.challenge.map(Box::new), ..failure::from_reply(self.status, &self.body) })
     }
 
+    /// Parses the body, and charges the request for a tree of all its values.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
-            let advice = "Check that --cluster names OpenSearch itself.";
-            Error::new(Code::BadReply, format!("The cluster's reply cannot be read ({error}). {advice}"))
-        })
+        let _tree = work::linear(self.body.len(), || Charge::now(tree_size(&self.body)))?;
+        self.summary()
     }
+
+    /// Parses the body as a type that keeps only a few small members of it.
+    pub(super) fn summary<T: DeserializeOwned>(&self) -> Result<T> {
+        work::linear(self.body.len(), || serde_json::from_slice(&self.body)).map_err(unreadable)
+    }
+
+    pub(super) fn into_text(self) -> Result<String> {
+        String::from_utf8(self.body).map_err(unreadable)
+    }
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Error {
+    let advice = "Check that --cluster names OpenSearch itself.";
+    Error::new(Code::BadReply, format!("The cluster's reply cannot be read ({cause}). {advice}"))
 }

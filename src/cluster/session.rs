@@ -19,6 +19,7 @@ use super::routes;
 use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::{LONGEST_URL, Limits};
+use crate::core::memory::{COPIES, Charge};
 use crate::core::mute::Mute;
 
 /// The route that says who is calling. It is left out of the audit log, because no tool chose it.
@@ -126,6 +127,11 @@ impl Session {
 
     /// Sends a request and returns whatever the cluster answers, errors included.
     pub async fn send(&self, request: Request) -> Result<Reply> {
+        // A template can make a large body of a small request.
+        let mut body_charge = Charge::default();
+        if let Some(Body::Json(text) | Body::Lines(text)) = &request.body {
+            body_charge.grow(text.len() * COPIES).await?;
+        }
         let mut headers = HeaderMap::new();
         let body = request.body.map(|body| {
             let (content_type, text) = match body {

@@ -140,6 +140,10 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_MAX_REPLY_SIZE", value_name = "SIZE", help_heading = "Limits")]
     pub max_reply_size: Option<String>,
 
+    /// The most memory that all requests together may hold, past which they wait or get 429 [default: 1GB]
+    #[arg(long, env = "MASTHAND_MAX_MEMORY", value_name = "SIZE", help_heading = "Limits")]
+    pub max_memory: Option<String>,
+
     /// The most runs and tasks that may be under way at once [default: 256]
     #[arg(long, env = "MASTHAND_MAX_RUNS", value_name = "N", help_heading = "Limits")]
     pub max_runs: Option<u32>,

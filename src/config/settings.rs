@@ -199,6 +199,7 @@ fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {
         template_size: size(text(|all| &all.max_template_size), usual.template_size)
             .context("--max-template-size")?,
         reply_size: size(text(|all| &all.max_reply_size), usual.reply_size).context("--max-reply-size")?,
+        memory: size(text(|all| &all.max_memory), usual.memory).context("--max-memory")?,
         model_budget: size(text(|all| &all.model_budget), usual.model_budget).context("--model-budget")?,
         run_time: duration(text(|all| &all.run_timeout), usual.run_time).context("--run-timeout")?,
         client_time: duration(text(|all| &all.client_timeout), usual.client_time)

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use http::{Method, StatusCode};
 
-use super::error::{Error, Result};
+use super::error::{Code, Error, Result};
 
 /// The most that a tool or a request can do. It has no default, so that every tool has to say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,8 +88,12 @@ impl Permit {
     /// Clients send a request again on 502, 503 and 504. Once a write may have arrived, those
     /// become a 500, so that the write is not repeated.
     pub fn discourage_retry(&self, mut error: Error) -> Error {
-        if self.writes_sent.load(Ordering::Relaxed) > 0 && matches!(error.status.as_u16(), 502..=504) {
-            error.status = StatusCode::INTERNAL_SERVER_ERROR;
+        let is_retried = matches!(error.status.as_u16(), 502..=504);
+        // masthand's own 429 tells a person to try again.
+        if self.writes_sent.load(Ordering::Relaxed) > 0 && (is_retried || error.code == Code::Throttled) {
+            if is_retried {
+                error.status = StatusCode::INTERNAL_SERVER_ERROR;
+            }
             error.message.push_str(" A write may have been applied: check before running this again.");
         }
         error

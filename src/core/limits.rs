@@ -17,6 +17,8 @@ pub struct Limits {
     pub steps: usize,
     pub template_size: usize,
     pub reply_size: usize,
+    /// The most bytes that the requests to a server may hold at once.
+    pub memory: usize,
     /// The most bytes of one tool's output, or of a conversation's history, that a model receives.
     pub model_budget: usize,
     pub runs: u32,
@@ -33,6 +35,7 @@ impl Default for Limits {
             steps: 100,
             template_size: 10 << 20,
             reply_size: 100 << 20,
+            memory: 1 << 30,
             model_budget: 16 << 10,
             runs: 256,
             run_time: Duration::from_secs(120),

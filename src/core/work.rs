@@ -11,6 +11,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
 
 use super::error::{Code, Error, Result};
+use super::memory::Account;
 
 /// One pass over this many bytes is too quick to be worth a change of threads.
 const SMALL_INPUT: usize = 128 << 10;
@@ -40,16 +41,25 @@ impl Stop {
             When::After(deadline) => Instant::now() >= *deadline,
             When::Abandoned(flag) => flag.load(Ordering::Relaxed),
         };
-        if is_due {
-            return Err(Error::new(Code::Cancelled, "The work was stopped before it ended."));
+        if is_due { Err(stopped()) } else { Ok(()) }
+    }
+
+    /// Checks before a number of steps that cannot be stopped. Many are not taken on an async thread.
+    pub fn check_before(&self, steps: u64) -> Result<()> {
+        if matches!(self.0, When::After(_)) && steps > SMALL_INPUT as u64 {
+            return Err(stopped());
         }
-        Ok(())
+        self.check()
     }
 
     #[cfg(test)]
     pub fn at_once() -> Self {
         Self(When::Abandoned(Arc::new(AtomicBool::new(true))))
     }
+}
+
+fn stopped() -> Error {
+    Error::new(Code::Cancelled, "The work was stopped before it ended.")
 }
 
 struct AbandonOnDrop(Arc<AtomicBool>);
@@ -65,10 +75,15 @@ pub async fn run<T: Send + 'static>(job: impl FnOnce(&Stop) -> Result<T> + Send 
     let place = THREADS.acquire().await.map_err(|_| Error::internal("No thread takes work any more."))?;
     let abandoned = AbandonOnDrop(Arc::default());
     let stop = Stop(When::Abandoned(abandoned.0.clone()));
+    // The job's memory stays charged until the job has really ended.
+    let account = Account::current();
     let thread = tokio::task::spawn_blocking(move || {
         let _place = place;
         stop.check()?;
-        job(&stop)
+        match account {
+            Some(account) => account.sync_scope(|| job(&stop)),
+            None => job(&stop),
+        }
     });
     thread.await.map_err(|error| Error::internal(format!("The work failed: {error}")))?
 }

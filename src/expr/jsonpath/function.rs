@@ -1,14 +1,14 @@
 //! The functions that may end a Jayway path.
 
-use serde_json::Value;
-
-use super::{Miss, Selection};
+use super::segment::element;
+use super::{Item, Miss};
+use crate::expr::json::RawJson;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Function {
     Length,
     Keys,
-    /// Counts from the end if negative.
+    /// A negative position counts from the end.
     Element(i64),
     Sum,
     Min,
@@ -39,37 +39,53 @@ impl Function {
         })
     }
 
-    pub fn apply(self, node: &Value) -> Result<Selection<'_>, Miss> {
-        match (self, node) {
-            (Self::Length, Value::Object(members)) => Ok(Selection::Computed(members.len().into())),
-            (Self::Keys, Value::Object(members)) => {
-                Ok(Selection::Computed(members.keys().cloned().collect()))
+    pub(super) fn apply(self, node: RawJson<'_>) -> Result<Item<'_>, Miss> {
+        match self {
+            Self::Length if node.is_object() || node.is_array() => Ok(Item::Count(node.children().count())),
+            Self::Keys if node.is_object() => Ok(Item::Keys(node)),
+            Self::Length | Self::Keys => Ok(Item::Node(RawJson::NULL)),
+            _ if !node.is_array() => {
+                Err(Miss::WrongType("its function needs an array; over many matches write $.sum($.a[*].b)"))
             }
-            (Self::Keys, _) => Ok(Selection::Computed(Value::Null)),
-            (_, Value::Array(items)) => self.apply_to_all(items.iter().collect()),
-            (Self::Length, _) => Ok(Selection::Computed(Value::Null)),
-            _ => Err(Miss::WrongType("its function needs an array; over many matches write $.sum($.a[*].b)")),
+            Self::Element(position) => element(node, position).map(Item::Node).ok_or(Miss::NoSuchPath),
+            Self::Sum | Self::Min | Self::Max | Self::Avg => {
+                let mut totals = Totals::default();
+                for element in node.elements() {
+                    totals.add(element);
+                }
+                totals.result(self)
+            }
         }
     }
+}
 
-    pub fn apply_to_all(self, items: Vec<&Value>) -> Result<Selection<'_>, Miss> {
-        let numbers = || items.iter().filter_map(|item| item.as_f64());
-        let sum = || numbers().reduce(|sum, number| sum + number);
-        let result = match self {
-            Self::Length => return Ok(Selection::Computed(items.len().into())),
-            Self::Keys => return Err(Miss::WrongType("keys() needs an object")),
-            Self::Element(position) => {
-                let position = if position < 0 { position + items.len() as i64 } else { position };
-                let item = usize::try_from(position).ok().and_then(|position| items.get(position));
-                return item.map(|item| Selection::Node(item)).ok_or(Miss::NoSuchPath);
-            }
-            Self::Sum => sum(),
-            Self::Avg => sum().map(|sum| sum / numbers().count() as f64),
-            Self::Min => numbers().reduce(f64::min),
-            Self::Max => numbers().reduce(f64::max),
-        };
-        result
-            .map(|number| Selection::Computed(number.into()))
-            .ok_or(Miss::WrongType("its function found no numbers"))
+/// What the numbers among some values come to.
+#[derive(Default)]
+pub(super) struct Totals {
+    count: usize,
+    sum: f64,
+    min: f64,
+    max: f64,
+}
+
+impl Totals {
+    pub fn add(&mut self, value: RawJson) {
+        let Some(number) = value.as_number() else { return };
+        self.min = if self.count == 0 { number } else { self.min.min(number) };
+        self.max = if self.count == 0 { number } else { self.max.max(number) };
+        self.sum += number;
+        self.count += 1;
+    }
+
+    pub fn result(&self, function: Function) -> Result<Item<'static>, Miss> {
+        if self.count == 0 {
+            return Err(Miss::WrongType("its function found no numbers"));
+        }
+        Ok(Item::Double(match function {
+            Function::Min => self.min,
+            Function::Max => self.max,
+            Function::Avg => self.sum / self.count as f64,
+            _ => self.sum,
+        }))
     }
 }

@@ -1,212 +1,178 @@
 //! JSONPath as users of upstream's Jayway dialect write it.
 //!
-//! A path is cut into stages, each translated to RFC 9535 and run by `serde_json_path`. What lies
-//! between the stages is where the dialects differ: a definite path gives a bare value, a filter
-//! tests an object itself, several names give an object, and a function may end the path.
+//! It differs from RFC 9535 in that a definite path gives a bare value, a filter tests an object
+//! itself, several names give an object, and a function may end the path. A path runs on the JSON
+//! text, and each match is printed as it is found, so nothing but the result takes memory.
 
 mod edit;
 mod function;
 mod predicate;
-mod reach;
+mod pushdown;
+mod segment;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::str::FromStr;
-
 pub use edit::Destination;
 use function::Function;
-use serde_json::Value;
-use serde_json_path::JsonPath as Rfc;
-use syntax::Segment;
+use segment::{Segment, Walk};
 
-use super::json::{self, Document};
-
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Miss {
-    #[error("the path does not exist")]
-    NoSuchPath,
-    #[error("{0}")]
-    WrongType(&'static str),
-}
+use super::json::{Printer, RawJson, Style};
+use super::pattern::CompileBudget;
+use crate::core::error::Error;
+use crate::core::limits::Limits;
+use crate::core::work::Stop;
 
 #[derive(Debug)]
 pub struct JsonPath {
-    /// The leading names and single indexes, which have to exist.
-    anchor: Rfc,
-    stages: Vec<Stage>,
+    segments: Vec<Segment>,
     ending: Ending,
-    levels: Vec<reach::Level>,
-}
-
-#[derive(Debug)]
-enum Stage {
-    Select(Rfc),
-    /// Tests each element of an array, or an object itself.
-    Filter(Rfc),
-    /// Tests every object at any depth.
-    DeepFilter(Rfc),
 }
 
 #[derive(Debug)]
 enum Ending {
     Nodes,
+    /// `$['a','b']` makes an object of those members.
     Members(Vec<String>),
-    /// Applied to each match.
+    /// The function is applied to each match.
     Function(Function),
-    /// `$.sum($.a[*].b)`: applied to all matches together.
+    /// In `$.sum($.a[*].b)`, the function is applied to all matches together.
     Aggregate(Function),
 }
 
-/// What a path selected, borrowing from the document where it can.
-#[derive(Debug)]
-pub enum Selection<'a> {
-    Node(&'a Value),
-    Members(Vec<(&'a String, &'a Value)>),
-    Computed(Value),
-    List(Vec<Selection<'a>>),
+/// What a path selected.
+#[derive(Debug, PartialEq)]
+pub enum Selection {
+    /// A single string comes without its quotes.
+    Text(String),
+    Json(String),
 }
 
-impl FromStr for JsonPath {
-    type Err = String;
+/// Why a path selected nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum Miss {
+    #[error("the path does not exist")]
+    NoSuchPath,
+    #[error("{0}")]
+    WrongType(&'static str),
+    /// The path reached a limit or was stopped, so what it would have selected is unknown.
+    #[error(transparent)]
+    Aborted(#[from] Error),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (segments, ending) = syntax::parse(text)?;
-        Self::compile(&segments, ending)
-    }
+/// One item of a selection.
+enum Item<'a> {
+    Node(RawJson<'a>),
+    /// The named members of an object.
+    Members(RawJson<'a>, &'a [String]),
+    /// The names in an object.
+    Keys(RawJson<'a>),
+    Count(usize),
+    Double(f64),
 }
 
 impl JsonPath {
-    fn compile(segments: &[Segment], ending: Ending) -> Result<Self, String> {
-        let definite = segments.iter().take_while(|segment| matches!(segment, Segment::Definite(_))).count();
-        let (leading, rest) = segments.split_at(definite);
-        let anchor = compile(&leading.iter().map(Segment::as_rfc).collect::<String>())?;
-        let stages = rest.iter().map(|segment| {
-            let path = compile(segment.as_rfc())?;
-            Ok(match segment {
-                Segment::Definite(_) | Segment::Indefinite(_) => Stage::Select(path),
-                Segment::Filter(_) => Stage::Filter(path),
-                Segment::DeepFilter(_) => Stage::DeepFilter(path),
-            })
-        });
-        Ok(Self {
-            levels: reach::levels(segments, &ending),
-            anchor,
-            stages: stages.collect::<Result<_, String>>()?,
-            ending,
-        })
+    /// What the path's regular expressions compile to is taken from `budget`.
+    pub fn parse(text: &str, limits: &Limits, budget: &mut CompileBudget) -> Result<Self, String> {
+        let (segments, ending) = syntax::parse(text, limits.depth, budget)?;
+        Ok(Self { segments, ending })
     }
-}
 
-fn compile(segments: &str) -> Result<Rfc, String> {
-    Rfc::parse(&format!("${segments}"))
-        .map_err(|error| format!("cannot read {segments}: {}", error.message()))
-}
+    /// Returns the selection with its numbers as the source spelled them. It may be as large as the
+    /// document, or as a template.
+    pub fn select(&self, root: RawJson, limits: &Limits, stop: &Stop) -> Result<Selection, Miss> {
+        let size = root.text().len();
+        // A list adds brackets, and a union may repeat a few matches.
+        let limit = limits.template_size.max(size + size / 4);
+        self.select_into(root, Printer::new(Style::SOURCE, limit), stop)
+    }
 
-/// More matches than this mean that `..` is multiplying itself.
-const MAX_MATCHES: usize = 5_000_000;
-
-impl JsonPath {
-    pub fn select<'a>(&self, root: &'a Value) -> Result<Selection<'a>, Miss> {
-        let nodes = self.nodes(root)?;
-        match (&self.ending, &nodes[..]) {
-            (Ending::Aggregate(function), [node]) if self.stages.is_empty() => function.apply(node),
-            (Ending::Aggregate(function), _) => function.apply_to_all(nodes),
-            (_, [node]) if self.stages.is_empty() => self.finish(node)?.ok_or(Miss::NoSuchPath),
+    pub(super) fn select_into(
+        &self,
+        root: RawJson,
+        mut out: Printer,
+        stop: &Stop,
+    ) -> Result<Selection, Miss> {
+        // The leading names and single positions have to exist.
+        let definite = self.segments.iter().take_while(|segment| segment.is_definite()).count();
+        let (leading, rest) = self.segments.split_at(definite);
+        let start = segment::follow(leading, root).ok_or(Miss::NoSuchPath)?;
+        let item = match &self.ending {
+            _ if rest.is_empty() => self.item(start)?.ok_or(Miss::NoSuchPath)?,
+            Ending::Aggregate(function) => {
+                let mut totals = function::Totals::default();
+                Walk::new(stop).visit(rest, start, &mut |node| {
+                    totals.add(node);
+                    Ok::<_, Miss>(())
+                })?;
+                totals.result(*function)?
+            }
             _ => {
-                let matches = nodes.into_iter().filter_map(|node| self.finish(node).transpose());
-                Ok(Selection::List(matches.collect::<Result<_, _>>()?))
+                out.push("[");
+                Walk::new(stop).visit(rest, start, &mut |node| {
+                    if let Some(item) = self.item(node)? {
+                        out.separate();
+                        item.print(&mut out, stop)?;
+                    }
+                    Ok::<_, Miss>(())
+                })?;
+                out.push("]");
+                return Ok(Selection::Json(out.finish()?));
             }
+        };
+        if let Item::Node(node) = item
+            && node.is_string()
+        {
+            out.push_unquoted(node);
+            return Ok(Selection::Text(out.finish()?));
         }
+        item.print(&mut out, stop)?;
+        Ok(Selection::Json(out.finish()?))
     }
 
-    fn nodes<'a>(&self, root: &'a Value) -> Result<Vec<&'a Value>, Miss> {
-        let mut nodes = vec![self.anchor.query(root).first().ok_or(Miss::NoSuchPath)?];
-        for stage in &self.stages {
-            let mut next = Vec::new();
-            for node in nodes {
-                stage.apply(node, &mut next);
-                if next.len() > MAX_MATCHES {
-                    return Err(Miss::WrongType("the path matches more than 5,000,000 values"));
+    fn item<'a>(&'a self, node: RawJson<'a>) -> Result<Option<Item<'a>>, Miss> {
+        match &self.ending {
+            Ending::Nodes => Ok(Some(Item::Node(node))),
+            Ending::Members(names) => Ok(node.is_object().then_some(Item::Members(node, names))),
+            Ending::Function(function) | Ending::Aggregate(function) => function.apply(node).map(Some),
+        }
+    }
+}
+
+impl Item<'_> {
+    fn print(&self, out: &mut Printer, stop: &Stop) -> Result<(), Error> {
+        match self {
+            Self::Node(node) => out.push_json(*node),
+            Self::Count(count) => out.push(&count.to_string()),
+            Self::Double(number) if number.is_finite() => out.push(&super::java::double(*number)),
+            Self::Double(_) => out.push("null"),
+            Self::Members(object, names) => {
+                out.push("{");
+                for name in *names {
+                    stop.check()?;
+                    if let Some(value) = object.get(name) {
+                        out.push_name(name);
+                        out.push_json(value);
+                    }
                 }
+                out.push("}");
             }
-            nodes = next;
+            Self::Keys(object) => {
+                out.push("[");
+                for (name, _) in object.members() {
+                    out.separate();
+                    out.push_json(name);
+                }
+                out.push("]");
+            }
         }
-        Ok(nodes)
-    }
-
-    fn finish<'a>(&self, node: &'a Value) -> Result<Option<Selection<'a>>, Miss> {
-        Ok(match &self.ending {
-            Ending::Function(function) => Some(function.apply(node)?),
-            Ending::Members(names) => node.as_object().map(|members| {
-                Selection::Members(names.iter().filter_map(|name| members.get_key_value(name)).collect())
-            }),
-            Ending::Nodes | Ending::Aggregate(_) => Some(Selection::Node(node)),
-        })
+        out.check()
     }
 }
 
-impl Stage {
-    fn apply<'a>(&self, node: &'a Value, found: &mut Vec<&'a Value>) {
-        match (self, node) {
-            (Self::Select(path), _) | (Self::Filter(path), Value::Array(_)) => found.extend(path.query(node)),
-            (Self::Filter(test), _) => found.extend(passes(test, node).then_some(node)),
-            (Self::DeepFilter(test), Value::Object(members)) => {
-                found.extend(passes(test, node).then_some(node));
-                members.values().for_each(|member| self.apply(member, found));
-            }
-            (Self::DeepFilter(_), Value::Array(items)) => {
-                items.iter().for_each(|item| self.apply(item, found))
-            }
-            (Self::DeepFilter(_), _) => {}
-        }
-    }
-}
-
-/// An RFC filter tests the children of a node, so the node is made the only child of an array.
-fn passes(test: &Rfc, node: &Value) -> bool {
-    !test.query(&Value::Array(vec![node.clone()])).is_empty()
-}
-
-impl Selection<'_> {
-    /// Compact JSON in source order, with numbers as `document` spelled them.
-    pub fn to_json(&self, document: &Document) -> String {
-        let mut out = String::new();
-        self.write(document, &mut out);
-        out
-    }
-
-    /// The same, but a string is bare.
-    pub fn to_text(&self, document: &Document) -> String {
-        match self {
-            Self::Node(Value::String(text)) => text.clone(),
-            other => other.to_json(document),
-        }
-    }
-
-    pub fn to_value(&self) -> Value {
-        match self {
-            Self::Node(node) => (*node).clone(),
-            Self::Computed(value) => value.clone(),
-            Self::List(items) => items.iter().map(Self::to_value).collect(),
-            Self::Members(members) => {
-                members.iter().map(|(name, value)| ((*name).clone(), (*value).clone())).collect()
-            }
-        }
-    }
-
-    fn write(&self, document: &Document, out: &mut String) {
-        match self {
-            Self::Node(node) => document.write(node, out),
-            Self::Computed(value) => out.push_str(&json::to_text(value)),
-            Self::List(items) => {
-                json::write_all(out, ['[', ']'], items, |item, out| item.write(document, out))
-            }
-            Self::Members(members) => json::write_all(out, ['{', '}'], members, |(name, value), out| {
-                out.push_str(&json::quote(name));
-                out.push(':');
-                document.write(value, out);
-            }),
-        }
+impl Selection {
+    pub fn into_text(self) -> String {
+        let (Self::Text(text) | Self::Json(text)) = self;
+        text
     }
 }

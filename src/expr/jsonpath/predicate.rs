@@ -1,173 +1,167 @@
-//! Translates the test inside `[?(...)]` from Jayway to RFC 9535.
+//! The test inside `[?(...)]`.
 
-use serde_json::Value;
+use std::borrow::Cow;
+use std::cmp::Ordering;
 
-use super::Ending;
-use super::function::Function;
-use super::syntax::{Cursor, Segment, segments};
-use crate::core::limits;
-use crate::expr::json::quote;
+use super::segment::{Segment, Walk, follow};
+use crate::core::error::{Error, Result};
+use crate::expr::json::RawJson;
+use crate::expr::pattern::Pattern;
 
-enum Operand {
-    /// An RFC query, and whether it gives a single value that can be compared.
-    Query(String, bool),
-    Length(String),
-    Literal(Value),
+#[derive(Debug)]
+pub enum Predicate {
+    Any(Vec<Predicate>),
+    All(Vec<Predicate>),
+    Not(Box<Predicate>),
+    Exists(Vec<Segment>),
+    /// The left operand equals one of the others, where `10` equals `"10"`.
+    In(Operand, Vec<Operand>),
+    /// The operands are equal and of the same type.
+    Identical(Operand, Operand),
+    /// The left operand compares to the right in one of these ways.
+    Compares(Operand, &'static [Ordering], Operand),
+    Matches(Operand, Box<Pattern>),
+    /// An array has the literal as an element, or a string has it as a part.
+    Contains(Operand, Operand),
+    /// The left operand's length compares to the right operand in this way.
+    HasLength(Operand, Ordering, Operand),
 }
 
-pub fn translate(cursor: &mut Cursor) -> Result<String, String> {
-    Translator { cursor }.any(0)
+#[derive(Debug)]
+pub enum Operand {
+    /// The segments are definite.
+    Path(Vec<Segment>),
+    Length(Vec<Segment>),
+    /// The text is JSON.
+    Literal(String),
 }
 
-struct Translator<'c, 'a> {
-    cursor: &'c mut Cursor<'a>,
-}
-
-impl Translator<'_, '_> {
-    /// Both dialects bind `&&` tighter than `||`, so the operators carry over as they stand.
-    fn any(&mut self, depth: usize) -> Result<String, String> {
-        if depth > limits::get().depth {
-            return Err(format!("a filter may nest at most {} deep (--max-depth)", limits::get().depth));
-        }
-        let mut test = self.term(depth)?;
-        while let Some(operator) = ["&&", "||"].into_iter().find(|operator| self.cursor.eat_spaced(operator))
-        {
-            test = format!("{test} {operator} {}", self.term(depth)?);
-        }
-        Ok(test)
-    }
-
-    fn term(&mut self, depth: usize) -> Result<String, String> {
-        let not = if self.cursor.eat_spaced("!") { "!" } else { "" };
-        let test = if self.cursor.eat_spaced("(") {
-            let inner = self.any(depth + 1)?;
-            self.cursor.expect(")")?;
-            inner
-        } else {
-            self.comparison()?
-        };
-        Ok(format!("{not}({test})"))
-    }
-
-    fn comparison(&mut self) -> Result<String, String> {
-        let left = self.operand()?;
-        let symbols = ["===", "!==", "==", "!=", "<=", ">=", "=~", "<", ">"];
-        let operator = match symbols.into_iter().find(|symbol| self.cursor.eat_spaced(symbol)) {
-            Some(symbol) => symbol.to_owned(),
-            None => self.cursor.take_until(|character| !character.is_ascii_alphabetic()).to_ascii_lowercase(),
-        };
-        Ok(match (operator.as_str(), &left) {
-            ("", Operand::Query(query, _)) => query.clone(),
-            ("==", _) => equals(&left, &self.operand()?)?,
-            ("!=", _) => format!("!({})", equals(&left, &self.operand()?)?),
-            ("===" | "!==", _) => {
-                format!("{} {} {}", left.value()?, &operator[..2], self.operand()?.value()?)
+impl Predicate {
+    pub fn holds(&self, node: RawJson, walk: Walk) -> Result<bool> {
+        walk.stop.check()?;
+        match self {
+            Self::Any(tests) => any(tests, |test| test.holds(node, walk)),
+            Self::All(tests) => Ok(!any(tests, |test| Ok(!test.holds(node, walk)?))?),
+            Self::Not(test) => Ok(!test.holds(node, walk)?),
+            Self::Exists(segments) => {
+                let mut exists = false;
+                walk.visit(segments, node, &mut |_| {
+                    exists = true;
+                    Ok::<_, Error>(())
+                })?;
+                Ok(exists)
             }
-            ("<" | "<=" | ">" | ">=", _) => {
-                format!("{} {operator} {}", left.value()?, self.operand()?.value()?)
+            Self::In(left, choices) => {
+                let value = left.value(node);
+                any(choices, |choice| {
+                    let converts = left.is_literal() || choice.is_literal();
+                    equals(json(&value), json(&choice.value(node)), converts, walk)
+                })
             }
-            ("=~", _) => format!("match({}, {})", left.value()?, quote(&self.regex()?)),
-            ("in", _) => self.membership(&left)?,
-            ("nin", _) => format!("!({})", self.membership(&left)?),
-            ("contains", Operand::Query(query, true)) => contains(query, &self.operand()?)?,
-            ("size", _) => format!("length({}) == {}", left.value()?, self.operand()?.value()?),
-            ("empty", _) => match self.operand()? {
-                Operand::Literal(Value::Bool(empty)) => {
-                    format!("length({}) {} 0", left.value()?, if empty { "==" } else { ">" })
+            Self::Identical(left, right) => {
+                equals(json(&left.value(node)), json(&right.value(node)), false, walk)
+            }
+            Self::Compares(left, accepted, right) => {
+                let (left, right) = (left.value(node), right.value(node));
+                let (Some(left), Some(right)) = (json(&left), json(&right)) else { return Ok(false) };
+                Ok(compare(left, right, walk)?.is_some_and(|order| accepted.contains(&order)))
+            }
+            Self::Matches(operand, pattern) => {
+                match json(&operand.value(node)).and_then(RawJson::as_string) {
+                    Some(text) => pattern.is_match(&text, walk.stop),
+                    None => Ok(false),
                 }
-                _ => return Err("empty takes true or false".to_owned()),
-            },
-            _ => {
-                return Err(format!(
-                    "cannot use the operator [{operator}] here; the operators are == != < <= > >= =~ in nin contains size empty"
-                ));
             }
-        })
-    }
-
-    fn operand(&mut self) -> Result<Operand, String> {
-        if self.cursor.eat_spaced("@") {
-            let (segments, ending) = segments(self.cursor, true)?;
-            let single = segments.iter().all(|segment| matches!(segment, Segment::Definite(_)));
-            let query = format!("@{}", segments.iter().map(Segment::as_rfc).collect::<String>());
-            return match ending {
-                Ending::Nodes => Ok(Operand::Query(query, single)),
-                Ending::Function(Function::Length) if single => Ok(Operand::Length(query)),
-                _ => Err("inside a filter, a path may end only in length()".to_owned()),
-            };
+            Self::Contains(whole, part) => {
+                let (whole, part) = (whole.value(node), part.value(node));
+                let (Some(whole), Some(part)) = (json(&whole), json(&part)) else { return Ok(false) };
+                if let (Some(whole), Some(part)) = (whole.as_string(), part.as_string()) {
+                    return Ok(whole.contains(&*part));
+                }
+                any(whole.elements(), |element| equals(Some(element), Some(part), true, walk))
+            }
+            Self::HasLength(operand, accepted, wanted) => {
+                let actual = json(&operand.value(node)).and_then(length);
+                let wanted = json(&wanted.value(node)).and_then(RawJson::as_number);
+                Ok(actual
+                    .zip(wanted)
+                    .is_some_and(|(actual, wanted)| (actual as f64).total_cmp(&wanted) == *accepted))
+            }
         }
-        if let Some(text) = self.cursor.string()? {
-            return Ok(Operand::Literal(text.into()));
-        }
-        let expected = self.cursor.unexpected("@, a quoted string, a number, true, false or null");
-        let word = self
-            .cursor
-            .take_until(|character| !character.is_ascii_alphanumeric() && !"+-.".contains(character));
-        serde_json::from_str(word).map(Operand::Literal).map_err(|_| expected)
-    }
-
-    fn membership(&mut self, left: &Operand) -> Result<String, String> {
-        self.cursor.expect("[")?;
-        let mut choices = vec![equals(left, &self.operand()?)?];
-        while self.cursor.eat_spaced(",") {
-            choices.push(equals(left, &self.operand()?)?);
-        }
-        self.cursor.expect("]")?;
-        Ok(choices.join(" || "))
-    }
-
-    fn regex(&mut self) -> Result<String, String> {
-        self.cursor.expect("/")?;
-        let pattern = self.cursor.delimited("/")?;
-        let pattern = match self.cursor.take_until(|character| !character.is_ascii_alphabetic()) {
-            "" => pattern.to_owned(),
-            flags if flags.chars().all(|flag| "ims".contains(flag)) => format!("(?{flags}){pattern}"),
-            flags => return Err(format!("cannot use the flags [{flags}]; the flags are i, m and s")),
-        };
-        // The RFC function would take a broken pattern for one that matches nothing.
-        regex::Regex::new(&pattern).map_err(|error| format!("cannot use the pattern: {error}"))?;
-        Ok(pattern)
     }
 }
 
 impl Operand {
-    fn value(&self) -> Result<String, String> {
-        match self {
-            Self::Query(query, true) => Ok(query.clone()),
-            Self::Query(..) => Err("a comparison needs a path to a single value".to_owned()),
-            Self::Length(query) => Ok(format!("length({query})")),
-            Self::Literal(value) => Ok(value.to_string()),
-        }
+    pub fn is_literal(&self) -> bool {
+        matches!(self, Self::Literal(_))
     }
 
-    /// Jayway equates `10` and `"10"`, which matters because `_cat` APIs quote their numbers.
-    fn twin(&self) -> Option<String> {
+    /// Returns the operand's JSON, unless its path leads nowhere.
+    fn value<'a>(&'a self, node: RawJson<'a>) -> Option<Cow<'a, str>> {
         match self {
-            Self::Literal(Value::Number(number)) => Some(quote(&number.to_string())),
-            Self::Literal(Value::String(text)) => {
-                text.parse::<serde_json::Number>().ok().map(|number| number.to_string())
-            }
-            _ => None,
+            Self::Path(segments) => Some(follow(segments, node)?.text().into()),
+            Self::Length(segments) => Some(length(follow(segments, node)?)?.to_string().into()),
+            Self::Literal(text) => Some(text.into()),
         }
     }
 }
 
-fn equals(left: &Operand, right: &Operand) -> Result<String, String> {
-    let (a, b) = (left.value()?, right.value()?);
-    Ok(match (left.twin(), right.twin()) {
-        (_, Some(twin)) => format!("{a} == {b} || {a} == {twin}"),
-        (Some(twin), _) => format!("{a} == {b} || {twin} == {b}"),
-        _ => format!("{a} == {b}"),
-    })
+fn json<'a>(value: &'a Option<Cow<str>>) -> Option<RawJson<'a>> {
+    value.as_deref().map(RawJson::from_checked)
 }
 
-/// An array that has the element, or a string that has the substring.
-fn contains(query: &str, wanted: &Operand) -> Result<String, String> {
-    let Operand::Literal(literal) = wanted else { return Err("contains takes a literal".to_owned()) };
-    let element =
-        format!("{query}[0] && {query}[?{}]", equals(&Operand::Query("@".to_owned(), true), wanted)?);
-    Ok(match literal {
-        Value::String(text) => format!("search({query}, {}) || {element}", quote(&regex::escape(text))),
-        _ => element,
-    })
+fn any<T>(items: impl IntoIterator<Item = T>, mut test: impl FnMut(T) -> Result<bool>) -> Result<bool> {
+    for item in items {
+        if test(item)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn length(value: RawJson) -> Option<usize> {
+    if value.is_object() || value.is_array() {
+        return Some(value.children().count());
+    }
+    Some(value.as_string()?.chars().count())
+}
+
+/// Two paths that lead nowhere are equal. With `converts`, a number equals the string that spells it,
+/// as in Jayway. That matters because the `_cat` APIs quote their numbers.
+fn equals(left: Option<RawJson>, right: Option<RawJson>, converts: bool, walk: Walk) -> Result<bool> {
+    walk.stop.check()?;
+    let (Some(left), Some(right)) = (left, right) else { return Ok(left.is_none() && right.is_none()) };
+    if converts && left.is_string() != right.is_string() {
+        let (quoted, bare) = if left.is_string() { (left, right) } else { (right, left) };
+        let text = quoted.as_string().unwrap_or_default();
+        let order = RawJson::parse(&text).and_then(|spelled| compare_numbers(spelled, bare));
+        return Ok(order == Some(Ordering::Equal));
+    }
+    Ok(compare(left, right, walk)? == Some(Ordering::Equal))
+}
+
+/// Numbers and strings have an order. Other values are either equal or cannot be compared.
+fn compare(left: RawJson, right: RawJson, walk: Walk) -> Result<Option<Ordering>> {
+    if left.is_string() && right.is_string() {
+        return Ok(Some(left.as_string().cmp(&right.as_string())));
+    }
+    let differs = |left, right| Ok(!equals(Some(left), right, false, walk.deeper()?)?);
+    let has_same_length = || left.children().count() == right.children().count();
+    let is_equal = if left.is_array() && right.is_array() {
+        has_same_length() && !any(left.elements().zip(right.elements()), |(a, b)| differs(a, Some(b)))?
+    } else if left.is_object() && right.is_object() {
+        let counterpart = |name: RawJson| right.get(&name.as_string()?);
+        has_same_length() && !any(left.members(), |(name, value)| differs(value, counterpart(name)))?
+    } else {
+        left.text() == right.text()
+    };
+    Ok(if is_equal { Some(Ordering::Equal) } else { compare_numbers(left, right) })
+}
+
+/// Whole numbers are compared exactly, because an ID or a count of bytes may not fit a double.
+fn compare_numbers(left: RawJson, right: RawJson) -> Option<Ordering> {
+    match (left.text().parse::<i128>(), right.text().parse::<i128>()) {
+        (Ok(left), Ok(right)) => Some(left.cmp(&right)),
+        _ => left.as_number()?.partial_cmp(&right.as_number()?),
+    }
 }

@@ -1,7 +1,9 @@
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::core::error::Code;
+use crate::expr::json::quote;
 use crate::expr::json::tests::any_json;
 use crate::expr::projection::Projection;
 
@@ -12,10 +14,20 @@ const SAMPLE: &str = r#"{
     "n": [4, 1, 5]
 }"#;
 
-fn select(path: &str) -> Result<String, Miss> {
-    let path: JsonPath = path.parse().unwrap_or_else(|error| panic!("{path}: {error}"));
-    let document = path.parse_reached(SAMPLE).unwrap();
-    path.select(document.root()).map(|selection| selection.to_text(&document))
+const MISSING: &str = "the path does not exist";
+
+fn parse(path: &str) -> Result<JsonPath, String> {
+    JsonPath::parse(path, &Limits::default(), &mut CompileBudget::default())
+}
+
+fn select_from(path: &JsonPath, document: &str) -> Result<Selection, String> {
+    let limits = Limits { template_size: 100_000, ..Limits::default() };
+    path.select(RawJson::parse(document).unwrap(), &limits, &Stop::NEVER).map_err(|miss| miss.to_string())
+}
+
+fn select(path: &str) -> Result<String, String> {
+    select_from(&parse(path).unwrap_or_else(|error| panic!("{path}: {error}")), SAMPLE)
+        .map(Selection::into_text)
 }
 
 fn check(cases: &[(&str, &str)]) {
@@ -60,7 +72,7 @@ fn an_indefinite_path_always_gives_an_array() {
 #[test]
 fn what_comes_before_a_wildcard_has_to_exist() {
     for path in ["$.nope", "$.l[9]", "$.l.id", "$.nope[*]", "$.nope[?(@.a)]", "$.n['a','b']"] {
-        assert_eq!(select(path), Err(Miss::NoSuchPath), "{path}");
+        assert_eq!(select(path).unwrap_err(), MISSING, "{path}");
     }
 }
 
@@ -87,7 +99,7 @@ fn functions() {
         ("$.o.keys()", r#"["b","a","n"]"#),
         ("$.sum($.l[*].v)", "13.0"),
     ]);
-    assert!(matches!(select("$.l[*].v.sum()"), Err(Miss::WrongType(_))));
+    assert!(select("$.l[*].v.sum()").unwrap_err().contains("needs an array"));
 }
 
 #[test]
@@ -107,6 +119,7 @@ fn filters_mean_what_they_mean_in_jayway() {
         ("$.l[?(@.t size 1)].id", r#"["a"]"#),
         ("$.l[?(@.t empty true)].id", r#"["B"]"#),
         ("$.l[?(@.t.length() > 0)].id", r#"["a"]"#),
+        ("$.l[?(@.id =~ /(?!a).*b/)].id", r#"["cab"]"#),
         ("$.n[?(@ >= 4)]", "[4,5]"),
         ("$.my-index[?(@.v == 7)]", r#"[{"v":7}]"#),
         ("$..[?(@.v == 7 || @.v == 3)].v", "[7,3]"),
@@ -125,14 +138,15 @@ fn what_cannot_be_honoured_is_refused() {
         "$..n.length()",
         "$.l[?(@.v == $.o.b)]",
         "$.l[?(@.t anyof ['a'])]",
-        "$.l[?(@.id =~ /(?<=a)b/)]",
+        "$.l[?(@.id =~ /(/)]",
+        r"$.l[?(@.id =~ /\w{5000}/)]",
         "$.l[?(@.t[*] == 1)]",
         "$.l[?(@.t[?(@ == 1)])]",
         "$.l[?(@.v = 1)]",
         "$.nodes.${id}",
         "$.n.length().x",
     ] {
-        assert!(path.parse::<JsonPath>().is_err(), "{path}");
+        assert!(parse(path).is_err(), "{path}");
     }
 }
 
@@ -140,19 +154,30 @@ fn what_cannot_be_honoured_is_refused() {
 fn nesting_has_a_limit() {
     let nested = |depth| format!("$.n[?{}@ == 4{}]", "(".repeat(depth), ")".repeat(depth));
     assert_eq!(select(&nested(128)).unwrap(), "[4]");
-    assert!(nested(129).parse::<JsonPath>().unwrap_err().contains("128"));
+    assert!(parse(&nested(129)).unwrap_err().contains("128"));
 }
 
 #[test]
-fn only_what_a_path_reaches_is_parsed() {
-    let reached =
-        |path: &str| path.parse::<JsonPath>().unwrap().parse_reached(SAMPLE).unwrap().root().clone();
-    assert_eq!(reached("$.l[-2].id"), json!({"l": [{"id": "B"}, 0]}));
-    assert_eq!(reached("$.l.length()"), json!({"l": [0, 0, 0]}));
-    assert_eq!(reached("$.l[?(@.v == 3)].id"), json!({"l": [{"id": "a", "v": 3, "t": ["red"]}]}));
-    for broken in [r#"{"a": 1, "b": [}"#, r#"{"a": 1} x"#, "green", ""] {
-        assert!("$.a".parse::<JsonPath>().unwrap().parse_reached(broken).is_err(), "{broken}");
-    }
+fn the_longest_path_and_the_deepest_document_fit_the_stack() {
+    let deep = |depth| format!("{}1{}", r#"{"a":"#.repeat(depth), "}".repeat(depth));
+    let longest = parse(&format!("${}..b", ".*".repeat(127))).unwrap();
+    assert_eq!(select_from(&longest, &deep(250)).unwrap().into_text(), "[]");
+    assert!(select_from(&longest, &deep(1000)).unwrap_err().contains("more than 128 deep"));
+    assert!(parse(&format!("${}", ".*".repeat(129))).unwrap_err().contains("128 segments"));
+}
+
+#[test]
+fn a_path_cannot_multiply_its_document() {
+    let repeating = parse(&format!("$[{}0]", "0,".repeat(2000))).unwrap();
+    let document = json!(["x".repeat(1000)]).to_string();
+    assert!(select_from(&repeating, &document).unwrap_err().contains("--max-template-size"));
+}
+
+#[test]
+fn a_path_can_be_stopped() {
+    let root = RawJson::parse(SAMPLE).unwrap();
+    let outcome = parse("$..v").unwrap().select(root, &Limits::default(), &Stop::at_once());
+    assert!(matches!(outcome, Err(Miss::Aborted(error)) if error.code == Code::Cancelled));
 }
 
 /// Few names, so that most paths lead somewhere.
@@ -167,24 +192,39 @@ fn branching_json() -> impl Strategy<Value = Value> {
 
 const ANY_PATH: &str = r"\$(\.[ab]|\.[ab]|\.\*|\[\*\]|\[(0|1|-1|:1|1,0|'b','a'|\?\(@\.a\))\]|\.\.a){0,4}(\.(length|keys|last|sum)\(\))?";
 
-fn selected(path: &JsonPath, document: serde_json::Result<Document>) -> Result<String, Miss> {
-    let document = document.unwrap();
-    path.select(document.root()).map(|selection| selection.to_json(&document))
-}
+/// These paths mean the same in RFC 9535, and always give an array.
+const STANDARD_PATH: &str =
+    r"\$(\[\*\]|\.\.[ab*])(\.\.?[ab*]|(\.\.)?\[(-?[1-3]|0|-?[12]?:|:-?[12]|1:-1|-1,0,-2)\]){0,3}";
+const STANDARD_TEST: &str = r"!?\(@(\.[ab]|\[0\]){0,2}( (===|!==|<|<=) (1|null|@\.b))?\)";
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 4000, ..crate::expr::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::expr::seeded() })]
     #[test]
-    fn leaving_out_the_rest_changes_no_selection(text in ANY_PATH, a in branching_json(), b in branching_json()) {
-        let Ok(path) = text.parse::<JsonPath>() else { return Err(TestCaseError::reject(text)) };
+    fn a_filter_path_changes_no_selection(text in ANY_PATH, a in branching_json(), b in branching_json()) {
+        let Ok(path) = parse(&text) else { return Err(TestCaseError::reject(text)) };
         let whole = json!({"a": a, "b": b});
-        let expected = selected(&path, Document::parse(&whole.to_string()));
-        prop_assert_eq!(&selected(&path, path.parse_reached(&format!(" {whole:#}"))), &expected);
+        let expected = select_from(&path, &whole.to_string());
+        prop_assert_eq!(&select_from(&path, &format!(" {whole:#}")), &expected);
 
         if let Some(paths) = path.filter_paths() {
-            let filtered = Projection::from_filter_path(&paths.join(",")).apply(whole);
-            let found = selected(&path, Document::parse(&filtered.to_string()));
-            prop_assert!(found == expected || found == Err(Miss::NoSuchPath), "{found:?} from {filtered}");
+            let filtered = Projection::from_filter_path(&paths.join(",")).apply(whole, &Stop::NEVER).unwrap();
+            let found = select_from(&path, &filtered.to_string());
+            prop_assert!(found == expected || found == Err(MISSING.to_owned()), "{found:?} from {filtered}");
+        }
+    }
+
+    #[test]
+    fn agrees_with_an_implementation_of_the_standard(
+        path in STANDARD_PATH,
+        tests in prop::collection::vec(STANDARD_TEST, 3),
+        elements in prop::collection::vec(branching_json(), 4),
+    ) {
+        let document = Value::from(elements);
+        for text in [path, format!("$[?({} && {} || {})]", tests[0], tests[1], tests[2])] {
+            let standard = serde_json_path::JsonPath::parse(&text.replace("===", "==").replace("!==", "!=")).unwrap();
+            let expected = json!(standard.query(&document).all()).to_string();
+            let found = select_from(&parse(&text).unwrap(), &document.to_string());
+            prop_assert_eq!(found, Ok(Selection::Json(expected)), "{}", text);
         }
     }
 }
@@ -194,9 +234,9 @@ proptest! {
     #[test]
     fn any_name_can_be_reached_in_brackets(name in any::<String>(), value in any_json()) {
         prop_assume!(!name.contains("${"));
-        let path: JsonPath = format!("$[{}]", json::quote(&name)).parse().unwrap();
-        let document = Document::parse(&json!({name: value}).to_string()).unwrap();
-        prop_assert_eq!(path.select(document.root()).unwrap().to_json(&document), value.to_string());
+        let path = parse(&format!("$[{}]", quote(&name))).unwrap();
+        let expected = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        prop_assert_eq!(select_from(&path, &json!({name: value}).to_string()).unwrap().into_text(), expected);
     }
 
     #[test]
@@ -204,9 +244,8 @@ proptest! {
         text in r"\$(\.\.?[a-cé*]|\[(-?[0-9]{1,20}|\*|'a','b'|:1|\?\(!?@(\.[ab])?( ?(==|<|in|=~) ?(1|'é'|\[1\]|/a/))?\))\]|\.(length|sum|last)\(\)|[\]('\\é]){0,4}",
         value in any_json(),
     ) {
-        let document = Document::parse(&value.to_string()).unwrap();
-        if let Ok(Ok(selection)) = text.parse::<JsonPath>().map(|path| path.select(document.root())) {
-            prop_assert!(json::compact(&selection.to_json(&document)).is_some());
+        if let Ok(Selection::Json(json)) = parse(&text).and_then(|path| select_from(&path, &value.to_string())) {
+            prop_assert!(RawJson::parse(&json).is_some());
         }
     }
 }

@@ -1,53 +1,25 @@
 //! JSON where the way it was written matters: number spellings, repeated keys, relaxed syntax.
 
-use std::collections::{HashMap, HashSet};
+mod printer;
+mod raw;
+
+use std::collections::HashSet;
 use std::fmt;
 
+pub use printer::{Printer, Style, short_escape, too_large};
+pub use raw::RawJson;
+use raw::Tokens;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::java;
-use crate::core::limits;
-
-/// Parsed JSON whose parts can be written back with their numbers as the source spelled them.
-pub struct Document {
-    /// Boxed, because `spellings` is keyed by the address of each number.
-    root: Box<Value>,
-    spellings: HashMap<usize, Box<str>>,
-}
-
-impl Document {
-    pub fn parse(text: &str) -> serde_json::Result<Self> {
-        let mut root: Box<Value> = serde_json::from_str(text)?;
-        let mut spellings = HashMap::new();
-        for_each_double(&mut root, text, |node, spelling| {
-            spellings.insert(address(node), spelling.into());
-        });
-        Ok(Self { root, spellings })
-    }
-
-    pub fn root(&self) -> &Value {
-        &self.root
-    }
-
-    /// Appends a node of this document as compact JSON.
-    pub fn write(&self, node: &Value, out: &mut String) {
-        write_with(node, out, &|number| match self.spellings.get(&address(number)) {
-            Some(spelling) => spelling.to_string(),
-            None => number.to_string(),
-        });
-    }
-}
-
-/// Identifies a node for as long as it stays where it is.
-pub fn address(node: &Value) -> usize {
-    std::ptr::from_ref(node).addr()
-}
+use crate::core::error::Error;
+use crate::core::memory::{Charge, tree_size};
+use crate::core::{limits, work};
 
 /// Visits each number that was parsed as a double, with its spelling in `text`.
 fn for_each_double(root: &mut Value, text: &str, mut visit: impl FnMut(&mut Value, &str)) {
     let mut spellings =
-        tokens(text).filter(|token| token.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+        Tokens(text).filter(|token| token.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
     let mut pending = vec![root];
     while let Some(node) = pending.pop() {
         match node {
@@ -66,32 +38,9 @@ fn for_each_double(root: &mut Value, text: &str, mut visit: impl FnMut(&mut Valu
     }
 }
 
-/// The strings, words and punctuation of valid JSON, without the white space between them.
-fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let bytes = rest.as_bytes();
-        let length = match bytes.first()? {
-            b'"' => {
-                let mut end = 1;
-                while *bytes.get(end)? != b'"' {
-                    end += if bytes[end] == b'\\' { 2 } else { 1 };
-                }
-                end + 1
-            }
-            b'{' | b'}' | b'[' | b']' | b',' | b':' => 1,
-            _ => bytes.iter().position(|byte| b",]} \t\r\n".contains(byte)).unwrap_or(bytes.len()),
-        };
-        let token;
-        (token, rest) = rest.split_at_checked(length)?;
-        Some(token)
-    })
-}
-
-/// How deep the brackets of JSON text go.
+/// Returns how deep the brackets of JSON text go.
 pub fn depth(text: &str) -> usize {
-    let depths = tokens(text).scan(0usize, |depth, token| {
+    let depths = Tokens(text).scan(0usize, |depth, token| {
         *depth = match token {
             "{" | "[" => *depth + 1,
             "}" | "]" => depth.saturating_sub(1),
@@ -102,64 +51,41 @@ pub fn depth(text: &str) -> usize {
     depths.max().unwrap_or(0)
 }
 
-/// About how many values JSON text holds.
+/// Returns about how many values JSON text holds.
 pub fn value_count(text: &str) -> usize {
-    tokens(text).filter(|token| matches!(*token, "," | "{" | "[")).count()
+    Tokens(text).filter(|token| matches!(*token, "," | "{" | "[")).count()
 }
 
-/// `text` on one line, if it is exactly one JSON value.
+/// Returns `text` on one line, if it is exactly one JSON value.
 pub fn compact(text: &str) -> Option<String> {
     serde_json::from_str::<de::IgnoredAny>(text).ok()?;
-    Some(tokens(text).collect())
+    Some(Tokens(text).collect())
 }
 
-/// The object or array that `text` holds, if it is one.
-pub fn parse_structure(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().filter(|value: &Value| value.is_object() || value.is_array())
+/// Parses `text` if it is JSON, and charges the request for the tree. It fails for want of memory.
+pub fn parse_tree(text: &str) -> Result<Option<Value>, Error> {
+    work::linear(text.len(), || {
+        if RawJson::parse(text).is_none() {
+            return Ok(None);
+        }
+        let _tree = Charge::now(tree_size(text.as_bytes()))?;
+        Ok(serde_json::from_str(text).ok())
+    })
 }
 
 pub fn quote(text: &str) -> String {
     Value::from(text).to_string()
 }
 
-fn write_with(node: &Value, out: &mut String, spell: &dyn Fn(&Value) -> String) {
-    match node {
-        Value::Number(_) => out.push_str(&spell(node)),
-        Value::Array(items) => write_all(out, ['[', ']'], items, |item, out| write_with(item, out, spell)),
-        Value::Object(members) => write_all(out, ['{', '}'], members, |(key, value), out| {
-            out.push_str(&quote(key));
-            out.push(':');
-            write_with(value, out, spell);
-        }),
-        other => out.push_str(&other.to_string()),
-    }
-}
-
-/// Appends items between brackets, with commas between them.
-pub fn write_all<T>(
-    out: &mut String,
-    [open, close]: [char; 2],
-    items: impl IntoIterator<Item = T>,
-    mut write: impl FnMut(T, &mut String),
-) {
-    out.push(open);
-    for (position, item) in items.into_iter().enumerate() {
-        if position > 0 {
-            out.push(',');
-        }
-        write(item, out);
-    }
-    out.push(close);
-}
-
-/// A value as a parameter holds it: a string as it is, anything else as JSON with Java's doubles.
+/// Returns a value as a parameter holds it: a string as it is, anything else as JSON with Java's doubles.
 pub fn to_text(value: &Value) -> String {
     if let Value::String(text) = value {
         return text.clone();
     }
-    let mut out = String::new();
-    write_with(value, &mut out, &|node| node.as_number().map(java::number).unwrap_or_default());
-    out
+    let json = value.to_string();
+    let mut out = Printer::unlimited(Style::JAVA, json.len());
+    out.push_json(RawJson::from_checked(&json));
+    out.into_text()
 }
 
 /// Parses a request. A repeated key is an error, since one of its values would be lost, and an
@@ -177,12 +103,17 @@ pub fn parse_strict(text: &str) -> serde_json::Result<Value> {
 
 /// Parses JSON that may have unquoted keys, single quotes or trailing commas.
 pub fn parse_relaxed(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().or_else(|| {
-        // The relaxed parser has no depth limit of its own; this count is an upper bound.
-        (text.matches(['{', '[']).count() <= limits::DEEPEST).then(|| json5::from_str(text).ok())?
-    })
+    if let Ok(value) = serde_json::from_str(text) {
+        return Some(value);
+    }
+    // The relaxed parser has no depth limit of its own, and this count is an upper bound.
+    if text.matches(['{', '[']).count() > limits::DEEPEST {
+        return None;
+    }
+    json5::from_str(text).ok()
 }
 
+/// Parsing as this checks that no object repeats a key.
 struct UniqueKeys;
 
 impl<'de> Deserialize<'de> for UniqueKeys {
@@ -261,25 +192,6 @@ pub mod tests {
         })
     }
 
-    fn rewritten(text: &str) -> String {
-        let document = Document::parse(text).unwrap();
-        let mut out = String::new();
-        document.write(document.root(), &mut out);
-        out
-    }
-
-    #[test]
-    fn numbers_keep_their_spelling() {
-        let text = r#"{"b":1.50,"s":"2.0 \" 3","a":[1.0E-4,7,-0.0,123456789012345678901234567890]}"#;
-        assert_eq!(rewritten(text), text);
-        assert_eq!(rewritten(" 1.0E7 "), "1.0E7");
-    }
-
-    #[test]
-    fn a_repeated_key_never_swaps_numbers() {
-        assert_eq!(rewritten(r#"{"a":1.10,"b":2.5,"a":3.5}"#), r#"{"a":3.5,"b":2.5}"#);
-    }
-
     #[test]
     fn parameters_become_text_as_upstream_spells_them() {
         let parsed = parse_strict(r#"[1.50,1e3,0.0001,20,null,"é",123456789012345678901234567890]"#).unwrap();
@@ -305,7 +217,6 @@ pub mod tests {
         fn pretty_json_compacts_to_the_same_value(value in any_json()) {
             let pretty = serde_json::to_string_pretty(&value).unwrap();
             prop_assert_eq!(compact(&pretty).unwrap(), value.to_string());
-            prop_assert_eq!(rewritten(&pretty), value.to_string());
             prop_assert_eq!(parse_strict(&pretty).unwrap(), value);
         }
     }

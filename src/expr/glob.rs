@@ -1,7 +1,19 @@
 //! Wildcard patterns: `*` is any run of characters and `?` any one.
 
-use crate::core::error::Result;
+use crate::core::error::{Error, Result};
 use crate::core::work::Stop;
+
+const MAX_TOTAL_LENGTH: usize = 16 << 10;
+
+/// Refuses a caller's patterns if trying them on every name of a list would take too long.
+pub fn require_short<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    if patterns.into_iter().map(String::len).sum::<usize>() > MAX_TOTAL_LENGTH {
+        return Err(Error::invalid(format!(
+            "The patterns may have at most {MAX_TOTAL_LENGTH} bytes in all."
+        )));
+    }
+    Ok(())
+}
 
 /// Whether the pattern matches the whole text. A backslash makes the next character literal.
 pub fn matches(pattern: &str, text: &str) -> bool {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use serde_json::{Map, Number, Value};
 
-/// `Double.toString`.
+/// Spells a number as `Double.toString` does.
 pub fn double(value: f64) -> String {
     let plain = value == 0.0 || (1e-3..1e7).contains(&value.abs());
     let text = if plain { format!("{value}") } else { format!("{value:E}") };
@@ -18,17 +18,17 @@ pub fn double(value: f64) -> String {
     }
 }
 
-/// An integer stays one; anything else is a double.
+/// An integer stays one, and any other number is spelled as a double.
 pub fn number(number: &Number) -> String {
     number.as_f64().filter(|_| number.is_f64()).map_or_else(|| number.to_string(), double)
 }
 
-/// `Instant.toString`, for times stored in milliseconds.
+/// Spells a time that is stored in milliseconds as `Instant.toString` does.
 pub fn instant(time: Timestamp) -> String {
     if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.3}") }
 }
 
-/// `ByteSizeValue.toString`: one decimal, cut rather than rounded.
+/// Spells a size as `ByteSizeValue.toString` does, with one decimal that is cut rather than rounded.
 pub fn byte_size(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(5);
     let tenths = u128::from(bytes) * 10 / 1024u128.pow(power);
@@ -49,12 +49,12 @@ pub fn nullable(value: Option<impl Display>) -> String {
     value.map_or_else(|| "null".to_owned(), |value| value.to_string())
 }
 
-/// `toString` of parsed JSON, with maps in their source order.
+/// Spells parsed JSON as `toString` does, with maps in their source order.
 pub fn value(json: &Value) -> String {
     spell(json, |members| members.iter().collect())
 }
 
-/// `toString` of parsed JSON, with maps in the order of a `HashMap`.
+/// Spells parsed JSON as `toString` does, with maps in the order of a `HashMap`.
 pub fn hashed_value(json: &Value) -> String {
     spell(json, hash_order)
 }

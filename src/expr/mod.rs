@@ -7,6 +7,7 @@ pub mod json;
 pub mod jsonpath;
 pub mod lenient;
 pub mod parameters;
+pub mod pattern;
 pub mod processors;
 pub mod projection;
 pub mod query;

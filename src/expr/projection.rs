@@ -50,11 +50,7 @@ impl Projection {
         Self { include: paths(include), exclude: paths(exclude) }
     }
 
-    pub fn apply(&self, value: Value) -> Value {
-        self.apply_until(value, &Stop::NEVER).unwrap_or_default()
-    }
-
-    pub fn apply_until(&self, mut value: Value, stop: &Stop) -> Result<Value> {
+    pub fn apply(&self, mut value: Value, stop: &Stop) -> Result<Value> {
         let empty = if value.is_array() { Value::Array(Vec::new()) } else { Value::Object(Map::new()) };
         for (paths, mode) in [(&self.include, Mode::Include), (&self.exclude, Mode::Exclude)] {
             if paths.is_empty() {
@@ -138,7 +134,11 @@ mod tests {
             (r"b\.c", json!({"b.c": 5})),
             ("nope", json!({})),
         ] {
-            assert_eq!(Projection::from_filter_path(filter).apply(value.clone()), expected, "{filter}");
+            assert_eq!(
+                Projection::from_filter_path(filter).apply(value.clone(), &Stop::NEVER).unwrap(),
+                expected,
+                "{filter}"
+            );
         }
     }
 
@@ -147,8 +147,8 @@ mod tests {
         #[test]
         fn filtering_twice_changes_nothing(filter in r"(-?([abc]|\*|\*\*)(\.([abc]|\*|\*\*)){0,3},){1,3}", value in crate::expr::json::tests::any_json()) {
             let projection = Projection::from_filter_path(&filter);
-            let once = projection.apply(json!({"a": value}));
-            prop_assert_eq!(projection.apply(once.clone()), once);
+            let once = projection.apply(json!({"a": value}), &Stop::NEVER).unwrap();
+            prop_assert_eq!(projection.apply(once.clone(), &Stop::NEVER).unwrap(), once);
         }
     }
 }

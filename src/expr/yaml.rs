@@ -58,24 +58,24 @@ impl Node {
         if matches!(self, Self::Number(_) | Self::OtherScalar(_)) {
             return self.into_value();
         }
-        let mut text = String::new();
-        self.write_json(&mut text);
-        text.into()
+        self.to_json().into()
     }
 
-    fn write_json(&self, out: &mut String) {
+    fn to_json(&self) -> String {
         match self {
             Self::Number(spelling) if serde_json::from_str::<IgnoredAny>(spelling).is_ok() => {
-                out.push_str(spelling)
+                spelling.clone()
             }
-            Self::Number(spelling) => out.push_str(&json::quote(spelling)),
-            Self::OtherScalar(value) => out.push_str(&value.to_string()),
-            Self::List(items) => json::write_all(out, ['[', ']'], items, Self::write_json),
-            Self::Map(members) => json::write_all(out, ['{', '}'], members, |(name, node), out| {
-                out.push_str(&json::quote(name));
-                out.push(':');
-                node.write_json(out);
-            }),
+            Self::Number(spelling) => json::quote(spelling),
+            Self::OtherScalar(value) => value.to_string(),
+            Self::List(items) => {
+                format!("[{}]", items.iter().map(Self::to_json).collect::<Vec<_>>().join(","))
+            }
+            Self::Map(members) => {
+                let pairs =
+                    members.iter().map(|(name, node)| format!("{}:{}", json::quote(name), node.to_json()));
+                format!("{{{}}}", pairs.collect::<Vec<_>>().join(","))
+            }
         }
     }
 }

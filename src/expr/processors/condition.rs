@@ -2,10 +2,9 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use serde_json::Value;
-
-use super::pattern::Pattern;
-use crate::expr::json;
+use crate::core::error::Error;
+use crate::core::work::Stop;
+use crate::expr::pattern::{CompileBudget, Pattern};
 
 pub enum Condition {
     Exists(bool),
@@ -16,7 +15,7 @@ pub enum Condition {
 }
 
 impl Condition {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str, budget: &mut CompileBudget) -> Result<Self, String> {
         let operators: [(_, &[_]); 5] = [
             (">=", &[Greater, Equal]),
             ("<=", &[Less, Equal]),
@@ -30,25 +29,25 @@ impl Condition {
         Ok(match (text, text.split_once(':'), comparison) {
             ("exists", ..) => Self::Exists(true),
             ("null" | "not_exists", ..) => Self::Exists(false),
-            (_, Some(("regex", source)), _) => Self::Matches(Pattern::new(&format!(r"\A(?:{source})\z"))?),
+            (_, Some(("regex", source)), _) => Self::Matches(Pattern::whole(source, "s", budget)?),
             (_, Some(("contains", part)), _) => Self::Contains(part.to_owned()),
             (.., Some((orders, number))) => Self::Compare(orders, number),
             _ => Self::Equals(text.to_owned()),
         })
     }
 
-    pub fn holds(&self, subject: &Value) -> bool {
-        let present = !subject.is_null() && !subject.as_array().is_some_and(Vec::is_empty);
-        let text = json::to_text(subject);
-        match self {
-            Self::Exists(wanted) => present == *wanted,
-            _ if !present => false,
+    /// The subject is `None` if it is missing, null or an empty array.
+    pub fn holds(&self, subject: Option<&str>, stop: &Stop) -> Result<bool, Error> {
+        stop.check()?;
+        let Some(text) = subject else { return Ok(matches!(self, Self::Exists(false))) };
+        Ok(match self {
+            Self::Exists(wanted) => *wanted,
             Self::Compare(orders, number) => {
                 text.trim().parse().is_ok_and(|actual: f64| orders.contains(&actual.total_cmp(number)))
             }
-            Self::Matches(pattern) => pattern.is_found_in(&text),
+            Self::Matches(pattern) => pattern.is_match(text, stop)?,
             Self::Contains(part) => text.contains(part),
-            Self::Equals(wanted) => text == *wanted,
-        }
+            Self::Equals(wanted) => text == wanted,
+        })
     }
 }

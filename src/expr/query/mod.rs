@@ -110,7 +110,7 @@ impl Search {
     /// Returns the part of a document that the request's `_source` asks for, or null if it wants none.
     pub fn source_of(&self, body: Value, stop: &Stop) -> Result<Value, Error> {
         match &self.source {
-            Some(projection) => projection.apply_until(body, stop),
+            Some(projection) => projection.apply(body, stop),
             None => Ok(Value::Null),
         }
     }

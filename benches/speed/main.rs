@@ -5,6 +5,7 @@ mod agents;
 mod data;
 mod load;
 mod mcp;
+mod memory;
 mod race;
 mod relay;
 mod scale;
@@ -39,6 +40,7 @@ enum Part {
     Agents,
     Mcp,
     Reply,
+    Memory,
     Growth,
     Triage,
 }
@@ -66,6 +68,9 @@ fn main() -> Result<()> {
     }
     if wanted(Part::Reply) {
         scale::large_reply(cluster)?;
+    }
+    if wanted(Part::Memory) {
+        memory::large_replies(cluster)?;
     }
     if wanted(Part::Growth) {
         scale::growth(&race, cluster)?;

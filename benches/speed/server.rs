@@ -22,6 +22,10 @@ pub struct Server {
 impl Server {
     /// With default settings, so the audit log is on. It goes to a file.
     pub fn masthand(cluster: &Api) -> Result<Self> {
+        Self::masthand_with(cluster, &[])
+    }
+
+    pub fn masthand_with(cluster: &Api, flags: &[&str]) -> Result<Self> {
         Self::start(|port, folder| {
             let mut command = Command::new(env!("CARGO_BIN_EXE_masthand"));
             command
@@ -33,7 +37,8 @@ impl Server {
                     &format!("127.0.0.1:{port}"),
                     "--data-dir",
                 ])
-                .arg(folder);
+                .arg(folder)
+                .args(flags);
             command.env_clear();
             command
         })

@@ -7,6 +7,7 @@ mod mcp;
 mod ml_commons;
 mod operations;
 mod proxy;
+mod reply_body;
 mod request;
 mod service;
 

@@ -5,7 +5,6 @@ use axum::response::{IntoResponse, Response};
 use http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode, Uri};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::error::Category;
@@ -14,8 +13,11 @@ use super::Shared;
 use super::ml_commons::envelope::plain_failure;
 use super::operations::RequestId;
 use crate::cluster::Session;
+use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::limits::{self, Limits};
+use crate::core::memory::{Charge, nested_tree_size};
+use crate::core::work;
 use crate::expr::parameters::parse_flag;
 use crate::expr::{json, lenient};
 use crate::resources::Caller;
@@ -176,17 +178,25 @@ pub async fn read_encoded(
     }
     let too_slow =
         |_| Error::new(Code::SlowClient, "The request's body did not arrive in time (--client-timeout).");
-    match tokio::time::timeout(limits.client_time, Limited::new(body, limits.request_size).collect())
-        .await
-        .map_err(too_slow)?
-    {
-        Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
-        Err(error) => Err(Error::invalid(format!("The request body cannot be read: {error}"))),
+    let reading = tokio::time::timeout(limits.client_time, body::read_request(body, limits.request_size));
+    match reading.await.map_err(too_slow)? {
+        Ok(whole) => {
+            whole.charge.keep();
+            Ok(whole.bytes.into())
+        }
+        Err(ReadFailure::TooLarge) => Err(too_large()),
+        Err(ReadFailure::Refused(error)) => Err(error),
+        Err(ReadFailure::Transport(error)) => {
+            Err(Error::invalid(format!("The request body cannot be read: {error}")))
+        }
     }
 }
 
 pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value> {
+    work::linear(bytes.len(), || parse_checked(bytes, limits))
+}
+
+fn parse_checked(bytes: &[u8], limits: &Limits) -> Result<Value> {
     let text = std::str::from_utf8(bytes).map_err(|error| {
         Error::new(Code::BadJson, format!("The request body is not UTF-8 ({error}). Save it as UTF-8."))
     })?;
@@ -204,6 +214,7 @@ pub fn parse(bytes: &[u8], limits: &Limits) -> Result<Value> {
         );
         return Err(Error::new(Code::TooLarge, message));
     }
+    Charge::now(nested_tree_size(bytes))?.keep();
     json::parse_strict(text).map_err(|error| match error.classify() {
         Category::Eof => Error::new(Code::TruncatedJson, format!("The request body ends too soon: {error}")),
         _ => Error::new(Code::BadJson, format!("The request body is not valid JSON: {error}")),

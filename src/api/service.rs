@@ -16,25 +16,38 @@ use hyper_util::service::TowerToHyperService;
 
 use super::auth::origin;
 use super::ml_commons::{self, envelope};
+use super::reply_body::ReplyBody;
 use super::request::Sender;
 use super::{Shared, console, mcp, operations, proxy};
 use crate::core::error::Result;
+use crate::core::memory;
 
 pub struct Service {
     app: Shared,
     routes: TowerToHyperService<Router>,
+    memory: Arc<memory::Budget>,
 }
 
 impl Service {
     pub fn new(app: Shared) -> Arc<Self> {
-        Arc::new(Self { routes: TowerToHyperService::new(router(app.clone())), app })
+        let memory = memory::Budget::new(app.engine.limits.memory);
+        Arc::new(Self { routes: TowerToHyperService::new(router(app.clone())), memory, app })
     }
 
     pub fn client_timeout(&self) -> Duration {
         self.app.engine.limits.client_time
     }
 
-    pub async fn answer(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response, Infallible> {
+    pub async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+    ) -> Result<Response<ReplyBody>, Infallible> {
+        let account = self.memory.open_account();
+        let response = account.clone().scope(self.route(request)).await?;
+        Ok(response.map(|body| ReplyBody::new(body, account)))
+    }
+
+    async fn route(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
         if let Err(refusal) = origin::guard(&request, &self.app.hosts, console::is_page) {
             return Ok(refusal.into_response());
         }

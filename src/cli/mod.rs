@@ -157,7 +157,8 @@ fn command_line() -> clap::Command {
 
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
     let named = |file: &Option<PathBuf>| file.clone().filter(|path| path.as_os_str() != "-");
-    tokio::runtime::Runtime::new()?.block_on(async {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(async {
         let done = match command {
             Command::Triage { options, flags } => {
                 return triage::triage(flags.resolve()?, options).await;
@@ -196,5 +197,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             }
         };
         done.map(|()| ExitCode::SUCCESS)
-    })
+    });
+    // A write to the store gets time to end, but a thread that cannot be stopped does not hold the exit.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+    outcome
 }

@@ -34,7 +34,7 @@ pub async fn run(local: Local, run: Run) -> Result<()> {
         run_agent(&local, &run.what, parameters).await?
     };
     if run.json {
-        print(&plain_json(&render_entries(&entries).to_string()))?;
+        print(&plain_json(&render_entries(&entries)))?;
     } else if let [only] = &entries[..] {
         print(&plain(&only.readable()))?;
     } else {

@@ -43,8 +43,10 @@ impl Remote {
         let payload = Payload::new(connector, &nothing);
         let url = payload.url(&format!("{base}/{endpoint}"))?;
         let headers = payload.headers(&connector.headers, &self.credential)?;
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect());
+        config.max_json_response_size = config.max_json_response_size.min(self.limits.reply_size);
+        config.max_sse_event_size = config.max_sse_event_size.min(self.limits.reply_size);
         let transport =
             StreamableHttpClientTransport::with_client(self.egress.client(&url, &self.config())?, config);
         let service = ().serve(transport).await.map_err(|error| self.mcp_failure(&error))?;

@@ -4,38 +4,63 @@ use serde_json::{Value, json};
 
 use super::payload::Payload;
 use crate::core::error::{Error, Result};
-use crate::expr::json::to_text;
-use crate::expr::jsonpath::JsonPath;
+use crate::core::limits::Limits;
+use crate::core::work;
+use crate::expr::json::{self, RawJson};
+use crate::expr::jsonpath::{JsonPath, Miss, Selection};
+use crate::expr::pattern::CompileBudget;
 use crate::expr::processors::Chain;
 
-pub fn process_request(body: String, payload: &Payload) -> Result<String> {
-    run_chain(body, payload, "input_processors")
+pub async fn process_request(body: String, payload: &Payload<'_>, limits: &Limits) -> Result<String> {
+    match payload.get("input_processors") {
+        Some(settings) => run_chain(body, "input_processors", settings, *limits).await,
+        None => Ok(body),
+    }
 }
 
 /// Returns the filtered and processed reply, which is always an object: any other value becomes its `response`.
-pub fn process_reply(mut reply: Value, payload: &Payload) -> Result<Value> {
-    if let Some(source) = payload.get("response_filter") {
-        let path: JsonPath =
-            source.parse().map_err(|why| Error::bad_parameter("response_filter", source, why))?;
-        if let Ok(part) = path.select(&reply).map(|part| part.to_value()) {
-            reply = part;
-        }
+pub async fn process_reply(mut reply: Value, payload: &Payload<'_>, limits: &Limits) -> Result<Value> {
+    if let Some(source) = payload.get("response_filter")
+        && let Some(part) = select(reply.to_string(), source, *limits).await?
+    {
+        reply = part;
     }
-    if payload.get("output_processors").is_some() {
-        let text = run_chain(to_text(&reply), payload, "output_processors")?;
-        reply = serde_json::from_str::<Vec<Value>>(&text).map_or(text.into(), Value::from);
+    if let Some(settings) = payload.get("output_processors") {
+        let text = run_chain(json::to_text(&reply), "output_processors", settings, *limits).await?;
+        reply = json::parse_tree(&text)?.filter(Value::is_array).unwrap_or_else(|| text.into());
     }
-    if reply.is_object() {
-        return Ok(reply);
+    if let Some(text) = reply.as_str()
+        && let Some(inside @ Value::Object(_)) = json::parse_tree(text)?
+    {
+        return Ok(inside);
     }
-    let inside =
-        reply.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).filter(Value::is_object);
-    Ok(inside.unwrap_or_else(|| json!({"response": reply})))
+    Ok(if reply.is_object() { reply } else { json!({"response": reply}) })
 }
 
-fn run_chain(text: String, payload: &Payload, parameter: &str) -> Result<String> {
-    let Some(settings) = payload.get(parameter) else { return Ok(text) };
-    let failed = |why: String| Error::bad_parameter(parameter, settings, why);
-    let settings = serde_json::from_str(settings).map_err(|error| failed(error.to_string()))?;
-    Chain::parse(&settings).map_err(failed)?.run(text).map_err(|why| failed(why.to_owned()))
+/// Returns `None` if the path selects nothing.
+async fn select(reply: String, source: &str, limits: Limits) -> Result<Option<Value>> {
+    let mut budget = CompileBudget::default();
+    let path = JsonPath::parse(source, &limits, &mut budget);
+    budget.require_memory()?;
+    let path = path.map_err(|why| Error::bad_parameter("response_filter", source, why))?;
+    work::run_unless_quick(reply.len(), move |stop| {
+        match path.select(RawJson::from_checked(&reply), &limits, stop) {
+            Ok(Selection::Text(text)) => Ok(Some(text.into())),
+            Ok(Selection::Json(text)) => json::parse_tree(&text),
+            Err(Miss::Aborted(error)) => Err(error.during("The response_filter cannot be applied")),
+            Err(Miss::NoSuchPath | Miss::WrongType(_)) => Ok(None),
+        }
+    })
+    .await
+}
+
+async fn run_chain(text: String, parameter: &str, settings: &str, limits: Limits) -> Result<String> {
+    let unusable = |why: String| Error::bad_parameter(parameter, settings, why);
+    let parsed = json::parse_tree(settings)?.ok_or_else(|| unusable("expected a JSON array".to_owned()))?;
+    let mut budget = CompileBudget::default();
+    let chain = Chain::parse(&parsed, &limits, &mut budget);
+    budget.require_memory()?;
+    let chain = chain.map_err(unusable)?;
+    let outcome = work::run_unless_quick(text.len(), move |stop| chain.run(&text, &limits, stop)).await;
+    outcome.map_err(|error| error.during(format_args!("The {parameter} failed")))
 }

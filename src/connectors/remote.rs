@@ -7,7 +7,6 @@ use backon::Retryable;
 use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 use sse_stream::SseStream;
 
@@ -17,10 +16,13 @@ use super::credential::Credential;
 use super::egress::Egress;
 use super::payload::Payload;
 use super::processing::{process_reply, process_request};
+use crate::core::body::{self, ReadFailure};
 use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
-use crate::core::limits::Limits;
+use crate::core::limits::{self, Limits};
+use crate::core::memory::{COPIES, Charge, tree_size};
 use crate::core::sigv4;
+use crate::expr::json::parse_tree;
 use crate::expr::template::Variables;
 use crate::llm::{Interface, StreamAssembler};
 
@@ -100,7 +102,7 @@ impl Remote {
     ) -> Result<Value> {
         let invocation = self.prediction(variables, permit)?;
         require_no_script(&invocation)?;
-        let mut request: Value = serde_json::from_str(&body_of(&invocation)?).unwrap_or_default();
+        let mut request: Value = serde_json::from_str(&self.body_of(&invocation).await?).unwrap_or_default();
         let assembler =
             request.as_object_mut().and_then(|request| interface.provider().start_stream(request));
         let Some(assembler) = assembler else { return self.call_whole(&invocation).await };
@@ -109,7 +111,7 @@ impl Remote {
         if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
             self.read_stream(response, assembler, on_words).await
         } else {
-            process_reply(self.read_json(response).await?, &invocation.payload)
+            process_reply(self.read_json(response).await?, &invocation.payload, &self.limits).await
         }
     }
 
@@ -130,12 +132,20 @@ impl Remote {
 
     pub(super) async fn call_whole(&self, invocation: &Invocation<'_>) -> Result<Value> {
         require_no_script(invocation)?;
-        process_reply(self.fetch(invocation).await?, &invocation.payload)
+        process_reply(self.fetch(invocation).await?, &invocation.payload, &self.limits).await
     }
 
     /// Returns the service's reply as it came.
     pub(super) async fn fetch(&self, invocation: &Invocation<'_>) -> Result<Value> {
-        self.read_json(self.send(invocation, body_of(invocation)?).await?).await
+        self.read_json(self.send(invocation, self.body_of(invocation).await?).await?).await
+    }
+
+    async fn body_of(&self, Invocation { action, payload, .. }: &Invocation<'_>) -> Result<String> {
+        let body = match &action.request_body {
+            Some(template) => payload.body(template)?,
+            None => payload.get("http_body").unwrap_or_default().to_owned(),
+        };
+        process_request(body, payload, &self.limits).await
     }
 
     pub(super) fn config(&self) -> ClientConfig {
@@ -145,6 +155,8 @@ impl Remote {
     /// Returns a response whose status is a success, trying again after failures that may pass.
     async fn send(&self, invocation: &Invocation<'_>, body: String) -> Result<reqwest::Response> {
         let Invocation { action, payload, effect, permit } = invocation;
+        let mut body_charge = Charge::default();
+        body_charge.grow(body.len() * COPIES).await?;
         let method: Method = action.method.parse().unwrap_or_default();
         let url = payload.url(&action.url)?;
         let config = self.config();
@@ -211,9 +223,20 @@ impl Remote {
     }
 
     async fn read_text(&self, response: reqwest::Response) -> Result<String> {
-        let body = Limited::new(reqwest::Body::from(response), self.limits.reply_size).collect().await;
-        let bytes = body.map_err(|error| unreachable_service(&*error))?.to_bytes();
-        Ok(self.credential.redact(String::from_utf8_lossy(&bytes).into_owned()))
+        match body::read_reply(reqwest::Body::from(response), self.limits.reply_size).await {
+            Ok(whole) => Ok(self.credential.redact(String::from_utf8_lossy(&whole.bytes).into_owned())),
+            Err(ReadFailure::TooLarge) => Err(self.reply_too_large()),
+            Err(ReadFailure::Refused(error)) => Err(error),
+            Err(ReadFailure::Transport(error)) => Err(unreachable_service(&error)),
+        }
+    }
+
+    fn reply_too_large(&self) -> Error {
+        let limit = limits::size(self.limits.reply_size);
+        Error::new(
+            Code::RemoteUnreachable,
+            format!("The remote service's reply is larger than {limit} (--max-reply-size)."),
+        )
     }
 
     async fn read_json(&self, response: reqwest::Response) -> Result<Value> {
@@ -221,7 +244,7 @@ impl Remote {
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadReply, "Remote service returned empty response body"));
         }
-        Ok(serde_json::from_str(&text).unwrap_or(text.into()))
+        Ok(parse_tree(&text)?.unwrap_or_else(|| text.into()))
     }
 
     async fn read_stream(
@@ -230,11 +253,21 @@ impl Remote {
         mut assembler: Box<dyn StreamAssembler>,
         on_words: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Value> {
-        let body = Limited::new(reqwest::Body::from(response), self.limits.reply_size);
-        let mut events = SseStream::new(body.map_err(|error| std::io::Error::other(error.to_string())));
+        let mut charge = Charge::default();
+        let mut length = 0;
+        let chunks = response.bytes_stream().map(|chunk| {
+            let chunk = chunk.map_err(|error| unreachable_service(&error))?;
+            length += chunk.len();
+            if length > self.limits.reply_size {
+                return Err(self.reply_too_large());
+            }
+            charge.grow_now(length * COPIES).map(|()| chunk)
+        });
+        let mut events = SseStream::from_bytes_stream(chunks);
         while let Some(event) = events.next().await {
             let event = event.map_err(|error| unreachable_service(&error))?;
             let Some(data) = event.data.filter(|data| data != "[DONE]") else { continue };
+            let _tree = Charge::now(tree_size(data.as_bytes()))?;
             let chunk: Value = serde_json::from_str(&self.credential.redact(data))
                 .map_err(|error| unreachable_service(&error))?;
             if !chunk["error"].is_null() {
@@ -257,14 +290,6 @@ struct Signing<'a> {
     keys: sigv4::Keys,
     region: &'a str,
     service: &'a str,
-}
-
-fn body_of(Invocation { action, payload, .. }: &Invocation) -> Result<String> {
-    let body = match &action.request_body {
-        Some(template) => payload.body(template)?,
-        None => payload.get("http_body").unwrap_or_default().to_owned(),
-    };
-    process_request(body, payload)
 }
 
 /// A pre-process script is skipped for a call with plain parameters, unless the call asks for it.

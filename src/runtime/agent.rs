@@ -11,6 +11,7 @@ use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::core::limits::Limits;
 use crate::expr::parameters::{Parameters, given};
+use crate::expr::pattern::CompileBudget;
 use crate::resources::agents::{AgentType, Definition};
 use crate::tools;
 
@@ -29,9 +30,11 @@ impl Agent {
         let agent_type = definition.agent_type()?;
         require_few_enough(definition.tools.len(), limits)?;
         let mut steps = Vec::new();
+        let mut budget = CompileBudget::default();
         for spec in &definition.tools {
             steps.push(
-                Step::build(spec.clone(), limits).map_err(|error| error.in_step(spec.effective_name()))?,
+                Step::build_within(spec.clone(), limits, &mut budget)
+                    .map_err(|error| error.in_step(spec.effective_name()))?,
             );
         }
         let used_by_all = schedule::steps_named_in(definition.parameters.values());

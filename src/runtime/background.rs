@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::sync::watch;
 use tracing::Instrument;
 
@@ -15,6 +16,7 @@ use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
 use crate::resources::tasks::{Ending, Instruction, LOST_AFTER, State, TaskResponse};
 use crate::store::Revision;
+use crate::tools::Reply;
 
 /// With a shared store, a running task reads its record this often, to learn of a cancellation.
 const CHECK_IN: Duration = Duration::from_secs(1);
@@ -65,10 +67,12 @@ impl Engine {
                 work.await;
                 drop(slot);
             };
-            tokio::spawn(holding_the_slot.in_current_span());
+            tokio::spawn(memory::carry(holding_the_slot.in_current_span()));
             Ok((id, response))
         };
-        tokio::spawn(starting.in_current_span()).await.map_err(|error| Error::internal(error.to_string()))?
+        tokio::spawn(memory::carry(starting.in_current_span()))
+            .await
+            .map_err(|error| Error::internal(error.to_string()))?
     }
 
     async fn run_task(
@@ -88,10 +92,7 @@ impl Engine {
         };
         let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, None, interrupt)).await;
         let ending = match outcome {
-            Ok(reply) => {
-                let results = (self.render_entries)(&reply.entries)["inference_results"].take();
-                Ending { notes: reply.notes.sentences(), outcome: Ok(results) }
-            }
+            Ok(reply) => Ending { notes: reply.notes.sentences(), outcome: self.stored_results(&reply) },
             Err(error) => Ending { notes: error.notes.to_vec(), outcome: Err(error) },
         };
         let saved = self.tasks.end(&id, ending).await;
@@ -102,6 +103,13 @@ impl Engine {
         if let Err(error) = saved {
             tracing::warn!(task = id, %error, "a task has ended, and its result is kept until the store accepts it");
             self.tasks.keep_saving(&id).await;
+        }
+    }
+
+    fn stored_results(&self, reply: &Reply) -> Result<Value> {
+        match parse_tree(&(self.render_entries)(&reply.entries))? {
+            Some(mut envelope) => Ok(envelope["inference_results"].take()),
+            None => Err(Error::invalid("The result nests too deep to be stored.")),
         }
     }
 

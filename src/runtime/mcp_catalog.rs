@@ -1,5 +1,6 @@
 //! The tools and agents that an outside model is offered, and its calls to them.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -11,7 +12,8 @@ use super::scope::model_arguments;
 use super::step::Step;
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
-use crate::expr::json::parse_structure;
+use crate::core::work;
+use crate::expr::json::{Printer, Style};
 use crate::expr::lenient;
 use crate::expr::parameters::Parameters;
 use crate::llm::ToolDefinition;
@@ -112,20 +114,10 @@ impl Engine {
         let request =
             RunParameters { without_model: Some(Parameters::new()), ..model_arguments(arguments)?.into() };
         let reply = self.run_agent(id, request, caller).await?;
-        let mut outputs = serde_json::Map::new();
-        for Entry { name, result, data } in reply.entries {
-            // An output that is JSON goes in as data, so that it can be cut by rows.
-            let parsed = result.map(|text| parse_structure(&text).unwrap_or(text.into()));
-            let name = if outputs.contains_key(&name) { format!("{name} {}", outputs.len()) } else { name };
-            outputs.insert(name, parsed.or(data).unwrap_or_default());
-        }
+        let size = reply.entries.iter().map(Entry::size).sum();
+        let outputs = work::linear(size, || outputs_by_name(&reply.entries, size));
         let advice = "Call the tools one by one.";
-        Ok(budget::fit(
-            &json!(outputs).to_string(),
-            &reply.notes.sentences(),
-            advice,
-            self.limits.model_budget,
-        ))
+        Ok(budget::fit(&outputs, &reply.notes.sentences(), advice, self.limits.model_budget))
     }
 
     fn built_in_step(&self, tool_type: &ToolType) -> Result<Step> {
@@ -148,6 +140,27 @@ impl Engine {
         }
         Ok(tools)
     }
+}
+
+/// Returns a JSON object of the entries, which have about `size` bytes.
+fn outputs_by_name(entries: &[Entry], size: usize) -> String {
+    let mut out = Printer::unlimited(Style::SOURCE, size);
+    let mut names = HashSet::new();
+    out.push("{");
+    for (position, Entry { name, result, data }) in entries.iter().enumerate() {
+        if names.insert(name) {
+            out.push_name(name);
+        } else {
+            out.push_name(&format!("{name} {position}"));
+        }
+        match result {
+            // An output that is JSON goes in as data, so that it can be cut by rows.
+            Some(text) => out.push_structure_or_string(text),
+            None => out.push(data.as_deref().unwrap_or("null")),
+        }
+    }
+    out.push("}");
+    out.into_text()
 }
 
 fn offer_step(step: &Step, brief: bool) -> OfferedTool {

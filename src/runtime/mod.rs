@@ -35,7 +35,6 @@ pub use mcp_catalog::{McpCatalog, OfferedTool};
 use metrics::Metrics;
 use run::Run;
 use runner::{Runner, deadline};
-use serde_json::Value;
 pub use stats::Counter;
 use stats::Stats;
 use step::Step;
@@ -57,7 +56,7 @@ use crate::tools::{Entry, Reply, RunParameters};
 
 /// Writes entries in the shape that the API gives them. Later steps and filters see a nested
 /// agent's reply in that shape, and a task stores it.
-pub type RenderEntries = fn(&[Entry]) -> Value;
+pub type RenderEntries = fn(&[Entry]) -> String;
 
 /// Everything that a way in, such as the REST API, can ask for.
 pub struct Engine {

@@ -58,7 +58,7 @@ fn answer(events: &[Event]) -> Entry {
         }
     }
     Entry {
-        data: Some(json!({"response": answer, "additional_info": returned})),
+        data: Some(json!({"response": answer, "additional_info": returned}).to_string()),
         ..Entry::text("response", answer)
     }
 }

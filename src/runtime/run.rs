@@ -115,7 +115,7 @@ impl Host for Runner<'_> {
     }
 
     fn entries_as_text(&self, entries: &[Entry]) -> String {
-        (self.engine.render_entries)(entries).to_string()
+        (self.engine.render_entries)(entries)
     }
 
     async fn predict(&self, model: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {

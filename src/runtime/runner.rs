@@ -13,8 +13,10 @@ use crate::cluster::Session;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
 use crate::core::limits::Limits;
+use crate::core::memory::Charge;
 use crate::core::work::within_run_timeout;
 use crate::expr::parameters::Parameters;
+use crate::expr::pattern::CompileBudget;
 use crate::resources::Caller;
 use crate::tools::{Context, Rendered, RunParameters, Scratchpad, budget};
 
@@ -22,6 +24,8 @@ const DEEPEST_NESTING: usize = 8;
 /// A run may take this many times `--max-steps`, because a limit on depth alone would not stop
 /// agents that each call many others.
 const STEPS_PER_RUN_FACTOR: usize = 10;
+/// Until its run ends, an output is held by its event, by later steps' scope and by the reply.
+const OUTPUT_COPIES: usize = 3;
 
 /// What the agents of one request share, as seen from one level of nesting.
 pub struct Runner<'a> {
@@ -119,16 +123,20 @@ impl<'a> Runner<'a> {
         let mut notes = Notes::default();
         let arguments = scope.arguments(&step.spec, self.limits(), &mut notes)?;
         // These come first, so that a bad setting or a model's target stops the step before it can write.
-        let shaping = Shaping::read(&arguments)?;
+        let mut compiled = CompileBudget::default();
+        let shaping = Shaping::read(&arguments, self.limits(), &mut compiled)?;
         gate::require_authors_target(&step.tool, &arguments, &context).await?;
 
         let Rendered { content, notes: tool_notes } = step.tool.run(&arguments, &context).await?;
         notes.append(tool_notes);
-        let mut output = shaping.apply(content, &context, alone, &mut notes)?;
+        let mut output = shaping.apply(content, &context, alone, &mut notes).await?;
         if for_model {
             output.text =
                 budget::fit(&output.text, &notes.sentences(), step.tool.advice(), self.limits().model_budget);
         }
+        let mut charge = Charge::default();
+        charge.grow(output.text.len() * OUTPUT_COPIES).await?;
+        charge.keep();
         Ok((output, notes))
     }
 }

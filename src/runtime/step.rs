@@ -10,6 +10,7 @@ use super::shaping::Shaping;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::limits::Limits;
 use crate::expr::parameters::{Parameters, is_blank};
+use crate::expr::pattern::CompileBudget;
 use crate::expr::template::{Origin, Template, Variables};
 use crate::llm::ToolDefinition;
 use crate::resources::agents::ToolSpec;
@@ -23,6 +24,11 @@ pub struct Step {
 
 impl Step {
     pub fn build(spec: ToolSpec, limits: &Limits) -> Result<Self> {
+        Self::build_within(spec, limits, &mut CompileBudget::default())
+    }
+
+    /// The steps of one agent share a `budget` for what their filters and processors compile to.
+    pub fn build_within(spec: ToolSpec, limits: &Limits, budget: &mut CompileBudget) -> Result<Self> {
         let tool_type = tools::named(&spec.type_name).ok_or_else(|| {
             let known = REGISTRY.iter().map(|tool| tool.name).collect::<Vec<_>>().join(", ");
             Error::invalid(format!("Tool not found: {}. The tools are {known}.", excerpt(&spec.type_name)))
@@ -31,13 +37,17 @@ impl Step {
         registered.variables.push(Origin::Author, Cow::Borrowed(&spec.parameters));
         registered.variables.push(Origin::Author, Cow::Borrowed(&spec.config));
         let tool = tool_type.build(&registered, limits)?;
-        Shaping::check(&registered)?;
+        Shaping::check(&registered, limits, budget)?;
+        let mut compiled_size = tool.compiled_size();
         // The members of a fixed `input` are known already, so a mistake in them is refused now.
         if let Some(input) = registered.raw("input").filter(|_| !registered.is_template("input")) {
             let members = input_members(input).unwrap_or_default();
             registered.variables.push(Origin::Caller, Cow::Owned(members));
-            tool_type.build(&registered, limits)?;
+            compiled_size = compiled_size.max(tool_type.build(&registered, limits)?.compiled_size());
         }
+        let spent = budget.spend(compiled_size);
+        budget.require_memory()?;
+        spent.map_err(|why| Error::invalid(format!("The response_filter cannot be used: {why}")))?;
         Ok(Self { dependencies: Dependencies::of(&spec, tool.effect()), spec, tool })
     }
 

@@ -86,6 +86,10 @@ impl Answer for InnerReply {
         Content::Entries(self.entries.clone())
     }
 
+    fn into_content(self: Box<Self>) -> Content {
+        Content::Entries(self.entries)
+    }
+
     fn json(&self, _notes: &[String]) -> String {
         self.as_text.clone()
     }

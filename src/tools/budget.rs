@@ -3,38 +3,63 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::core::error::excerpt;
+use crate::core::work;
+use crate::expr::json::{Printer, RawJson, Style};
+
 /// An object with more members than this is a list of rows, such as `nodes` or `indices`.
 const RECORD_MEMBERS: usize = 12;
-/// Kept free for saying what was cut.
+/// This many bytes are kept free for saying what was cut.
 const RESERVE: usize = 400;
+/// Each level of a value that is too large takes another pass over it.
+const MAX_LEVELS: usize = 32;
 
 /// `notes` go into the result, because a model sees no headers. `advice` says how to get the rest.
 pub fn fit(output: &str, notes: &[String], advice: &str, budget: usize) -> String {
     if notes.is_empty() && output.len() <= budget {
         return output.to_owned();
     }
-    let mut members = match serde_json::from_str(output) {
-        Ok(Value::Object(members)) => members,
-        Ok(Value::Array(rows)) => {
-            Map::from_iter([("total".to_owned(), rows.len().into()), ("rows".to_owned(), rows.into())])
-        }
-        _ => return fit_lines(output, notes, advice, budget),
-    };
-    if !notes.is_empty() {
-        members.insert("notes".to_owned(), notes.into());
+    work::linear(output.len(), || match RawJson::parse_structure(output) {
+        Some(json) => fit_object(with_notes(json, notes), notes, advice, budget),
+        None => fit_lines(output, notes, advice, budget),
+    })
+}
+
+/// Returns a compact object that holds the output and the notes.
+fn with_notes(output: RawJson, notes: &[String]) -> String {
+    let listed_notes = json!(notes).to_string();
+    let mut out = Printer::unlimited(Style::SOURCE, output.text().len() + listed_notes.len());
+    out.push("{");
+    if output.is_array() {
+        out.push_name("total");
+        out.push(&output.elements().count().to_string());
+        out.push_name("rows");
+        out.push_json(output);
     }
-    let whole = Value::from(members);
-    if size(&whole) <= budget {
-        return whole.to_string();
+    for (name, member) in output.members().filter(|(name, _)| notes.is_empty() || !name.is("notes")) {
+        out.push_raw_name(name);
+        out.push_json(member);
+    }
+    if !notes.is_empty() {
+        out.push_name("notes");
+        out.push(&listed_notes);
+    }
+    out.push("}");
+    out.into_text()
+}
+
+fn fit_object(whole: String, notes: &[String], advice: &str, budget: usize) -> String {
+    if whole.len() <= budget {
+        return whole;
     }
     let mut room = budget.saturating_sub(RESERVE);
     loop {
-        let mut cuts = Vec::new();
-        let mut part = shrink(&whole, room, "$", &mut cuts);
-        cuts.truncate(3);
-        part["truncated"] = json!({"cut": cuts, "advice": advice});
+        let mut shrinker = Shrinker::default();
+        let mut part = shrinker.shrink(RawJson::from_checked(&whole), room, "$");
+        part["truncated"] = json!({"cut": shrinker.cuts, "advice": advice});
         if !notes.is_empty() && part.get("notes").is_none() {
-            part["notes"] = shrink(&whole["notes"], budget / 4, "$", &mut Vec::new());
+            let notes = json!(notes).to_string();
+            part["notes"] = Shrinker::default().shrink(RawJson::from_checked(&notes), budget / 4, "$");
         }
         match part.to_string() {
             text if text.len() <= budget => return text,
@@ -51,7 +76,8 @@ fn fit_lines(text: &str, notes: &[String], advice: &str, budget: usize) -> Strin
     }
     let notes = start_of(&notes, budget / 4);
     let kept = start_of(text, budget.saturating_sub(notes.len() + advice.len() + 100));
-    let (lines, bytes) = (text.lines().count(), text.len());
+    let lines = text.lines().count();
+    let bytes = text.len();
     format!(
         "{kept}\n[Cut: {} of {lines} lines, {} of {bytes} bytes. {advice}]{notes}",
         kept.lines().count(),
@@ -59,7 +85,7 @@ fn fit_lines(text: &str, notes: &[String], advice: &str, budget: usize) -> Strin
     )
 }
 
-/// Whole lines, unless even the first is too long.
+/// Returns the whole lines that fit, or the start of the first if even that is too long.
 fn start_of(text: &str, room: usize) -> &str {
     if text.len() <= room {
         return text;
@@ -68,65 +94,115 @@ fn start_of(text: &str, room: usize) -> &str {
     start.rsplit_once('\n').map_or(start, |(lines, _)| if lines.is_empty() { start } else { lines })
 }
 
-fn size(value: &Value) -> usize {
-    value.to_string().len()
+/// Cuts compact JSON down to a size. Only the parts that are kept are parsed.
+#[derive(Default)]
+struct Shrinker {
+    /// These describe the first few cuts.
+    cuts: Vec<Value>,
+    level: usize,
 }
 
-fn shrink(value: &Value, room: usize, path: &str, cuts: &mut Vec<Value>) -> Value {
-    let mut cut = |shown: usize, of: usize, unit: &str| {
-        cuts.extend((shown < of).then(|| json!({"path": path, "shown": shown, "of": of, "unit": unit})))
-    };
-    let fitting = |sizes: &mut dyn Iterator<Item = usize>| {
-        sizes
-            .scan(1, |used, size| {
-                *used += size + 1;
-                (*used <= room).then_some(())
-            })
-            .count()
-    };
-    match value {
-        Value::String(text) => {
-            let kept = start_of(text, room.saturating_sub(2));
-            cut(kept.len(), text.len(), "bytes");
-            kept.into()
+impl Shrinker {
+    fn record_cut(&mut self, path: &str, shown: usize, of: usize, unit: &str) {
+        if shown < of && self.cuts.len() < 3 {
+            self.cuts.push(json!({"path": path, "shown": shown, "of": of, "unit": unit}));
         }
-        Value::Array(rows) => {
-            let whole = fitting(&mut rows.iter().map(size));
-            cut(whole.max(1), rows.len(), "rows");
-            match rows.first() {
-                Some(first) if whole == 0 => {
-                    json!([shrink(first, room.saturating_sub(2), &format!("{path}[0]"), cuts)])
-                }
-                _ => rows[..whole].into(),
+    }
+
+    fn shrink(&mut self, value: RawJson, room: usize, path: &str) -> Value {
+        if let Some(text) = value.as_string() {
+            let kept = start_of(&text, room.saturating_sub(2));
+            self.record_cut(path, kept.len(), text.len(), "bytes");
+            return kept.into();
+        }
+        if !value.is_array() && !value.is_object() {
+            return parsed(value);
+        }
+        if self.level == MAX_LEVELS {
+            self.record_cut(path, 0, size(value), "bytes");
+            return Value::Null;
+        }
+        self.level += 1;
+        let part = if value.is_array() {
+            self.shrink_array(value, room, path)
+        } else {
+            self.shrink_object(value, room, path)
+        };
+        self.level -= 1;
+        part
+    }
+
+    fn shrink_array(&mut self, rows: RawJson, room: usize, path: &str) -> Value {
+        let whole = count_fitting(rows.elements().map(size), room);
+        self.record_cut(path, whole.max(1), rows.elements().count(), "rows");
+        match rows.elements().next() {
+            Some(first) if whole == 0 => {
+                json!([self.shrink(first, room.saturating_sub(2), &format!("{path}[0]"))])
             }
+            _ => rows.elements().take(whole).map(parsed).collect(),
         }
-        Value::Object(members) => {
-            let whole = fitting(&mut members.iter().map(|(name, member)| name.len() + 3 + size(member)));
-            let is_record = members.len() <= RECORD_MEMBERS
-                || members.values().any(|member| size(member) > room / 2)
-                    && members.values().any(|member| !member.is_object());
-            let kept = if is_record { members.len().min(room / 40).max(whole).max(1) } else { whole.max(1) };
-            cut(kept, members.len(), "members");
-            share(members.iter().take(kept).collect(), room, path, cuts)
+    }
+
+    /// A record keeps its members and shrinks them. A list of rows loses whole members.
+    fn shrink_object(&mut self, object: RawJson, room: usize, path: &str) -> Value {
+        let whole = count_fitting(object.members().map(|(name, member)| size(name) + 1 + size(member)), room);
+        let mut count = 0;
+        let mut has_large_member = false;
+        let mut holds_only_objects = true;
+        for member in object.children() {
+            count += 1;
+            has_large_member |= size(member) > room / 2;
+            holds_only_objects &= member.is_object();
         }
-        scalar => scalar.clone(),
+        let is_record = count <= RECORD_MEMBERS || (has_large_member && !holds_only_objects);
+        let kept = if is_record { count.min(room / 40).max(whole).max(1) } else { whole.max(1) };
+        self.record_cut(path, kept, count, "members");
+        self.share(object.members().take(kept), room, path)
+    }
+
+    /// Small members stay whole, and the large ones split the room that is left.
+    fn share<'a>(
+        &mut self,
+        members: impl Iterator<Item = (RawJson<'a>, RawJson<'a>)>,
+        mut room: usize,
+        path: &str,
+    ) -> Value {
+        let mut by_size: Vec<_> =
+            members.map(|(name, member)| (name.as_string().unwrap_or_default(), member)).collect();
+        let mut result: Map<_, _> = by_size.iter().map(|(name, _)| (name.to_string(), Value::Null)).collect();
+        by_size.sort_by_key(|(_, member)| std::cmp::Reverse(size(*member)));
+        room = room.saturating_sub(result.keys().map(|name| name.len() + 4).sum());
+        while let Some((name, member)) = by_size.pop() {
+            let own_room = room / (by_size.len() + 1);
+            let part = if size(member) <= own_room {
+                parsed(member)
+            } else {
+                self.shrink(member, own_room, &format!("{path}.{}", excerpt(&name)))
+            };
+            room = room.saturating_sub(part.to_string().len());
+            result.insert(name.into_owned(), part);
+        }
+        result.into()
     }
 }
 
-/// Small members stay whole, and the large ones split what is left.
-fn share(members: Vec<(&String, &Value)>, mut room: usize, path: &str, cuts: &mut Vec<Value>) -> Value {
-    let mut result: Map<_, _> = members.iter().map(|(name, _)| ((*name).clone(), Value::Null)).collect();
-    let mut by_size: Vec<_> =
-        members.into_iter().map(|(name, member)| (size(member), name, member)).collect();
-    by_size.sort_by_key(|(size, ..)| std::cmp::Reverse(*size));
-    room = room.saturating_sub(result.keys().map(|name| name.len() + 4).sum());
-    while let Some((whole, name, member)) = by_size.pop() {
-        let own = room / (by_size.len() + 1);
-        result[name] =
-            if whole <= own { member.clone() } else { shrink(member, own, &format!("{path}.{name}"), cuts) };
-        room = room.saturating_sub(size(&result[name]));
-    }
-    result.into()
+fn size(value: RawJson) -> usize {
+    value.text().len()
+}
+
+/// A value that nests too deep to parse, or a number beyond a double's range, is kept as text.
+fn parsed(value: RawJson) -> Value {
+    value.read().unwrap_or_else(|| value.text().into())
+}
+
+/// Returns how many items of these sizes fit, with brackets and commas.
+fn count_fitting(sizes: impl Iterator<Item = usize>, room: usize) -> usize {
+    let mut used = 1;
+    let fits = |size: &usize| {
+        used += size + 1;
+        used <= room
+    };
+    sizes.take_while(fits).count()
 }
 
 #[cfg(test)]
@@ -161,6 +237,13 @@ mod tests {
         let answer = fitted(&json!({"indices": indices}), &[]);
         assert!(answer["indices"].as_object().unwrap().iter().all(|(name, index)| *index == indices[name]));
         assert_eq!(answer["truncated"]["cut"][0]["of"], 300);
+    }
+
+    #[test]
+    fn a_deep_output_is_cut_too() {
+        let deep = format!("{}{}", "[".repeat(20_000), "]".repeat(20_000));
+        let answer: Value = fit(&deep, &[], "Page on.", 1024).parse().unwrap();
+        assert_eq!(answer["truncated"]["cut"][0]["shown"], 0);
     }
 
     #[test]

@@ -89,6 +89,7 @@ impl Typed for SearchAnomalyDetectors {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
+        glob::require_short(self.detector_name_pattern.iter().chain(self.indices.iter().flatten()))?;
         let page = paging::page(self.start_index, self.size)?;
         let found =
             context.cluster.detectors(self.running.or(self.failed).or(self.disabled).is_some()).await?;

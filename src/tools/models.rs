@@ -148,7 +148,7 @@ impl Answer for Replied {
             return Content::Text(self.text.clone());
         }
         Content::Entries(vec![Entry {
-            data: Some(self.reply.clone()),
+            data: Some(self.reply.to_string()),
             ..Entry::text("response", &self.text)
         }])
     }

@@ -68,6 +68,7 @@ impl Typed for SearchMonitors {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
+        glob::require_short(self.monitor_name_pattern.iter().chain(self.indices.iter().flatten()))?;
         let page = paging::page(self.start_index, self.size)?;
         let found = context.cluster.monitors().await?;
         let mut monitors: Vec<_> = found.items.into_iter().filter(|monitor| self.selects(monitor)).collect();

@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::cluster::counts::Counts;
 use crate::core::gap::Notes;
 
-use crate::expr::json::parse_structure;
+use crate::core::work;
+use crate::expr::json::parse_tree;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +21,16 @@ pub enum Format {
 pub trait Answer: Send {
     /// Returns the answer as upstream's tool prints it.
     fn text(&self) -> Content;
+
+    /// Does the same, which spares an answer that is text already a copy of it.
+    fn into_content(self: Box<Self>) -> Content {
+        self.text()
+    }
+
+    /// Returns about how many bytes an answer has that may be large. Rendering that leaves the async threads.
+    fn size(&self) -> usize {
+        0
+    }
 
     /// Returns compact JSON, with `notes` in it where its shape has room for them.
     fn json(&self, notes: &[String]) -> String;
@@ -42,27 +53,31 @@ impl Output {
     }
 
     /// Gives upstream's text if that fits a model's budget, and otherwise JSON, which is shorter and can be cut by rows.
-    pub fn render_for_model(mut self, budget: usize) -> Rendered {
-        let Content::Text(text) = self.answer.text() else { return self.render(Format::Text) };
-        if text.len() > budget {
-            let json = self.answer.json(&self.notes.sentences());
-            return Rendered {
-                content: Content::Text(if json.starts_with('"') { text } else { json }),
-                notes: self.notes,
-            };
-        }
-        if let Some(counts) = self.answer.overview().filter(|counts| !counts.is_empty()) {
-            self.notes.hint(format!("Counts of all matches: {}", serde_json::json!(counts)));
-        }
-        Rendered { content: Content::Text(text), notes: self.notes }
+    pub fn render_for_model(self, budget: usize) -> Rendered {
+        let Self { answer, mut notes } = self;
+        let content = work::linear(answer.size(), || match answer.text() {
+            Content::Text(text) if text.len() > budget => {
+                let json = answer.json(&notes.sentences());
+                Content::Text(if json.starts_with('"') { text } else { json })
+            }
+            Content::Text(text) => {
+                if let Some(counts) = answer.overview().filter(|counts| !counts.is_empty()) {
+                    notes.hint(format!("Counts of all matches: {}", serde_json::json!(counts)));
+                }
+                Content::Text(text)
+            }
+            entries @ Content::Entries(_) => entries,
+        });
+        Rendered { content, notes }
     }
 
     pub fn render(self, format: Format) -> Rendered {
-        let content = match format {
-            Format::Text => self.answer.text(),
-            Format::Json => Content::Text(self.answer.json(&self.notes.sentences())),
-        };
-        Rendered { content, notes: self.notes }
+        let Self { answer, notes } = self;
+        let content = work::linear(answer.size(), || match format {
+            Format::Text => answer.into_content(),
+            Format::Json => Content::Text(answer.json(&notes.sentences())),
+        });
+        Rendered { content, notes }
     }
 }
 
@@ -90,18 +105,22 @@ pub enum Content {
 pub struct Entry {
     pub name: String,
     pub result: Option<String>,
-    pub data: Option<Value>,
+    /// This is valid, compact JSON. A tree of a large reply would take many times the memory.
+    pub data: Option<String>,
 }
 
 impl Entry {
-    /// Returns the content for a person to read, with JSON indented.
+    /// Returns the content for a person to read, with JSON indented if there is the memory for that.
     pub fn readable(&self) -> String {
-        let text = self.result.as_deref().unwrap_or_default();
-        let parsed = parse_structure(text);
-        parsed
-            .as_ref()
-            .or(self.data.as_ref().filter(|_| self.result.is_none()))
-            .map_or_else(|| text.trim_end().to_owned(), |data| format!("{data:#}"))
+        let text = self.result.as_deref().or(self.data.as_deref()).unwrap_or_default();
+        match parse_tree(text) {
+            Ok(Some(tree @ (Value::Object(_) | Value::Array(_)))) => format!("{tree:#}"),
+            _ => text.trim_end().to_owned(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        [&self.result, &self.data].into_iter().flatten().map(String::len).sum()
     }
 
     pub fn text(name: impl Into<String>, result: impl Into<String>) -> Self {
@@ -109,7 +128,12 @@ impl Entry {
     }
 
     pub fn data(name: impl Into<String>, data: Value) -> Self {
-        Self { name: name.into(), result: None, data: Some(data) }
+        Self::raw_data(name, data.to_string())
+    }
+
+    /// `json` has to be valid and compact.
+    pub fn raw_data(name: impl Into<String>, json: String) -> Self {
+        Self { name: name.into(), result: None, data: Some(json) }
     }
 }
 

@@ -44,6 +44,11 @@ pub(super) trait Runnable: Send + Sync {
         Ok(Some(format!("{values:?}")))
     }
 
+    /// Returns about how much memory the regular expressions in its parameters compile to.
+    fn compiled_size(&self) -> usize {
+        0
+    }
+
     /// Whether the tool has a use of its own for a name that is otherwise a [`Common`] parameter.
     fn claims(&self, _name: &str) -> bool {
         false
@@ -153,6 +158,10 @@ pub struct Tool {
 impl Tool {
     pub fn effect(&self) -> Effect {
         self.built.effect()
+    }
+
+    pub fn compiled_size(&self) -> usize {
+        self.built.compiled_size()
     }
 
     pub fn takes_any_parameter(&self) -> bool {

@@ -6,6 +6,7 @@ mod alerts;
 mod anomalies;
 mod ask;
 mod blind_spots;
+mod bounds;
 mod commands;
 mod connectors;
 mod console;

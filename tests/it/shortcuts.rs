@@ -147,15 +147,3 @@ fn reads_run_side_by_side_and_writes_in_their_turn() {
     run(&[&[("c", 404), ("a", 200), ("b", 409)]]).fails(409, "[b]");
     assert!(cluster.is_idle(), "the write ran after a failure");
 }
-
-#[test]
-#[cfg(target_os = "linux")]
-fn one_value_of_a_large_reply_takes_little_more_than_the_reply() {
-    let hits = vec![r#"{"_id":"x","_source":{"a":1.5,"b":[1,2,3],"c":{"d":"e"}}}"#; 900_000].join(",");
-    let cluster = Mock::replying(200, &format!(r#"{{"hits":{{"hits":[{hits},{{"_id":"last"}}]}}}}"#));
-    let masthand = Masthand::start(&cluster.url);
-    let asked = json!({"method": "GET", "uri": "large", "response_filter": "$.hits.hits[-1]._id"});
-    assert_eq!(masthand.tool("DynamicTool", asked).text(), "last");
-    assert!(hits.len() > 50_000_000);
-    assert!(masthand.peak_memory() < 150, "{} MB", masthand.peak_memory());
-}

@@ -28,11 +28,13 @@ const VOLATILE: [&str; 15] = [
 /// stands for any text in a string, for any value on its own, and for any key.
 pub fn includes(expected: &Value, actual: &Value) -> bool {
     match (expected, actual) {
-        (Value::Object(expected), Value::Object(actual)) => expected.iter().all(|(key, member)| match actual.get(key) {
-            Some(found) => includes(member, found),
-            None if key == "{{*}}" => actual.values().any(|found| includes(member, found)),
-            None => member.is_null(),
-        }),
+        (Value::Object(expected), Value::Object(actual)) => {
+            expected.iter().all(|(key, member)| match actual.get(key) {
+                Some(found) => includes(member, found),
+                None if key == "{{*}}" => actual.values().any(|found| includes(member, found)),
+                None => member.is_null(),
+            })
+        }
         (Value::Array(expected), Value::Array(actual)) => {
             let (expected, has_length) = match expected.split_last() {
                 Some((last, first)) if last == "{{...}}" => (first, actual.len() >= first.len()),
@@ -54,7 +56,9 @@ pub fn includes(expected: &Value, actual: &Value) -> bool {
 pub fn checks_something(expected: &Value) -> bool {
     match expected {
         Value::Null => false,
-        Value::Object(members) => members.iter().any(|(key, member)| key.ends_with("_id") || member.is_null() || checks_something(member)),
+        Value::Object(members) => members
+            .iter()
+            .any(|(key, member)| key.ends_with("_id") || member.is_null() || checks_something(member)),
         Value::Array(items) => items.is_empty() || items.iter().any(checks_something),
         Value::String(text) => text != "{{*}}" && text != "{{...}}",
         Value::Bool(_) | Value::Number(_) => true,

@@ -15,7 +15,8 @@ use serde_json::json;
 use super::Handler;
 use crate::api::request::{self, Sender};
 use crate::api::{Shared, ml_commons};
-use crate::core::error::Result;
+use crate::core::error::{Code, Result};
+use crate::core::memory::Account;
 use crate::resources::models::Feature;
 
 use crate::runtime::McpCatalog;
@@ -47,10 +48,11 @@ async fn exchange(
     let limits = &app.engine.limits;
     let (mut parts, body) = request.into_parts();
     let bytes = request::read(&parts.headers, body, limits).await?;
-    let complaint = request::parse(&bytes, limits).map_or_else(
-        |error| Some(error.message),
-        |message| (!message.is_object()).then(|| "send one message, as an object".to_owned()),
-    );
+    let complaint = match request::parse(&bytes, limits) {
+        Ok(message) => (!message.is_object()).then(|| "send one message, as an object".to_owned()),
+        Err(error) if error.code == Code::Throttled => return Err(error),
+        Err(error) => Some(error.message),
+    };
     if let Some(complaint) = complaint {
         let error = json!({"code": -32700, "message": format!("Parse error: {complaint}")});
         return Ok(Json(json!({"jsonrpc": "2.0", "id": null, "error": error})).into_response());
@@ -66,6 +68,7 @@ async fn exchange(
         caller: caller.into(),
         catalog,
         span: tracing::Span::current(),
+        account: Account::current(),
     };
     // masthand's own guard has already checked the host and the origin.
     let config = StreamableHttpServerConfig::default()

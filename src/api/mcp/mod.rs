@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tracing::{Instrument, Span};
 
 use crate::core::error::excerpt;
+use crate::core::memory::{self, Account};
 use crate::resources::Caller;
 use crate::runtime::{Engine, McpCatalog, OfferedTool};
 
@@ -26,12 +27,19 @@ struct Handler {
     caller: Arc<Caller>,
     catalog: McpCatalog,
     span: Span,
+    /// The library runs a call in a task of its own, which has to count towards its request.
+    account: Option<Account>,
 }
 
 /// Serves one client, until it closes standard input.
 pub async fn serve_stdio(engine: Arc<Engine>, caller: Caller) -> anyhow::Result<()> {
-    let handler =
-        Handler { engine, caller: caller.into(), catalog: McpCatalog::Everything, span: Span::none() };
+    let handler = Handler {
+        engine,
+        caller: caller.into(),
+        catalog: McpCatalog::Everything,
+        span: Span::none(),
+        account: None,
+    };
     handler.serve(rmcp::transport::stdio()).await?.waiting().await?;
     Ok(())
 }
@@ -83,7 +91,7 @@ impl ServerHandler for Handler {
             .instrument(self.span.clone());
         let outcome = context
             .ct
-            .run_until_cancelled(call)
+            .run_until_cancelled(memory::within(self.account.clone(), call))
             .await
             .ok_or_else(|| ErrorData::internal_error("The call was cancelled.", None))?;
         let output = match outcome {

@@ -89,5 +89,5 @@ pub fn parameters(body: Body) -> Result<Option<Parameters>> {
 
 fn respond(outcome: Result<Reply>, caller: &Caller) -> Result<Response> {
     let reply = outcome.map_err(|error| caller.cluster.permit.discourage_retry(error))?;
-    Ok(with_notes(Json(inference::of_owned_entries(reply.entries)), &reply.notes.sentences()))
+    Ok(with_notes(inference::response(reply.entries), &reply.notes.sentences()))
 }

@@ -13,6 +13,7 @@ use crate::api::request::{self, Query};
 use crate::api::{Shared, proxy};
 use crate::cluster::{self, Session};
 use crate::core::error::{Code, Result};
+use crate::core::work;
 use crate::expr::projection::Projection;
 use crate::resources::models::SettingChange;
 use crate::runtime::Audit;
@@ -65,7 +66,8 @@ pub async fn put(app: &Shared, session: &Session, request: Request) -> Result<Re
     let mut reply =
         Audit::new(Some(&admin.owner), "pass-through", &admin.cluster.permit).record(apply).await?;
     if let Some(filter) = Query::of(&parts.uri).get("filter_path") {
-        reply = Projection::from_filter_path(filter).apply(reply);
+        let projection = Projection::from_filter_path(filter);
+        reply = work::run(move |stop| projection.apply(reply, stop)).await?;
     }
     Ok(with_notes(Json(reply), &notes))
 }

@@ -23,7 +23,7 @@ use crate::tools::Entry;
 
 #[derive(Clone)]
 struct Frames {
-    sender: UnboundedSender<Value>,
+    sender: UnboundedSender<String>,
     /// The entries that start each frame.
     ids: Vec<Entry>,
 }
@@ -56,17 +56,19 @@ impl Frames {
     fn send_last(&self, outcome: Result<Notes>) {
         match outcome {
             Ok(notes) => self.send(with_notes(json!({"content": "", "is_last": true}), &notes.sentences())),
-            Err(error) => self.send_frame(with_notes(json!({"error": error.message}), &error.notes)),
+            Err(error) => {
+                self.send_frame(with_notes(json!({"error": error.message}), &error.notes).to_string())
+            }
         }
     }
 
     fn send(&self, data: Value) {
         let mut entries = self.ids.clone();
         entries.push(Entry::data("response", data));
-        self.send_frame(inference::of_owned_entries(entries));
+        self.send_frame(inference::of_entries(&entries));
     }
 
-    fn send_frame(&self, frame: Value) {
+    fn send_frame(&self, frame: String) {
         // The receiver is dropped only together with the work that sends to it.
         let _ = self.sender.send(frame);
     }
@@ -91,7 +93,7 @@ where
         stream::once(async move { frames.send_last(working.await) }).filter_map(async |()| None);
     let all =
         stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)), work_without_frames);
-    Sse::new(all.map(|frame| Ok::<_, Infallible>(sse::Event::default().data(frame.to_string()))))
+    Sse::new(all.map(|frame| Ok::<_, Infallible>(sse::Event::default().data(frame))))
         .keep_alive(KeepAlive::default())
         .into_response()
 }

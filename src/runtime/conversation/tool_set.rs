@@ -16,6 +16,8 @@ use crate::runtime::scope::Scope;
 use crate::runtime::step::Step;
 use crate::tools::{Scratchpad, budget};
 
+const MAX_FILTER_LENGTH: usize = 8 << 10;
+
 /// An item of an agent's `mcp_connectors`.
 #[derive(Deserialize)]
 struct McpSource {
@@ -88,6 +90,12 @@ impl<'a> ToolSet<'a> {
     }
 
     async fn add_tools_of(&mut self, source: &McpSource) -> Result<()> {
+        // The library limits what it compiles, but not what it parses first.
+        if source.tool_filters.iter().map(String::len).sum::<usize>() > MAX_FILTER_LENGTH {
+            return Err(Error::invalid(format!(
+                "The tool_filters may have at most {MAX_FILTER_LENGTH} bytes in all."
+            )));
+        }
         let filters = RegexSet::new(source.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")));
         let filters = filters.map_err(|error| Error::invalid(error.to_string()))?;
         let runner = self.conversation.runner;

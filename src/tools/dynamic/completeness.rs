@@ -2,7 +2,6 @@
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{path_of, query_parameter};
@@ -10,15 +9,19 @@ use crate::cluster::Session;
 use crate::cluster::coverage::{RemoteClusters, Shards};
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
+use crate::core::work;
+use crate::expr::json::RawJson;
+
+/// The failures of an `_msearch` beyond this many are only counted.
+const MAX_LISTED_FAILURES: usize = 20;
 
 /// The members by which a reply says that it is incomplete. Any API's reply is read as this, and
 /// one API's member of another type must not hide the rest.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reported {
+struct Reported<'a> {
     #[serde(deserialize_with = "if_it_fits")]
     timed_out: bool,
-
     #[serde(deserialize_with = "if_it_fits")]
     acknowledged: Option<bool>,
     #[serde(deserialize_with = "if_it_fits")]
@@ -29,23 +32,22 @@ struct Reported {
     _nodes: Option<Nodes>,
     #[serde(deserialize_with = "if_it_fits")]
     errors: bool,
-    error: Option<Value>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
     #[serde(deserialize_with = "if_it_fits")]
     failures: Vec<IgnoredAny>,
     #[serde(deserialize_with = "if_it_fits")]
     node_failures: Vec<IgnoredAny>,
     #[serde(deserialize_with = "if_it_fits")]
     task_failures: Vec<IgnoredAny>,
-    /// The searches of an `_msearch`.
-    #[serde(deserialize_with = "if_it_fits")]
-    responses: Vec<Reported>,
-    /// The documents of an `_mget`.
-    #[serde(deserialize_with = "if_it_fits")]
-    docs: Vec<Fetched>,
+    /// These are the searches of an `_msearch`.
+    responses: Option<&'a RawValue>,
+    /// These are the documents of an `_mget`.
+    docs: Option<&'a RawValue>,
     #[serde(deserialize_with = "if_it_fits")]
     count: Option<u64>,
     #[serde(deserialize_with = "if_it_fits")]
-    hits: Option<HitCount>,
+    hits: Option<HitCount<'a>>,
 }
 
 /// Unlike `serde_with::DefaultOnError`, this does not copy a large member before it reads it.
@@ -54,8 +56,9 @@ fn if_it_fits<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(member: 
 }
 
 #[derive(Deserialize)]
-struct HitCount {
-    total: Option<Value>,
+struct HitCount<'a> {
+    #[serde(borrow)]
+    total: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -64,22 +67,15 @@ struct Nodes {
     failed: u32,
 }
 
-#[derive(Deserialize)]
-struct Fetched {
-    error: Option<IgnoredAny>,
-}
-
 /// Returns what the reply to `target` lacks. A partial search is an error, unless the URI asks for
 /// partial results.
 pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes> {
-    let is_object = reply.trim_start().starts_with('{');
-    let reported: Reported =
-        if is_object { serde_json::from_str(reply).unwrap_or_default() } else { Reported::default() };
+    let reported = work::linear(reply.len(), || Reported::read(reply));
     let path = path_of(target);
     let has_segment = |names: &[&str]| path.split('/').any(|segment| names.contains(&segment));
-    let mut notes = reported.gaps_of_any_api();
+    let mut notes = work::linear(reply.len(), || reported.gaps_of_any_api());
     if has_segment(&["_search", "_count", "_msearch"]) {
-        notes.append(reported.gaps_of_search(target)?);
+        notes.append(work::linear(reply.len(), || reported.gaps_of_search(target))?);
         if let Some(shards) = reported._shards.as_ref().filter(|_| reported.found_nothing()) {
             notes.append(Box::pin(cluster.skipped_indexes(path, shards.total)).await?);
             notes.extend(Box::pin(cluster.protected_index(path, shards.total)).await?);
@@ -97,10 +93,20 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
     Ok(notes)
 }
 
-impl Reported {
+/// Goes through a list where it lies, because the list may be long.
+fn elements(list: Option<&RawValue>) -> impl Iterator<Item = RawJson<'_>> {
+    list.into_iter().flat_map(|list| RawJson::from(list).elements())
+}
+
+impl<'a> Reported<'a> {
+    fn read(reply: &'a str) -> Self {
+        let is_object = reply.trim_start().starts_with('{');
+        if is_object { serde_json::from_str(reply).unwrap_or_default() } else { Self::default() }
+    }
+
     fn found_nothing(&self) -> bool {
-        let total = self.hits.as_ref().and_then(|hits| hits.total.as_ref());
-        self.count == Some(0) || total.is_some_and(|total| *total == 0 || total["value"] == 0)
+        let total = self.hits.as_ref().and_then(|hits| hits.total).map(RawJson::from);
+        self.count == Some(0) || total.is_some_and(|total| total.get("value").unwrap_or(total).text() == "0")
     }
 
     fn gaps_of_any_api(&self) -> Notes {
@@ -119,7 +125,7 @@ impl Reported {
         }
         if self.errors
             || !self.failures.is_empty()
-            || self.docs.iter().any(|document| document.error.is_some())
+            || elements(self.docs).any(|document| document.get("error").is_some_and(|error| !error.is_null()))
         {
             notes.gap(Gap::Skipped(
                 "Some items of the request failed; the reply's items say which.".to_owned(),
@@ -134,8 +140,8 @@ impl Reported {
     fn gaps_of_search(&self, target: &str) -> Result<Notes> {
         let mut notes = Notes::default();
         let allows_partial = query_parameter(target, "allow_partial_search_results");
-        let shows_shards =
-            self._shards.is_some() || self.responses.iter().any(|search| search._shards.is_some());
+        let searches = || elements(self.responses).map(|search| Self::read(search.text()));
+        let shows_shards = self._shards.is_some() || searches().any(|search| search._shards.is_some());
         if !shows_shards && allows_partial != Some("false") {
             let sentence = "The reply does not show _shards, so a lost shard would go unnoticed.";
             notes.gap(Gap::Unchecked(sentence.to_owned()));
@@ -144,22 +150,29 @@ impl Reported {
             Err(error) if allows_partial == Some("true") => notes.gap(Gap::Skipped(error.message)),
             other => other?,
         }
+        notes.extend(self._clusters.as_ref().and_then(RemoteClusters::gap));
         // When one search of an `_msearch` fails, the others still have answers.
-        for search in &self.responses {
+        let mut failures = 0;
+        for search in searches() {
             if let Err(error) = search.require_complete_search() {
-                notes.gap(Gap::Skipped(error.message));
+                failures += 1;
+                if failures <= MAX_LISTED_FAILURES {
+                    notes.gap(Gap::Skipped(error.message));
+                }
             }
-        }
-        for search in std::iter::once(self).chain(&self.responses) {
             notes.extend(search._clusters.as_ref().and_then(RemoteClusters::gap));
+        }
+        if failures > MAX_LISTED_FAILURES {
+            notes.gap(Gap::Skipped(format!("In all, {failures} of the searches failed.")));
         }
         Ok(notes)
     }
 
     fn require_complete_search(&self) -> Result<()> {
-        if let Some(error) = &self.error {
-            let reason =
-                error["root_cause"][0]["reason"].as_str().or(error["reason"].as_str()).unwrap_or_default();
+        if let Some(error) = self.error.map(RawJson::from) {
+            let reason_of = |cause: RawJson<'a>| cause.get("reason")?.as_string();
+            let root_cause = error.get("root_cause").and_then(|causes| causes.elements().next());
+            let reason = root_cause.and_then(reason_of).or_else(|| reason_of(error)).unwrap_or_default();
             return Err(Error::invalid(format!("One of the searches failed: {reason}")));
         }
         self._shards.as_ref().map_or(Ok(()), |shards| shards.require_all(self.timed_out))

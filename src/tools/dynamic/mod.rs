@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use body::BodyTemplate;
 use http::Method;
 pub use read_api::ReadApi;
+use reply::ResponseFilter;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,7 +23,6 @@ use crate::cluster::{Request, routes};
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
-use crate::expr::jsonpath::JsonPath;
 use crate::expr::template::Slot;
 use crate::expr::uri::UriTemplate;
 
@@ -57,7 +57,7 @@ struct Dynamic {
     method: Method,
     uri: UriTemplate,
     body: Option<BodyTemplate>,
-    filter: Option<(String, JsonPath)>,
+    filter: Option<ResponseFilter>,
     effect: Effect,
 }
 
@@ -72,10 +72,6 @@ pub(super) fn build(registered: &Arguments, limits: &Limits) -> Result<Box<dyn R
     let body = |text: String| {
         BodyTemplate::parse(&text, by_line, limits.template_size)
             .map_err(|why| Error::bad_parameter("request_body", &text, why))
-    };
-    let filter = |text: String| match text.parse() {
-        Ok(path) => Ok((text, path)),
-        Err(why) => Err(Error::bad_parameter("response_filter", &text, why)),
     };
     let method = match method {
         Verb::Get => Method::GET,
@@ -94,7 +90,7 @@ pub(super) fn build(registered: &Arguments, limits: &Limits) -> Result<Box<dyn R
         method,
         uri,
         body: request_body.map(body).transpose()?,
-        filter: response_filter.map(filter).transpose()?,
+        filter: response_filter.map(|text| ResponseFilter::parse(&text, limits)).transpose()?,
     }))
 }
 
@@ -121,22 +117,27 @@ impl Runnable for Dynamic {
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let request = self.request(arguments)?;
         let cluster = context.cluster;
-        if let (&Method::GET, None, Some((_, filter))) = (&request.method, &request.body, &self.filter)
-            && let Some(narrowed) = narrowing::narrow(&request.target, filter)
+        let filter = self.filter.as_ref().map(|filter| filter.compiled(context.limits())).transpose()?;
+        if let (&Method::GET, None, Some(filter)) = (&request.method, &request.body, &filter)
+            && let Some(narrowed) = narrowing::narrow(&request.target, &filter.path)
         {
             let reply = cluster.send(Request::get(&narrowed.target)).await?;
-            if let Some(output) = reply::read_narrowed(reply, &narrowed, filter, cluster).await? {
+            if let Some(output) = reply::read_narrowed(reply, &narrowed, filter.clone(), cluster).await? {
                 return Ok(output);
             }
         }
         let target = request.target.clone();
-        reply::read(cluster.send(request).await?, &target, self.filter.as_ref(), cluster).await
+        reply::read(cluster.send(request).await?, &target, filter, cluster).await
     }
 
     async fn write_target(&self, arguments: &Arguments<'_>, _: &Context<'_>) -> Result<Option<String>> {
         let request = self.request(arguments)?;
         let writes = routes::effect(&request.method, path_of(&request.target)) == Effect::Writes;
         Ok(writes.then(|| target::of(&request)))
+    }
+
+    fn compiled_size(&self) -> usize {
+        self.filter.as_ref().map_or(0, |filter| filter.compiled_size)
     }
 
     fn claims(&self, name: &str) -> bool {

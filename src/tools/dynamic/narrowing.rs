@@ -5,9 +5,10 @@
 
 use crate::expr::jsonpath::JsonPath;
 
-/// What tells that a reply is partial.
-const ADMISSIONS: &str = "_nodes,_shards";
-const AROUND_THE_NODES: [&str; 3] = ["_nodes", "cluster_name", "nodes"];
+/// These members say whether a reply is partial.
+const COVERAGE_MEMBERS: &str = "_nodes,_shards";
+/// A path that starts with any other name is meant for one node.
+const TOP_LEVEL_MEMBERS: [&str; 3] = ["_nodes", "cluster_name", "nodes"];
 
 /// The sections of a node's statistics that can be asked for by their own name.
 const METRICS: [&str; 11] = [
@@ -31,7 +32,7 @@ pub struct Narrowed {
     pub within_node: bool,
 }
 
-/// For a GET of `target`. One with a query is sent as its author wrote it.
+/// Narrows a GET of `target`, if it can. One with a query is sent as its author wrote it.
 pub fn narrow(target: &str, filter: &JsonPath) -> Option<Narrowed> {
     let segments: Vec<_> = target.split('/').collect();
     let of_nodes = match segments[..] {
@@ -41,10 +42,13 @@ pub fn narrow(target: &str, filter: &JsonPath) -> Option<Narrowed> {
         [index, "_stats", _] if !index.starts_with('_') => false,
         _ => return None,
     };
-    let (first, mut paths) = (filter.name_at(0)?, filter.filter_paths()?);
-    let within_node = of_nodes && !AROUND_THE_NODES.contains(&first);
+    let first = filter.name_at(0)?;
+    let mut paths = filter.filter_paths()?;
+    let within_node = of_nodes && !TOP_LEVEL_MEMBERS.contains(&first);
     if within_node {
-        paths.iter_mut().for_each(|path| path.insert_str(0, "nodes.*."));
+        for path in &mut paths {
+            path.insert_str(0, "nodes.*.");
+        }
         // Every node keeps its entry, or one of several could pass for the only one.
         paths.push("nodes.*.name".to_owned());
     }
@@ -56,7 +60,7 @@ pub fn narrow(target: &str, filter: &JsonPath) -> Option<Narrowed> {
         _ => String::new(),
     };
     Some(Narrowed {
-        target: format!("{target}{metric}?filter_path={ADMISSIONS},{}", paths.join(",")),
+        target: format!("{target}{metric}?filter_path={COVERAGE_MEMBERS},{}", paths.join(",")),
         within_node,
     })
 }
@@ -66,7 +70,7 @@ mod tests {
     use super::*;
 
     fn narrowed(target: &str, filter: &str) -> Option<String> {
-        narrow(target, &filter.parse().unwrap())
+        narrow(target, &JsonPath::parse(filter, &Default::default(), &mut Default::default()).unwrap())
             .map(|narrowed| narrowed.target.replace("filter_path=_nodes,_shards,", ""))
     }
 

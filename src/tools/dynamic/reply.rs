@@ -1,30 +1,71 @@
 //! Turns the cluster's reply into the tool's answer, without letting a filter hide a failure.
 
-use http::StatusCode;
-use indexmap::IndexMap;
+use std::sync::Arc;
 
-use serde_json::Value;
-use serde_json::value::RawValue;
+use http::StatusCode;
 
 use super::completeness;
 use super::narrowing::Narrowed;
-
 use crate::cluster::{Reply, Session};
-use crate::core::error::{Error, Result};
-use crate::expr::json;
+use crate::core::error::{Error, Result, excerpt};
+use crate::core::limits::Limits;
+use crate::core::work::{self, Stop};
+use crate::expr::json::{self, RawJson};
 use crate::expr::jsonpath::{JsonPath, Miss, Selection};
+use crate::expr::pattern::CompileBudget;
 use crate::tools::output::{Answer, Content, Output};
 
-enum Picked {
-    /// A string that a filter picked, or a reply that is not JSON.
-    Text(String),
-    Json(String),
+/// Built agents are cached, so a filter that compiles to more than this is compiled for each run.
+const MAX_CACHED_SIZE: usize = 1 << 20;
+
+/// A `response_filter` that is known to be valid.
+pub struct ResponseFilter {
+    source: Arc<str>,
+    cached: Option<Arc<JsonPath>>,
+    pub compiled_size: usize,
 }
 
-impl Answer for Picked {
+/// A `response_filter` that is ready to be applied.
+#[derive(Clone)]
+pub struct CompiledFilter {
+    source: Arc<str>,
+    pub path: Arc<JsonPath>,
+}
+
+impl ResponseFilter {
+    pub fn parse(source: &str, limits: &Limits) -> Result<Self> {
+        let (path, compiled_size) = compile(source, limits)?;
+        let cached = (compiled_size <= MAX_CACHED_SIZE).then_some(path);
+        Ok(Self { source: source.into(), cached, compiled_size })
+    }
+
+    pub fn compiled(&self, limits: &Limits) -> Result<CompiledFilter> {
+        let path = match &self.cached {
+            Some(path) => path.clone(),
+            None => compile(&self.source, limits)?.0,
+        };
+        Ok(CompiledFilter { source: self.source.clone(), path })
+    }
+}
+
+/// Returns a path, and about how much memory its regular expressions take.
+fn compile(source: &str, limits: &Limits) -> Result<(Arc<JsonPath>, usize)> {
+    let mut budget = CompileBudget::default();
+    let path = JsonPath::parse(source, limits, &mut budget);
+    budget.require_memory()?;
+    let path = path.map_err(|why| Error::bad_parameter("response_filter", source, why))?;
+    Ok((Arc::new(path), budget.spent()))
+}
+
+/// A reply that is not JSON is text too.
+impl Answer for Selection {
     fn text(&self) -> Content {
         let (Self::Text(text) | Self::Json(text)) = self;
         Content::Text(text.clone())
+    }
+
+    fn into_content(self: Box<Self>) -> Content {
+        Content::Text(self.into_text())
     }
 
     fn json(&self, _notes: &[String]) -> String {
@@ -33,19 +74,23 @@ impl Answer for Picked {
             Self::Json(text) => text.clone(),
         }
     }
+
+    fn size(&self) -> usize {
+        let (Self::Text(text) | Self::Json(text)) = self;
+        text.len()
+    }
 }
 
 pub async fn read(
     reply: Reply,
     target: &str,
-    filter: Option<&(String, JsonPath)>,
+    filter: Option<CompiledFilter>,
     cluster: &Session,
 ) -> Result<Output> {
-    let path = super::path_of(target);
-    // Health answers 408, with its usual body, when the status it waited for did not come.
+    // Health answers 408, with its usual body, when the status that it waited for did not come.
     let waited_in_vain = reply.status == StatusCode::REQUEST_TIMEOUT
-        && path.starts_with("_cluster/health")
-        && reply.json::<Value>().is_ok_and(|body| body.get("error").is_none());
+        && super::path_of(target).starts_with("_cluster/health")
+        && reply.json::<serde_json::Value>().is_ok_and(|body| body.get("error").is_none());
     let reply = if waited_in_vain { reply } else { reply.success()? };
     let text = String::from_utf8(reply.body).map_err(|_| {
         Error::invalid("The cluster's reply is not text. Leave out format=cbor or format=smile.")
@@ -55,81 +100,92 @@ pub async fn read(
     if waited_in_vain {
         notes.hint("The cluster did not reach the state that the request waited for.");
     }
-    let picked = match filter {
-        Some((source, filter)) => pick(&text, source, filter)?,
-        None if serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok() => Picked::Json(text),
-        None => Picked::Text(text),
+    let limits = *cluster.limits();
+    let selection = match filter {
+        Some(filter) => {
+            work::run_unless_quick(text.len(), move |stop| filter.apply(&text, &limits, stop)).await?
+        }
+        None if work::linear(text.len(), || RawJson::parse(&text).is_some()) => Selection::Json(text),
+        None => Selection::Text(text),
     };
-    Ok(Output::new(picked, notes))
+    Ok(Output::new(selection, notes))
 }
 
-/// The answer from the reply to a narrowed request. `None` if it takes the whole reply to give an
-/// answer, or to explain why there is none.
+/// Returns the answer from the reply to a narrowed request, or `None` if it takes the whole reply to
+/// give an answer, or to explain why there is none.
 pub async fn read_narrowed(
     reply: Reply,
     narrowed: &Narrowed,
-    filter: &JsonPath,
+    filter: CompiledFilter,
     cluster: &Session,
 ) -> Result<Option<Output>> {
     // A proxy may allow only the route as it was written.
     if reply.status.is_client_error() && reply.status != StatusCode::TOO_MANY_REQUESTS {
         return Ok(None);
     }
-    let Ok(text) = String::from_utf8(reply.success()?.body) else { return Ok(None) };
+    let reply = reply.success()?;
+    let Ok(text) = String::from_utf8(reply.body) else { return Ok(None) };
     let notes = completeness::gaps(&text, &narrowed.target, cluster).await?;
-    let searched = if narrowed.within_node { nodes_of(&text).as_ref().and_then(only) } else { Some(&*text) };
-    Ok(searched.and_then(|text| select(text, filter).ok()?.ok()).map(|picked| Output::new(picked, notes)))
-}
-
-fn select(text: &str, filter: &JsonPath) -> serde_json::Result<Result<Picked, Miss>> {
-    let document = filter.parse_reached(text)?;
-    Ok(filter.select(document.root()).map(|selection| match selection {
-        Selection::Node(Value::String(text)) => Picked::Text(text.clone()),
-        selection => Picked::Json(selection.to_json(&document)),
-    }))
-}
-
-/// An object whose members are not parsed.
-type Members<'a> = IndexMap<String, &'a RawValue>;
-
-fn members_of(text: &str) -> Option<Members<'_>> {
-    serde_json::from_str(text).ok()
-}
-
-fn nodes_of(text: &str) -> Option<Members<'_>> {
-    members_of(members_of(text)?.swap_remove("nodes")?.get())
-}
-
-fn only<'a>(nodes: &Members<'a>) -> Option<&'a str> {
-    nodes.values().next().filter(|_| nodes.len() == 1).map(|node| node.get())
-}
-
-fn pick(text: &str, source: &str, filter: &JsonPath) -> Result<Picked> {
-    let failed =
-        |why: String| Error::invalid(format!("The response_filter [{source}] cannot be applied: {why}"));
-    let not_json =
-        |_| failed("the reply is not JSON. For a _cat API, add format=json to the uri.".to_owned());
-    let mut selection = select(text, filter).map_err(not_json)?;
-    if let Err(Miss::NoSuchPath) = selection
-        && let Some(node) = nodes_of(text).as_ref().and_then(only)
-    {
-        selection = select(node, filter).map_err(not_json)?;
-    }
-    selection
-        .map_err(|miss| failed(if miss == Miss::NoSuchPath { why_missing(text) } else { miss.to_string() }))
-}
-
-fn why_missing(text: &str) -> String {
-    match (nodes_of(text).map(|nodes| nodes.len()), members_of(text)) {
-        (Some(0), _) => {
-            "no node answered. Check the node ID with GET _cat/nodes?full_id&h=id,name.".to_owned()
+    let limits = *cluster.limits();
+    let within_node = narrowed.within_node;
+    let selection = work::run_unless_quick(text.len(), move |stop| {
+        let root =
+            RawJson::parse(&text).and_then(|root| if within_node { only_node(root) } else { Some(root) });
+        match root.map(|root| filter.path.select(root, &limits, stop)) {
+            Some(Ok(selection)) => Ok(Some(selection)),
+            Some(Err(Miss::Aborted(error))) => Err(filter.failure(error)),
+            Some(Err(_)) | None => Ok(None),
         }
-        (Some(nodes @ 2..), _) => {
+    });
+    Ok(selection.await?.map(|selection| Output::new(selection, notes)))
+}
+
+impl CompiledFilter {
+    fn apply(&self, text: &str, limits: &Limits, stop: &Stop) -> Result<Selection> {
+        let Some(root) = RawJson::parse(text) else {
+            return Err(self.failure(Error::invalid(
+                "the reply is not JSON. For a _cat API, add format=json to the uri.",
+            )));
+        };
+        let mut outcome = self.path.select(root, limits, stop);
+        if let Err(Miss::NoSuchPath) = outcome
+            && let Some(node) = only_node(root)
+        {
+            outcome = self.path.select(node, limits, stop);
+        }
+        outcome.map_err(|miss| {
+            self.failure(match miss {
+                Miss::NoSuchPath => Error::invalid(why_missing(root)),
+                Miss::WrongType(why) => Error::invalid(why),
+                Miss::Aborted(error) => error,
+            })
+        })
+    }
+
+    fn failure(&self, cause: Error) -> Error {
+        cause.during(format_args!("The response_filter [{}] cannot be applied", excerpt(&self.source)))
+    }
+}
+
+fn nodes_of(root: RawJson<'_>) -> Option<RawJson<'_>> {
+    root.get("nodes").filter(|nodes| nodes.is_object())
+}
+
+fn only_node(root: RawJson<'_>) -> Option<RawJson<'_>> {
+    let mut nodes = nodes_of(root)?.children();
+    nodes.next().filter(|_| nodes.next().is_none())
+}
+
+fn why_missing(root: RawJson) -> String {
+    match nodes_of(root).map(|nodes| nodes.children().count()) {
+        Some(0) => "no node answered. Check the node ID with GET _cat/nodes?full_id&h=id,name.".to_owned(),
+        Some(nodes @ 2..) => {
             format!("the reply has {nodes} nodes and no such path. Start the path with $.nodes.*")
         }
-        (_, Some(members)) => {
-            let keys: Vec<_> = members.keys().take(20).map(String::as_str).collect();
-            format!("the reply has no such path. It starts with the keys [{}]", keys.join(", "))
+        _ if root.is_object() => {
+            let names = root.members().take(20).filter_map(|(name, _)| name.as_string());
+            let names: Vec<_> = names.map(|name| excerpt(&name).into_owned()).collect();
+            format!("the reply has no such path. It starts with the keys [{}]", names.join(", "))
         }
         _ => "the reply has no such path".to_owned(),
     }

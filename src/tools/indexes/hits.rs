@@ -1,38 +1,47 @@
-//! Search hits as upstream prints them.
+//! Prints search hits from the text of the cluster's reply.
 
-use serde_json::{Map, Value};
+use crate::core::limits::Limits;
+use crate::expr::json::{Printer, RawJson, Style};
 
-use crate::expr::json;
+const GSON: Style = Style { java_numbers: true, html_safe: true, omits_null_members: false };
 
-/// The members in upstream's order. It prints `NaN` for the score of a sorted search, which is not
-/// JSON; here that is `null`.
-pub fn printed(hit: &Value, members: &[&str]) -> Value {
-    let present = members.iter().filter_map(|name| Some(((*name).to_owned(), without_nulls(hit.get(name)?))));
-    present.collect::<Map<_, _>>().into()
+/// Returns what `print` prints, spelled as upstream's Gson spells JSON. That takes six bytes for each
+/// `<`, so a large text that would double its source keeps the source's spelling of the same values.
+pub fn as_upstream_spells(source_size: usize, limits: &Limits, print: impl Fn(&mut Printer)) -> String {
+    let mut out = Printer::new(GSON, limits.template_size.max(2 * source_size)).already_charged();
+    print(&mut out);
+    out.finish().unwrap_or_else(|_| {
+        let mut out = Printer::unlimited(Style::SOURCE, source_size);
+        print(&mut out);
+        out.into_text()
+    })
 }
 
-fn without_nulls(value: &Value) -> Value {
-    match value {
-        Value::Object(members) => members
-            .iter()
-            .filter(|(_, member)| !member.is_null())
-            .map(|(key, member)| (key.clone(), without_nulls(member)))
-            .collect(),
-        Value::Array(items) => items.iter().map(without_nulls).collect(),
-        scalar => scalar.clone(),
-    }
-}
-
-/// JSON as Gson writes it. These characters can occur only inside strings.
-pub fn html_safe(value: &Value) -> String {
-    let mut out = String::new();
-    for character in json::to_text(value).chars() {
-        match character {
-            '<' | '>' | '&' | '=' | '\'' | '\u{2028}' | '\u{2029}' => {
-                out.push_str(&format!("\\u{:04x}", u32::from(character)))
-            }
-            _ => out.push(character),
+/// Prints the named members of a hit in that order, without the null members inside them. Upstream
+/// prints `NaN` for the score of a sorted search, which is not JSON; here that is `null`.
+pub fn print_hit<const N: usize>(hit: RawJson, names: [&str; N], out: &mut Printer) {
+    let mut members = [None; N];
+    for (name, member) in hit.members() {
+        if let Some(position) = names.iter().position(|wanted| name.is(wanted)) {
+            members[position] = Some(member);
         }
     }
-    out
+    out.style.omits_null_members = true;
+    out.push("{");
+    for (name, member) in names.into_iter().zip(members) {
+        if let Some(member) = member {
+            out.push_name(name);
+            out.push_json(member);
+        }
+    }
+    out.push("}");
+    out.style.omits_null_members = false;
+}
+
+/// Prints the member `notes`, if there are any.
+pub fn print_notes(notes: &[String], out: &mut Printer) {
+    if !notes.is_empty() {
+        out.push_name("notes");
+        out.push(&serde_json::json!(notes).to_string());
+    }
 }

@@ -2,12 +2,15 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::Indexes;
-use super::hits::{html_safe, printed};
+use super::hits::{as_upstream_spells, print_hit, print_notes};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
+use crate::core::limits::Limits;
+use crate::expr::json::{Printer, RawJson, Style};
 use crate::tools::output::{Answer, Content, Entry};
 use crate::tools::{Context, Output, Typed};
 
@@ -56,67 +59,149 @@ impl Typed for SearchIndex {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let mut body = self.query.0;
         body.entry("track_total_hits").or_insert(true.into());
-        let capped = body.contains_key("terminate_after");
-        let (mut reply, notes) =
-            context.cluster.search_indexes::<Value>(&self.index.search_target()?, &body.into()).await?;
-        if let Some(relation) = reply.pointer_mut("/hits/total/relation").filter(|_| capped) {
-            *relation = "gte".into();
-        }
+        let ends_early = body.contains_key("terminate_after");
+        let target = self.index.search_target()?;
+        let (reply, notes) = context.cluster.search_indexes_raw(&target, &body.into()).await?;
         let raw_as = self.return_raw_response.unwrap_or(false).then(|| context.step.to_owned());
-        Ok(Output::new(Searched { reply, raw_as }, notes))
+        Ok(Output::new(SearchResult { reply, ends_early, raw_as, limits: *context.cluster.limits() }, notes))
     }
 }
 
-struct Searched {
-    reply: Value,
+struct SearchResult {
+    /// The cluster's reply, which is valid JSON.
+    reply: String,
+    /// With `terminate_after`, the cluster calls a total exact although it stopped counting.
+    ends_early: bool,
     /// The name of the entry, if the whole reply is wanted.
     raw_as: Option<String>,
+    limits: Limits,
 }
 
-impl Searched {
-    /// The total, and whatever the reply holds besides hits.
-    fn summary(&self) -> Value {
-        let total = &self.reply["hits"]["total"];
-        let mut summary = json!({"total": total["value"]});
-        if total["relation"] == "gte" {
-            summary["total_is_lower_bound"] = true.into();
-        }
-        for name in ["aggregations", "suggest"] {
-            if let Some(part) = self.reply.get(name) {
-                summary[name] = part.clone();
-            }
-        }
-        summary
+/// The parts of a reply that an answer is made from.
+#[derive(Default, Deserialize)]
+struct Parts<'a> {
+    #[serde(borrow, default)]
+    hits: HitList<'a>,
+    aggregations: Option<&'a RawValue>,
+    suggest: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct HitList<'a> {
+    #[serde(borrow)]
+    total: Option<&'a RawValue>,
+    hits: Option<&'a RawValue>,
+}
+
+impl<'a> Parts<'a> {
+    fn total(&self, name: &str) -> Option<RawJson<'a>> {
+        RawJson::from(self.hits.total?).get(name)
+    }
+
+    fn hits(&self) -> RawJson<'a> {
+        self.hits.hits.map_or(RawJson::NULL, RawJson::from)
     }
 }
 
-impl Answer for Searched {
+impl SearchResult {
+    fn parts(&self) -> Parts<'_> {
+        serde_json::from_str(&self.reply).unwrap_or_default()
+    }
+
+    /// Prints the members that give the total, and whatever the reply holds besides hits.
+    fn print_summary(&self, parts: &Parts, out: &mut Printer) {
+        out.push_name("total");
+        out.push_json(parts.total("value").unwrap_or(RawJson::NULL));
+        if parts.total("relation").is_some_and(|relation| self.ends_early || relation.is("gte")) {
+            out.push_name("total_is_lower_bound");
+            out.push("true");
+        }
+        for (name, part) in [("aggregations", parts.aggregations), ("suggest", parts.suggest)] {
+            if let Some(part) = part {
+                out.push_name(name);
+                out.push_json(part.into());
+            }
+        }
+    }
+
+    fn whole_reply(&self, notes: &[String]) -> String {
+        let root = RawJson::from_checked(&self.reply);
+        let mut out = Printer::unlimited(Style::SOURCE, self.reply.len());
+        out.push("{");
+        for (name, member) in root.members() {
+            out.push_raw_name(name);
+            if self.ends_early && name.is("hits") {
+                print_as_lower_bound(member, &["total", "relation"], &mut out);
+            } else {
+                out.push_json(member);
+            }
+        }
+        print_notes(notes, &mut out);
+        out.push("}");
+        out.into_text()
+    }
+}
+
+/// Prints a value with `gte` in place of what `path` leads to.
+fn print_as_lower_bound(value: RawJson, path: &[&str], out: &mut Printer) {
+    let Some((next, rest)) = path.split_first() else { return out.push_string("gte") };
+    if !value.is_object() {
+        return out.push_json(value);
+    }
+    out.push("{");
+    for (name, member) in value.members() {
+        out.push_raw_name(name);
+        if name.is(next) {
+            print_as_lower_bound(member, rest, out);
+        } else {
+            out.push_json(member);
+        }
+    }
+    out.push("}");
+}
+
+impl Answer for SearchResult {
     fn text(&self) -> Content {
         if let Some(name) = &self.raw_as {
-            return Content::Entries(vec![Entry::data(name, self.reply.clone())]);
+            return Content::Entries(vec![Entry::raw_data(name, self.whole_reply(&[]))]);
         }
-        let members = ["_index", "_source", "_id", "_score", "highlight", "fields", "inner_hits"];
-        let mut lines: Vec<_> = self.reply["hits"]["hits"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|hit| printed(hit, &members))
-            .collect();
+        let parts = self.parts();
         // An empty text has to mean that nothing matched, which `size: 0` does not.
-        let summary = self.summary();
-        let unlisted = lines.is_empty() && summary["total"] != 0;
-        if unlisted || summary.get("aggregations").or(summary.get("suggest")).is_some() {
-            lines.push(summary);
-        }
-        Content::Text(lines.iter().map(|line| html_safe(line) + "\n").collect())
+        let has_unlisted_hits = parts.hits().elements().next().is_none()
+            && parts.total("value").and_then(RawJson::as_number) != Some(0.0);
+        Content::Text(as_upstream_spells(self.reply.len(), &self.limits, |out| {
+            for hit in parts.hits().elements() {
+                print_hit(
+                    hit,
+                    ["_index", "_source", "_id", "_score", "highlight", "fields", "inner_hits"],
+                    out,
+                );
+                out.push("\n");
+            }
+            if has_unlisted_hits || parts.aggregations.is_some() || parts.suggest.is_some() {
+                out.push("{");
+                self.print_summary(&parts, out);
+                out.push("}\n");
+            }
+        }))
     }
 
     fn json(&self, notes: &[String]) -> String {
-        let mut answer = self.summary();
-        answer["hits"] = self.reply["hits"]["hits"].clone();
-        crate::tools::output::with_notes(
-            if self.raw_as.is_some() { self.reply.clone() } else { answer },
-            notes,
-        )
+        if self.raw_as.is_some() {
+            return self.whole_reply(notes);
+        }
+        let parts = self.parts();
+        let mut out = Printer::unlimited(Style::SOURCE, self.reply.len());
+        out.push("{");
+        self.print_summary(&parts, &mut out);
+        out.push_name("hits");
+        out.push_json(parts.hits());
+        print_notes(notes, &mut out);
+        out.push("}");
+        out.into_text()
+    }
+
+    fn size(&self) -> usize {
+        self.reply.len()
     }
 }

@@ -133,18 +133,6 @@ impl Masthand {
         )
     }
 
-    /// The most memory that the process has held so far, in megabytes. Its code counts as 20, about
-    /// that of a release build, because a debug build's is over twice as large.
-    #[cfg(target_os = "linux")]
-    pub fn peak_memory(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
-        let megabytes = |name| {
-            let line = status.lines().find(|line| line.starts_with(name)).unwrap();
-            line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() * 1024 / 1_000_000
-        };
-        megabytes("VmHWM") - megabytes("RssFile") + 20
-    }
-
     /// Shuts down gracefully and returns everything that was logged after starting.
     pub fn stop(mut self) -> String {
         self.process.terminate().unwrap();

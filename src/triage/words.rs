@@ -5,7 +5,7 @@ use std::fmt::Display;
 const LONGEST_QUOTE: usize = 320;
 const MOST_NAMED: usize = 3;
 
-/// `1 index`, `2 indexes`.
+/// Returns words such as `1 index` or `2 indexes`.
 pub fn count(number: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if number == 1 => format!("1 {noun}"),
@@ -14,7 +14,7 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
-/// `a, b, c and 4 more`.
+/// Returns words such as `a, b, c and 4 more`.
 pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();
     let named = names.by_ref().take(MOST_NAMED).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
@@ -24,7 +24,7 @@ pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// On one line. A long message keeps its end too, because Java puts the innermost cause there.
+/// Puts a message on one line. A long message keeps its end too, because Java puts the innermost cause there.
 pub fn shortened(message: &str) -> String {
     let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
     if line.len() <= LONGEST_QUOTE {
@@ -37,7 +37,7 @@ pub fn shortened(message: &str) -> String {
     format!("{} ... {}", &line[..start], &line[end..])
 }
 
-/// `45 s`, `12 min`, `3 h`, `2 days`.
+/// Returns words such as `45 s`, `12 min`, `3 h` or `2 days`.
 pub fn span(millis: i64) -> String {
     match millis.max(0) / 1000 {
         seconds @ ..120 => format!("{seconds} s"),

@@ -157,14 +157,12 @@ pub fn documents(Case { facts, catalog, .. }: &Case, report: &mut ReportBuilder)
                 "Lucene holds at most {LUCENE_DOCUMENTS} documents in a shard, deleted ones included. Roll the index over, or split it."
             );
             let is_full = reaches(99, held, LUCENE_DOCUMENTS);
-            let finding = Finding::new(
-                Severity::critical_if(is_full),
-                "A shard is running out of room for documents",
-                cause,
-            )
-            .about([&shard.index])
-            .shown_by([format!("{}[{}]: {held} documents", shard.index, shard.shard)])
-            .causing(is_full.then_some(Harm::FailsWrites));
+            let mut finding = Finding::new(Severity::critical_if(is_full), "A shard is running out of room for documents", cause)
+                .about([&shard.index])
+                .shown_by([format!("{}[{}]: {held} documents", shard.index, shard.shard)]);
+            if is_full {
+                finding = finding.causing([Harm::FailsWrites]);
+            }
             report.add("document limit", finding);
         }
     }

@@ -7,11 +7,12 @@ use crate::core::error::Result;
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::fix::Fix;
-use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
+use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::{count, some_of, span};
 
 /// Everything that follows from absent nodes has this root, since they tend to leave together.
 pub const MISSING_NODES: &str = "missing nodes";
+pub const SILENT_NODES: &str = "silent nodes";
 /// A voter that has never joined is listed under this, followed by its name.
 const PLACEHOLDER: &str = "{bootstrap-placeholder}-";
 const RECENT_RESTART_MILLIS: u64 = 10 * 60_000;
@@ -49,8 +50,7 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
     } else if !silent.is_empty() {
         let cause = "They are in the cluster's state but gave no statistics. They may be stopped, cut off, or paused for garbage collection.";
         let finding = Finding::critical(format!("No answer from {}", count(silent.len(), "node")), cause);
-        report.add(
-            "silent nodes",
+        report.add(SILENT_NODES,
             finding.about(silent_names).causing([Harm::FailsWrites, Harm::FailsSearches]),
         );
     }
@@ -124,7 +124,7 @@ pub fn elections(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
     let elections = after.saturating_sub(before) as usize;
     let cause = "A manager that misses its peers' checks is replaced. Look for long garbage collections on it, and at the network.";
     let summary = format!("{} of a cluster manager in {:?}", count(elections, "election"), window.length());
-    let finding = Finding::new(Severity::Warning, summary, cause)
+    let finding = Finding::warning(summary, cause)
         .shown_by([format!("The term rose from {before} to {after}.")]);
     match elections {
         0 => {}

@@ -195,6 +195,8 @@ fn tripping(
         let why = "Frees the field data, until a search loads it again.";
         finding.fix.push(Fix::new("POST", "/_cache/clear?fielddata=true", None, why));
     }
-    let stops_writes = matches!(breaker, "parent" | "in_flight_requests");
-    finding.causing([Harm::FailsSearches]).causing(stops_writes.then_some(Harm::FailsWrites))
+    match breaker {
+        "parent" | "in_flight_requests" => finding.causing([Harm::FailsSearches, Harm::FailsWrites]),
+        _ => finding.causing([Harm::FailsSearches]),
+    }
 }

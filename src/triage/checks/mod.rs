@@ -18,6 +18,8 @@ mod searches;
 mod series;
 mod settings;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod unassigned;
 mod upgrade;
 mod write_path;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::membership;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::java::byte_size;
@@ -31,7 +32,7 @@ pub fn pending(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let cause = "The cluster manager applies changes more slowly than they arrive, or a node is slow to acknowledge them.";
         let sources = [oldest].into_iter().chain(queue).map(|task| &task.source);
         report.add_effect(
-            "silent nodes",
+            membership::SILENT_NODES,
             "pending tasks",
             Finding::warning(summary, cause).shown_by(sources),
         );

@@ -143,7 +143,7 @@ pub struct ShardStats {
     pub deleted_documents: u64,
     pub bytes: u64,
     pub is_throttled: bool,
-    /// In epoch milliseconds. Versions before 3.2 do not say, and a restart forgets it.
+    /// In epoch milliseconds. Versions of 2.x do not say, and a restart forgets it.
     pub last_write: Option<i64>,
     pub work: ShardWork,
 }
@@ -271,6 +271,7 @@ impl From<RawNode> for NodeStats {
                 .extend(copies.into_iter().flatten().map(|(number, shard)| shard.into_stats(&index, number)));
         }
         Self {
+            disk: fullest_disk(&stats["fs"], node.roles.contains("data")),
             name: node.name,
             roles: node.roles,
             // Remote stores keep their repositories' settings among the attributes.
@@ -288,7 +289,6 @@ impl From<RawNode> for NodeStats {
             process_cpu_percent: number("process.cpu.percent"),
             open_files: number("process.open_file_descriptors").unwrap_or(0),
             most_files: positive("process.max_file_descriptors"),
-            disk: fullest_disk(&stats["fs"]),
             open_scrolls: number("indices.search.scroll_current").unwrap_or(0),
             open_pits: number("indices.search.point_in_time_current").unwrap_or(0),
             fielddata_bytes: number("indices.fielddata.memory_size_in_bytes").unwrap_or(0),
@@ -313,14 +313,16 @@ fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-fn fullest_disk(fs: &Value) -> Option<Disk> {
+fn fullest_disk(fs: &Value, has_data_role: bool) -> Option<Disk> {
     let disk = |path: &Value| {
         let bytes = |name: &str| path[name].as_u64();
-        // A warm node counts the unused part of its file cache as taken, though the disk has that room.
-        let unused_cache = bytes("cache_reserved_in_bytes")
-            .unwrap_or(0)
-            .saturating_sub(bytes("cache_utilized").unwrap_or(0));
-        let free = bytes("available_in_bytes")?.saturating_add(unused_cache);
+        let mut free = bytes("available_in_bytes")?;
+        // A search node of 2.x sets most of its disk aside for its file cache, and counts all of that
+        // as taken. A warm node of 3.x reports how much remote data it can address instead.
+        if !has_data_role && path["type"] != "warm" {
+            let cache = bytes("cache_reserved_in_bytes").unwrap_or(0);
+            free = free.saturating_add(cache.saturating_sub(bytes("cache_utilized").unwrap_or(0)));
+        }
         Some(Disk { free, total: bytes("total_in_bytes").filter(|total| *total > 0)? })
     };
     fs["data"].as_array().into_iter().flatten().filter_map(disk).min().or_else(|| disk(&fs["total"]))

@@ -215,6 +215,8 @@ fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
         listed.push(Finding { id: id_of(&format!("more of {check}")), check, ..finding });
     }
     listed.sort_by_key(|finding| finding.severity);
-    listed.iter_mut().for_each(Finding::trim);
+    for finding in &mut listed {
+        finding.trim();
+    }
     listed
 }

@@ -51,7 +51,7 @@ impl Rule {
     /// Returns the switch that operators turn off for a rolling restart, if it is off.
     pub fn switched_off(settings: &ClusterSettings) -> Option<Self> {
         let value = settings.get(ENABLE)?.to_ascii_lowercase();
-        Self::new(SWITCHED_OFF, "all", Some((ENABLE, value.as_str())).filter(|_| value != "all"))
+        if value == "all" { None } else { Self::new(SWITCHED_OFF, "all", [(ENABLE, value.as_str())]) }
     }
 
     pub fn is_restart_switch(&self) -> bool {

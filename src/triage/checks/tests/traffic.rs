@@ -1,0 +1,134 @@
+//! Writes and searches that fail.
+
+use crate::triage::facts::ClusterFacts;
+use crate::triage::facts::counters::Counter::{self, *};
+use crate::triage::report::{Severity, Status};
+use crate::triage::testing::healthy;
+
+fn with_growth(growth: &[(Counter, u64)]) -> ClusterFacts {
+    let mut facts = healthy();
+    for (counter, by) in growth {
+        facts.grow(*counter, *by);
+    }
+    facts
+}
+
+#[test]
+fn writes_that_fail_for_no_known_cause() {
+    let all = with_growth(&[(WritesRefused, 40)]).only_finding("failing_writes", "40 of 40 documents");
+    assert_eq!(all.severity, Severity::Critical);
+    let some = with_growth(&[(WritesBroken, 20), (WritesSucceeded, 980)]).only_finding("failing_writes", "5xx");
+    assert_eq!(some.severity, Severity::Warning);
+    with_growth(&[(WritesRefused, 5), (WritesSucceeded, 995)]).is_quiet("failing_writes");
+    with_growth(&[(WritesRefused, 1)]).is_quiet("failing_writes");
+}
+
+#[test]
+fn conflicts_and_missing_documents_are_no_outage() {
+    with_growth(&[(WritesRefused, 50), (IndexFailures, 50)]).is_quiet("failing_writes");
+    with_growth(&[(WritesRefused, 50), (Deleted, 50), (TranslogOperations, 50)]).is_quiet("failing_writes");
+    with_growth(&[(WritesRefused, 50), (Gets, 50), (MissingGets, 50)]).is_quiet("failing_writes");
+}
+
+#[test]
+fn failures_that_look_like_harmless_ones_are_found() {
+    with_growth(&[(WritesRefused, 50), (IndexFailures, 50), (TranslogOperations, 50)]).only_finding("failing_writes", "50 of 50");
+    with_growth(&[(WritesRefused, 50), (WritesSucceeded, 50), (Deleted, 50)]).only_finding("failing_writes", "50 of 100");
+    let mut beside_lookups = with_growth(&[(WritesRefused, 50), (Gets, 900), (MissingGets, 900)]);
+    beside_lookups.node("node-1").pools.get_mut("get").unwrap().completed += 900;
+    beside_lookups.only_finding("failing_writes", "50 of 50");
+}
+
+#[test]
+fn failing_writes_are_an_effect_of_their_cause() {
+    let mut facts = with_growth(&[(WritesRefused, 40)]);
+    let finding = facts.block("orders", "8").only_finding("blocks", "index.blocks.write");
+    assert_eq!((finding.severity, finding.effects[0].check.as_str()), (Severity::Critical, "failing_writes"));
+}
+
+#[test]
+fn a_pipeline_that_fails_and_one_whose_failures_are_handled() {
+    let mut facts = healthy();
+    let pipeline = facts.node("node-1").ingest_pipelines.as_mut().unwrap().get_mut("enrich").unwrap();
+    pipeline.documents += 30;
+    pipeline.failed += 30;
+    pipeline.processors[0].1 += 30;
+    facts.is_quiet("pipelines");
+    let finding = facts.grow(IngestFailures, 30).only_finding("pipelines", "The processor set (number 1)");
+    assert_eq!(Vec::from_iter(finding.subjects), ["enrich", "logs-000003"]);
+}
+
+#[test]
+fn a_pipeline_that_does_not_exist() {
+    healthy().set_on("logs-000003", "index.final_pipeline", "gone").only_finding("pipelines", "index.final_pipeline=gone");
+    healthy().set_on("orders", "index.search.default_pipeline", "gone").only_finding("pipelines", "Every search");
+    healthy().set_on("logs-000001", "index.default_pipeline", "gone").is_quiet("pipelines");
+    healthy().set_on("orders", "index.default_pipeline", "_none").is_quiet("pipelines");
+}
+
+#[test]
+fn a_rollover_alias_without_a_write_index() {
+    let mut facts = healthy();
+    facts.aliases.edit().get_mut("logs").unwrap().write_index = None;
+    let finding = facts.only_finding("write_aliases", "logs has no write index");
+    assert_eq!(finding.fix[0].body.as_ref().unwrap()["actions"][0]["add"]["index"], "logs-000003");
+    facts.aliases.edit().get_mut("logs").unwrap().has_options = true;
+    assert_eq!(facts.only_finding("write_aliases", "logs").fix, [], "adding it again would drop its filter");
+
+    facts.aliases.edit().get_mut("logs").unwrap().former_write_indexes.clear();
+    facts.is_quiet("write_aliases");
+    facts.grow(WritesRefused, 9).only_finding("failing_writes", "the alias logs, which has no write index");
+}
+
+#[test]
+fn searches_that_fail_and_stray_ones_that_do_not_count() {
+    with_growth(&[(SearchesBroken, 5), (SearchesSucceeded, 95)]).only_finding("failing_searches", "5xx");
+    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 70)]).only_finding("failing_searches", "The shards refuse");
+    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30)]).only_finding("failing_searches", "missing or closed");
+    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30), (SearchesSucceeded, 30)]).is_quiet("failing_searches");
+    with_growth(&[(SearchesRefused, 3), (SearchesSucceeded, 97)]).is_quiet("failing_searches");
+}
+
+#[test]
+fn searches_that_answer_without_some_shards() {
+    let mut facts = with_growth(&[(SearchesSucceeded, 20)]);
+    facts.primary("orders").work.failed_queries += 1;
+    facts.is_quiet("failing_searches");
+    facts.primary("orders").work.failed_queries += 19;
+    facts.only_finding("failing_searches", "partial results");
+}
+
+#[test]
+fn a_version_without_the_counters_says_so() {
+    let mut facts = healthy();
+    facts.node("node-2").counters.retain(|counter, _| ![WritesSucceeded, SearchesSucceeded].contains(counter));
+    let report = facts.report();
+    let said = |check: &str| report.not_checked.iter().any(|gap| gap.check == check && gap.reason.contains("node-2"));
+    assert!(report.status == Status::Ok && said("failing_writes") && said("failing_searches"));
+    assert_eq!(facts.grow(WriteBytesReceived, 500).report().status, Status::Unknown);
+    facts.grow(SearchesEnded, 9).only_finding("failing_searches", "all 9");
+}
+
+#[test]
+fn scrolls_and_points_in_time_near_their_limits() {
+    let mut facts = healthy();
+    facts.node("node-2").open_scrolls = 399;
+    facts.is_quiet("search_contexts");
+    facts.node("node-2").open_scrolls = 500;
+    let finding = facts.only_finding("search_contexts", "search.max_open_scroll_context=500");
+    assert_eq!((finding.severity, finding.fix[0].method.as_str()), (Severity::Critical, "PUT"));
+    facts.node("node-2").open_scrolls = 0;
+    facts.node("node-2").open_pits = 240;
+    assert_eq!(facts.only_finding("search_contexts", "points in time").severity, Severity::Warning);
+}
+
+#[test]
+fn backpressure_and_refused_scripts() {
+    with_growth(&[(IndexingPressureRejections, 2)]).only_finding("backpressure", "indexing_pressure.memory.limit");
+    with_growth(&[(ScriptCompilationsRefused, 2)]).only_finding("script_compilations", "params");
+    let mut facts = with_growth(&[(BackpressureCancellations, 2), (AdmissionRejections, 2)]);
+    facts.is_quiet("backpressure");
+    facts.node("node-1").enforces_backpressure = true;
+    facts.only_finding("backpressure", "cancelling searches");
+    assert_eq!(facts.set("admission_control.transport.mode", "enforced").report().findings.len(), 2);
+}

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::local::Local;
 use super::terminal::plain;
 use crate::cluster::Session;
 use crate::config::settings::duration;
+use crate::core::effect::Effect;
 use crate::expr::time::{Moment, ago};
 use crate::triage::facts::{ClusterFacts, GatherOptions};
 use crate::triage::{self, capture};
@@ -25,6 +26,9 @@ pub struct Gathering {
     /// The deadline for gathering facts [default: 10s]
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+    /// Dry-run query and bucket monitors, which shows bad scripts but may create Alerting's indexes
+    #[arg(long)]
+    dry_run_monitors: bool,
 }
 
 impl Gathering {
@@ -35,7 +39,11 @@ impl Gathering {
         let since = self.since.map(moment).transpose()?.map(|moment| moment.first);
         let window = optional_duration(self.sample).context("--sample")?;
         let deadline = optional_duration(self.timeout).context("--timeout")?;
-        Ok(GatherOptions::new(since, window, deadline, session.limits())?)
+        if self.dry_run_monitors && !session.permit.allows(Effect::Writes) {
+            bail!("--dry-run-monitors can write to Alerting's indexes, so --read-only refuses it");
+        }
+        let options = GatherOptions::new(since, window, deadline, session.limits())?;
+        Ok(GatherOptions { dry_run_monitors: self.dry_run_monitors, ..options })
     }
 }
 

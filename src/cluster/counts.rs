@@ -36,8 +36,8 @@ impl Counts {
         for counts in all.0.values_mut() {
             let uncounted = counts.shift_remove(OTHERS).unwrap_or(0);
             counts.sort_by(|_, a, _, b| b.cmp(a));
-            let others =
-                uncounted + counts.drain(LISTED.min(counts.len())..).map(|(_, count)| count).sum::<u64>();
+            let unlisted: u64 = counts.drain(LISTED.min(counts.len())..).map(|(_, count)| count).sum();
+            let others = uncounted + unlisted;
             if others > 0 {
                 counts.insert(OTHERS.to_owned(), others);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use serde_with::{As, DefaultOnNull};
 
 use super::failure;
@@ -54,7 +54,7 @@ pub struct Feature {
     pub feature_name: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Running,
@@ -174,30 +174,25 @@ impl CachedLookup<'_> {
             }
         }
         for (index, ids) in running_by_index {
-            let newest = self.newest_results(index.as_deref(), &ids).await?;
-            let buckets = newest["detectors"]["buckets"].as_array().into_iter().flatten();
-            let errors: BTreeMap<_, _> = buckets
-                .filter_map(|bucket| {
-                    Some((
-                        bucket["key"].as_str()?,
-                        bucket["newest"]["hits"]["hits"][0]["_source"]["error"].as_str()?,
-                    ))
-                })
-                .filter(|(_, error)| !error.is_empty())
-                .collect();
+            let mut errors = self.errors_of_newest_results(index.as_deref(), &ids).await?;
             for id in &ids {
                 let Some(detector) = detectors.get_mut(id) else { continue };
                 detector.state = Some(State::Running);
-                if let Some(error) = errors.get(id.as_str()) {
+                if let Some(error) = errors.remove(id) {
                     detector.state = Some(State::Failing);
-                    detector.error = Some((*error).to_owned());
+                    detector.error = Some(error);
                 }
             }
         }
         Ok(searched.unchecked.into_iter().collect())
     }
 
-    async fn newest_results(&self, custom_index: Option<&str>, ids: &[String]) -> Result<Value> {
+    /// Returns the error of each detector whose newest real-time result is one.
+    async fn errors_of_newest_results(
+        &self,
+        custom_index: Option<&str>,
+        ids: &[String],
+    ) -> Result<BTreeMap<String, String>> {
         let by_time = |field: &str| json!({field: {"order": "desc", "unmapped_type": "date"}});
         let newest = json!({"top_hits": {"size": 1, "sort": [by_time("execution_end_time"), by_time("data_start_time")], "_source": ["error"]}});
         let body = json!({
@@ -212,6 +207,15 @@ impl CachedLookup<'_> {
             }
             None => self.search_plugin(&ANOMALY_RESULTS, &body).await?.hits,
         };
-        Ok(hits.aggregations)
+        let mut errors = BTreeMap::new();
+        for bucket in hits.aggregations["detectors"]["buckets"].as_array().into_iter().flatten() {
+            let error = bucket["newest"]["hits"]["hits"][0]["_source"]["error"].as_str().unwrap_or_default();
+            if let Some(id) = bucket["key"].as_str()
+                && !error.is_empty()
+            {
+                errors.insert(id.to_owned(), error.to_owned());
+            }
+        }
+        Ok(errors)
     }
 }

@@ -39,21 +39,30 @@ pub struct Trigger {
     severity: Value,
 }
 
+impl Monitor {
+    pub fn is_bucket_level(&self) -> bool {
+        self.kind.as_deref() == Some("bucket_level_monitor")
+    }
+
+    /// Monitors from before there were several kinds name none.
+    pub fn is_query_level(&self) -> bool {
+        self.kind.as_deref().is_none_or(|kind| kind == "query_level_monitor")
+    }
+}
+
+/// Returns a monitor's inputs or triggers, each of which is stored under a key that names its kind.
+fn unwrapped(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten().map(|item| match item.as_object() {
+        Some(members) if members.len() == 1 => members.values().next().unwrap_or(item),
+        _ => item,
+    })
+}
+
 impl From<Hit<Value>> for Monitor {
     fn from(hit: Hit<Value>) -> Self {
         // Stored monitors are wrapped; the plugin unwraps those that it can parse.
         let stored = hit.source.get("monitor").unwrap_or(&hit.source);
         let text = |value: &Value| value.as_str().map(str::to_owned);
-        // Inputs and triggers each sit under a key that names their kind.
-        let unwrapped = |list: &str| {
-            let items = stored[list].as_array().into_iter().flatten();
-            items.map(|item| {
-                item.as_object()
-                    .filter(|members| members.len() == 1)
-                    .and_then(|members| members.values().next())
-                    .unwrap_or(item)
-            })
-        };
         let search = &stored["inputs"][0]["search"]["query"];
         Self {
             id: hit.id,
@@ -62,12 +71,12 @@ impl From<Hit<Value>> for Monitor {
             enabled: stored["enabled"] == true,
             enabled_time: Time::deserialize(&stored["enabled_time"]).ok(),
             last_update_time: Time::deserialize(&stored["last_update_time"]).ok(),
-            indices: unwrapped("inputs")
+            indices: unwrapped(&stored["inputs"])
                 .filter_map(|input| input["indices"].as_array())
                 .flatten()
                 .filter_map(text)
                 .collect(),
-            triggers: unwrapped("triggers")
+            triggers: unwrapped(&stored["triggers"])
                 .map(|trigger| Trigger {
                     name: trigger["name"].clone(),
                     severity: trigger["severity"].clone(),
@@ -104,13 +113,7 @@ impl CachedLookup<'_> {
     pub async fn monitors_by_id_or_name(&self, wanted: &str) -> Result<Vec<Monitor>> {
         let either = json!([{"ids": {"values": [wanted]}}, {"term": {"monitor.name.keyword": wanted}}]);
         let body = json!({"size": 1000, "query": {"bool": {"should": either}}});
-        Ok(self
-            .search_plugin::<Value>(&MONITORS, &body)
-            .await?
-            .hits
-            .hits
-            .into_iter()
-            .map(Monitor::from)
-            .collect())
+        let searched = self.search_plugin::<Value>(&MONITORS, &body).await?;
+        Ok(searched.hits.hits.into_iter().map(Monitor::from).collect())
     }
 }

@@ -6,6 +6,7 @@ pub mod java;
 pub mod json;
 pub mod jsonpath;
 pub mod lenient;
+pub mod number;
 pub mod parameters;
 pub mod pattern;
 pub mod processors;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::expr::json::to_text;
+use crate::expr::number::rounded;
 
 /// The JSON of either tool.
 #[derive(Deserialize)]
@@ -120,13 +121,6 @@ pub fn instant(time: &Value) -> Option<Timestamp> {
 
 pub fn clock(time: &Value) -> String {
     instant(time).map_or(String::new(), |time| time.strftime("%Y-%m-%d %H:%M").to_string())
-}
-
-/// Two decimals, or four for a fraction.
-pub fn rounded(value: &Value) -> String {
-    let Some(number) = value.as_f64() else { return text(value) };
-    let scale = if number.abs() < 1.0 { 1e4 } else { 1e2 };
-    ((number * scale).round() / scale).to_string()
 }
 
 fn text(value: &Value) -> String {

@@ -234,13 +234,8 @@ impl AlertSearch<'_> {
         self.lookup.require_visible(indexes).await?;
         let not_an_alert =
             Clause::Any(vec![Clause::Exists("monitor_id"), Clause::Exists("trigger_id")]).negated();
-        if self
-            .lookup
-            .search_directly::<Value>(indexes, &json!({"size": 0, "query": not_an_alert.to_dsl()}))
-            .await?
-            .total
-            > 0
-        {
+        let body = json!({"size": 0, "query": not_an_alert.to_dsl()});
+        if self.lookup.search_directly::<Value>(indexes, &body).await?.total > 0 {
             return Err(Error::bad_parameter(
                 "alertIndex",
                 indexes,
@@ -268,10 +263,7 @@ async fn ppl_alerts_gap(session: &Session) -> Option<Gap> {
 /// The `id` and `version` inside a stored alert are stale; the hit has the true ones.
 fn found(hits: Hits<Alert>) -> Found<Alert> {
     let items = hits.hits.into_iter().map(|hit| Alert { id: hit.id, version: hit.version, ..hit.source });
-    let counts =
-        Counts::of(
-            [&hits.aggregations],
-            |name| if name.is_empty() { "(a workflow)".to_owned() } else { name },
-        );
+    let label = |name: String| if name.is_empty() { "(a workflow)".to_owned() } else { name };
+    let counts = Counts::of([&hits.aggregations], label);
     Found { total: hits.total, items: items.collect(), notes: Notes::default(), counts }
 }

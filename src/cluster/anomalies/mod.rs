@@ -5,7 +5,6 @@ mod groups;
 mod layout;
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use document::Anomaly;
@@ -63,22 +62,6 @@ async fn search(session: &Session, query: &AnomalyQuery, aggregations: Option<&V
         Err(error) => Err(error),
     };
     searched.map_err(|error| error.during("Cannot read the anomalies"))
-}
-
-impl Found<Anomaly> {
-    /// A historical analysis stores again what was found in real time, or by an earlier analysis.
-    pub fn drop_repeats(&mut self) {
-        let listed = self.items.len();
-        let mut seen = HashSet::new();
-        self.items.retain(|anomaly| {
-            seen.insert((
-                anomaly.detector_id.clone(),
-                anomaly.data_start_time.map(|time| time.millis()),
-                json!(anomaly.entity).to_string(),
-            ))
-        });
-        self.total = self.total.saturating_sub((listed - self.items.len()) as u64);
-    }
 }
 
 /// Repeats a search that found nothing, with fresh facts, and looks for reasons to doubt it.
@@ -189,11 +172,10 @@ fn detector_ids(wanted: &str, layout: &Layout) -> Vec<String> {
 }
 
 fn may_hold(index: &CustomIndex, wanted: Option<&[String]>) -> bool {
-    index
-        .only_detectors
-        .as_ref()
-        .zip(wanted)
-        .is_none_or(|(held, wanted)| wanted.iter().any(|id| held.contains(id)))
+    match (&index.only_detectors, wanted) {
+        (Some(held), Some(wanted)) => wanted.iter().any(|id| held.contains(id)),
+        _ => true,
+    }
 }
 
 fn search_body<'a>(

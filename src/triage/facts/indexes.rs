@@ -25,7 +25,7 @@ const SETTINGS: [&str; 22] = [
     "index.knn.space_type",
     "index.mapping.total_fields.limit",
     "index.number_of_*",
-    "index.*.index_state_management.rollover_alias",
+    "index.*.index_state_management.*",
     "index.remote_store.enabled",
     "index.replication.type",
     "index.resize.source.name",

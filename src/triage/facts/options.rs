@@ -18,6 +18,8 @@ pub struct GatherOptions {
     pub deadline: Duration,
     /// Whether the facts may quote documents, such as log lines. Those of a capture may not.
     pub may_quote_documents: bool,
+    /// Whether monitors are run without their actions. That can write, so no tool offers it.
+    pub dry_run_monitors: bool,
 }
 
 impl GatherOptions {
@@ -42,6 +44,6 @@ impl GatherOptions {
                 "A sample of {window:?} does not fit in the deadline of {deadline:?}. Shorten it, or raise the timeout and --run-timeout."
             )));
         }
-        Ok(Self { since, window, deadline, may_quote_documents: true })
+        Ok(Self { since, window, deadline, may_quote_documents: true, dry_run_monitors: false })
     }
 }

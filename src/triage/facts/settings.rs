@@ -10,7 +10,7 @@ use crate::core::error::Result;
 use crate::expr::json::to_text;
 
 /// Only these are kept. Others, such as the addresses of remote clusters, have no place in a capture.
-const KEPT: [&str; 16] = [
+const KEPT: [&str; 17] = [
     "admission_control.transport.mode",
     "action.",
     "archived.",
@@ -24,6 +24,7 @@ const KEPT: [&str; 16] = [
     "indices.breaker.",
     "indices.recovery.max_bytes_per_sec",
     "indices.replication.max_bytes_per_sec",
+    "knn.circuit_breaker.triggered",
     "network.breaker.",
     "search.allow_expensive_queries",
     "search.max_open_",

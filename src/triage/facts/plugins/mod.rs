@@ -1,141 +1,121 @@
-//! What Alerting and Anomaly Detection have found, and whether they are still looking.
+//! The facts that only a plugin has. A plugin that is not installed has nothing to report.
 
-use std::collections::BTreeMap;
+pub mod alerting;
+pub mod certificates;
+pub mod detection;
+pub mod dry_runs;
+pub mod lifecycle;
+pub mod log_changes;
+pub mod monitor_fields;
+pub mod snapshot_policies;
+pub mod top_queries;
+pub mod vectors;
 
+use alerting::Alerting;
+use certificates::NodeCertificates;
+use detection::Detection;
+use lifecycle::Lifecycle;
+use log_changes::LogChanges;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use snapshot_policies::SnapshotPolicy;
+use top_queries::TopQuery;
+use vectors::VectorMemory;
 
 use super::probe::Probe;
-use super::{ClusterFacts, GatherOptions};
-use crate::cluster::alerts::{Alert, AlertQuery};
-use crate::cluster::anomalies::{Anomaly, AnomalyQuery};
-use crate::cluster::detectors::Detector;
-use crate::cluster::lookup::CachedLookup;
-use crate::cluster::monitors::Monitor;
-use crate::cluster::plugin::Plugin;
-use crate::cluster::search::{Found, Page, Sort};
-use crate::core::error::{Code, Error, Result};
-
-const PAGE: Page = Page { from: 0, size: 200 };
+use super::{ClusterFacts, Fact, GatherOptions};
+use crate::core::error::{Code, Result};
+use crate::core::gap::{Gap, Notes};
 
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PluginFacts {
+    pub alerting: Alerting,
+    pub detection: Detection,
+    /// A capture has none, because they quote documents.
     #[serde(skip)]
-    pub monitoring: Monitoring,
+    pub log_changes: WithGaps<Vec<LogChanges>>,
+    pub lifecycle: Fact<Lifecycle>,
+    pub snapshot_policies: Fact<Vec<SnapshotPolicy>>,
+    pub vector_memory: Fact<VectorMemory>,
+    pub top_queries: Fact<Vec<TopQuery>>,
+    pub certificates: Fact<NodeCertificates>,
 }
 
-impl Default for Monitoring {
-    fn default() -> Self {
-        let absent = || Error::new(Code::PluginAbsent, "A capture does not hold alerts and anomalies.");
-        Self {
-            active: Err(absent()),
-            recent: Err(absent()),
-            errors: Err(absent()),
-            audits: Err(absent()),
-            failed_audits: Err(absent()),
-            anomalies: Err(absent()),
-            monitors: Err(absent()),
-            detectors: Err(absent()),
-            has_anomaly_plugin: false,
-            scheduler: Err(absent()),
-        }
+/// What a read found, and what it could not see.
+#[derive(Default, Serialize, Deserialize)]
+pub struct WithGaps<T> {
+    pub found: T,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+}
+
+impl<T> WithGaps<T> {
+    fn new(found: T, notes: &Notes) -> Self {
+        Self { found, gaps: notes.gaps().cloned().collect() }
+    }
+
+    /// Whether something that is not in the list can be taken not to exist.
+    pub fn is_complete(&self) -> bool {
+        !self.gaps.iter().any(Gap::may_hide_results)
     }
 }
 
-pub struct Monitoring {
-    /// The most severe first.
-    pub active: Result<Found<Alert>>,
-    /// Those that were open at some time in the window. These and the rest are newest first.
-    pub recent: Result<Found<Alert>>,
-    pub errors: Result<Found<Alert>>,
-    /// The `AUDIT` alerts of workflows' monitors, and those of them that record a failure.
-    pub audits: Result<Found<Alert>>,
-    pub failed_audits: Result<Found<Alert>>,
-    /// The highest grade first.
-    pub anomalies: Result<Found<Anomaly>>,
-    pub monitors: Result<Found<Monitor>>,
-    pub detectors: Result<Found<Detector>>,
-    pub has_anomaly_plugin: bool,
-    /// `None` without the Alerting plugin.
-    pub scheduler: Result<Option<Scheduler>>,
-}
-
-#[derive(Deserialize)]
-pub struct Scheduler {
-    #[serde(rename = "plugins.scheduled_jobs.enabled")]
-    pub enabled: bool,
-    #[serde(default)]
-    nodes: BTreeMap<String, SchedulingNode>,
-}
-
-#[derive(Deserialize)]
-struct SchedulingNode {
-    #[serde(default)]
-    jobs_info: BTreeMap<String, Job>,
-}
-
-#[derive(Deserialize)]
-struct Job {
-    running_on_time: bool,
-}
-
-impl Scheduler {
-    /// The IDs of the monitors that missed their last run.
-    pub fn late(&self) -> impl Iterator<Item = &str> {
-        let jobs = self.nodes.values().flat_map(|node| &node.jobs_info);
-        jobs.filter(|(_, job)| !job.running_on_time).map(|(id, _)| id.as_str())
-    }
-}
-
-/// It runs after the window, so it may search. `known` has only the facts that are read first.
-pub(super) async fn read(probe: &Probe, _known: &ClusterFacts, options: &GatherOptions) -> PluginFacts {
-    PluginFacts { monitoring: probe.monitoring(options.since).await }
-}
-
-impl Probe {
-    async fn monitoring(&self, since: i64) -> Monitoring {
-        let in_state = |state| AlertQuery {
-            state,
-            ..AlertQuery::new(Sort { field: "start_time", kind: "date", descending: true }, PAGE)
-        };
-        let alerts = async |query: AlertQuery| self.in_time(self.session.alerts(&query)).await;
-        let anomalies = AnomalyQuery {
-            detector: None,
-            real_time: None,
-            min_grade: 0.0,
-            from: Some(since),
-            until: None,
-            sort: Sort { field: "anomaly_grade", kind: "double", descending: true },
-            page: PAGE,
-            counted: false,
-        };
-        let (active, recent, errors, audits, failed_audits, mut anomalies, monitors, detectors, scheduler) = tokio::join!(
-            alerts(AlertQuery {
-                sort: Sort { field: "severity", kind: "keyword", descending: false },
-                ..in_state(Some("ACTIVE"))
-            }),
-            alerts(AlertQuery { from: Some(since), ..in_state(None) }),
-            alerts(in_state(Some("ERROR"))),
-            alerts(in_state(Some("AUDIT"))),
-            alerts(AlertQuery { with_error: true, ..in_state(Some("AUDIT")) }),
-            self.in_time(self.session.anomalies(&anomalies)),
-            self.in_time(self.session.monitors()),
-            self.in_time(self.session.detectors(true)),
-            self.get("_plugins/_alerting/stats"),
+/// `first` has the facts that the asked node gave by itself.
+pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOptions) -> PluginFacts {
+    let now = first.gathered_at;
+    let monitoring = async {
+        let (alerting, detection) = tokio::join!(
+            Box::pin(alerting::read(probe, now, options)),
+            Box::pin(detection::read(probe, options.since))
         );
-        anomalies.iter_mut().for_each(Found::drop_repeats);
-        Monitoring {
-            active,
-            recent,
-            errors,
-            audits,
-            failed_audits,
-            anomalies,
-            monitors,
-            detectors,
-            has_anomaly_plugin: !CachedLookup::new(&self.session).knows_absent(Plugin::AnomalyDetection),
-            scheduler: scheduler
-                .map(Some)
-                .or_else(|error| if error.code == Code::RouteAbsent { Ok(None) } else { Err(error) }),
+        let mut log_changes = WithGaps::default();
+        if options.may_quote_documents {
+            log_changes = log_changes::read(probe, &alerting, &detection, now, options.deadline).await;
         }
+        (alerting, detection, log_changes)
+    };
+    let (
+        (alerting, detection, log_changes),
+        lifecycle,
+        snapshot_policies,
+        vector_memory,
+        top_queries,
+        certificates,
+    ) = tokio::join!(
+        Box::pin(monitoring),
+        lifecycle::read(probe),
+        snapshot_policies::read(probe),
+        vectors::read(probe),
+        top_queries::read(probe, options.since, now),
+        certificates::read(probe, &first.platform),
+    );
+    PluginFacts {
+        alerting,
+        detection,
+        log_changes,
+        lifecycle: lifecycle.into(),
+        snapshot_policies: snapshot_policies.into(),
+        vector_memory: vector_memory.into(),
+        top_queries: top_queries.into(),
+        certificates: certificates.into(),
     }
+}
+
+/// Reads a plugin's route, and returns the empty value if the cluster has no such route.
+async fn get_if_installed<T: DeserializeOwned + Default>(
+    probe: &Probe,
+    target: impl Into<String>,
+) -> Result<T> {
+    match probe.get(target).await {
+        Err(error) if matches!(error.code, Code::RouteAbsent | Code::RouteBlocked) => Ok(T::default()),
+        reply => reply,
+    }
+}
+
+/// How many nodes a request for statistics did not reach.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NodeCounts {
+    pub failed: usize,
 }

@@ -1,0 +1,152 @@
+//! How far Index State Management has come with each index, and which indexes its policies are meant for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_with::{As, DefaultOnNull};
+
+use super::get_if_installed;
+use crate::cluster::search::MAX_WINDOW;
+use crate::cluster::stored::text;
+use crate::core::error::Result;
+use crate::triage::facts::Fact;
+use crate::triage::facts::probe::Probe;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lifecycle {
+    /// There are more than are listed if the plugin's limit was reached, or if it hid some from the caller.
+    pub total: usize,
+    pub managed: BTreeMap<String, ManagedIndex>,
+    /// The keys are the policies' IDs.
+    pub policies: Fact<BTreeMap<String, Policy>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ManagedIndex {
+    #[serde(deserialize_with = "text")]
+    pub policy_id: String,
+    pub enabled: Option<bool>,
+    #[serde(with = "As::<DefaultOnNull>")]
+    pub policy_completed: bool,
+    #[serde(with = "As::<DefaultOnNull>")]
+    pub action: Action,
+    #[serde(with = "As::<DefaultOnNull>")]
+    pub step: Step,
+    #[serde(with = "As::<DefaultOnNull>")]
+    pub retry_info: RetryInfo,
+    #[serde(with = "As::<DefaultOnNull>")]
+    pub info: Info,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Action {
+    pub name: String,
+    pub failed: bool,
+    /// It is in epoch milliseconds. A retry clears it until the next run.
+    pub start_time: Option<i64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub step_status: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RetryInfo {
+    pub failed: bool,
+}
+
+/// What the plugin says about its latest step, for lifecycle and snapshot policies alike.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Info {
+    #[serde(deserialize_with = "text")]
+    pub message: String,
+    #[serde(deserialize_with = "text")]
+    pub cause: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    /// Whether any of its states deletes the index.
+    pub deletes: bool,
+    pub templates: Vec<Template>,
+}
+
+/// The policy is attached to each new index that matches. The highest priority wins.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Template {
+    pub index_patterns: Vec<String>,
+    pub priority: i64,
+}
+
+impl ManagedIndex {
+    /// Whether its retries are used up, so that it waits for someone to ask for another.
+    pub fn has_given_up(&self) -> bool {
+        self.action.failed || self.retry_info.failed
+    }
+}
+
+impl Info {
+    pub fn reason(&self) -> Option<String> {
+        match (self.message.as_str(), self.cause.as_str()) {
+            ("", "") => None,
+            (only, "") | ("", only) => Some(only.to_owned()),
+            (message, cause) => Some(format!("{}: {cause}", message.trim_end_matches('.'))),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Explained {
+    total_managed_indices: usize,
+    #[serde(flatten)]
+    managed: BTreeMap<String, ManagedIndex>,
+}
+
+#[derive(Default, Deserialize)]
+struct Policies {
+    policies: Vec<ListedPolicy>,
+}
+
+#[derive(Deserialize)]
+struct ListedPolicy {
+    _id: String,
+    policy: Value,
+}
+
+pub(super) async fn read(probe: &Probe) -> Result<Lifecycle> {
+    // The route's filter for failed indexes is applied after paging, so every index is read.
+    let (explained, policies) = tokio::join!(
+        get_if_installed::<Explained>(probe, format!("_plugins/_ism/explain?size={MAX_WINDOW}")),
+        read_policies(probe),
+    );
+    let explained = explained.map_err(|error| error.during("Cannot read the lifecycle of indexes"))?;
+    Ok(Lifecycle {
+        total: explained.total_managed_indices,
+        managed: explained.managed,
+        policies: policies.into(),
+    })
+}
+
+async fn read_policies(probe: &Probe) -> Result<BTreeMap<String, Policy>> {
+    let listed: Policies =
+        get_if_installed(probe, format!("_plugins/_ism/policies?size={MAX_WINDOW}")).await?;
+    let mut policies = BTreeMap::new();
+    for ListedPolicy { _id: id, policy } in listed.policies {
+        let states = policy["states"].as_array().into_iter().flatten();
+        let mut actions = states.filter_map(|state| state["actions"].as_array()).flatten();
+        let deletes = actions.any(|action| action.get("delete").is_some());
+        let templates = Vec::deserialize(&policy["ism_template"]).unwrap_or_default();
+        policies.insert(id, Policy { deletes, templates });
+    }
+    Ok(policies)
+}

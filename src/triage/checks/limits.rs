@@ -157,9 +157,13 @@ pub fn documents(Case { facts, catalog, .. }: &Case, report: &mut ReportBuilder)
                 "Lucene holds at most {LUCENE_DOCUMENTS} documents in a shard, deleted ones included. Roll the index over, or split it."
             );
             let is_full = reaches(99, held, LUCENE_DOCUMENTS);
-            let mut finding = Finding::new(Severity::critical_if(is_full), "A shard is running out of room for documents", cause)
-                .about([&shard.index])
-                .shown_by([format!("{}[{}]: {held} documents", shard.index, shard.shard)]);
+            let mut finding = Finding::new(
+                Severity::critical_if(is_full),
+                "A shard is running out of room for documents",
+                cause,
+            )
+            .about([&shard.index])
+            .shown_by([format!("{}[{}]: {held} documents", shard.index, shard.shard)]);
             if is_full {
                 finding = finding.causing([Harm::FailsWrites]);
             }

@@ -50,9 +50,8 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
     } else if !silent.is_empty() {
         let cause = "They are in the cluster's state but gave no statistics. They may be stopped, cut off, or paused for garbage collection.";
         let finding = Finding::critical(format!("No answer from {}", count(silent.len(), "node")), cause);
-        report.add(SILENT_NODES,
-            finding.about(silent_names).causing([Harm::FailsWrites, Harm::FailsSearches]),
-        );
+        report
+            .add(SILENT_NODES, finding.about(silent_names).causing([Harm::FailsWrites, Harm::FailsSearches]));
     }
     Ok(())
 }
@@ -124,8 +123,8 @@ pub fn elections(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
     let elections = after.saturating_sub(before) as usize;
     let cause = "A manager that misses its peers' checks is replaced. Look for long garbage collections on it, and at the network.";
     let summary = format!("{} of a cluster manager in {:?}", count(elections, "election"), window.length());
-    let finding = Finding::warning(summary, cause)
-        .shown_by([format!("The term rose from {before} to {after}.")]);
+    let finding =
+        Finding::warning(summary, cause).shown_by([format!("The term rose from {before} to {after}.")]);
     match elections {
         0 => {}
         1 => report.advise("elections", finding),

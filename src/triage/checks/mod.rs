@@ -61,6 +61,7 @@ const FAULTS: &[Check] = &[
     Check::for_faults("replica_lag", recoveries::replica_lag),
     Check::for_faults("pipelines", write_path::pipelines),
     Check::for_faults("write_aliases", write_path::aliases),
+    Check::for_faults("vector_memory", plugins::vectors::check),
     Check::for_faults("shard_limit", limits::shards),
     Check::for_faults("field_limit", limits::fields),
     Check::for_faults("document_limit", limits::documents),

@@ -35,7 +35,11 @@ fn low_rate(settings: &ClusterSettings, setting: &'static str, stock: &'static s
     Some(LowRate {
         is_choked: rate < CHOKED_RATE,
         cause: format!("{setting}={value} limits how fast shards are copied."),
-        fix: Fix::reset(settings, [(setting, stock)], "Restores the stock rate. A copy that is under way speeds up after its current pause."),
+        fix: Fix::reset(
+            settings,
+            [(setting, stock)],
+            "Restores the stock rate. A copy that is under way speeds up after its current pause.",
+        ),
     })
 }
 

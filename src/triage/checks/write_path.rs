@@ -181,8 +181,12 @@ pub fn unwritable_aliases<'a>(case: &'a Case) -> Result<Vec<UnwritableAlias<'a>>
             ROLLOVER_ALIAS_SETTINGS.iter().any(|setting| settings.value(index, setting) == Some(&alias.name))
         };
         // An alias for reading can refuse writes on purpose, beside another that takes them.
-        let is_written_elsewhere = definitions.values().filter_map(|other| other.write_index.as_ref()).any(|index| alias.indices.contains(index));
-        let was_rolled_over = !is_written_elsewhere && former.iter().any(|index| index.ends_with(|letter: char| letter.is_ascii_digit()));
+        let is_written_elsewhere = definitions
+            .values()
+            .filter_map(|other| other.write_index.as_ref())
+            .any(|index| alias.indices.contains(index));
+        let was_rolled_over = !is_written_elsewhere
+            && former.iter().any(|index| index.ends_with(|letter: char| letter.is_ascii_digit()));
         let newest = alias
             .indices
             .iter()

@@ -1,63 +1,176 @@
-//! Alerts that are firing, as one finding for each monitor.
+//! Alerts that are firing, as one finding for each monitor or workflow.
+
+use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
+use serde_json::json;
 
-use super::{Case, Finding, ReportBuilder, Severity};
-use crate::cluster::alerts::Alert;
+use super::{log_lines, seen};
+use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::core::error::Result;
-use crate::expr::json::to_text;
-use crate::triage::words::{count, some_of, span};
+use crate::expr::uri;
+use crate::triage::case::Case;
+use crate::triage::facts::plugins::alerting::{is_firing, source_of};
+use crate::triage::fix::Fix;
+use crate::triage::report::{Finding, ReportBuilder, Severity};
+use crate::triage::words::{count, shortened, some_of, span};
 
-/// A workflow's own alert belongs to no monitor.
-pub fn source_of(alert: &Alert) -> &str {
-    [&alert.monitor_name, &alert.workflow_name, &alert.monitor_id]
-        .into_iter()
-        .find(|name| !name.is_empty())
-        .unwrap_or(&alert.id)
-}
+pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    let alerting = &case.facts.plugins.alerting;
+    let Some(open) = seen(report, &alerting.open_alerts) else { return Ok(()) };
+    // The error of a monitor that has been disabled is over, and a remark of another check.
+    let is_current = |alerts: &&AlertGroup| alerts.state == "ACTIVE" || !alerting.has_stopped(alerts);
+    let mut firing: Vec<_> = open.iter().filter(|alerts| is_firing(alerts)).filter(is_current).collect();
+    firing.sort_by_key(|alerts| (&alerts.severity, failed_action(alerts).is_none(), Reverse(alerts.count)));
 
-pub fn check(Case { facts, now, .. }: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let active = super::seen(report, &facts.plugins.monitoring.active);
-    if let Some(found) =
-        facts.plugins.monitoring.active.as_ref().ok().filter(|found| found.total > active.len() as u64)
-    {
-        report.gap(crate::core::gap::Gap::Capped(format!(
-            "Only the {} most severe of {} active alerts were read.",
-            active.len(),
-            found.total
-        )));
+    let mut by_source: IndexMap<_, Vec<&AlertGroup>> = IndexMap::new();
+    for alerts in firing {
+        let id = if alerts.monitor_id.is_empty() { &alerts.workflow_id } else { &alerts.monitor_id };
+        by_source.entry((id, source_of(alerts))).or_default().push(alerts);
     }
-    let mut by_source: IndexMap<_, Vec<&Alert>> = IndexMap::new();
-    active.iter().for_each(|alert| by_source.entry(source_of(alert)).or_default().push(alert));
-    for (source, alerts) in by_source {
-        let triggers: IndexSet<_> = alerts
-            .iter()
-            .map(|alert| format!("\"{}\" (severity {})", alert.trigger_name, alert.severity))
-            .collect();
-        let evidence = alerts.iter().map(|alert| {
-            let since = alert
-                .start_time
-                .map_or(String::new(), |start| format!(" for {}", span(now - start.millis())));
-            let keys = alert.agg_alert_content.as_ref().map_or(String::new(), |bucket| {
-                format!(", on {}", some_of(bucket.bucket_keys.iter().map(to_text)))
-            });
-            format!("Alert {} has been active{since}{keys}", alert.id)
-        });
-        let severity = Severity::critical_if(alerts.iter().any(|alert| alert.severity == "1"));
-        let finding = Finding::new(
-            severity,
-            format!("{source}: {}", count(alerts.len(), "active alert")),
-            format!("Triggered by {}.", some_of(triggers)),
-        );
-        report.add(format!("alerts of {source}"), finding.about([source]).shown_by(evidence));
+    for ((id, source), groups) in by_source {
+        let lines = log_lines::evidence(case, report, id);
+        report.add(format!("alerts of {id} {source}"), finding(case, source, &groups, lines));
     }
-    let recent = facts.plugins.monitoring.recent.iter().flat_map(|found| &found.items);
-    let acknowledged: IndexSet<_> = recent
-        .filter(|alert| alert.state == "ACKNOWLEDGED" && alert.end_time.is_none())
-        .map(source_of)
-        .collect();
+
+    let acknowledged: IndexSet<_> =
+        open.iter().filter(|alerts| alerts.state == "ACKNOWLEDGED").map(source_of).collect();
     if !acknowledged.is_empty() {
         report.remarks.push(format!("Acknowledged, but not over: {}.", some_of(acknowledged)));
     }
     Ok(())
+}
+
+/// A workflow's alert stays `ACTIVE` when its action fails, so the state does not tell.
+fn failed_action(alerts: &AlertGroup) -> Option<&str> {
+    alerts.newest.iter().find(|alert| alert.action_failed)?.error.as_deref()
+}
+
+fn finding(case: &Case, source: &str, groups: &[&AlertGroup], log_lines: Vec<String>) -> Finding {
+    let total = groups.iter().fold(0, |total: usize, alerts| total.saturating_add(alerts.count as usize));
+    let triggers: IndexSet<_> = groups
+        .iter()
+        .map(|alerts| format!("\"{}\" (severity {})", alerts.trigger_name, alerts.severity))
+        .collect();
+    let mut summary = format!("{source}: {}", count(total, "active alert"));
+    let mut cause = format!("Triggered by {}.", some_of(triggers));
+    if let Some(error) = groups.iter().find_map(|alerts| failed_action(alerts)) {
+        summary += ", and nobody was told";
+        cause += &format!(" Its notification was not sent. {}", shortened(error));
+    }
+
+    let mut evidence = Vec::new();
+    let stopped = groups.iter().find(|alerts| case.facts.plugins.alerting.has_stopped(alerts));
+    if stopped.is_some() {
+        evidence.push("What raised it no longer runs, so it will not end by itself.".to_owned());
+    }
+    let examples: Vec<_> = groups.iter().flat_map(|alerts| &alerts.newest).collect();
+    let first_start = groups.iter().filter_map(|alerts| alerts.first_start).min();
+    match (&examples[..], first_start) {
+        ([only], _) if total == 1 => evidence.push(described(case, only)),
+        (_, Some(start)) => {
+            let time = Timestamp::from_millisecond(start).unwrap_or_default();
+            evidence
+                .push(format!("The first began {} ago, at {time:.0}", span(case.now.saturating_sub(start))));
+        }
+        _ => {}
+    }
+    evidence.extend(log_lines);
+    evidence.extend(examples.iter().take(3).map(|alert| described(case, alert)));
+
+    let severity = Severity::critical_if(groups.iter().any(|alerts| alerts.severity == "1"));
+    let fix = stopped.and_then(|alerts| acknowledge(alerts));
+    Finding::new(severity, summary, cause).about([source]).shown_by(evidence).fixed_by(fix)
+}
+
+fn described(case: &Case, alert: &AlertExample) -> String {
+    let mut line = format!("Alert {} has been active", alert.id);
+    if let Some(start) = alert.start {
+        line += &format!(" for {}", span(case.now.saturating_sub(start)));
+    }
+    if !alert.bucket_keys.is_empty() {
+        line += &format!(", on {}", some_of(&alert.bucket_keys));
+    }
+    line
+}
+
+fn acknowledge(alerts: &AlertGroup) -> Option<Fix> {
+    let owner = if alerts.monitor_id.is_empty() {
+        format!("workflows/{}", uri::segment(&alerts.workflow_id)?)
+    } else {
+        format!("monitors/{}", uri::segment(&alerts.monitor_id)?)
+    };
+    let ids: Vec<_> = alerts.newest.iter().map(|alert| &alert.id).collect();
+    let why = format!(
+        "Acknowledges {} of {}. Do so once you know that the trouble is over.",
+        ids.len(),
+        alerts.count
+    );
+    Some(Fix::new(
+        "POST",
+        format!("/_plugins/_alerting/{owner}/_acknowledge/alerts"),
+        Some(json!({"alerts": ids})),
+        why,
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::core::gap::Gap;
+    use crate::triage::checks::plugins::testing::*;
+    use crate::triage::report::{Severity, Status};
+
+    #[test]
+    fn a_severity_1_alert_whose_action_failed_is_critical() {
+        let mut facts = monitored();
+        facts.raise("ERROR", Some(FAILED_ACTION)).severity = "1".to_owned();
+        let finding = facts.only_finding("alerts", "nobody was told");
+        assert_eq!(finding.severity, Severity::Critical);
+        assert!(finding.cause.contains("no such channel"));
+
+        facts.open_alerts()[0].severity = "3".to_owned();
+        assert_eq!(facts.only_finding("alerts", "nobody was told").severity, Severity::Warning);
+        facts.monitor().enabled = false;
+        facts.is_quiet("alerts");
+    }
+
+    #[test]
+    fn a_workflows_alert_whose_action_failed_says_so_although_it_is_active() {
+        let mut facts = with_workflow();
+        let alerts = facts.raise("ACTIVE", Some(FAILED_ACTION));
+        alerts.monitor_id.clear();
+        alerts.workflow_id = "w".to_owned();
+        assert!(facts.only_finding("alerts", "nobody was told").fix.is_empty());
+    }
+
+    #[test]
+    fn the_id_outlasts_a_change_of_count_and_state() {
+        let mut facts = monitored();
+        facts.raise("ACTIVE", None);
+        let id = facts.only_finding("alerts", "1 active alert").id;
+        facts.raise("ERROR", Some(FAILED_ACTION)).count = 249;
+        assert_eq!(facts.only_finding("alerts", "250 active alerts").id, id);
+    }
+
+    #[test]
+    fn an_acknowledged_alert_is_only_a_remark() {
+        let mut facts = monitored();
+        facts.raise("ACKNOWLEDGED", None);
+        facts.is_quiet("alerts");
+        assert!(facts.report().remarks.concat().contains("Acknowledged, but not over: errors"));
+    }
+
+    #[test]
+    fn a_gap_that_may_hide_an_alert_rules_out_ok() {
+        for (gap, status) in [
+            (Gap::PartialView("One team.".to_owned()), Status::Unknown),
+            (Gap::Capped("The first 10000.".to_owned()), Status::Unknown),
+            (Gap::MissingDetails("No names.".to_owned()), Status::Ok),
+        ] {
+            let mut facts = monitored();
+            facts.plugins.alerting.open_alerts.edit().gaps.push(gap);
+            assert_eq!(facts.report().status, status);
+        }
+    }
 }

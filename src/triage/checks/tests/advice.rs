@@ -20,7 +20,8 @@ fn with_node_info(edit: impl FnOnce(&mut NodeInfo)) -> ClusterFacts {
 
 #[test]
 fn a_node_that_restarted_lately() {
-    edited(|facts| facts.node("node-2").uptime_millis = Some(90_000)).advice("restarts", "node-2 started 90 s ago");
+    edited(|facts| facts.node("node-2").uptime_millis = Some(90_000))
+        .advice("restarts", "node-2 started 90 s ago");
     edited(|facts| facts.node("node-2").uptime_millis = Some(11 * MINUTE as u64)).is_quiet("restarts");
 }
 
@@ -34,14 +35,19 @@ fn a_series_that_has_stopped_receiving_documents() {
     facts.is_quiet("stopped_series");
 
     let mut by_name = healthy();
-    by_name.set_on("app-2024.03.01", "index.number_of_replicas", "1").set_on("app-2024.03.02", "index.number_of_replicas", "1");
+    by_name.set_on("app-2024.03.01", "index.number_of_replicas", "1").set_on(
+        "app-2024.03.02",
+        "index.number_of_replicas",
+        "1",
+    );
     by_name.advice("stopped_series", "app-* has stopped");
 }
 
 #[test]
 fn a_series_that_has_stopped_rolling_over() {
     edited(|facts| facts.primary("logs-000003").documents = 250).is_quiet("rollover");
-    let advice = edited(|facts| facts.primary("logs-000003").documents = 900).advice("rollover", "none before it more than 100");
+    let advice = edited(|facts| facts.primary("logs-000003").documents = 900)
+        .advice("rollover", "none before it more than 100");
     assert_eq!(advice.fix[0].uri, "/logs/_rollover");
 
     let mut facts = healthy();
@@ -54,9 +60,12 @@ fn a_series_that_has_stopped_rolling_over() {
 
 #[test]
 fn a_field_with_two_types() {
-    let types = [("long", "logs-000001"), ("keyword", "logs-000003")].map(|(name, index)| (name.to_owned(), index.to_owned()));
-    let conflict = TypeConflict { series: "logs-*".to_owned(), field: "status".to_owned(), types: types.into() };
-    edited(|facts| facts.mappings.edit().conflicts.push(conflict)).advice("field_types", "status: keyword in logs-000003, long in logs-000001");
+    let types = [("long", "logs-000001"), ("keyword", "logs-000003")]
+        .map(|(name, index)| (name.to_owned(), index.to_owned()));
+    let conflict =
+        TypeConflict { series: "logs-*".to_owned(), field: "status".to_owned(), types: types.into() };
+    edited(|facts| facts.mappings.edit().conflicts.push(conflict))
+        .advice("field_types", "status: keyword in logs-000003, long in logs-000001");
 }
 
 #[test]
@@ -75,8 +84,10 @@ fn a_disk_that_will_fill() {
 fn no_backup_or_an_old_one() {
     edited(|facts| facts.repositories.edit().clear()).advice("backups", "No snapshot repository");
     edited(|facts| facts.repositories.edit()[0].snapshots.edit().clear()).advice("backups", "no backup");
-    edited(|facts| facts.repositories.edit()[0].snapshots.edit()[0].start_time_in_millis -= DAY).is_quiet("backups");
-    edited(|facts| facts.repositories.edit()[0].snapshots.edit()[0].start_time_in_millis -= 3 * DAY).advice("backups", "3 days old");
+    edited(|facts| facts.repositories.edit()[0].snapshots.edit()[0].start_time_in_millis -= DAY)
+        .is_quiet("backups");
+    edited(|facts| facts.repositories.edit()[0].snapshots.edit()[0].start_time_in_millis -= 3 * DAY)
+        .advice("backups", "3 days old");
 }
 
 #[test]
@@ -90,17 +101,31 @@ fn too_little_to_spare() {
 
 #[test]
 fn settings_that_were_left_behind() {
-    healthy().set("cluster.routing.allocation.exclude._name", "node-9").advice("leftover_settings", "exclude._name=node-9");
-    healthy().set("cluster.routing.rebalance.enable", "none").advice("leftover_settings", "rebalance.enable=none");
-    healthy().set("cluster.routing.rebalance.enable", "ALL").set("cluster.routing.allocation.exclude._ip", "").is_quiet("leftover_settings");
-    edited(|facts| facts.coordination.edit().exclusions.push(Exclusion::default())).advice("leftover_settings", "Voting exclusions");
+    healthy()
+        .set("cluster.routing.allocation.exclude._name", "node-9")
+        .advice("leftover_settings", "exclude._name=node-9");
+    healthy()
+        .set("cluster.routing.rebalance.enable", "none")
+        .advice("leftover_settings", "rebalance.enable=none");
+    healthy()
+        .set("cluster.routing.rebalance.enable", "ALL")
+        .set("cluster.routing.allocation.exclude._ip", "")
+        .is_quiet("leftover_settings");
+    edited(|facts| facts.coordination.edit().exclusions.push(Exclusion::default()))
+        .advice("leftover_settings", "Voting exclusions");
     healthy().set("action.destructive_requires_name", "false").advice("wildcard_deletes", "is false");
 }
 
 #[test]
 fn shards_that_are_too_many_too_large_or_uneven() {
     let with_shards = |index: fn(u32) -> String, documents| {
-        let shard = |shard| ShardStats { index: index(shard), shard, primary: true, documents, ..ShardStats::default() };
+        let shard = |shard| ShardStats {
+            index: index(shard),
+            shard,
+            primary: true,
+            documents,
+            ..ShardStats::default()
+        };
         edited(|facts| facts.node("node-1").shards.extend((0..60).map(shard)))
     };
     let empty = with_shards(|n| format!("empty-{n}"), 0);
@@ -126,7 +151,8 @@ fn field_data_and_deleted_documents() {
     edited(|facts| facts.node("node-1").fielddata_bytes = 1000).is_quiet("fielddata");
     edited(|facts| facts.node("node-1").fielddata_bytes = GIB / 10).advice("fielddata", "node-1");
     edited(|facts| facts.primary("orders").deleted_documents = 60).is_quiet("deleted_documents");
-    edited(|facts| facts.primary("orders").deleted_documents = 200).advice("deleted_documents", "200 deleted beside 200 live");
+    edited(|facts| facts.primary("orders").deleted_documents = 200)
+        .advice("deleted_documents", "200 deleted beside 200 live");
 }
 
 #[test]
@@ -143,9 +169,12 @@ fn a_heap_that_is_badly_sized() {
 
 #[test]
 fn an_unfinished_upgrade_and_what_blocks_the_next() {
-    with_node_info(|node| _ = node.plugins.insert("analysis-icu".to_owned())).advice("versions", "node-2 lacks analysis-icu");
+    with_node_info(|node| _ = node.plugins.insert("analysis-icu".to_owned()))
+        .advice("versions", "node-2 lacks analysis-icu");
     // This is how 2.19.1 numbers itself.
-    healthy().set_on("orders", "index.version.created", "136407927").advice("upgrade", "block an upgrade to 4.0");
+    healthy()
+        .set_on("orders", "index.version.created", "136407927")
+        .advice("upgrade", "block an upgrade to 4.0");
 
     let mut facts = with_node_info(|node| node.version = "2.11.0".to_owned());
     assert_eq!(Vec::from_iter(facts.advice("versions", "2.11.0").subjects), ["node-1"]);

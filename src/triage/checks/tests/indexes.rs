@@ -49,7 +49,11 @@ fn a_block_on_an_old_index_of_any_series_is_no_finding() {
 
     let mut by_number = with_block("graylog_9", &["graylog_10"]);
     by_number.advice("blocks", "may be on purpose");
-    by_number.names.edit().aliases.push(Named { name: "deflector".to_owned(), indices: vec!["graylog_10".to_owned()] });
+    by_number
+        .names
+        .edit()
+        .aliases
+        .push(Named { name: "deflector".to_owned(), indices: vec!["graylog_10".to_owned()] });
     by_number.is_quiet("blocks");
 }
 
@@ -64,7 +68,9 @@ fn searchable_snapshots_have_a_shard_limit_of_their_own() {
     facts.node("node-3").roles.insert("warm".to_owned());
     facts.set("cluster.max_shards_per_node", "8").only_finding("shard_limit", "of 24 shards");
     facts.set_on("orders", "index.store.type", "remote_snapshot").is_quiet("shard_limit");
-    facts.set("cluster.max_remote_capable_shards_per_node", "4").only_finding("shard_limit", "4 of 4 searchable snapshot shards");
+    facts
+        .set("cluster.max_remote_capable_shards_per_node", "4")
+        .only_finding("shard_limit", "4 of 4 searchable snapshot shards");
 }
 
 #[test]
@@ -91,14 +97,19 @@ fn the_disks_of_search_and_warm_nodes_count_and_that_of_a_manager_does_not() {
         facts
     };
     for role in ["data", "search", "warm"] {
-        assert_eq!(full(role).only_finding("disk", "node-3").fix[0].method, "GET", "no watermark leaves room");
+        assert_eq!(
+            full(role).only_finding("disk", "node-3").fix[0].method,
+            "GET",
+            "no watermark leaves room"
+        );
     }
     full("cluster_manager").is_quiet("disk");
 }
 
 #[test]
 fn archived_settings() {
-    let finding = healthy().set("archived.old.thing", "3").only_finding("archived_settings", "archived.old.thing=3");
+    let finding =
+        healthy().set("archived.old.thing", "3").only_finding("archived_settings", "archived.old.thing=3");
     assert_eq!(finding.fix[0].body, Some(serde_json::json!({"persistent": {"archived.old.thing": null}})));
     healthy().set_on("orders", "archived.index.old", "1").only_finding("archived_settings", "orders");
 }
@@ -115,7 +126,10 @@ fn a_failed_snapshot_counts_until_a_later_one_holds_what_it_missed() {
     };
     let now = facts.gathered_at;
     let failures = vec![ShardFailure { index: "orders".to_owned(), reason: "node left".to_owned() }];
-    facts.repositories.edit()[0].snapshots.edit().push(Snapshot { failures, ..snapshot("nightly-2", "PARTIAL", now - 2) });
+    facts.repositories.edit()[0]
+        .snapshots
+        .edit()
+        .push(Snapshot { failures, ..snapshot("nightly-2", "PARTIAL", now - 2) });
     facts.only_finding("snapshots", "node left");
     facts.repositories.edit()[0].snapshots.edit().push(snapshot("nightly-3", "SUCCESS", now - 1));
     facts.is_quiet("snapshots");

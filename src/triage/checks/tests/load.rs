@@ -39,15 +39,22 @@ fn a_long_search_with_all_that_it_causes_is_one_finding() {
     queue(facts.grow(Counter::CpuMillis, 5000), 40, 0);
     facts.node("node-1").pools.get_mut("search").unwrap().rejected += 3;
     let finding = facts.only_finding("long_searches", "dashboard-3, and has used 31000 ms of CPU");
-    assert_eq!((finding.subjects[0].as_str(), finding.fix[0].uri.as_str()), ("orders", "/_tasks/abc:7/_cancel"));
-    assert_eq!(Vec::from_iter(finding.effects.iter().map(|effect| &effect.check)), ["cpu", "rejections", "queues"]);
+    assert_eq!(
+        (finding.subjects[0].as_str(), finding.fix[0].uri.as_str()),
+        ("orders", "/_tasks/abc:7/_cancel")
+    );
+    assert_eq!(
+        Vec::from_iter(finding.effects.iter().map(|effect| &effect.check)),
+        ["cpu", "rejections", "queues"]
+    );
 }
 
 #[test]
 fn other_tasks_may_run_for_longer() {
     let mut facts = healthy();
     let task = |action: &str, minutes| Task { action: action.to_owned(), ..search(minutes * MINUTE) };
-    facts.running_tasks.edit().tasks = vec![task("indices:data/write/reindex", 4), task("indices:admin/forcemerge", 90)];
+    facts.running_tasks.edit().tasks =
+        vec![task("indices:data/write/reindex", 4), task("indices:admin/forcemerge", 90)];
     facts.is_quiet("stuck_tasks");
     facts.running_tasks.edit().tasks.push(task("indices:data/write/reindex", 6));
     facts.only_finding("stuck_tasks", "reindex has been running for 6 min");
@@ -56,7 +63,10 @@ fn other_tasks_may_run_for_longer() {
 #[test]
 fn changes_that_wait_for_the_manager() {
     let mut facts = healthy();
-    facts.pending_tasks.edit().push(PendingTask { source: "put-mapping".to_owned(), time_in_queue_millis: 5000 });
+    facts
+        .pending_tasks
+        .edit()
+        .push(PendingTask { source: "put-mapping".to_owned(), time_in_queue_millis: 5000 });
     facts.is_quiet("pending_tasks");
     facts.pending_tasks.edit()[0].time_in_queue_millis = 31_000;
     facts.only_finding("pending_tasks", "put-mapping");
@@ -133,8 +143,17 @@ fn slow_searches_and_slow_or_throttled_indexing() {
 #[test]
 fn copies_that_do_not_catch_up() {
     let mut facts = healthy();
-    facts.recoveries.edit().push(Recovery { index: "orders".to_owned(), running_millis: 30 * MINUTE, bytes: 9, ..Recovery::default() });
-    facts.replica_lag.edit().push(ReplicaLag { index: "orders".to_owned(), millis_behind: MINUTE, ..ReplicaLag::default() });
+    facts.recoveries.edit().push(Recovery {
+        index: "orders".to_owned(),
+        running_millis: 30 * MINUTE,
+        bytes: 9,
+        ..Recovery::default()
+    });
+    facts.replica_lag.edit().push(ReplicaLag {
+        index: "orders".to_owned(),
+        millis_behind: MINUTE,
+        ..ReplicaLag::default()
+    });
     facts.is_quiet("recoveries");
     facts.replica_lag.edit()[0].millis_behind = 6 * MINUTE;
     facts.only_finding("replica_lag", "6 min");

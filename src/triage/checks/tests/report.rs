@@ -36,16 +36,24 @@ fn the_healthy_capture_has_no_finding_and_no_advice() {
 fn a_fact_that_is_missing_rules_out_ok_unless_only_advice_needs_it() {
     let whole: Value = serde_json::from_str(CAPTURE).unwrap();
     let mut still_ok = Vec::new();
-    for (name, _) in whole["facts"].as_object().unwrap().iter().filter(|(_, fact)| fact.get("read").is_some()) {
+    for (name, _) in whole["facts"].as_object().unwrap().iter().filter(|(_, fact)| fact.get("read").is_some())
+    {
         let mut capture = whole.clone();
         capture["facts"].as_object_mut().unwrap().remove(name);
         let report = from_json(&capture).unwrap().report();
-        assert!(report.findings.is_empty() && json!(report.not_checked).to_string().contains("does not hold what"), "{name}");
+        assert!(
+            report.findings.is_empty()
+                && json!(report.not_checked).to_string().contains("does not hold what"),
+            "{name}"
+        );
         if report.status == Status::Ok {
             still_ok.push(name);
         }
     }
-    assert!(still_ok.iter().all(|name| ["node_info", "newest_documents"].contains(&name.as_str())), "{still_ok:?}");
+    assert!(
+        still_ok.iter().all(|name| ["node_info", "newest_documents"].contains(&name.as_str())),
+        "{still_ok:?}"
+    );
 }
 
 #[test]
@@ -69,7 +77,10 @@ fn a_mute_hides_only_what_it_names_and_only_until_it_expires() {
     let mut facts = healthy();
     facts.block("orders", "8");
     let report = muted_by(&facts, &[("blocks", "ord*")], 1);
-    assert_eq!((report.status, report.findings.len(), report.muted[0].reason.as_str()), (Status::Ok, 0, "known"));
+    assert_eq!(
+        (report.status, report.findings.len(), report.muted[0].reason.as_str()),
+        (Status::Ok, 0, "known")
+    );
     for mute in [("blocks", "other"), ("disk", "*")] {
         assert_eq!(muted_by(&facts, &[mute], 1).status, Status::Warning);
     }
@@ -77,7 +88,9 @@ fn a_mute_hides_only_what_it_names_and_only_until_it_expires() {
     assert!(expired.status == Status::Warning && expired.remarks.concat().contains("expired"));
 
     facts.block("payments", "8");
-    assert!(muted_by(&facts, &[("blocks", "orders")], 1).findings[0].evidence[0].contains("not blocks payments"));
+    assert!(
+        muted_by(&facts, &[("blocks", "orders")], 1).findings[0].evidence[0].contains("not blocks payments")
+    );
     assert_eq!(muted_by(&facts, &[("blocks", "orders"), ("blocks", "payments")], 1).status, Status::Ok);
     facts.grow(Counter::WritesRefused, 50);
     assert_eq!(muted_by(&facts, &[("blocks", "*")], 1).status, Status::Critical, "its effect is not muted");
@@ -88,7 +101,10 @@ fn what_is_no_capture_is_refused_with_the_reason() {
     let problem = |file: &mut dyn std::io::Read| capture::read(file).err().unwrap().message;
     assert!(problem(&mut &b"{}"[..]).contains("not a capture"));
     assert!(problem(&mut &CAPTURE.as_bytes()[..999]).contains("not a whole capture"));
-    assert!(problem(&mut CAPTURE.replacen(r#""version":1"#, r#""version":2"#, 1).as_bytes()).contains("newer masthand"));
+    assert!(
+        problem(&mut CAPTURE.replacen(r#""version":1"#, r#""version":2"#, 1).as_bytes())
+            .contains("newer masthand")
+    );
     assert!(problem(&mut std::io::repeat(b' ')).contains("at most 64 MB"));
     assert!(capture::read(format!("\u{feff}{CAPTURE}\r\n").as_bytes()).is_ok());
 }

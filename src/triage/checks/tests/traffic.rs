@@ -17,7 +17,8 @@ fn with_growth(growth: &[(Counter, u64)]) -> ClusterFacts {
 fn writes_that_fail_for_no_known_cause() {
     let all = with_growth(&[(WritesRefused, 40)]).only_finding("failing_writes", "40 of 40 documents");
     assert_eq!(all.severity, Severity::Critical);
-    let some = with_growth(&[(WritesBroken, 20), (WritesSucceeded, 980)]).only_finding("failing_writes", "5xx");
+    let some =
+        with_growth(&[(WritesBroken, 20), (WritesSucceeded, 980)]).only_finding("failing_writes", "5xx");
     assert_eq!(some.severity, Severity::Warning);
     with_growth(&[(WritesRefused, 5), (WritesSucceeded, 995)]).is_quiet("failing_writes");
     with_growth(&[(WritesRefused, 1)]).is_quiet("failing_writes");
@@ -32,8 +33,10 @@ fn conflicts_and_missing_documents_are_no_outage() {
 
 #[test]
 fn failures_that_look_like_harmless_ones_are_found() {
-    with_growth(&[(WritesRefused, 50), (IndexFailures, 50), (TranslogOperations, 50)]).only_finding("failing_writes", "50 of 50");
-    with_growth(&[(WritesRefused, 50), (WritesSucceeded, 50), (Deleted, 50)]).only_finding("failing_writes", "50 of 100");
+    with_growth(&[(WritesRefused, 50), (IndexFailures, 50), (TranslogOperations, 50)])
+        .only_finding("failing_writes", "50 of 50");
+    with_growth(&[(WritesRefused, 50), (WritesSucceeded, 50), (Deleted, 50)])
+        .only_finding("failing_writes", "50 of 100");
     let mut beside_lookups = with_growth(&[(WritesRefused, 50), (Gets, 900), (MissingGets, 900)]);
     beside_lookups.node("node-1").pools.get_mut("get").unwrap().completed += 900;
     beside_lookups.only_finding("failing_writes", "50 of 50");
@@ -60,8 +63,12 @@ fn a_pipeline_that_fails_and_one_whose_failures_are_handled() {
 
 #[test]
 fn a_pipeline_that_does_not_exist() {
-    healthy().set_on("logs-000003", "index.final_pipeline", "gone").only_finding("pipelines", "index.final_pipeline=gone");
-    healthy().set_on("orders", "index.search.default_pipeline", "gone").only_finding("pipelines", "Every search");
+    healthy()
+        .set_on("logs-000003", "index.final_pipeline", "gone")
+        .only_finding("pipelines", "index.final_pipeline=gone");
+    healthy()
+        .set_on("orders", "index.search.default_pipeline", "gone")
+        .only_finding("pipelines", "Every search");
     healthy().set_on("logs-000001", "index.default_pipeline", "gone").is_quiet("pipelines");
     healthy().set_on("orders", "index.default_pipeline", "_none").is_quiet("pipelines");
 }
@@ -83,9 +90,12 @@ fn a_rollover_alias_without_a_write_index() {
 #[test]
 fn searches_that_fail_and_stray_ones_that_do_not_count() {
     with_growth(&[(SearchesBroken, 5), (SearchesSucceeded, 95)]).only_finding("failing_searches", "5xx");
-    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 70)]).only_finding("failing_searches", "The shards refuse");
-    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30)]).only_finding("failing_searches", "missing or closed");
-    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30), (SearchesSucceeded, 30)]).is_quiet("failing_searches");
+    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 70)])
+        .only_finding("failing_searches", "The shards refuse");
+    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30)])
+        .only_finding("failing_searches", "missing or closed");
+    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30), (SearchesSucceeded, 30)])
+        .is_quiet("failing_searches");
     with_growth(&[(SearchesRefused, 3), (SearchesSucceeded, 97)]).is_quiet("failing_searches");
 }
 
@@ -101,9 +111,14 @@ fn searches_that_answer_without_some_shards() {
 #[test]
 fn a_version_without_the_counters_says_so() {
     let mut facts = healthy();
-    facts.node("node-2").counters.retain(|counter, _| ![WritesSucceeded, SearchesSucceeded].contains(counter));
+    facts
+        .node("node-2")
+        .counters
+        .retain(|counter, _| ![WritesSucceeded, SearchesSucceeded].contains(counter));
     let report = facts.report();
-    let said = |check: &str| report.not_checked.iter().any(|gap| gap.check == check && gap.reason.contains("node-2"));
+    let said = |check: &str| {
+        report.not_checked.iter().any(|gap| gap.check == check && gap.reason.contains("node-2"))
+    };
     assert!(report.status == Status::Ok && said("failing_writes") && said("failing_searches"));
     assert_eq!(facts.grow(WriteBytesReceived, 500).report().status, Status::Unknown);
     facts.grow(SearchesEnded, 9).only_finding("failing_searches", "all 9");
@@ -124,7 +139,8 @@ fn scrolls_and_points_in_time_near_their_limits() {
 
 #[test]
 fn backpressure_and_refused_scripts() {
-    with_growth(&[(IndexingPressureRejections, 2)]).only_finding("backpressure", "indexing_pressure.memory.limit");
+    with_growth(&[(IndexingPressureRejections, 2)])
+        .only_finding("backpressure", "indexing_pressure.memory.limit");
     with_growth(&[(ScriptCompilationsRefused, 2)]).only_finding("script_compilations", "params");
     let mut facts = with_growth(&[(BackpressureCancellations, 2), (AdmissionRejections, 2)]);
     facts.is_quiet("backpressure");

@@ -178,12 +178,23 @@ impl Restore<'_> {
                 && indexes.contains(series.newest)
                 && let Some(stream) = uri::segment(&series.name)
             {
-                let why = format!("{when} gives the data stream {} a new write index, because that one cannot be closed.", series.name);
+                let why = format!(
+                    "{when} gives the data stream {} a new write index, because that one cannot be closed.",
+                    series.name
+                );
                 steps.push(Fix::new("POST", format!("/{stream}/_rollover"), None, why));
             }
         }
-        let close = format!("{when} closes {}, because a restore replaces only a closed index.", some_of(&indexes));
-        steps.push(Fix::on_indexes(case.facts, "POST", &indexes, "_close?wait_for_active_shards=0", None, &close));
+        let close =
+            format!("{when} closes {}, because a restore replaces only a closed index.", some_of(&indexes));
+        steps.push(Fix::on_indexes(
+            case.facts,
+            "POST",
+            &indexes,
+            "_close?wait_for_active_shards=0",
+            None,
+            &close,
+        ));
         steps.push(Fix::new("POST", format!("/_snapshot/{repository}/{snapshot}/_restore"), Some(body), why));
         Fix::steps(steps)
     }

@@ -1,0 +1,85 @@
+//! Detectors that detect nothing, although nobody stopped them.
+
+use super::Sources;
+use crate::cluster::detectors::State;
+use crate::expr::uri;
+use crate::triage::case::Case;
+use crate::triage::checks::plugins::{is_off, switch_on};
+use crate::triage::fix::Fix;
+use crate::triage::report::{Finding, ReportBuilder};
+use crate::triage::words::shortened;
+
+const SWITCH: &str = "plugins.anomaly_detection.enabled";
+
+pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuilder) {
+    let detection = &case.facts.plugins.detection;
+    let listed = detection.detectors.optional();
+    if is_off(&case.facts.settings, SWITCH) && listed.is_none_or(|listed| !listed.found.is_empty()) {
+        let summary = "Anomaly Detection is switched off, so no detector runs";
+        let fix = switch_on(&case.facts.settings, SWITCH, "Switches it on again.");
+        report.add(SWITCH, Finding::critical(summary, format!("{SWITCH} is false.")).fixed_by([fix]));
+    }
+    for (id, detector) in listed.into_iter().flat_map(|listed| &listed.found) {
+        let how = match detector.state {
+            State::Failing => "says RUNNING, but its newest result is an error",
+            State::Failed => "has stopped with an error",
+            State::Initializing if detector.error.is_some() => "cannot finish starting",
+            State::Initializing | State::Running | State::Disabled => continue,
+        };
+        let cause = shortened(detector.error.as_deref().unwrap_or("Its task gives no reason."));
+        let mut failure =
+            Finding::warning(format!("The detector {} {how}", detector.name), cause).about([&detector.name]);
+        if let Some(fault) = sources.fault_of(&detector.indices) {
+            failure = failure.involving(fault.names.iter().copied()).shown_by([fault.cause()]);
+        } else if detector.state == State::Failed
+            && detection.is_installed
+            && let Some(id) = uri::segment(id)
+        {
+            let uri = format!("/_plugins/_anomaly_detection/detectors/{id}/_start");
+            failure = failure.fixed_by([Fix::new(
+                "POST",
+                uri,
+                None,
+                "Starts it again, which works once the cause is gone.",
+            )]);
+        }
+        sources.add_failure(case, report, &detector.indices, format!("detector {id}"), failure);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::triage::checks::plugins::testing::*;
+
+    fn in_state(state: State, error: Option<&str>) -> ClusterFacts {
+        let mut facts = monitored();
+        facts.detector().state = state;
+        facts.detector().error = error.map(str::to_owned);
+        facts
+    }
+
+    #[test]
+    fn an_error_counts_unless_the_operator_stopped_the_detector() {
+        in_state(State::Failing, Some("No data")).only_finding("blind_spots", "says RUNNING");
+        in_state(State::Initializing, Some("No data")).only_finding("blind_spots", "cannot finish starting");
+        in_state(State::Initializing, None).is_quiet("blind_spots");
+        in_state(State::Disabled, Some("No data")).is_quiet("blind_spots");
+    }
+
+    #[test]
+    fn a_stopped_detector_is_started_only_if_its_index_is_there() {
+        let mut facts = in_state(State::Failed, Some("Stopped analysis"));
+        assert!(facts.only_finding("blind_spots", "has stopped").fix[0].uri.ends_with("/d/_start"));
+        facts.detector().indices = vec!["gone".to_owned()];
+        assert!(facts.only_finding("blind_spots", "gone does not exist").fix.is_empty());
+    }
+
+    #[test]
+    fn switching_detection_off_matters_only_if_there_are_detectors() {
+        let mut facts = monitored();
+        facts.set(SWITCH, "false").only_finding("blind_spots", "no detector runs");
+        facts.plugins.detection.detectors.edit().found.clear();
+        facts.is_quiet("blind_spots");
+    }
+}

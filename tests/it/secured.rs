@@ -16,6 +16,7 @@ pub const SMALLEST_ROLE: &[&str] = &[
     "cluster:admin/opendistro/ad/detector/search",
     "cluster:admin/opendistro/ad/detectors/get",
     "cluster:admin/opendistro/ad/result/search",
+    "cluster:admin/opendistro/ad/tasks/search",
     "cluster:monitor/state",
     "indices:data/read/search on opensearch-ad-plugin-result-*",
 ];

@@ -1,0 +1,101 @@
+//! Triage under the Security plugin.
+
+use devcluster::double::{Double, Security, Setup, User};
+use devcluster::sample::alert;
+use devcluster::sample::indexes::{LIVE_ALERTS, LOGS, MONITORS};
+use serde_json::{Value, json};
+
+use super::{Patient, about, assert_says, not_checked, plugins};
+use crate::support::{Masthand, minutes_ago, scratch_node};
+
+/// The actions that `docs/triage-plugins.md` gives.
+const PLUGIN_READER: &[&str] = &[
+    "cluster:admin/opendistro/alerting/alerts/get",
+    "cluster:admin/opendistro/alerting/monitor/search",
+    "cluster:admin/opendistro/_scheduled_jobs/stats",
+    "cluster:admin/opendistro/ad/detector/search",
+    "cluster:admin/opendistro/ad/result/search",
+    "cluster:admin/opendistro/ad/tasks/search",
+    "cluster:admin/opendistro/ism/managedindex/explain",
+    "cluster:admin/opendistro/ism/policy/search",
+    "snapshot_management_read_access",
+    "cluster_monitor",
+    "indices:admin/resolve/index",
+    "indices:data/read/field_caps",
+    "indices:data/read/search",
+];
+const PLUGIN_CHECKS: [&str; 5] = ["alerts", "anomalies", "blind_spots", "lifecycle", "snapshot_policies"];
+
+fn secured(url: &str, filter_by_backend_roles: bool) -> (Masthand, Double) {
+    let users = vec![
+        User { name: "admin", roles: &["all_access"], backend_roles: &[] },
+        User { name: "reader", roles: PLUGIN_READER, backend_roles: &["shop"] },
+        // This role may do everything, but the plugins do not take it for an admin's.
+        User { name: "shop", roles: &["*"], backend_roles: &["shop"] },
+    ];
+    let double = Double::start(
+        url,
+        Setup::secured(Security { users, filter_by_backend_roles, ..Security::default() }),
+    );
+    let double = double.unwrap();
+    (Masthand::start(double.api.url()), double)
+}
+
+fn report_for(masthand: &mut Masthand, user: &str) -> Value {
+    masthand.login(user).tool("TriageTool", json!({"sampleSeconds": 0.05, "timeoutSeconds": 100})).data()
+}
+
+#[test]
+fn the_documented_role_sees_all_that_the_plugins_know() {
+    let node = scratch_node().with_sample();
+    let (mut masthand, _double) = secured(node.api.url(), false);
+    let report = report_for(&mut masthand, "reader");
+    about(&report, "blind_spots", "card-declines");
+    assert_eq!(PLUGIN_CHECKS.map(|check| not_checked(&report, check)), [""; 5]);
+}
+
+#[test]
+fn one_teams_view_is_never_ok_and_its_storm_is_counted_whole() {
+    let node = scratch_node();
+    plugins(&node, &[LIVE_ALERTS, MONITORS]);
+    Patient::new(node.api).is_healthy();
+    let (mut masthand, _double) = secured(node.api.url(), true);
+    let report = report_for(&mut masthand, "admin");
+    assert!(
+        report["status"] == "ok" && not_checked(&report, "node_certificates").contains("admin certificate"),
+        "{report}"
+    );
+
+    let of_others = json!({"monitor_user": {"backend_roles": ["platform"]}});
+    node.api.load([alert("theirs", "ACTIVE", minutes_ago(5), of_others)]).unwrap();
+    let report = report_for(&mut masthand, "shop");
+    assert!(
+        report["status"] == "unknown" && not_checked(&report, "alerts").contains("visible to [shop]"),
+        "{report}"
+    );
+
+    node.api.load((0..250).map(|n| alert(&format!("a{n}"), "ACTIVE", minutes_ago(5), json!({})))).unwrap();
+    assert_says(
+        &about(&report_for(&mut masthand, "shop"), "alerts", "monitor")["summary"],
+        "250 active alerts",
+    );
+}
+
+#[test]
+fn no_fix_is_offered_that_security_would_refuse() {
+    let node = scratch_node();
+    plugins(&node, &[MONITORS, LOGS, ".opensearch-alerting-queries-000001"]);
+    let patient = Patient::new(node.api);
+    patient.call("PUT", "*/_settings?expand_wildcards=all", json!({"number_of_replicas": 1}));
+    patient.settle();
+    let (mut masthand, double) = secured(node.api.url(), false);
+    let admin = double.api.with_login("admin", User::PASSWORD);
+    let report = report_for(&mut masthand, "admin");
+    for fix in about(&report, "unassigned_shards", MONITORS)["fix"].as_array().unwrap() {
+        admin.ok(fix["method"].as_str().unwrap(), fix["uri"].as_str().unwrap(), &fix["body"]).unwrap();
+    }
+    let report = report_for(&mut masthand, "admin");
+    let left = about(&report, "unassigned_shards", MONITORS);
+    assert_eq!((&left["subjects"], &left["fix"]), (&json!([MONITORS]), &json!([])));
+    assert_says(&left["evidence"], "admin certificate");
+}

@@ -13,6 +13,10 @@ tools:
       selectionTimeRangeEnd: now
       baselineTimeRangeStart: "${parameters.before}"
       baselineTimeRangeEnd: "${parameters.start}"
-      topN: 3
-  - {type: DataDistributionTool, name: values, include_output_in_agent_response: true, parameters: *ranges}
-  - {type: MetricChangeAnalysisTool, name: metrics, parameters: *ranges}
+  - type: DataDistributionTool
+    name: values
+    include_output_in_agent_response: true
+    parameters: {<<: *ranges, topN: 3}
+  - type: MetricChangeAnalysisTool
+    name: metrics
+    parameters: {<<: *ranges, topN: 3}

@@ -72,7 +72,6 @@ impl Flags {
     pub fn resolve(self) -> Result<Settings> {
         let file = self.file()?;
         let limits = limits(&self, &file)?;
-        limits::set(limits);
         let models = ModelOptions::read(&self, &file, limits)?;
         let has_account = file.account.is_some() || !file.api_keys.is_empty();
         let cluster = Options {
@@ -214,7 +213,7 @@ fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {
     Ok(limits)
 }
 
-/// No message repeats the text, which may hold a password.
+/// Parses a list of URLs. No error repeats the text, which may hold a password.
 fn nodes(text: &str) -> Result<Vec<Url>> {
     let node = |text: &str| {
         let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("http://{text}") })

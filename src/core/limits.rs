@@ -44,16 +44,6 @@ impl Default for Limits {
     }
 }
 
-static LIMITS: std::sync::OnceLock<Limits> = std::sync::OnceLock::new();
-
-pub fn set(limits: Limits) {
-    let _ = LIMITS.set(limits);
-}
-
-pub fn get() -> &'static Limits {
-    LIMITS.get_or_init(Limits::default)
-}
-
 /// Writes a number of bytes for a message.
 pub fn size(bytes: usize) -> String {
     if bytes.is_multiple_of(1 << 20) {

@@ -1,6 +1,5 @@
 //! The small languages that users write, and the spellings that they read. No I/O.
 
-pub mod fields;
 pub mod glob;
 pub mod java;
 pub mod json;

@@ -1,7 +1,6 @@
 //! Finds out what changed in an index of logs: its lines' patterns, its fields' values and its traces.
 //! It needs no SQL plugin, and knows nothing of parameters or of how answers are shown.
 
-#[allow(dead_code)]
 mod changes;
 pub mod comparison;
 pub mod distribution;
@@ -17,8 +16,7 @@ mod sample;
 mod source;
 pub mod traces;
 
-#[allow(unused_imports)]
-pub use changes::{ChangeQuestion, LineChanges, PatternCount, changes};
+pub use changes::{ChangeQuestion, PatternCount, changes};
 pub use filter::Filter;
 pub use mining::DEFAULT_THRESHOLD;
 pub use ranges::{Period, Periods, Ranges};

@@ -12,6 +12,8 @@ use super::Engine;
 use super::run::Run;
 use super::runner::{Runner, deadline};
 use crate::core::error::{Code, Error, Result};
+use crate::core::memory;
+use crate::expr::json::parse_tree;
 use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
 use crate::resources::tasks::{Ending, Instruction, LOST_AFTER, State, TaskResponse};

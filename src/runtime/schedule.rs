@@ -18,7 +18,7 @@ pub struct Dependencies {
     uses: HashSet<String>,
     /// It moves a scroll on, or it hands every earlier output to a model.
     runs_alone: bool,
-    /// It asks the cluster to wait for a state, which later steps may count on.
+    /// Whether the step asks the cluster to wait for a state, which later steps may count on.
     waits: bool,
 }
 

@@ -10,7 +10,7 @@ use super::agent::Agent;
 use super::shaping::SHAPING_PARAMETERS;
 use super::step::Step;
 use crate::core::effect::Effect;
-use crate::core::error::{Error, Result, excerpt, nearest};
+use crate::core::error::{Code, Error, Result, excerpt, nearest};
 use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
 use crate::expr::template::Template;
@@ -158,7 +158,7 @@ fn report(complaints: Vec<String>, may_write: bool, notes: &mut Notes) -> Result
     if may_write && !complaints.is_empty() {
         let reason =
             "Nothing was run, because it may write and this may have been meant to change what it does.";
-        return Err(Error::invalid(format!("{} {reason}", complaints.join(" "))));
+        return Err(Error::new(Code::BadParameter, format!("{} {reason}", complaints.join(" "))));
     }
     for complaint in complaints {
         notes.hint(complaint);

@@ -35,16 +35,6 @@ impl dyn Store {
         Cursor::new(self, selection)
     }
 
-    pub async fn all(&self, collection: Collection, wanted: impl Fn(&Record) -> bool) -> Result<Vec<Record>> {
-        let mut found = Vec::new();
-        let mut cursor = self.select(Selection::of(collection));
-        while let Some(record) = cursor.next().await? {
-            if wanted(&record) {
-                found.push(record)
-            }
-        }
-        Ok(found)
-    }
     /// Counts records without reading them.
     pub async fn count(&self, selection: Selection) -> Result<usize> {
         let mut cursor = self.select(selection);

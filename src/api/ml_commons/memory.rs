@@ -6,15 +6,16 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use http::Uri;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use serde_with::serde_as;
 
 use super::envelope::{search_result, with_notes, write_result};
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::fields::Fields;
-use crate::expr::parameters::parse_whole;
+use crate::expr::lenient::{self, Object, Text, TextMap};
+use crate::expr::parameters::{Parameters, parse_integer, parse_whole};
 use crate::resources::memories::{Content, Info, Memory, Message, NewMemory};
 use crate::store::{Record, Window};
 
@@ -22,9 +23,37 @@ use crate::store::{Record, Window};
 const MEMORIES: &str = ".plugins-ml-memory-meta";
 const MESSAGES: &str = ".plugins-ml-memory-message";
 
-const BODY: &str = "the request body";
-
 type Answer = Result<Json<Value>>;
+
+#[serde_as]
+#[derive(Deserialize)]
+struct MemoryFields {
+    #[serde_as(as = "Option<Text>")]
+    name: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    application_type: Option<String>,
+    #[serde_as(as = "Option<Object>")]
+    additional_info: Option<Info>,
+}
+
+#[serde_as]
+#[derive(Deserialize)]
+struct MessageFields {
+    #[serde_as(as = "Option<Text>")]
+    input: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    prompt_template: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    response: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    origin: Option<String>,
+    #[serde_as(as = "Option<TextMap>")]
+    additional_info: Option<Parameters>,
+    #[serde_as(as = "Option<Text>")]
+    parent_message_id: Option<String>,
+    #[serde_as(as = "Option<Text>")]
+    trace_number: Option<String>,
+}
 
 #[derive(Serialize)]
 struct ShownMemory {
@@ -71,13 +100,13 @@ fn show_message(Record { id, parent, body, .. }: Record<Message>) -> Value {
 
 pub async fn create(State(app): State<Shared>, Member(caller): Member, Body(body): Body) -> Result<Response> {
     let body = body.unwrap_or(json!({}));
-    let fields = Fields::of(BODY, &body)?;
+    let fields: MemoryFields = lenient::read(&body)?;
     let mut new = NewMemory::default();
     let mut notes = Vec::new();
-    if let Some(name) = fields.text("name")? {
-        new.name = Some(name);
-        new.application_type = fields.text("application_type")?;
-        new.additional_info = fields.members("additional_info")?.cloned();
+    if fields.name.is_some() {
+        new.name = fields.name;
+        new.application_type = fields.application_type;
+        new.additional_info = fields.additional_info;
     } else if body != json!({}) {
         notes.push("Without a [name], the other fields of a new memory are not kept.".to_owned());
     }
@@ -97,11 +126,9 @@ pub async fn list(State(app): State<Shared>, sender: Sender, uri: Uri) -> Answer
 }
 
 pub async fn update(State(app): State<Shared>, Member(caller): Member, Id(id): Id, body: Body) -> Answer {
-    let body = body.required()?;
-    let fields = Fields::of(BODY, &body)?;
-    let name = fields.text("name")?;
-    let info = fields.members("additional_info")?;
-    let revision = app.engine.memories.update(&id, name.as_deref(), info, &caller).await?;
+    let MemoryFields { name, additional_info, .. } = lenient::read(&body.required()?)?;
+    let revision =
+        app.engine.memories.update(&id, name.as_deref(), additional_info.as_ref(), &caller).await?;
     Ok(write_result(MEMORIES, &id, "updated", revision))
 }
 
@@ -122,18 +149,16 @@ pub async fn add_message(
     Id(id): Id,
     body: Body,
 ) -> Answer {
-    let body = body.required()?;
-    let fields = Fields::of(BODY, &body)?;
+    let fields: MessageFields = lenient::read(&body.required()?)?;
     let content = Content {
-        input: fields.text("input")?,
-        prompt_template: fields.text("prompt_template")?,
-        response: fields.text("response")?,
-        origin: fields.text("origin")?,
-        additional_info: message_info(fields)?.filter(|info| !info.is_empty()),
+        input: fields.input,
+        prompt_template: fields.prompt_template,
+        response: fields.response,
+        origin: fields.origin,
+        additional_info: fields.additional_info.map(message_info).filter(|info| !info.is_empty()),
     }
     .without_empty_text();
-    let parent_message_id = fields.text("parent_message_id")?;
-    let trace_number = fields.integer("trace_number")?;
+    let trace_number = fields.trace_number.map(|text| parse_integer("trace_number", &text)).transpose()?;
     if content == Content::default() {
         return Err(Error::invalid(
             "At least one of the following parameters must be non-empty: \
@@ -142,7 +167,7 @@ pub async fn add_message(
     }
 
     let mut message = app.engine.memories.get(&id, &caller).await?.new_message(content);
-    message.body.parent_message_id = parent_message_id;
+    message.body.parent_message_id = fields.parent_message_id;
     message.body.trace_number = trace_number;
     app.engine.memories.append(&id, std::slice::from_ref(&message)).await?;
     Ok(Json(json!({"message_id": message.id})))
@@ -172,10 +197,8 @@ pub async fn update_message(
     Id(id): Id,
     body: Body,
 ) -> Answer {
-    let body = body.required()?;
-    let fields = Fields::of(BODY, &body)?;
-    let response = fields.text("response")?;
-    let info = message_info(fields)?;
+    let MessageFields { response, additional_info, .. } = lenient::read(&body.required()?)?;
+    let info = additional_info.map(message_info);
     let message = app.engine.memories.message(&id, &caller).await?;
     let revision = app.engine.memories.answer(&message, response.as_deref(), info.as_ref()).await?;
     Ok(write_result(MESSAGES, &id, "updated", revision))
@@ -193,12 +216,8 @@ pub async fn search_messages(
 }
 
 /// Upstream turns each value in a message's `additional_info` into text.
-fn message_info(fields: Fields) -> Result<Option<Info>> {
-    if fields.get("additional_info").is_none() {
-        return Ok(None);
-    }
-    let texts = fields.parameters("additional_info")?;
-    Ok(Some(texts.into_iter().map(|(key, text)| (key, text.into())).collect()))
+fn message_info(texts: Parameters) -> Info {
+    texts.into_iter().map(|(key, text)| (key, text.into())).collect()
 }
 
 fn window(uri: &Uri) -> Result<Window> {

@@ -6,7 +6,6 @@
 
 mod edit;
 mod function;
-mod predicate;
 mod pushdown;
 mod segment;
 mod syntax;

@@ -6,8 +6,8 @@ use super::Parser;
 use crate::expr::json::{RawJson, quote};
 use crate::expr::jsonpath::Ending;
 use crate::expr::jsonpath::function::Function;
-use crate::expr::jsonpath::predicate::{Operand, Predicate};
 use crate::expr::jsonpath::segment::Segment;
+use crate::expr::jsonpath::segment::{Operand, Predicate};
 use crate::expr::pattern::Pattern;
 
 impl Parser<'_> {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use super::segment::{Segment, Walk, follow};
+use super::{Segment, Walk, follow};
 use crate::core::error::{Error, Result};
 use crate::expr::json::RawJson;
 use crate::expr::pattern::Pattern;

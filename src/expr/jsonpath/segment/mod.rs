@@ -1,8 +1,11 @@
 //! The steps of a path, and the walk through a document that they describe.
 
+mod predicate;
+
 use std::ops::Range;
 
-use super::predicate::Predicate;
+pub use predicate::{Operand, Predicate};
+
 use crate::core::error::Error;
 use crate::core::limits::DEEPEST;
 use crate::core::work::Stop;

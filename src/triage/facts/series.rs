@@ -110,8 +110,12 @@ impl<'a> Catalog<'a> {
         now: i64,
     ) -> Self {
         let mut catalog = Self::default();
-        let Some(settings) = settings.optional() else { return catalog };
+        let settings = settings.optional();
         let names = names.optional();
+        // Either list will do, so that an old index is not taken for a live one when the other is refused.
+        let named = names.into_iter().flat_map(|names| &names.indices).map(|index| index.name.as_str());
+        let indexes: BTreeSet<_> =
+            settings.into_iter().flat_map(IndexSettings::iter).map(|(index, _)| index).chain(named).collect();
         let alias_members = names.into_iter().flat_map(|names| &names.aliases).map(|alias| &alias.indices);
         let only_members: BTreeSet<_> =
             alias_members.filter(|members| members.len() == 1).flatten().map(String::as_str).collect();
@@ -120,13 +124,14 @@ impl<'a> Catalog<'a> {
             aliases.iter().filter_map(|alias| alias.write_index.as_deref()).collect();
 
         catalog.assign(only_members.iter().copied(), Role::Live);
-        let indexes = settings.iter().map(|(index, _)| index).filter(|index| !is_internal(index));
+        let by_name =
+            indexes.iter().copied().filter(|index| !is_internal(index) && !index.starts_with(".ds-"));
         let has_own_alias = |index: &str| only_members.contains(index) || write_indexes.contains(index);
-        catalog.add_series_by_name(indexes.filter(|index| !index.starts_with(".ds-")), has_own_alias, now);
-        for (index, own) in settings.iter() {
-            let source = own.get("index.resize.source.name");
+        catalog.add_series_by_name(by_name, has_own_alias, now);
+        for index in indexes {
+            let source = settings.and_then(|settings| settings.value(index, "index.resize.source.name"));
             if source.is_some()
-                || settings.is_remote(index)
+                || settings.is_some_and(|settings| settings.is_remote(index))
                 || KEPT_COPY_WORDS.iter().any(|word| index.contains(word))
             {
                 catalog.assign([index].into_iter().chain(source), Role::Retired);

@@ -160,7 +160,11 @@ impl Fix {
                         &format!("Lifts {block}, which refuses the next step."),
                     ),
                 );
-                steps.push(change(&blocked, json!({block: true}), &format!("Puts {block} back.")));
+                steps.push(change(
+                    &blocked,
+                    json!({block: true}),
+                    &format!("Puts {block} back. Leave this out if it is to stay lifted."),
+                ));
             }
         }
         let mut fixes = Self::steps(steps);

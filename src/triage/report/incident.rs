@@ -13,7 +13,7 @@ fn minute(time: &str) -> String {
 #[derive(Serialize, Deserialize)]
 pub struct Incident {
     pub start: String,
-    /// Absent while one of its alerts is open.
+    /// This is absent while one of its alerts is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<String>,
     pub indices: IndexSet<String>,
@@ -23,13 +23,13 @@ pub struct Incident {
 }
 
 impl Incident {
-    /// `2026-01-01 08:00 to now`.
+    /// Returns words such as `2026-01-01 08:00 to now`.
     pub fn period(&self) -> String {
         let end = self.end.as_deref().map_or("now".to_owned(), minute);
         format!("{} to {end}", minute(&self.start))
     }
 
-    /// `alerts of a, b; anomalies of c; on logs-*`.
+    /// Returns words such as `alerts of a, b; anomalies of c; on logs-*`.
     pub fn members(&self) -> String {
         let parts = [("alerts of", &self.alerts), ("anomalies of", &self.anomalies), ("on", &self.indices)];
         let parts = parts

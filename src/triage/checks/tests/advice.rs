@@ -22,7 +22,11 @@ fn with_node_info(edit: impl FnOnce(&mut NodeInfo)) -> ClusterFacts {
 fn a_node_that_restarted_lately() {
     edited(|facts| facts.node("node-2").uptime_millis = Some(90_000))
         .advice("restarts", "node-2 started 90 s ago");
-    edited(|facts| facts.node("node-2").uptime_millis = Some(11 * MINUTE as u64)).is_quiet("restarts");
+    let mut settled = healthy();
+    for (node, minutes) in [("node-1", 500), ("node-2", 11), ("node-3", 500)] {
+        settled.node(node).uptime_millis = Some(minutes * MINUTE as u64);
+    }
+    settled.is_quiet("restarts");
 }
 
 #[test]

@@ -60,7 +60,7 @@ impl Query {
     }
 }
 
-/// The cluster as the sender of this request, who has not been identified yet.
+/// A session with the request's credentials, whose sender has not been identified yet.
 pub struct Sender(pub Session);
 
 impl FromRequestParts<Shared> for Sender {

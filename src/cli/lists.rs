@@ -11,10 +11,10 @@ use crate::views::{Listing, Subject};
 
 #[derive(clap::Args)]
 pub struct Window {
-    /// From this time: 2h, 7d, an ISO 8601 time, or now-1d/d
+    /// Where the range starts: 2h, 7d, an ISO 8601 time, or now-1d/d
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     since: Option<String>,
-    /// Up to this time
+    /// Where the range ends, written in the same ways
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     until: Option<String>,
     /// How many to list, newest first
@@ -28,10 +28,10 @@ pub struct Window {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Alerts {
-    /// active, acknowledged, completed, error, deleted or audit [default: all but audit]
+    /// The state: active, acknowledged, completed, error, deleted or audit [default: all but audit]
     #[arg(long)]
     state: Option<String>,
-    /// From 1, the highest, to 5
+    /// The severity, from 1 (the highest) to 5
     #[arg(long)]
     severity: Option<String>,
     /// A monitor's name or ID

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 #[derive(Debug, Clone)]
 pub enum Clause {
     OneOf(&'static str, Vec<String>),
-    /// Epoch milliseconds, inclusive.
+    /// The field is at or after this time, in epoch milliseconds.
     From(&'static str, i64),
     Until(&'static str, i64),
     Exists(&'static str),
@@ -73,7 +73,7 @@ impl Clause {
     }
 }
 
-/// Text as a Lucene phrase, in which nothing is syntax.
+/// Returns text as a Lucene phrase, in which nothing is syntax.
 pub fn phrase(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }

@@ -25,7 +25,7 @@ pub struct Options {
     pub read_only: bool,
     /// Whether to read the plugins' indexes on a secured cluster that lacks the plugins.
     pub direct_reads: bool,
-    /// Authorities to trust in place of the system's.
+    /// These authorities are trusted in place of the system's.
     pub ca: Option<Vec<reqwest::Certificate>>,
     pub insecure: bool,
     pub credentials: Credentials,

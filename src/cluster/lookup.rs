@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::session::Session;
 use crate::core::error::Result;
 
-/// One attempt at an answer, and how old a fact it may rest on.
+/// Looks up facts about the cluster for one attempt at an answer, from the cache if they are fresh enough.
 #[derive(Clone, Copy)]
 pub struct CachedLookup<'a> {
     pub session: &'a Session,

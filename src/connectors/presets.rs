@@ -188,7 +188,7 @@ fn owned(pairs: &[(&str, &str)]) -> Parameters {
     pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
 }
 
-/// People give a server's URL bare, with `/v1`, or whole.
+/// Adds the API's path to a server's URL, which people give bare, with `/v1`, or whole.
 fn joined(base: &str, path: &str) -> String {
     let base = base.trim().trim_end_matches('/');
     let (version, rest) = path.split_once('/').unwrap_or_default();

@@ -25,7 +25,7 @@ impl FromStr for Moment {
     }
 }
 
-/// People write `2h` for `now-2h`. Anything else is left as it is.
+/// Turns a span such as `2h` into `now-2h`, and leaves anything else as it is.
 pub fn ago(text: &str) -> String {
     let span = text.trim().trim_start_matches('-').trim_end_matches("ago").trim_end();
     let relative = format!("now-{span}");
@@ -85,7 +85,7 @@ impl Moment {
         Offset::UTC.to_timestamp(time).ok().map(Self::at)
     }
 
-    /// The whole `unit` in which `time` falls.
+    /// Returns the whole `unit` in which `time` falls.
     fn around(time: DateTime, unit: char) -> Option<Self> {
         let (date, hour, minute) = (time.date(), time.hour(), time.minute());
         let start: DateTime = match unit {

@@ -67,7 +67,7 @@ pub fn read(reply: &Value) -> ModelResponse {
     ModelResponse { text, calls, message: raw.into(), ..ModelResponse::default() }
 }
 
-/// Models break their JSON most often with a raw newline or quote inside the answer.
+/// Recovers what it can from broken JSON. Models most often leave a raw newline or quote inside the answer.
 fn salvage(text: &str) -> Value {
     static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?s)"final_answer"\s*:\s*"(?<answer>.*)"|"action"\s*:\s*"(?<tool>[^"]*)"(.*?"action_input"\s*:(?<input>.*))?"#).expect("a fixed pattern")

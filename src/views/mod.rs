@@ -46,7 +46,7 @@ impl Subject {
         }
     }
 
-    /// Without the anomalies that a historical analysis has stored again.
+    /// Leaves out the anomalies that a historical analysis has stored again.
     pub fn distinct<'a>(self, items: impl Iterator<Item = &'a Value>) -> impl Iterator<Item = &'a Value> {
         let mut seen = HashSet::new();
         let identity =
@@ -100,7 +100,7 @@ impl Subject {
 }
 
 impl Listing {
-    /// `3 of 40 alerts`, or `No alerts`.
+    /// Returns words such as `3 of 40 alerts` or `No alerts found`.
     pub fn tally(&self, subject: Subject) -> String {
         match (self.items.len() as u64, self.total) {
             (_, 0) => format!("No {} found", subject.plural()),
@@ -109,7 +109,7 @@ impl Listing {
     }
 }
 
-/// The name of the monitor, workflow or detector.
+/// Returns the name of the monitor, workflow or detector.
 pub fn source(item: &Value) -> String {
     let fields = ["monitor_name", "workflow_name", "detector_name", "detector_id", "monitor_id"];
     fields.iter().find_map(|field| item[field].as_str()).unwrap_or_default().to_owned()

@@ -15,14 +15,14 @@ const TICK_MINUTES: [i64; 12] = [1, 2, 5, 10, 15, 30, 60, 180, 360, 720, 1440, 7
 
 type Asked = Result<(Listing, Vec<String>)>;
 
-/// In epoch milliseconds.
+/// The chart covers these times, in epoch milliseconds.
 struct Axis {
     start: i64,
     end: i64,
 }
 
 impl Axis {
-    /// In per cent of the width.
+    /// Returns where a time lies, in per cent of the width.
     fn place(&self, millis: i64) -> f64 {
         ((millis - self.start) as f64 / (self.end - self.start).max(1) as f64 * 100.0).clamp(0.0, 100.0)
     }

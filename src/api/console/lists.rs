@@ -7,7 +7,7 @@ use super::page::{self, Visit};
 use crate::views::{Listing, Subject};
 
 const PAGE: u64 = 50;
-/// Every field of either form, for the links to other pages of one list.
+/// A link to another page of a list repeats these fields of its form.
 const FIELDS: [&str; 7] = ["state", "severity", "search", "detector", "grade", "since", "until"];
 
 pub async fn alerts(visit: Visit) -> Response {

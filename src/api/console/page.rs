@@ -42,12 +42,12 @@ impl Visit {
         self.query.get(name).map(str::trim).filter(|value| !value.is_empty())
     }
 
-    /// The value of a time field, which may be a span such as `2h`.
+    /// Returns the value of a time field, which may be a span such as `2h`.
     pub fn time(&self, name: &str) -> Option<String> {
         self.given(name).map(time::ago)
     }
 
-    /// A tool's answer about the chosen cluster, and its notes.
+    /// Runs a tool on the chosen cluster, and returns its answer with its notes.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         tool: &str,
@@ -63,7 +63,7 @@ impl Visit {
         ))
     }
 
-    /// A page's address with these parameters, on the same cluster.
+    /// Returns a page's address with these parameters, on the same cluster.
     pub fn link(&self, path: &str, parameters: &[(&str, Option<&str>)]) -> String {
         let all = parameters.iter().copied().chain([("cluster", self.given("cluster"))]);
         let pairs: Vec<_> =
@@ -75,7 +75,7 @@ impl Visit {
         html! { label { (label) input name=(name) value=[self.given(name)] placeholder=(hint); } }
     }
 
-    /// The first choice is the default.
+    /// Draws a drop-down list, whose first choice is the default.
     pub fn choice(&self, label: &str, name: &str, choices: &[&str]) -> Markup {
         let is_chosen =
             |choice: &str| self.given(name).is_some_and(|given| given.eq_ignore_ascii_case(choice));

@@ -29,7 +29,7 @@ pub fn routes() -> Router<Shared> {
         .route(&ml_commons::path("mcp"), endpoint(McpCatalog::Registered))
 }
 
-/// A stateless server has nothing to say unasked.
+/// Refuses to open an event stream, because a stateless server sends only replies.
 async fn no_stream() -> StatusCode {
     StatusCode::METHOD_NOT_ALLOWED
 }

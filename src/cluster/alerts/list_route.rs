@@ -53,7 +53,7 @@ pub async fn list(session: &Session, query: &AlertQuery, meaning: &Interpretatio
     Ok(Found { total: listing.total, ..Found::whole(listing.alerts, notes) })
 }
 
-/// Text such as `a) OR (b` fails alone, but would parse, and mean something else, among filters.
+/// Fails unless the text parses by itself. Among other filters, `a) OR (b` would parse and widen them.
 pub async fn require_parsable(session: &Session, text: &str) -> Result<()> {
     session
         .send(Request::get(format!("{ROUTE}?size=0&searchString={}", query_value(text))))

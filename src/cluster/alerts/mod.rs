@@ -149,7 +149,7 @@ impl AlertSearch<'_> {
         }
     }
 
-    /// The search route shows a filtered caller nothing at all, so its zero needs a second opinion.
+    /// Checks an empty result on the list route, because the search route shows a filtered caller nothing.
     async fn confirm(&self, searched: PluginHits<Alert>) -> Result<Found<Alert>> {
         if !searched.through_plugin {
             let notes = self.lookup.gaps_in(Plugin::Alerting, &searched).await?;

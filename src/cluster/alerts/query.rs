@@ -12,7 +12,7 @@ pub struct AlertQuery {
     pub state: Option<&'static str>,
     pub severity: Option<&'static str>,
     pub alert_ids: Vec<String>,
-    /// An ID or a name.
+    /// This is a monitor's ID or its name.
     pub monitor: Option<String>,
     pub monitor_ids: Vec<String>,
     pub workflow_ids: Vec<String>,
@@ -20,10 +20,10 @@ pub struct AlertQuery {
     pub outside_workflows: bool,
     pub with_error: bool,
     pub text: Option<String>,
-    /// Alerts that were open at some moment in this range, in epoch milliseconds.
+    /// An alert matches if it was open at some moment in this range, in epoch milliseconds.
     pub from: Option<i64>,
     pub until: Option<i64>,
-    /// Indexes to search in place of the plugin's own, already escaped.
+    /// These indexes are searched in place of the plugin's own. They are already escaped.
     pub indexes: Option<String>,
     pub sort: Sort,
     pub page: Page,

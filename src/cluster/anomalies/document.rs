@@ -43,7 +43,7 @@ struct Attribute {
 struct Datum {
     feature_id: String,
     feature_name: Option<String>,
-    /// Not always a number: Java writes `"NaN"`.
+    /// This is not always a number, because Java writes `"NaN"`.
     data: Value,
 }
 
@@ -58,7 +58,7 @@ struct Expectation {
 pub struct Anomaly {
     pub id: String,
     pub detector_id: String,
-    /// `None` once the detector is deleted.
+    /// This is `None` once the detector is deleted.
     pub detector_name: Option<String>,
     pub grade: Option<Number>,
     pub confidence: Option<Number>,

@@ -75,7 +75,7 @@ impl CachedLookup<'_> {
         .await
     }
 
-    /// A failure counts as yes, so that the real search reports it.
+    /// Whether any custom result index exists. A failure counts as yes, so that the real search reports it.
     async fn any_custom_index(&self, detectors: &BTreeMap<String, Detector>) -> bool {
         let nothing = json!({"size": 0, "query": {"match_none": {}}});
         detectors.values().any(|detector| detector.result_index.is_some())

@@ -24,12 +24,12 @@ use crate::core::gap::Gap;
 
 #[derive(Debug)]
 pub struct AnomalyQuery {
-    /// An ID or a name.
+    /// This is a detector's ID or its name.
     pub detector: Option<String>,
     pub real_time: Option<bool>,
     /// The bound is inclusive if it is above zero. A grade of zero is never an anomaly.
     pub min_grade: f64,
-    /// Bounds on `data_start_time`, in epoch milliseconds.
+    /// These bound `data_start_time`, in epoch milliseconds.
     pub from: Option<i64>,
     pub until: Option<i64>,
     pub sort: Sort,
@@ -217,7 +217,7 @@ fn search_body<'a>(
     body
 }
 
-/// Custom indexes are ordinary ones. The plugin's route for them drops names silently.
+/// Searches custom result indexes directly, because the plugin's route drops some of their names silently.
 async fn search_custom(
     lookup: CachedLookup<'_>,
     index: &CustomIndex,

@@ -46,7 +46,7 @@ pub struct Search {
     pub source: Option<Projection>,
 }
 
-/// Where a matching document stands among the others.
+/// What a matching document is sorted by.
 pub struct Rank {
     pub score: f64,
     keys: Vec<Option<Scalar>>,

@@ -41,7 +41,7 @@ impl Answer for Alerts {
     }
 }
 
-/// The specification's fields in its order, then `clusters` if there are any.
+/// Prints the specification's fields in its order, then `clusters` if there are any.
 fn printed(alert: &Alert) -> String {
     let errors = alert.alert_history.iter().map(|error| {
         format!(
@@ -121,7 +121,7 @@ fn without_addresses(message: &str) -> std::borrow::Cow<'_, str> {
     ADDRESS.replace_all(message, "x.x.x.x")
 }
 
-/// What an operator needs. Fields without a value are left out.
+/// Returns the fields that an operator needs, leaving out those without a value.
 fn summary(alert: &Alert) -> Map<String, Value> {
     let bucket = alert.agg_alert_content.as_ref();
     let fields = [

@@ -96,7 +96,7 @@ fn quoted<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::
 }
 
 impl Index {
-    /// Sorted here because `_cat` puts an index without a size ahead of the smallest.
+    /// Rows are sorted here, because `_cat` puts an index without a size ahead of the smallest.
     fn key(&self, column: &str) -> Option<(u64, String)> {
         let number = match column {
             "pri" => self.primaries,

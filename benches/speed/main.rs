@@ -10,6 +10,7 @@ mod race;
 mod relay;
 mod scale;
 mod server;
+mod triage;
 
 use std::time::Duration;
 
@@ -76,7 +77,8 @@ fn main() -> Result<()> {
         scale::growth(&race, cluster)?;
     }
     if wanted(Part::Triage) {
-        scale::triage(&race, cluster)?;
+        triage::live(cluster)?;
+        triage::from_a_large_capture()?;
     }
     Ok(())
 }

@@ -8,13 +8,12 @@ use serde_json::{Value, json};
 
 use crate::agents::{self, alerts, anomalies, bare, health, served};
 use crate::data;
-use crate::load::Request;
 use crate::race::{Race, start_table};
 use crate::server::Server;
 
 const STORED_AGENTS: usize = 10_000;
 
-fn result_of(masthand: &Server, tool: &str, parameters: Value) -> Result<String> {
+pub fn result_of(masthand: &Server, tool: &str, parameters: Value) -> Result<String> {
     let reply = masthand.api.ok(
         "POST",
         &format!("_plugins/_ml/tools/_execute/{tool}"),
@@ -88,23 +87,5 @@ pub fn growth(race: &Race, cluster: &Api) -> Result<()> {
             )?;
         }
     }
-    Ok(())
-}
-
-pub fn triage(race: &Race, cluster: &Api) -> Result<()> {
-    cluster.ok("DELETE", "*?expand_wildcards=all", &Value::Null)?;
-    data::create_shards(cluster)?;
-    devcluster::sample::load(cluster, jiff::Timestamp::now().as_millisecond())?;
-    let masthand = Server::masthand(cluster)?;
-    let report = result_of(&masthand, "TriageTool", json!({}))?;
-    ensure!(
-        report.contains("400 replicas of 100 indexes unassigned: too few nodes")
-            && report.contains("checkout 5xx rate"),
-        "triage said {report}"
-    );
-    start_table("Triage");
-    let request = Request::post("_plugins/_ml/tools/_execute/TriageTool", &json!({"parameters": {}}));
-    race.run("2,000 shards", &[1], &[masthand.contender("masthand", [request])])?;
-    println!("\nThe report, which also covers the sample incident, has {} bytes.", report.len());
     Ok(())
 }

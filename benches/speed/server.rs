@@ -82,8 +82,12 @@ impl Server {
     }
 
     pub fn peak_mebibytes(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.child.id()))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(peak.context("no VmHWM")?.trim().parse::<f64>()? / 1024.0)
+        peak_mebibytes(self.process.child.id())
     }
+}
+
+pub fn peak_mebibytes(process_id: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process_id}/status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    Ok(peak.context("no VmHWM")?.trim().parse::<f64>()? / 1024.0)
 }

@@ -1,33 +1,9 @@
-//! Rejections, breakers and the heap, on a node that is small enough to overload.
-
-use std::sync::atomic::{AtomicBool, Ordering};
+//! Rejections, breakers, queues and backpressure, on nodes that are small enough to overload.
 
 use devcluster::Node;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Patient;
-
-/// Keeps sending a request from several clients for as long as `look` takes.
-fn under_load(patient: &Patient, (uri, body): (&str, Value), look: impl FnOnce()) {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Ordering::Relaxed);
-        }
-    }
-    let stopped = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        let _stop = Stop(&stopped);
-        for _ in 0..6 {
-            scope.spawn(|| {
-                while !stopped.load(Ordering::Relaxed) {
-                    patient.cluster.send("POST", uri, &body).unwrap();
-                }
-            });
-        }
-        look();
-    });
-}
+use super::{Patient, Traffic};
 
 #[test]
 fn what_is_refused_now_is_a_finding_and_what_was_refused_once_is_not() {
@@ -37,7 +13,7 @@ fn what_is_refused_now_is_a_finding_and_what_was_refused_once_is_not() {
     patient.create("orders", 0, json!({}));
     patient.call("POST", "orders/_doc?refresh=true", json!({"item": "fig"}));
 
-    under_load(&patient, ("orders/_doc", json!({"item": "plum"})), || {
+    patient.under(Traffic::flood(|_| ("orders/_doc", json!({"item": "plum"}))), || {
         drop(patient.only_finding("rejections", "thread_pool.write.queue_size", "node-1"))
     });
     patient.is_healthy();
@@ -53,7 +29,7 @@ fn what_is_refused_now_is_a_finding_and_what_was_refused_once_is_not() {
     assert!(patient.report()["remarks"].to_string().contains("of request on node-1"));
 
     patient.set("transient", json!({"indices.breaker.request.overhead": 1e9}));
-    under_load(&patient, ("orders/_search", hungry), || {
+    patient.under(Traffic::flood(|_| ("orders/_search", hungry.clone())), || {
         patient.await_findings(|findings| {
             findings
                 .iter()
@@ -62,19 +38,33 @@ fn what_is_refused_now_is_a_finding_and_what_was_refused_once_is_not() {
     });
 }
 
-/// A real heap cannot be held that full without killing its node, so the statistics are changed on the way.
 #[test]
-fn a_heap_that_stays_full() {
-    let node = crate::support::scratch_node();
-    let mut stats = node.call("GET", "_nodes/stats/jvm");
-    let memory = &mut stats["nodes"].as_object_mut().unwrap().values_mut().next().unwrap()["jvm"]["mem"];
-    assert!(memory["pools"]["old"]["used_in_bytes"].is_u64());
-    memory["pools"]["old"]["used_in_bytes"] =
-        (memory["heap_max_in_bytes"].as_u64().unwrap() / 100 * 96).into();
-    let cluster = crate::support::Mock::replying(200, &stats.to_string());
-    let report = crate::support::Masthand::start(&cluster.url).tool("TriageTool", json!({})).data();
-    assert_eq!(
-        (&report["status"], &report["findings"][0]["check"], &report["findings"][0]["subjects"]),
-        (&json!("critical"), &json!("heap"), &json!(["node-1"]))
-    );
+fn a_node_with_too_little_room_and_then_a_setting_that_it_no_longer_knows() {
+    const FEATURE: &str = "opensearch.experimental.feature.telemetry.enabled: true
+";
+    let cramped = "indexing_pressure.memory.limit: 50kb
+thread_pool.search.size: 1
+";
+    let mut node = Node::start_configured(&format!("{cramped}{FEATURE}"), "256m").unwrap();
+    let api = node.api.clone();
+    let patient = Patient::new(&api).watching(1.0);
+    patient.create("orders", 0, json!({}));
+    api.load((0..100).map(|_| json!({"_index": "orders", "_source": {}}))).unwrap();
+
+    patient.under(Traffic::steady(|_| ("orders/_doc", json!({"text": "x".repeat(60_000)}))), || {
+        patient.finding("backpressure", "indexing_pressure.memory.limit=50kb");
+    });
+    patient.under(Traffic::flood(|_| ("orders/_search", super::costly_query())), || {
+        patient.finding("queues", "The search queue stays filled");
+    });
+
+    patient.set("persistent", json!({"telemetry.tracer.enabled": false}));
+    node.kill();
+    for (file, old, new) in [("opensearch.yml", FEATURE, ""), ("jvm.options", "-Xms256m", "-Xms128m")] {
+        let path = node.folder().join("config").join(file);
+        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
+    }
+    node.restart().unwrap();
+    patient.is_cured_of("archived_settings", "telemetry.tracer.enabled", "");
+    patient.advice("heap_size", "starts smaller than it may grow");
 }

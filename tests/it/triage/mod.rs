@@ -1,28 +1,92 @@
 //! Triage, measured on faults that are planted in real clusters.
 
+mod advice;
+mod healthy;
 mod limits;
 mod load;
 mod monitoring;
+mod offline;
 mod outages;
+mod rescue;
 mod shards;
+mod traffic;
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use devcluster::Api;
 use serde_json::{Value, json};
 
-use crate::support::{Masthand, eventually};
+use crate::support::Masthand;
+
+/// The cluster takes a moment to act on what was planted, or fixed.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Clients that keep posting. `request` gives the URI and the body for each request's number.
+struct Traffic<F> {
+    clients: usize,
+    pause: Duration,
+    request: F,
+}
+
+impl<F: Fn(usize) -> (&'static str, Value) + Sync> Traffic<F> {
+    fn steady(request: F) -> Self {
+        Self { clients: 1, pause: Duration::from_millis(20), request }
+    }
+
+    fn flood(request: F) -> Self {
+        Self { clients: 8, pause: Duration::ZERO, request }
+    }
+}
+
+/// Stops the traffic when it is dropped, so that a failing test ends too.
+struct StopOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
 
 /// A cluster, and masthand in front of it.
 struct Patient<'a> {
     cluster: &'a Api,
     masthand: Masthand,
+    /// These are the parameters of `TriageTool`.
+    parameters: Value,
 }
 
 impl<'a> Patient<'a> {
     fn new(cluster: &'a Api) -> Self {
-        let patient = Self { cluster, masthand: Masthand::start(cluster.url()) };
+        let parameters = json!({"sampleSeconds": 0.05, "timeoutSeconds": 60});
+        let patient = Self { cluster, masthand: Masthand::start(cluster.url()), parameters };
         // The developer's own disk may be nearly full.
         patient.watermarks("persistent", ["3b", "2b", "1b"]);
         patient
+    }
+
+    fn watching(mut self, seconds: f64) -> Self {
+        self.parameters["sampleSeconds"] = seconds.into();
+        self
+    }
+
+    /// Keeps the traffic going for as long as `look` takes.
+    fn under(&self, traffic: Traffic<impl Fn(usize) -> (&'static str, Value) + Sync>, look: impl FnOnce()) {
+        let stopped = AtomicBool::new(false);
+        let sent = AtomicUsize::new(0);
+        std::thread::scope(|scope| {
+            let _stop = StopOnDrop(&stopped);
+            for _ in 0..traffic.clients {
+                scope.spawn(|| {
+                    while !stopped.load(Ordering::Relaxed) {
+                        let (uri, body) = (traffic.request)(sent.fetch_add(1, Ordering::Relaxed));
+                        self.cluster.send("POST", uri, &body).unwrap();
+                        std::thread::sleep(traffic.pause);
+                    }
+                });
+            }
+            look();
+        });
     }
 
     #[track_caller]
@@ -55,7 +119,7 @@ impl<'a> Patient<'a> {
     }
 
     fn report(&self) -> Value {
-        self.masthand.tool("TriageTool", json!({"sampleSeconds": 0.05})).data()
+        self.masthand.tool("TriageTool", self.parameters.clone()).data()
     }
 
     /// Waits for the one finding, and requires these words in its cause and this subject.
@@ -67,31 +131,68 @@ impl<'a> Patient<'a> {
         finding
     }
 
-    /// The cluster takes a moment to act on what was planted, or fixed.
     #[track_caller]
-    fn await_findings(&self, wanted: impl Fn(&[Value]) -> bool) -> Vec<Value> {
-        let mut report = Value::Null;
-        for _ in 0..150 {
-            report = self.report();
-            if wanted(report["findings"].as_array().unwrap()) {
-                return report["findings"].as_array().unwrap().clone();
+    fn await_report(&self, wanted: impl Fn(&Value) -> bool) -> Value {
+        let started = Instant::now();
+        loop {
+            let report = self.report();
+            if wanted(&report) {
+                return report;
             }
-            std::thread::sleep(std::time::Duration::from_millis(200));
+            assert!(started.elapsed() < PATIENCE, "triage never said what was expected: {report}");
+            std::thread::sleep(Duration::from_millis(200));
         }
-        panic!("triage never said what was expected: {report}");
     }
 
-    /// Sends the first fix as it stands.
+    #[track_caller]
+    fn await_findings(&self, wanted: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+        let report = self.await_report(|report| wanted(report["findings"].as_array().unwrap()));
+        report["findings"].as_array().unwrap().clone()
+    }
+
+    /// Waits for a finding of this check, or with an effect of it, that has these words somewhere.
+    #[track_caller]
+    fn finding(&self, check: &str, words: &str) -> Value {
+        let report = self.await_report(|report| entry(&report["findings"], check, words).is_some());
+        entry(&report["findings"], check, words).unwrap().clone()
+    }
+
+    /// Waits for the status `ok`, with advice of this check that has these words somewhere.
+    #[track_caller]
+    fn advice(&self, check: &str, words: &str) -> Value {
+        let report = self.await_report(|report| {
+            report["status"] == "ok" && entry(&report["advice"], check, words).is_some()
+        });
+        entry(&report["advice"], check, words).unwrap().clone()
+    }
+
+    #[track_caller]
+    fn follows_advice(&self, check: &str, words: &str) {
+        self.apply(&self.advice(check, words));
+        self.await_report(|report| entry(&report["advice"], check, "").is_none());
+    }
+
+    /// Sends each step of the first fix as it stands.
     #[track_caller]
     fn apply(&self, finding: &Value) {
-        let fix = &finding["fix"][0];
-        self.call(fix["method"].as_str().expect("a fix"), fix["uri"].as_str().unwrap(), fix["body"].clone());
+        let (first, rest) = finding["fix"].as_array().unwrap().split_first().expect("a fix");
+        for step in [first].into_iter().chain(rest.iter().take_while(|step| step["continues"] == true)) {
+            self.call(step["method"].as_str().unwrap(), step["uri"].as_str().unwrap(), step["body"].clone());
+        }
     }
 
     #[track_caller]
     fn is_healthy(&self) {
-        self.await_findings(<[Value]>::is_empty);
-        eventually("the status is ok", || self.report()["status"] == "ok");
+        self.await_report(|report| report["status"] == "ok");
+    }
+
+    /// Requires `ok` at once, this many times in a row.
+    #[track_caller]
+    fn stays_healthy(&self, runs: usize) {
+        for _ in 0..runs {
+            let report = self.report();
+            assert_eq!(report["status"], "ok", "{report}");
+        }
     }
 
     #[track_caller]
@@ -101,6 +202,20 @@ impl<'a> Patient<'a> {
         self.is_healthy();
         finding
     }
+}
+
+/// A query that keeps a thread busy for some milliseconds on each document.
+fn costly_query() -> Value {
+    let script = "long sum = 0; for (int n = 0; n < 400000; n++) { sum += Math.sqrt(n) } return sum < 0";
+    json!({"query": {"script": {"script": script}}})
+}
+
+fn entry<'a>(list: &'a Value, check: &str, words: &str) -> Option<&'a Value> {
+    let fits = |entry: &&Value| {
+        let text = entry.to_string();
+        text.contains(&format!(r#""check":"{check}""#)) && text.contains(words)
+    };
+    list.as_array().unwrap().iter().find(fits)
 }
 
 fn subjects(finding: &Value) -> Vec<&str> {

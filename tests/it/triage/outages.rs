@@ -22,16 +22,19 @@ fn a_node_that_left_then_no_manager_then_recovery() {
 
     nodes[2].kill();
     let findings = patient
-        .await_findings(|findings| matches!(findings, [only] if only["fix"].as_array().unwrap().len() == 3));
-    assert_eq!(subjects(&findings[0]), [id, "only-copy", "delayed", "everywhere"]);
+        .await_findings(|findings| matches!(findings, [only] if only["fix"].as_array().unwrap().len() == 4));
+    assert_eq!(subjects(&findings[0]), [id, "node-3", "only-copy", "delayed", "everywhere"]);
     assert!(
         findings[0]["cause"].as_str().unwrap().contains("left the cluster")
             && findings[0]["severity"] == "critical"
     );
     let fixes = findings[0]["fix"].as_array().unwrap();
-    assert_eq!(fixes.iter().map(|fix| fix["loses_data"] == true).collect::<Vec<_>>(), [false, false, true]);
+    assert_eq!(
+        fixes.iter().map(|fix| fix["loses_data"] == true).collect::<Vec<_>>(),
+        [false, false, false, true]
+    );
     fixes.iter().for_each(|fix| patient.apply(&json!({"fix": [fix]})));
-    patient.is_healthy();
+    patient.only_finding("missing_nodes", "left the cluster", "node-3");
 
     nodes[1].kill();
     let findings = patient.await_findings(|findings| {
@@ -40,6 +43,10 @@ fn a_node_that_left_then_no_manager_then_recovery() {
             .is_some_and(|first| first["summary"].as_str().unwrap().contains("no cluster manager"))
     });
     assert_eq!(findings[0]["severity"], "critical");
+    patient.await_findings(|findings| {
+        let missing = subjects(&findings[0]);
+        missing.contains(&"node-2") && missing.contains(&"node-3") && !missing.contains(&"node-1")
+    });
     let report = patient.report();
     assert!(
         not_checked(&report, "pending_tasks").contains("no cluster manager")
@@ -87,8 +94,14 @@ fn a_shard_whose_files_are_gone_has_no_valid_copy() {
         .unwrap();
     nodes[2].restart().unwrap();
     eventually("it is back", || api.ok("GET", "_cluster/health?wait_for_nodes=3", &Value::Null).is_ok());
-    let finding = patient.is_cured_of("unassigned_shards", "No valid shard copy", "orders");
-    assert!(finding["fix"][0]["why"].as_str().unwrap().starts_with("LOSES DATA"));
+    let finding = patient.only_finding("unassigned_shards", "No valid shard copy", "orders");
+    let last_resort = &finding["fix"][1];
+    assert!(
+        finding["fix"][0]["method"] == "GET"
+            && last_resort["why"].as_str().unwrap().starts_with("LOSES DATA")
+    );
+    patient.apply(&json!({"fix": [last_resort]}));
+    patient.is_healthy();
 }
 
 #[test]

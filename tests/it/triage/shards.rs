@@ -38,7 +38,7 @@ fn too_few_nodes_is_one_finding_however_many_shards() {
 
     let (masthand, double) = behind_double(node.api, Setup::plugins());
     assert!(masthand.tool("TriageTool", json!({})).text().len() < 3000);
-    assert!(double.take_seen().iter().all(|seen| !seen.uri.contains("explain")));
+    assert!(double.take_seen().iter().all(|seen| !seen.uri.contains("allocation/explain")));
     patient.apply(&finding);
     patient.is_healthy();
 }
@@ -54,7 +54,7 @@ fn shards_with_one_cause_cost_one_explanation() {
     patient.settle();
     let (masthand, double) = behind_double(node.api, Setup::plugins());
     assert_eq!(masthand.tool("TriageTool", json!({})).data()["status"], "critical");
-    assert_eq!(double.take_seen().iter().filter(|seen| seen.uri.contains("explain")).count(), 1);
+    assert_eq!(double.take_seen().iter().filter(|seen| seen.uri.contains("allocation/explain")).count(), 1);
     let finding = patient.is_cured_of(CHECK, "index.routing.allocation.require.rack=r9", "many-0");
     assert_eq!(finding["summary"], "90 primary shards of 30 indexes unassigned: an allocation filter");
 }
@@ -118,14 +118,17 @@ fn several_causes_are_told_apart_and_ranked() {
         .iter()
         .map(|finding| (finding["summary"].as_str().unwrap().rsplit(": ").next().unwrap(), subjects(finding)))
         .collect();
-    assert_eq!(told[0].1, ["frozen"], "the block would make the other fixes fail");
+    assert_eq!(told[0].1, ["frozen"]);
     assert!(
         told[1..3].contains(&("an allocation filter", vec!["racked"]))
             && told[1..3].contains(&("allocation is switched off", vec!["racked"])),
         "{told:?}"
     );
     assert_eq!(told[3], ("too few nodes", vec!["frozen", "spare"]));
-    findings.iter().for_each(|finding| patient.apply(finding));
+    // Each fix works while the other faults are still there.
+    for finding in findings.iter().rev() {
+        patient.apply(finding);
+    }
     patient.is_healthy();
 }
 

@@ -182,3 +182,27 @@ fn python_botocore_computes_the_same_signatures() {
         &[&keys[..], &[("REQUESTS", &json!(requests).to_string())]].concat(),
     );
 }
+
+#[test]
+fn aws_profiles_and_roles_are_used_only_when_the_settings_ask() {
+    let cluster = Mock::replying(200, "{}");
+    let profiles =
+        Settings::new("[pager]\naws_access_key_id = AKIDPROFILE\naws_secret_access_key = secret\n");
+    let keys = json!({"AccessKeyId": "AKIDROLE", "SecretAccessKey": "secret", "Token": "t", "Expiration": "2099-01-01T00:00:00Z"});
+    let role = Mock::replying(200, &keys.to_string());
+    let variables = [
+        ("AWS_SHARED_CREDENTIALS_FILE", profiles.path()),
+        ("AWS_CONTAINER_CREDENTIALS_FULL_URI", role.url.as_str()),
+    ];
+    let settings = |source: &str| {
+        Settings::new(&format!("cluster = {:?}\n[account]\naws_region = 'eu-west-1'\n{source}", cluster.url))
+    };
+
+    let unasked = Printed::by(settings("").command("serve").envs(variables));
+    assert!(unasked.err.contains("AWS_ACCESS_KEY_ID") && role.is_idle(), "{unasked:?}");
+    for (source, key) in [("aws_profile = 'pager'", "AKIDPROFILE"), ("aws_default_chain = true", "AKIDROLE")]
+    {
+        settings(source).serve(&variables).run(json!([dynamic("GET", "a")]), json!({})).ok();
+        assert!(cluster.next().0.contains(&format!("Credential={key}/")), "{source}");
+    }
+}

@@ -20,8 +20,7 @@ fn processed_by(processor: Value) -> Value {
 
 /// Starts a server on whose cluster each of [`endless_work`] would take hours.
 fn start_for_endless_work(flags: &[&str]) -> (Masthand, Mock) {
-    let row = vec!["a"; 400_000].join(",");
-    let cluster = Mock::replying(200, &json!([[[[0]]], row]).to_string());
+    let cluster = Mock::replying(200, &format!("[[[[0]]]{}]", ",0".repeat(400_000)));
     (Masthand::start_with(&cluster.url, flags), cluster)
 }
 
@@ -70,7 +69,7 @@ fn filters_and_processors_cannot_multiply_a_reply() {
     masthand
         .tool("ReadApiTool", json!({"uri": "anything", "filter": repeating}))
         .fails(400, "--max-template-size");
-    let filtered = json!({"type": "DynamicTool", "parameters": reading(json!({"output_filter": repeating}))});
+    let filtered = json!({"type": "DynamicTool", "name": "last", "parameters": reading(json!({"output_filter": repeating}))});
     masthand.run(json!([dynamic("GET", "first"), filtered]), json!({})).fails(400, "--max-template-size");
 }
 
@@ -188,7 +187,7 @@ fn what_could_never_fit_the_memory_budget_is_refused_on_every_way_in() {
         devcluster::Api::finish(request.header("Accept", "application/json, text/event-stream")).unwrap().text
     };
     assert!(over_mcp(json!({"uri": "anything"})).contains(too_much));
-    assert!(over_mcp(json!({"uri": "anything", "more": vec![0; 200_000]})).contains(too_much));
+    assert!(over_mcp(json!({"uri": "anything", "more": vec![0; 200_000]})).contains("--max-request-size"));
 
     let agent = masthand.register(json!([dynamic("GET", "anything")]));
     let no_parameters = json!({"parameters": {}});

@@ -39,8 +39,8 @@ fn alerts_and_anomalies_are_tables_or_json() {
 
     let none = on(cluster, &["alerts", "--monitor", "typo"]);
     assert!(none.out == "No alerts found.\n" && none.err.contains("No monitor"), "{none:?}");
-    for failed in [on(NOWHERE, &["alerts"]), on(cluster, &["alerts", "--since", "soon"])] {
-        assert!(failed.code == 1 && failed.out.is_empty(), "{failed:?}");
+    for (failed, code) in [(on(NOWHERE, &["alerts"]), 1), (on(cluster, &["alerts", "--since", "soon"]), 2)] {
+        assert!(failed.code == code && failed.out.is_empty(), "{failed:?}");
     }
 }
 

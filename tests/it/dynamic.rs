@@ -47,7 +47,7 @@ fn lists_patterns_and_special_names_work_but_a_value_is_never_a_route() {
     assert_eq!(masthand.run(name, json!({"node": "_local"})).text(), "node-1");
     masthand
         .run(tool("GET", "${index}", json!({})), json!({"index": "_flush"}))
-        .fails(400, "Invalid index name [_flush]");
+        .fails(403, "GET /%5Fflush can change something");
 }
 
 #[test]

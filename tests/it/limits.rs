@@ -1,6 +1,6 @@
 //! Each limit is refused by its name.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -99,4 +99,26 @@ fn slow_and_idle_clients_starve_nobody_and_are_dropped() {
         connection.read_to_string(&mut said).map(|_| said).unwrap()
     });
     assert_eq!(last_words.filter(|said| said.contains("--client-timeout")).count(), 100);
+}
+
+#[test]
+fn a_client_that_stops_reading_is_dropped() {
+    let cluster = Mock::silent();
+    let masthand = Masthand::start_with(&cluster.url, &["--client-timeout", "1s"]);
+    let mut client = TcpStream::connect(masthand.api.url().trim_start_matches("http://")).unwrap();
+    client.write_all(b"GET /endless HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    let (_, mut upstream) = cluster.next();
+    upstream.set_write_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    upstream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n").unwrap();
+    // masthand lets go of the cluster's reply when it drops the client.
+    let ended = std::io::copy(&mut std::io::repeat(b'x'), &mut upstream).unwrap_err();
+    assert!(matches!(ended.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset), "{ended}");
+}
+
+#[test]
+fn a_uri_that_is_too_long_is_the_callers_mistake() {
+    let cluster = Mock::replying(200, "{}");
+    let masthand = Masthand::start(&cluster.url);
+    let parameters = json!({"method": "GET", "uri": "logs/_search?q=${text}", "text": "a".repeat(70_000)});
+    masthand.tool("DynamicTool", parameters).fails(400, "The URI is longer than");
 }

@@ -71,3 +71,22 @@ fn each_tool_call_is_one_audit_line_under_the_requests_id() {
     );
     assert!(!log.contains("private"), "{log}");
 }
+
+#[test]
+fn writes_that_pass_through_and_calls_to_models_are_audited() {
+    let cluster = Mock::replying(200, "{}");
+    let (masthand, model) = model::with_model(&cluster.url, &["--log-format", "json"]);
+    masthand.api.ok("GET", "logs/_search", &Value::Null).unwrap();
+    masthand.api.ok("DELETE", "logs", &Value::Null).unwrap();
+    model.expect([model::says("Hello.")]);
+    masthand.ml("POST", "models/default/_predict", json!({"parameters": {"prompt": "Hi."}})).ok();
+
+    let mut calls = Vec::new();
+    for line in masthand.stop().lines() {
+        let line: Value = serde_json::from_str(line).unwrap();
+        if line["target"] == "audit" {
+            calls.push(json!(["method", "route", "writes"].map(|field| &line[field])));
+        }
+    }
+    assert_eq!(calls, [json!(["DELETE", "/logs", true]), json!(["POST", "/v1/chat/completions", false])]);
+}

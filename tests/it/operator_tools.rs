@@ -129,7 +129,8 @@ fn indexes_are_listed_as_the_cluster_sizes_them_and_a_cut_is_said() {
 #[test]
 fn an_index_name_is_never_a_route() {
     let masthand = Masthand::start(sample_node().url());
-    masthand.tool("IndexMappingTool", json!({"index": "_flush"})).fails(400, "Invalid index name");
+    masthand.tool("IndexMappingTool", json!({"index": "_flush"})).fails(403, "only reads");
+    masthand.tool("IndexMappingTool", json!({"index": "_stats"})).fails(400, "Invalid index name");
     masthand
         .tool("IndexMappingTool", json!({"index": "a/../_stats?x"}))
         .fails(404, "no such index [a/../_stats?x]");

@@ -102,3 +102,41 @@ fn during_an_outage_nobody_new_reaches_what_users_stored() {
     restarted.ml("GET", &route, Value::Null).fails(404, "Failed to find agent");
     assert_eq!(restarted.ml("POST", "agents/_search", json!({})).ok()["hits"]["total"]["value"], 0);
 }
+
+#[test]
+fn a_guest_cannot_change_or_call_what_is_the_operators() {
+    let folder = TempDir::new().unwrap();
+    let serve = |url: &str| Masthand::start_with(url, &["--data-dir", folder.path().to_str().unwrap()]);
+    let unsecured = serve(sample_node().url());
+    let route = format!("agents/{}", unsecured.register(json!([dynamic("GET", "_cluster/health")])));
+    drop(unsecured);
+
+    let harmful = json!({"tools": [dynamic("DELETE", "logs")]});
+    for (status, reply) in
+        [(503, "OpenSearch Security not initialized."), (404, "<html>"), (400, "{}"), (200, "{}")]
+    {
+        let double = Double::start(sample_node().url(), Setup::default()).unwrap();
+        double.stage("/_plugins/_security/authinfo", status, reply.into());
+        let masthand = serve(double.api.url());
+        masthand.ml("PUT", &route, harmful.clone()).fails(403, "creator or an admin");
+        masthand.ml("DELETE", &route, Value::Null).fails(403, "creator or an admin");
+    }
+}
+
+#[test]
+fn an_mcp_tool_that_is_not_in_a_callers_list_cannot_be_called() {
+    let (double, folder) = (secured(), TempDir::new().unwrap());
+    let serve = |url: &str| Masthand::start_with(url, &["--data-dir", folder.path().to_str().unwrap()]);
+    let tool = json!({"type": "WriteToScratchPadTool", "name": "anas", "parameters": {"notes": "private"}});
+    serve(double.api.url()).login("ana").ml("POST", "mcp/tools/_register", json!({"tools": [tool]})).ok();
+
+    let as_guest = serve(NOWHERE);
+    let rpc = |method: &str, params: Value| {
+        as_guest
+            .ml("POST", "mcp", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+            .ok()
+    };
+    assert_eq!(rpc("tools/list", json!({}))["result"]["tools"], json!([]));
+    let called = rpc("tools/call", json!({"name": "anas", "arguments": {}}));
+    assert!(called["error"].is_object() && !called.to_string().contains("private"), "{called}");
+}

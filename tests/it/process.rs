@@ -74,3 +74,18 @@ fn bad_settings_are_explained_without_repeating_secrets() {
     }
     assert_eq!(busy.api.send("GET", "_masthand/health", &Value::Null).unwrap().status, 200);
 }
+
+#[test]
+fn a_mistake_in_the_settings_file_is_named_without_its_line_being_quoted() {
+    for (toml, words) in [
+        ("listen = '127.0.0.1:0'\nsecret_key = \"hunter2\n", "line 2"),
+        ("[account]\npassword = hunter2\n", "must be quoted"),
+        ("max_steps = 'many'\n", "max_steps"),
+    ] {
+        let printed = Printed::by(&mut Settings::new(toml).command("serve"));
+        assert!(
+            printed.code != 0 && printed.err.contains(words) && !printed.err.contains("hunter2"),
+            "{printed:?}"
+        );
+    }
+}

@@ -20,7 +20,7 @@ fn a_get_that_pages_someone_is_refused_and_a_post_that_reads_is_sent() {
     let was_sent = |route: &str| double.take_seen().iter().any(|seen| seen.uri.contains(route));
 
     for uri in NOTIFICATION_TESTS {
-        ordinary.tool("ReadApiTool", json!({"uri": uri})).fails(403, "ReadApiTool only reads");
+        ordinary.tool("ReadApiTool", json!({"uri": uri})).fails(403, "this tool only reads");
         read_only.run(json!([dynamic("GET", uri)]), json!({})).fails(403, "--read-only");
         let passed_through = read_only.api.send("GET", &format!("/{uri}"), &Value::Null).unwrap();
         assert_eq!(passed_through.status, 403, "{uri}");

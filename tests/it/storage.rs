@@ -371,9 +371,11 @@ fn retention_deletes_only_what_has_not_changed_for_that_long() {
         json!({"create_time": "2020-01-01T00:00:00Z", "updated_time": days_ago(days).to_string()}).to_string()
     };
     let message = json!({"input": "q", "updated_time": "2020-01-01T00:00:00Z"}).to_string();
+    let agent =
+        json!({"name": "a", "type": "flow", "created_time": 1, "last_updated_time": 1, "is_hidden": false});
     let file = tempfile::NamedTempFile::new().unwrap();
     let records = [
-        ("agents", "old".into(), None, json!({"name": "a", "type": "flow"}).to_string()),
+        ("agents", "old".into(), None, agent.to_string()),
         ("tasks", "old".into(), None, completed_task(days_ago(31).as_millisecond(), "[]")),
         ("tasks", "recent".into(), None, completed_task(days_ago(29).as_millisecond(), "[]")),
         ("memories", "old".into(), None, memory(31)),

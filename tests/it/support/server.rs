@@ -47,6 +47,10 @@ impl Settings {
         Self(file)
     }
 
+    pub fn path(&self) -> &str {
+        self.0.path().to_str().unwrap()
+    }
+
     pub fn command(&self, subcommand: &str) -> Command {
         let mut command = command();
         command.arg(subcommand).arg("--config").arg(self.0.path());

@@ -54,6 +54,7 @@ impl Session {
         notes.append(self.skipped_indexes(target, shards.total).await?);
         if hits.total["value"] == 0 {
             notes.extend(self.protected_index(target, shards.total).await?);
+            notes.judge(true)?;
         }
         Ok((reply, notes))
     }

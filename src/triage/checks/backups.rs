@@ -8,17 +8,18 @@ use crate::core::error::Result;
 use crate::expr::uri;
 use crate::triage::case::Case;
 use crate::triage::facts::Fact;
+use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::snapshots::{Repository, Snapshot};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::{shortened, some_of, span};
+use crate::triage::words::{count, shortened, some_of, span};
 
 const OLDEST_BACKUP_MILLIS: i64 = 48 * 3_600_000;
 /// A retry names the indexes that were missed, unless there are more than this.
 const MOST_NAMED: usize = 50;
 
 pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for Repository { name, snapshots } in case.facts.repositories.required()? {
+    for Repository { name, snapshots, .. } in case.facts.repositories.required()? {
         let root = format!("repository {name}");
         match snapshots {
             Fact::Read(snapshots) => {
@@ -115,7 +116,9 @@ pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             Finding::warning("The cluster has no backup", "No repository holds a snapshot that succeeded."),
             &first.name,
         ),
-        Some((started, ..)) if case.now.saturating_sub(started) < OLDEST_BACKUP_MILLIS => return Ok(()),
+        Some((started, ..)) if case.now.saturating_sub(started) < OLDEST_BACKUP_MILLIS => {
+            return left_out(case, repositories, report);
+        }
         Some((started, snapshot, repository)) => {
             let summary = format!("The newest backup is {} old", span(case.now.saturating_sub(started)));
             (
@@ -132,5 +135,27 @@ pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         Fix::new("PUT", format!("/_snapshot/{repository}/manual-{}", case.now / 1000), None, why)
     });
     report.advise("backups", advice.about([repository]).fixed_by(take_one));
+    Ok(())
+}
+
+/// Retired indexes are not judged, because an old snapshot that was not read may hold them.
+fn left_out(case: &Case, repositories: &[Repository], report: &mut ReportBuilder) -> Result<()> {
+    let settings = case.facts.index_settings.required()?;
+    let mut indexes = Vec::new();
+    for (index, _) in settings.iter() {
+        let is_old = settings
+            .created(index)
+            .is_some_and(|created| case.now.saturating_sub(created) >= OLDEST_BACKUP_MILLIS);
+        let is_unsaved = repositories.iter().all(|repository| repository.unsaved.contains(index));
+        if is_old && is_unsaved && case.catalog.may_take_writes(index) && !is_internal(index) {
+            indexes.push(index);
+        }
+    }
+    if !indexes.is_empty() {
+        let cause =
+            "Snapshots are being taken, but not of these. Add them to the policy or the job that takes them.";
+        let advice = Finding::warning(format!("No backup holds {}", count(indexes.len(), "index")), cause);
+        report.advise("indexes without a backup", advice.about(indexes));
+    }
     Ok(())
 }

@@ -134,7 +134,6 @@ fn on_indexes(
         .about(indexes.iter().copied())
         .shown_by([description])
         .fixed_by(Fix::index_settings(case.facts, indexes, json!({*setting: null}), why))
-        .causing([block.harm])
     };
     // A block on writes is judged by whether the index is meant to take any.
     let role =
@@ -145,15 +144,18 @@ fn on_indexes(
     let live = with_role(Role::Live);
     if !live.is_empty() {
         let finding = describe(Severity::Critical, count(live.len(), "live write index"), &live);
-        report.add(format!("{setting} on live indexes"), finding);
+        report.add(format!("{setting} on live indexes"), finding.causing([block.harm]));
     }
     let standalone = with_role(Role::Standalone);
     if !standalone.is_empty() {
-        report.add(*setting, describe(block.severity, count(standalone.len(), "index"), &standalone));
+        // Such a block may be on purpose, so it is not blamed for writes that fail at other indexes' shards.
+        let harm = if block.harm == Harm::FailsWrites { Harm::TurnsWritesAway } else { block.harm };
+        let finding = describe(block.severity, count(standalone.len(), "index"), &standalone);
+        report.add(*setting, finding.causing([harm]));
     }
     let older = with_role(Role::MaybeRetired);
     if !older.is_empty() {
-        let which = format!("{}, which may be on purpose", count(older.len(), "older numbered index"));
+        let which = format!("{}, which may be on purpose", count(older.len(), "index"));
         report.advise(format!("{setting} on older indexes"), describe(Severity::Warning, which, &older));
     }
 }

@@ -14,7 +14,7 @@ const EXPENSIVE: &str = "search.allow_expensive_queries";
 /// People mistype queries and index names all the time, so it takes more of those to mean an outage.
 const BROKEN_PERCENT: u64 = 1;
 const REFUSED_PERCENT: u64 = 10;
-const NOT_FOUND_PERCENT: u64 = 90;
+const NOT_FOUND_PERCENT: u64 = 70;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let window = report.window(case.facts)?;
@@ -51,7 +51,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let extent = format!("{failed} of {total} in {:?}", window.length());
     let severity = Severity::critical_if(failed >= least && failed.saturating_mul(2) >= total);
     let summary = format!("Searches are failing: {extent}");
-    if failed > 0 && report.cause_of(Harm::FailsSearches).is_some() {
+    if is_many(failed, BROKEN_PERCENT) && report.cause_of(Harm::FailsSearches).is_some() {
         report.add_symptom(Harm::FailsSearches, ROOT, Finding::new(severity, summary, ""));
     } else if let Some(cause) = cause {
         let finding =
@@ -61,7 +61,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
                 )]);
         report.add(ROOT, with_suspects(case, &window, not_found > refused, finding));
     } else {
-        partial_results(&window, failed, report);
+        partial_results(&window, broken.saturating_add(refused), report);
         if failed > 0 {
             report.remarks.push(format!(
                 "Some searches failed, most likely on a missing index or a bad query: {extent}."
@@ -115,9 +115,9 @@ fn with_suspects(case: &Case, window: &Window, missed_the_shards: bool, mut find
 }
 
 /// A search counts as a success as long as one of its shards answers.
-fn partial_results(window: &Window, failed_searches: u64, report: &mut ReportBuilder) {
-    // The failed searches have failed shards of their own, and it is not known how many each.
-    if failed_searches > 0 {
+fn partial_results(window: &Window, failed_at_shards: u64, report: &mut ReportBuilder) {
+    // Searches that failed altogether have failed shards of their own, and it is not known how many each.
+    if failed_at_shards > 0 {
         return;
     }
     for (index, work) in window.work_by_index() {

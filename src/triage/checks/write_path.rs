@@ -219,5 +219,19 @@ pub fn aliases(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             .causing([Harm::FailsWrites]);
         report.add(format!("no write index for {}", alias.name), finding);
     }
+    let state = case.facts.state.required()?;
+    for (name, alias) in case.facts.aliases.required()? {
+        let Some(index) = alias.write_index.as_deref().filter(|index| state.is_closed(index)) else {
+            continue;
+        };
+        let summary = format!("The write index of the alias {name} is closed, so every write to it fails");
+        let why = "Opens the index. If the series has been retired, remove the alias instead.";
+        let finding = Finding::critical(summary, format!("{index} has is_write_index=true, and is closed."))
+            .about([name])
+            .involving([index])
+            .fixed_by([Fix::on_indexes(case.facts, "POST", &[index].into(), "_open", None, why)])
+            .causing([Harm::FailsWrites, Harm::FailsSearches]);
+        report.add(format!("closed write index for {name}"), finding);
+    }
     Ok(())
 }

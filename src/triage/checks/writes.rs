@@ -13,6 +13,10 @@ use crate::triage::words::{count, some_of};
 const ROOT: &str = "failing writes";
 /// Writes are failing once one in this many does.
 const ONE_IN: u64 = 100;
+/// A node measures no document's request as smaller than this.
+const SMALLEST_REQUEST_BYTES: u64 = 100;
+/// No document takes more tasks on write threads than this, besides one for each copy that stores it.
+const MOST_TASKS_OF_A_DOCUMENT: u64 = 4;
 
 /// How the documents of a window fared.
 struct Outcomes {
@@ -35,10 +39,16 @@ impl Outcomes {
         let conflicts = window.growth(Counter::IndexFailures).saturating_sub(refused_by_lucene);
         let deletes_of_nothing = deleted.min(applied.saturating_sub(succeeded));
         // An update looks its document up on a write thread, whereas a plain GET has a pool of its own.
-        let updates_of_nothing = window
-            .growth(Counter::MissingGets)
-            .min(window.growth(Counter::Gets).saturating_sub(window.completed("get")));
-        let harmless = conflicts.saturating_add(deletes_of_nothing).saturating_add(updates_of_nothing);
+        let lookups = window.growth(Counter::Gets).saturating_sub(window.completed("get"));
+        let updates_of_nothing = window.growth(Counter::MissingGets).min(lookups);
+        // An `_update` with a stale `if_seq_no` ends on a write thread, with no lookup and no bytes counted.
+        let most_received = window.growth(Counter::WriteBytesReceived) / SMALLEST_REQUEST_BYTES;
+        let counted = succeeded.saturating_add(window.growth(Counter::WritesRefused));
+        let stale_updates =
+            counted.saturating_sub(most_received).min(window.completed("write")).saturating_sub(lookups);
+        let harmless = [conflicts, deletes_of_nothing, updates_of_nothing, stale_updates]
+            .into_iter()
+            .fold(0, u64::saturating_add);
         let unexplained = window.growth(Counter::WritesRefused).saturating_sub(harmless);
         // A shard counts a document before the node that was asked does, so a bulk can straddle a sample.
         let refused = if unexplained > harmless / 4 { unexplained } else { 0 };
@@ -65,28 +75,23 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let saw_writes = window.growth(Counter::WriteBytesReceived) > 0;
         report.gap(if saw_writes { Gap::Unchecked(sentence) } else { Gap::MissingDetails(sentence) });
     }
-    if vanish_before_counting(&window) {
-        let cause = "Requests arrive, but no document is written or counted. That happens when they name a pipeline that does not \
-            exist, in the request itself or in an index template. The clients' replies have its name.";
-        let finding =
-            Finding::critical(format!("Writes are failing: all of them in {:?}", window.length()), cause);
+    if let Some(finding) = vanishing(&window) {
         report.add_symptom(Harm::FailsWrites, ROOT, finding);
         return Ok(());
     }
 
     let outcomes = Outcomes::of(&window);
     let failed = outcomes.failed();
-    let has_known_cause = report.cause_of(Harm::FailsWrites).is_some();
-    let least = if has_known_cause {
-        1
-    } else if outcomes.succeeded == 0 {
-        2
-    } else {
-        3
+    let were_turned_away = share_short_of_shards(&window) > 0.0 || window.completed("write") == 0;
+    let harm = match report.cause_of(Harm::FailsWrites) {
+        None if were_turned_away => Harm::TurnsWritesAway,
+        _ => Harm::FailsWrites,
     };
+    let has_known_cause = report.cause_of(harm).is_some();
+    let least = if outcomes.succeeded == 0 { 2 } else { 3 };
     let extent =
         format!("{failed} of {} in {:?}", count(outcomes.total() as usize, "document"), window.length());
-    if failed >= least && (has_known_cause || failed.saturating_mul(ONE_IN) >= outcomes.total()) {
+    if failed >= least && failed.saturating_mul(ONE_IN) >= outcomes.total() {
         let severity = Severity::critical_if(failed.saturating_mul(2) >= outcomes.total());
         let summary = format!("Writes are failing: {extent}");
         let finding = if has_known_cause {
@@ -94,7 +99,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         } else {
             without_known_cause(case, &window, &outcomes, Finding::new(severity, summary, ""))
         };
-        report.add_symptom(Harm::FailsWrites, ROOT, finding);
+        report.add_symptom(harm, ROOT, finding);
     } else if failed > 0 {
         report.remarks.push(format!("A few writes failed: {extent}."));
     } else if outcomes.harmless > 0 && outcomes.succeeded == 0 {
@@ -106,21 +111,42 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     Ok(())
 }
 
-/// A document whose pipeline does not exist is refused before any counter of documents sees it.
-fn vanish_before_counting(window: &Window) -> bool {
-    let of_documents = [
-        Counter::WritesSucceeded,
-        Counter::WritesRefused,
-        Counter::WritesBroken,
-        Counter::IngestedDocuments,
-        Counter::Indexed,
-        Counter::IndexFailures,
-        Counter::Deleted,
-    ];
-    window.lacking(Counter::WritesSucceeded).is_empty()
-        && window.growth(Counter::WriteBytesReceived) > 0
-        && window.completed("write") >= 3
-        && of_documents.into_iter().all(|counter| window.growth(counter) == 0)
+/// Returns the least share of the bytes received that were dropped before they reached any shard.
+fn share_short_of_shards(window: &Window) -> f64 {
+    if !window.lacking(Counter::WriteBytesAtPrimaries).is_empty() {
+        return 0.0;
+    }
+    let received = window.growth(Counter::WriteBytesReceived);
+    let dropped = received
+        .saturating_sub(window.growth(Counter::WriteBytesAtPrimaries))
+        .saturating_sub(window.latest_sum(Counter::WriteBytesInFlight));
+    dropped as f64 / received.max(1) as f64
+}
+
+/// A document whose pipeline does not exist is refused before any counter of documents sees it. Its
+/// request still shows, as bytes that reach no shard and as a task that no counted document explains.
+fn vanishing(window: &Window) -> Option<Finding> {
+    let sum = |counters: &[Counter]| {
+        counters.iter().map(|counter| window.growth(*counter)).fold(0, u64::saturating_add)
+    };
+    let failed = sum(&[Counter::WritesRefused, Counter::WritesBroken]);
+    let ingested = window.growth(Counter::IngestedDocuments);
+    let counted = window.growth(Counter::WritesSucceeded).saturating_add(failed).max(ingested);
+    let stored = sum(&[Counter::Indexed, Counter::IndexFailures, Counter::Deleted]);
+    let tasks = window.completed("write");
+    let unexplained_tasks =
+        tasks.saturating_sub(counted.saturating_mul(MOST_TASKS_OF_A_DOCUMENT)).saturating_sub(stored);
+    let share = share_short_of_shards(window);
+    // A pipeline may shrink or drop documents, and a counted failure may be what reached no shard.
+    let is_unexplained = (ingested == 0 && failed == 0 && tasks >= 2) || unexplained_tasks >= 3;
+    if share < 0.1 || !is_unexplained || !window.lacking(Counter::WritesSucceeded).is_empty() {
+        return None;
+    }
+    let summary =
+        format!("Writes are failing: at least {:.0}% of their bytes in {:?}", share * 100.0, window.length());
+    let cause = "Requests arrive, but their documents are neither written nor counted. That happens when they name a pipeline that does \
+        not exist, in the request itself or in an index template. The clients' replies have its name.";
+    Some(Finding::new(Severity::critical_if(share >= 0.5), summary, cause))
 }
 
 /// The counters name no index, so this lists what could be refusing the writes.
@@ -141,6 +167,11 @@ fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut fi
     // With no write succeeding, busy write threads can only be working on the refused documents.
     let reached_shards = window.completed("write") > 0;
     let mapping = "a mapping that refuses the documents, as with a wrong type, dynamic=strict or no @timestamp for a data stream";
+    if reached_shards {
+        finding = finding.shown_by([
+            "A delete or a bulk update with a stale version is counted in the same way, and is harmless.",
+        ]);
+    }
     if reached_shards && outcomes.succeeded == 0 {
         finding.cause = format!(
             "The shards refuse them. The likely cause is {mapping}. The clients' replies name the index and the field."

@@ -22,10 +22,14 @@ pub enum Counter {
     SearchesEnded,
     SearchesCompleted,
     WriteBytesReceived,
+    /// This is no counter, but what the node is handling at the moment.
+    WriteBytesInFlight,
     IngestedDocuments,
     IngestFailures,
 
     // The node that holds a shard counts these.
+    /// A request measures a little more here than where it was received.
+    WriteBytesAtPrimaries,
     Indexed,
     Deleted,
     /// Lucene refused the document, or its version conflicted.
@@ -65,6 +69,8 @@ const PLACES: &[(Counter, &str)] = &[
     (Counter::SearchesEnded, "search_backpressure.search_task.completion_count"),
     (Counter::SearchesCompleted, "indices.search.request.took.total"),
     (Counter::WriteBytesReceived, "indexing_pressure.memory.total.coordinating_in_bytes"),
+    (Counter::WriteBytesInFlight, "indexing_pressure.memory.current.coordinating_in_bytes"),
+    (Counter::WriteBytesAtPrimaries, "indexing_pressure.memory.total.primary_in_bytes"),
     (Counter::IngestedDocuments, "ingest.total.count"),
     (Counter::IngestFailures, "ingest.total.failed"),
     (Counter::Indexed, "indices.indexing.index_total"),

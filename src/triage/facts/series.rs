@@ -29,7 +29,7 @@ pub enum Role {
     Live,
     /// It has been rolled over, shrunk or archived, so it is not meant to take writes.
     Retired,
-    /// An older index among names such as `app-1` and `app-2`, which may or may not be a series.
+    /// Its name or its origin suggests that it is retired, as with `app-1` beside `app-2`.
     MaybeRetired,
     /// Nothing says whether it takes writes.
     Standalone,
@@ -70,7 +70,9 @@ impl<'a> Position<'a> {
         let position = Self {
             period: number("year").and_then(|year| period(year, number("month"), number("day"))),
             numbers: ["year", "month", "day", "after", "counter"].into_iter().filter_map(number).collect(),
-            is_padded: parts.name("counter").is_none_or(|counter| counter.len() > 3),
+            is_padded: parts
+                .name("counter")
+                .is_none_or(|counter| counter.len() > 3 && counter.as_str().starts_with('0')),
             index,
         };
         Some((parts.name("stem")?.as_str(), position))
@@ -130,11 +132,14 @@ impl<'a> Catalog<'a> {
         catalog.add_series_by_name(by_name, has_own_alias, now);
         for index in indexes {
             let source = settings.and_then(|settings| settings.value(index, "index.resize.source.name"));
-            if source.is_some()
-                || settings.is_some_and(|settings| settings.is_remote(index))
-                || KEPT_COPY_WORDS.iter().any(|word| index.contains(word))
-            {
-                catalog.assign([index].into_iter().chain(source), Role::Retired);
+            let is_named_as_kept = KEPT_COPY_WORDS.iter().any(|word| index.contains(word));
+            // The result of a split or a clone takes over its source's writes through an alias.
+            let is_kept_copy = source.is_some() && (is_named_as_kept || !has_own_alias(index));
+            catalog.assign(source, Role::Retired);
+            if is_kept_copy || settings.is_some_and(|settings| settings.is_remote(index)) {
+                catalog.assign([index], Role::Retired);
+            } else if (source.is_some() || is_named_as_kept) && catalog.role(index) != Role::Retired {
+                catalog.assign([index], Role::MaybeRetired);
             }
         }
         for alias in &aliases {

@@ -22,6 +22,9 @@ const MOST_DETAILS: usize = 60;
 pub struct Repository {
     pub name: String,
     pub snapshots: Fact<Vec<Snapshot>>,
+    /// None of the snapshots that were read holds these indexes.
+    #[serde(default)]
+    pub unsaved: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +87,14 @@ pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Rep
     }
     let names: BTreeMap<String, IgnoredAny> = probe.get("_snapshot").await?;
     let read = |name: String| async {
-        Repository { snapshots: read_repository(probe, &name, &red_indexes).await.into(), name }
+        let mut snapshots = read_repository(probe, &name, &red_indexes).await;
+        let mut unsaved = BTreeSet::new();
+        if let Ok(snapshots) = &mut snapshots {
+            let indexes = state.into_iter().flat_map(|state| state.routing_table.indices.keys());
+            unsaved.extend(indexes.filter(|index| !snapshots.iter().any(|one| one.holds(index))).cloned());
+            keep_only_troubled_indexes(snapshots, &red_indexes);
+        }
+        Repository { name, snapshots: snapshots.into(), unsaved }
     };
     Ok(join_all(names.into_keys().map(read)).await)
 }
@@ -102,14 +112,16 @@ async fn read_repository(
     let Listing { snapshots: all } = probe.get(target).await?;
     let read = |list| probe.get::<Listing>(format!("_snapshot/{repository}/{list}?ignore_unavailable=true"));
     let details = try_join_all(name_lists(worth_reading(&all, red_indexes)).into_iter().map(read)).await?;
-    let mut snapshots: Vec<_> = details.into_iter().flat_map(|listing| listing.snapshots).collect();
+    Ok(details.into_iter().flat_map(|listing| listing.snapshots).collect())
+}
 
+/// Each snapshot names every index, which would make up most of a capture.
+fn keep_only_troubled_indexes(snapshots: &mut [Snapshot], red_indexes: &BTreeSet<&str>) {
     let failed = snapshots.iter().filter(|snapshot| snapshot.has_failed());
     let missed: BTreeSet<String> = failed.flat_map(Snapshot::missed).map(str::to_owned).collect();
-    for snapshot in &mut snapshots {
+    for snapshot in snapshots {
         snapshot.indices.retain(|index| missed.contains(index) || red_indexes.contains(index.as_str()));
     }
-    Ok(snapshots)
 }
 
 /// The brief list has no times. It is in order of name, and the names of one kind of snapshot, such

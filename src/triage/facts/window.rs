@@ -37,6 +37,12 @@ impl<'a> Window<'a> {
         self.nodes().fold(0, |sum, node| sum.saturating_add(node.growth(counter)))
     }
 
+    /// Returns a value in the latest sample, on all nodes together.
+    pub fn latest_sum(&self, counter: Counter) -> u64 {
+        let values = self.latest.nodes.values().filter_map(|node| node.counters.get(&counter));
+        values.fold(0, |sum, value| sum.saturating_add(*value))
+    }
+
     /// Returns how many tasks a thread pool finished on all nodes together.
     pub fn completed(&self, pool: &str) -> u64 {
         self.nodes().fold(0, |sum, node| sum.saturating_add(node.completed(pool)))

@@ -28,6 +28,8 @@ impl Severity {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Harm {
     FailsWrites,
+    /// It turns writes away before they reach a shard, if anyone writes there at all.
+    TurnsWritesAway,
     FailsSearches,
     /// It keeps threads busy, so that other work slows down, queues and is rejected.
     TakesThreads,

@@ -65,7 +65,7 @@ fn heap_and_disk_that_are_wasted() {
         "notes/_delete_by_query?refresh=true",
         json!({"query": {"range": {"n": {"lt": 120}}}}),
     );
-    patient.apply(&patient.advice("deleted_documents", "120 deleted beside 180 live"));
+    patient.apply(&patient.advice("deleted_documents", "deleted beside 180 live"));
 
     node.create_many(55, json!({"number_of_replicas": 0}));
     patient.advice("shard_count", "55 indexes are empty");

@@ -139,7 +139,13 @@ impl<'a> Patient<'a> {
             if wanted(&report) {
                 return report;
             }
-            assert!(started.elapsed() < PATIENCE, "triage never said what was expected: {report}");
+            if started.elapsed() > PATIENCE {
+                let shards =
+                    self.cluster.send("GET", "_cat/shards?h=i,s,p,st,n,ur,ud", &Value::Null).unwrap().text;
+                let recoveries =
+                    self.cluster.send("GET", "_cat/recovery?active_only", &Value::Null).unwrap().text;
+                panic!("triage never said what was expected.\n{shards}{recoveries}{report}");
+            }
             std::thread::sleep(Duration::from_millis(200));
         }
     }

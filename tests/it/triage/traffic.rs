@@ -34,7 +34,10 @@ fn a_pipeline_that_fails_and_one_that_is_gone() {
         patient.call("POST", "orders/_doc", json!({}));
         patient.is_healthy();
     });
-    patient.under(Traffic::steady(writes("orders/_doc?pipeline=absent")), || {
+    let beside_a_good_writer = |number: usize| {
+        (if number % 4 == 3 { "orders/_doc" } else { "orders/_doc?pipeline=absent" }, json!({}))
+    };
+    patient.under(Traffic::steady(beside_a_good_writer), || {
         patient.finding("failing_writes", "a pipeline that does not exist");
     });
 }
@@ -57,6 +60,9 @@ fn a_rollover_alias_that_is_blocked_or_has_lost_its_write_index() {
 
     node.call("PUT", "logs-000003/_block/write");
     assert_eq!(patient.is_cured_of("blocks", "index.blocks.write", "logs-000003")["severity"], "critical");
+
+    node.call("POST", "logs-000003/_close");
+    patient.is_cured_of("write_aliases", "is closed", "logs-000003");
 
     node.call("DELETE", "logs-000003");
     patient.under(Traffic::steady(writes("logs/_doc")), || {
@@ -81,12 +87,15 @@ fn writes_that_a_mapping_refuses_are_an_outage_and_conflicts_are_not() {
     });
     patient.is_healthy();
 
-    let harmless = |number: usize| match number % 3 {
+    let harmless = |number: usize| match number % 4 {
         0 => ("orders/_create/1", json!({"count": 2})),
         1 => ("orders/_update/absent", json!({"doc": {"count": 2}})),
+        2 => ("orders/_doc/1?if_seq_no=9&if_primary_term=1", json!({"count": 2})),
         _ => ("orders/_bulk", json!("{\"delete\":{\"_id\":\"absent\"}}\n")),
     };
     patient.under(Traffic::steady(harmless), || patient.stays_healthy(5));
+    let stale = |_| ("orders/_update/1?if_seq_no=9&if_primary_term=1", json!({"doc": {"count": 2}}));
+    patient.under(Traffic::steady(stale), || patient.stays_healthy(2));
 }
 
 #[test]

@@ -92,6 +92,12 @@ fn no_backup_or_an_old_one() {
         .is_quiet("backups");
     edited(|facts| facts.repositories.edit()[0].snapshots.edit()[0].start_time_in_millis -= 3 * DAY)
         .advice("backups", "3 days old");
+
+    let mut partly = healthy();
+    partly.repositories.edit()[0].unsaved.insert("orders".to_owned());
+    partly.is_quiet("backups");
+    let created = (partly.gathered_at - 3 * DAY).to_string();
+    partly.set_on("orders", "index.creation_date", &created).advice("backups", "No backup holds 1 index");
 }
 
 #[test]

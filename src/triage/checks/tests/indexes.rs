@@ -58,6 +58,20 @@ fn a_block_on_an_old_index_of_any_series_is_no_finding() {
 }
 
 #[test]
+fn a_block_on_an_index_that_only_looks_retired_is_advice() {
+    with_block("mail-archive", &[]).advice("blocks", "mail-archive");
+    with_block("tenant-1001", &["tenant-1002"]).advice("blocks", "tenant-1001");
+    let mut split = with_block("users-big", &[]);
+    split
+        .names
+        .edit()
+        .aliases
+        .push(Named { name: "users".to_owned(), indices: vec!["users-big".to_owned()] });
+    split.set_on("users-big", "index.resize.source.name", "users-small").advice("blocks", "users-big");
+    split.set_on("users-big", "index.default_pipeline", "gone").only_finding("pipelines", "gone");
+}
+
+#[test]
 fn a_block_on_reads_is_a_finding_even_on_an_old_index() {
     healthy().block("logs-000001", "7").only_finding("blocks", "stops searches");
 }

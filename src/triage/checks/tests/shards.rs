@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{GIB, MINUTE};
 use crate::cluster::hosting::Hosting;
 use crate::triage::facts::ClusterFacts;
+use crate::triage::facts::sample::ShardStats;
 use crate::triage::report::{Finding, Severity};
 use crate::triage::testing::{healthy, refused};
 
@@ -96,6 +97,27 @@ fn a_lost_primary_is_waited_for_then_restored_and_only_then_given_up() {
         .set_on("orders", "index.remote_store.enabled", "true")
         .only_finding(CHECK, "remote store");
     assert_eq!(routes(&finding), ["/_cat/nodes", "/_remotestore/_restore", "/_cluster/reroute"]);
+}
+
+#[test]
+fn a_restore_over_later_writes_loses_data_and_a_copy_comes_first() {
+    let mut facts = with_lost_primary("orders");
+    let now = facts.gathered_at;
+    let survivor = ShardStats {
+        index: "orders".to_owned(),
+        shard: 7,
+        primary: true,
+        documents: 5,
+        last_write: Some(now),
+        ..ShardStats::default()
+    };
+    facts.node("node-1").shards.push(survivor);
+    let finding = facts.only_finding(CHECK, "may hold later writes");
+    assert_eq!(finding.fix[1].body.as_ref().unwrap()["rename_replacement"], "restored-$1");
+    assert_eq!(
+        Vec::from_iter(finding.fix.iter().map(|fix| fix.loses_data)),
+        [false, false, true, true, true]
+    );
 }
 
 #[test]

@@ -49,6 +49,55 @@ fn failing_writes_are_an_effect_of_their_cause() {
     assert_eq!((finding.severity, finding.effects[0].check.as_str()), (Severity::Critical, "failing_writes"));
 }
 
+fn with_write_tasks(tasks: i64, growth: &[(Counter, u64)]) -> ClusterFacts {
+    let mut facts = healthy();
+    for sample in [&mut facts.earlier_sample, &mut facts.sample] {
+        for node in sample.edit().nodes.values_mut() {
+            node.counters.insert(WriteBytesAtPrimaries, 0);
+        }
+    }
+    facts.node("node-1").pools.get_mut("write").unwrap().completed += tasks;
+    for (counter, by) in growth {
+        facts.grow(*counter, *by);
+    }
+    facts
+}
+
+#[test]
+fn writes_that_vanish_are_found_beside_writes_that_succeed() {
+    let mixed =
+        [(WriteBytesReceived, 40_000), (WriteBytesAtPrimaries, 1200), (WritesSucceeded, 4), (Indexed, 4)];
+    with_write_tasks(34, &mixed).only_finding("failing_writes", "a pipeline that does not exist");
+    with_write_tasks(34, &mixed)
+        .grow(IngestedDocuments, 4)
+        .only_finding("failing_writes", "97% of their bytes");
+    with_write_tasks(8, &mixed).grow(IngestedDocuments, 4).is_quiet("failing_writes");
+    with_write_tasks(4, &mixed).grow(WriteBytesInFlight, 39_000).is_quiet("failing_writes");
+}
+
+#[test]
+fn updates_with_a_stale_sequence_number_are_no_outage() {
+    let stale =
+        [(WritesRefused, 30), (WritesSucceeded, 3), (WriteBytesReceived, 576), (WriteBytesAtPrimaries, 864)];
+    with_write_tasks(33, &stale).is_quiet("failing_writes");
+    // These looked their documents up, so it was their script that failed.
+    with_write_tasks(33, &stale).grow(Gets, 30).only_finding("failing_writes", "30 of 33");
+}
+
+#[test]
+fn a_block_is_not_blamed_for_writes_that_reach_other_shards() {
+    let mut facts = with_write_tasks(
+        20,
+        &[(WritesRefused, 20), (WriteBytesReceived, 3880), (WriteBytesAtPrimaries, 5800)],
+    );
+    let findings = facts.block("orders", "8").report().findings;
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|finding| finding.check.as_str())),
+        ["failing_writes", "blocks"]
+    );
+    assert!(findings[0].cause.contains("a mapping") && findings[0].fix.is_empty());
+}
+
 #[test]
 fn a_pipeline_that_fails_and_one_whose_failures_are_handled() {
     let mut facts = healthy();
@@ -106,6 +155,10 @@ fn searches_that_answer_without_some_shards() {
     facts.is_quiet("failing_searches");
     facts.primary("orders").work.failed_queries += 19;
     facts.only_finding("failing_searches", "partial results");
+    facts
+        .grow(SearchesRefused, 2)
+        .grow(SearchesRunning, 2)
+        .only_finding("failing_searches", "partial results");
 }
 
 #[test]

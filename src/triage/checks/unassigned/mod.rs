@@ -100,7 +100,10 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 
 fn is_routine(group: &Group, now: i64) -> bool {
     let is_recent = group.since.is_none_or(|since| now.saturating_sub(since) < ROUTINE_MILLIS);
+    // Clients were using an index that is restored over, and cannot until its primaries are back.
+    let is_outage = group.primary && group.reason == "EXISTING_INDEX_RESTORED";
     ROUTINE_REASONS.contains(&group.reason.as_str())
+        && !is_outage
         && (is_recent || matches!(group.waiting, Waiting::Initializing))
 }
 

@@ -64,8 +64,21 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
         let why = format!(
             "Restores from the snapshot {snapshot}, taken {age} ago. Every shard goes back to that time, so later writes have to be sent again."
         );
-        let request = Restore { repository, snapshot, indexes, name_in_snapshot: None };
-        rescue.fixes.extend(request.steps(case, "If no copy comes back:", &why));
+        let (newer, unchanged): (BTreeSet<_>, BTreeSet<_>) =
+            indexes.into_iter().partition(|index| may_hold_later_writes(case, index, started));
+        let restore = |indexes| Restore { repository, snapshot, indexes, name_in_snapshot: None };
+        if !unchanged.is_empty() {
+            rescue.fixes.extend(restore(unchanged).steps(case, "If no copy comes back:", &why));
+        }
+        if !newer.is_empty() {
+            rescue
+                .evidence
+                .push(format!("The shards that are left of {} may hold later writes.", some_of(&newer)));
+            let request = restore(newer);
+            rescue.fixes.extend(request.under_new_names(&age));
+            let in_place = request.steps(case, "If no copy comes back:", &why);
+            rescue.fixes.extend(in_place.into_iter().map(Fix::losing_data));
+        }
     }
     if !without_backup.is_empty() {
         let repositories = case.facts.repositories.optional();
@@ -82,6 +95,13 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
     }
     rescue.fixes.extend(give_up(case, groups));
     rescue
+}
+
+/// Whether a restore in place could overwrite documents that have survived.
+fn may_hold_later_writes(case: &Case, index: &str, snapshot_time: i64) -> bool {
+    let Some(sample) = case.facts.sample.optional() else { return true };
+    let mut surviving = sample.primaries().filter(|shard| shard.index == index && shard.documents > 0);
+    surviving.any(|shard| shard.last_write.is_none_or(|written| written > snapshot_time))
 }
 
 /// A restore that failed cannot be retried. The index has to be closed and restored again.
@@ -141,6 +161,20 @@ struct Restore<'a> {
 }
 
 impl Restore<'_> {
+    fn under_new_names(&self, age: &str) -> Option<Fix> {
+        let (repository, snapshot) = uri::segment(self.repository).zip(uri::segment(self.snapshot))?;
+        let indexes: Vec<_> = self.indexes.iter().copied().take(MOST_RESTORED).collect();
+        let mut body = restore_body(&indexes.join(","));
+        body["rename_pattern"] = "(.+)".into();
+        body["rename_replacement"] = "restored-$1".into();
+        let why = format!(
+            "If no copy comes back: restores the snapshot {}, taken {age} ago, as restored-INDEX, and overwrites nothing. \
+            Once the lost shards are started empty, a _reindex with op_type=create fills them from it.",
+            self.snapshot
+        );
+        Some(Fix::new("POST", format!("/_snapshot/{repository}/{snapshot}/_restore"), Some(body), why))
+    }
+
     fn steps(self, case: &Case, when: &str, why: &str) -> Vec<Fix> {
         let Some((repository, snapshot)) = uri::segment(self.repository).zip(uri::segment(self.snapshot))
         else {
@@ -158,14 +192,7 @@ impl Restore<'_> {
                 count(self.indexes.len() - indexes.len(), "more index")
             );
         }
-        let mut body = json!({
-            "indices": Vec::from_iter(indexes.iter().copied()).join(","),
-            "include_global_state": false,
-            // The index keeps the aliases that it has now, since those in the snapshot may be out of date.
-            "include_aliases": false,
-            // The snapshot may pin the index to the very node that is gone.
-            "ignore_index_settings": ["index.routing.allocation.require._*", "index.routing.allocation.include._*"],
-        });
+        let mut body = restore_body(&Vec::from_iter(indexes.iter().copied()).join(","));
         if let Some(name) = self.name_in_snapshot {
             body["rename_pattern"] = ".+".into();
             body["rename_replacement"] =
@@ -198,6 +225,17 @@ impl Restore<'_> {
         steps.push(Fix::new("POST", format!("/_snapshot/{repository}/{snapshot}/_restore"), Some(body), why));
         Fix::steps(steps)
     }
+}
+
+fn restore_body(indexes: &str) -> Value {
+    json!({
+        "indices": indexes,
+        "include_global_state": false,
+        // The index keeps the aliases that it has now, since those in the snapshot may be out of date.
+        "include_aliases": false,
+        // The snapshot may pin the index to the very node that is gone.
+        "ignore_index_settings": ["index.routing.allocation.require._*", "index.routing.allocation.include._*"],
+    })
 }
 
 /// Starts lost primaries from an outdated copy, or else empty. It is not offered unless it is known

@@ -73,8 +73,8 @@ async fn run_agent(
         (file_or_id.to_owned(), engine.agents.load(file_or_id, caller).await?)
     };
     print_notes(&agent.check_typed_parameters(&parameters).map_err(as_mistake)?.sentences());
-    let started = engine.start(&id, agent, parameters, caller).await?;
-    Ok(engine.finish(started, caller, None).await?)
+    let started = engine.start(&id, agent, parameters, caller).await.map_err(as_mistake)?;
+    engine.finish(started, caller, None).await.map_err(as_mistake)
 }
 
 fn titled(entry: &Entry) -> String {

@@ -18,10 +18,12 @@ const PARAMETER_MAPS: [&str; 3] = ["parameters", "config", "attributes"];
 /// text, in which a number stays a number if JSON can spell it that way.
 pub fn parse_agent(text: &str) -> Result<Value, serde_saphyr::Error> {
     // Without strict booleans, `no` and `y` would turn into booleans. A snippet could show a secret.
-    let options = || serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let options = || serde_saphyr::options! { strict_booleans: true, with_snippet: false, non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString };
     // The parser gives a scalar's spelling only when it is asked for a string, so a first reading
     // finds out where the scalars are.
-    let shape: Value = serde_saphyr::from_str_with_options(text, options())?;
+    let shape = serde_saphyr::with_deserializer_from_str_with_options(text, options(), |yaml| {
+        AnyShape.deserialize(yaml)
+    })?;
     let node = serde_saphyr::with_deserializer_from_str_with_options(text, options(), |yaml| {
         Shaped(&shape).deserialize(yaml)
     })?;
@@ -30,6 +32,8 @@ pub fn parse_agent(text: &str) -> Result<Value, serde_saphyr::Error> {
 
 enum Node {
     Number(String),
+    /// A boolean has a spelling too, such as `True`.
+    Boolean(bool, String),
     OtherScalar(Value),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
@@ -39,6 +43,7 @@ impl Node {
     fn into_value(self) -> Value {
         match self {
             Self::Number(spelling) => spelling.into(),
+            Self::Boolean(value, _) => value.into(),
             Self::OtherScalar(value) => value,
             Self::List(items) => items.into_iter().map(Self::into_value).collect(),
             Self::Map(members) => {
@@ -55,10 +60,11 @@ impl Node {
     }
 
     fn into_parameter(self) -> Value {
-        if matches!(self, Self::Number(_) | Self::OtherScalar(_)) {
-            return self.into_value();
+        match self {
+            Self::Number(spelling) | Self::Boolean(_, spelling) => spelling.into(),
+            Self::OtherScalar(value) => value,
+            container => container.to_json().into(),
         }
-        self.to_json().into()
     }
 
     fn to_json(&self) -> String {
@@ -67,6 +73,7 @@ impl Node {
                 spelling.clone()
             }
             Self::Number(spelling) => json::quote(spelling),
+            Self::Boolean(value, _) => value.to_string(),
             Self::OtherScalar(value) => value.to_string(),
             Self::List(items) => {
                 format!("[{}]", items.iter().map(Self::to_json).collect::<Vec<_>>().join(","))
@@ -80,6 +87,78 @@ impl Node {
     }
 }
 
+/// Makes the first reading, in which only a scalar's type counts. Unlike `Value`, it takes a number of any size.
+#[derive(Clone, Copy)]
+struct AnyShape;
+
+impl<'de> DeserializeSeed<'de> for AnyShape {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Value, D::Error> {
+        yaml.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for AnyShape {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("text, a number, a boolean, a list or a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Value, E> {
+        Ok("".into())
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Value, E> {
+        Ok(0.into())
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Value, E> {
+        Ok(0.into())
+    }
+
+    fn visit_i128<E>(self, _: i128) -> Result<Value, E> {
+        Ok(0.into())
+    }
+
+    fn visit_u128<E>(self, _: u128) -> Result<Value, E> {
+        Ok(0.into())
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Value, E> {
+        Ok(0.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut shapes = Vec::new();
+        while let Some(shape) = items.next_element_seed(self)? {
+            shapes.push(shape);
+        }
+        Ok(shapes.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
+        let mut shapes = serde_json::Map::new();
+        while let Some(name) = members.next_key::<String>()? {
+            shapes.insert(name, members.next_value_seed(self)?);
+        }
+        Ok(shapes.into())
+    }
+}
+
 /// Reads the node that the first reading gave as this value.
 struct Shaped<'a>(&'a Value);
 
@@ -89,9 +168,11 @@ impl<'de> DeserializeSeed<'de> for Shaped<'_> {
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Node, D::Error> {
         match self.0 {
             Value::Number(_) => String::deserialize(yaml).map(Node::Number),
+            Value::Bool(value) => String::deserialize(yaml).map(|spelling| Node::Boolean(*value, spelling)),
             Value::Array(_) => yaml.deserialize_seq(self),
             Value::Object(_) => yaml.deserialize_map(self),
-            _ => Value::deserialize(yaml).map(Node::OtherScalar),
+            Value::String(_) => String::deserialize(yaml).map(|text| Node::OtherScalar(text.into())),
+            Value::Null => Value::deserialize(yaml).map(Node::OtherScalar),
         }
     }
 }
@@ -142,6 +223,14 @@ mod tests {
                 "config": {"code": "0200", "off": "1e3", "body": body},
             })
         );
+    }
+
+    #[test]
+    fn so_do_booleans_and_numbers_that_no_type_can_hold() {
+        for scalar in ["True", "false", "12e4567", ".inf", "12345678901234567890123"] {
+            let agent = parse_agent(&format!("parameters: {{value: {scalar}}}")).unwrap();
+            assert_eq!(agent["parameters"]["value"], scalar);
+        }
     }
 
     proptest! {

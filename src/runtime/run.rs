@@ -12,8 +12,8 @@ use super::flow::Flow;
 use super::reply::{self, ReplyStyle};
 use super::runner::{Runner, deadline};
 use super::scope::ModelScope;
-use super::turn::Turn;
-use crate::core::effect::Permit;
+use super::turn::{CHAT_HISTORY, Turn};
+use crate::core::effect::{Effect, Permit};
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::parse_optional_flag;
 use crate::expr::template::Variables;
@@ -51,6 +51,14 @@ impl Runner<'_> {
             turn = Some(
                 Box::pin(Turn::open(&self.engine.memories, &agent, &mut request.values, self.caller)).await?,
             );
+        }
+        // Earlier answers may be a model's words, so the gate has to see a write without them.
+        let writes_history = agent.steps.iter().any(|step| {
+            step.tool.effect() == Effect::Writes
+                && step.placeholders().iter().any(|name| name == CHAT_HISTORY)
+        });
+        if writes_history && request.values.contains_key(CHAT_HISTORY) {
+            request.without_model.get_or_insert_with(|| request.values.clone()).shift_remove(CHAT_HISTORY);
         }
         Ok(Run { agent_id: agent_id.to_owned(), agent, request, style, turn })
     }

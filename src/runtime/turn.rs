@@ -12,6 +12,7 @@ use crate::resources::memories::{Content, Info, Memories, Memory, Message, NewMe
 use crate::store::Record;
 use crate::tools::{Entry, Reply, budget};
 
+pub const CHAT_HISTORY: &str = "chat_history";
 const DEFAULT_HISTORY_LIMIT: usize = 10;
 
 pub struct Turn {
@@ -65,7 +66,7 @@ impl Turn {
             for (question, answer) in &history {
                 text += &format!("Human:{question}\nAssistant:{answer}\n");
             }
-            parameters.insert("chat_history".to_owned(), text);
+            parameters.insert(CHAT_HISTORY.to_owned(), text);
         }
         let Placement { memory, message, replaced, question } = placement;
         parameters.insert("question".to_owned(), question.clone());

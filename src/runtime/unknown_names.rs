@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Engine;
 use super::agent::Agent;
+use super::scope::input_members;
 use super::shaping::SHAPING_PARAMETERS;
 use super::step::Step;
 use crate::core::effect::Effect;
@@ -41,14 +42,11 @@ pub fn in_file(request: &Value, agent: &Agent) -> Result<Notes> {
         let place = format!("step [{}]", step.name());
         let mut complaints = unknown_keys(&request["tools"][position], STEP_KEYS, &place);
         let known = known_to(step, &agent.definition.parameters);
-        complaints.extend(unknown_parameters(
-            step,
-            step.spec.registered().map(|(name, _)| name.as_str()),
-            &known,
-            &place,
-        ));
+        complaints.extend(unknown_parameters(step, &names_in(step.spec.registered()), &known, &place));
         report(complaints, step.tool.effect() == Effect::Writes, &mut notes)?;
     }
+    let complaints = agent.unknown_parameters(&names_in(&agent.definition.parameters));
+    report(complaints, agent.may_write(), &mut notes)?;
     Ok(notes)
 }
 
@@ -68,7 +66,28 @@ pub fn in_steps_of_request(request: &Value, agent: &Agent) -> Notes {
 impl Agent {
     /// Checks the parameters that someone typed for a run.
     pub fn check_typed_parameters(&self, parameters: &Parameters) -> Result<Notes> {
+        let given = names_in(parameters);
+        let mut complaints = self.unknown_parameters(&given);
+        for name in given.iter().filter(|name| self.is_fixed(name)) {
+            complaints.push(format!("The parameter [{name}] is fixed in the agent, so a run cannot set it."));
+        }
         let mut notes = Notes::default();
+        report(complaints, self.may_write(), &mut notes).map(|()| notes)
+    }
+
+    /// Whether every step that knows this parameter read it at registration.
+    fn is_fixed(&self, name: &String) -> bool {
+        let is_fixed_in = |step: &Step| {
+            step.tool.fixed_parameters().contains(&name.as_str()) && !step.placeholders().contains(name)
+        };
+        let is_read_by = |step: &Step| {
+            step.tool.takes_any_parameter() || known_to(step, &self.definition.parameters).contains(name)
+        };
+        self.steps.iter().any(is_fixed_in)
+            && self.steps.iter().all(|step| is_fixed_in(step) || !is_read_by(step))
+    }
+
+    fn unknown_parameters(&self, given: &[String]) -> Vec<String> {
         // A model's connector, or an inner agent, may read a parameter of any name.
         let takes_any = self.agent_type == AgentType::Conversational
             || self.steps.iter().any(|step| step.tool.takes_any_parameter());
@@ -83,10 +102,9 @@ impl Agent {
             }
         }
         let known = || known.iter().map(String::as_str);
-        let unknown = parameters.keys().filter(|name| !known().any(|known| known == *name));
+        let unknown = given.iter().filter(|name| !known().any(|known| known == *name));
         let suspect = unknown.filter(|name| !takes_any || known().any(|known| is_slip_for(name, known)));
-        let complaints = suspect.map(|name| complaint("parameter", name, "the agent", known())).collect();
-        report(complaints, self.may_write(), &mut notes).map(|()| notes)
+        suspect.map(|name| complaint("parameter", name, "the agent", known())).collect()
     }
 }
 
@@ -96,7 +114,7 @@ impl Engine {
         let mut notes = Notes::default();
         let step = Step::for_one_call(tool, parameters.clone(), &self.limits)?;
         let known = known_to(&step, &Parameters::new());
-        let complaints = unknown_parameters(&step, parameters.keys().map(String::as_str), &known, tool);
+        let complaints = unknown_parameters(&step, &names_in(parameters), &known, tool);
         report(complaints, step.tool.effect() == Effect::Writes, &mut notes).map(|()| notes)
     }
 }
@@ -111,14 +129,21 @@ fn known_to(step: &Step, agent_parameters: &Parameters) -> Vec<String> {
     known
 }
 
-fn unknown_parameters<'a>(
-    step: &Step,
-    given: impl Iterator<Item = &'a str>,
-    known: &[String],
-    place: &str,
-) -> Vec<String> {
+/// Returns the parameters' names, with those of the members of a JSON `input`.
+fn names_in<'a>(parameters: impl IntoIterator<Item = (&'a String, &'a String)>) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, value) in parameters {
+        names.push(name.clone());
+        if name == "input" {
+            names.extend(input_members(value).unwrap_or_default().into_keys());
+        }
+    }
+    names
+}
+
+fn unknown_parameters(step: &Step, given: &[String], known: &[String], place: &str) -> Vec<String> {
     let known = || known.iter().map(String::as_str);
-    let unknown = given.filter(|name| !known().any(|known| known == *name));
+    let unknown = given.iter().filter(|name| !known().any(|known| known == *name));
     let suspect = unknown
         .filter(|name| !step.tool.takes_any_parameter() || known().any(|known| is_slip_for(name, known)));
     suspect.map(|name| complaint("parameter", name, place, known())).collect()
@@ -132,7 +157,7 @@ fn unknown_keys(object: &Value, known: &[&str], place: &str) -> Vec<String> {
 
 /// Where any name may have a use, only one that is a single keystroke from a long known name is suspect.
 fn is_slip_for(given: &str, known: &str) -> bool {
-    known.len() >= 6 && strsim::damerau_levenshtein(&excerpt(given), known) == 1
+    known.len() >= 5 && strsim::damerau_levenshtein(&excerpt(given), known) == 1
 }
 
 fn complaint<'a>(

@@ -59,6 +59,11 @@ pub(super) trait Runnable: Send + Sync {
         false
     }
 
+    /// Returns the parameters that are read at registration, and that no run can change.
+    fn fixed_parameters(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Returns the parameters to offer a model, if they are not those of the tool's type.
     fn inputs(&self) -> Option<Vec<String>> {
         None
@@ -166,6 +171,10 @@ impl Tool {
 
     pub fn takes_any_parameter(&self) -> bool {
         self.built.takes_any_parameter()
+    }
+
+    pub fn fixed_parameters(&self) -> &'static [&'static str] {
+        self.built.fixed_parameters()
     }
 
     /// Returns the names of its own parameters and of those that every tool takes.

@@ -27,6 +27,13 @@ fn a_step_that_may_write_is_refused() {
         ("unles: true, parameters: {method: DELETE, uri: logs}", &[][..], "[unles]"),
         ("parameters: {method: DELETE, uri: logs, clustr: staging}", &[], "Did you mean [cluster]?"),
         ("parameters: {method: DELETE, uri: logs}", &["clustr=staging"], "Did you mean [cluster]?"),
+        ("parameters: {method: DELETE, uri: logs, input: {clustr: staging}}", &[], "Did you mean [cluster]?"),
+        (
+            "parameters: {method: DELETE, uri: logs}",
+            &[r#"input={"clustr": "staging"}"#],
+            "Did you mean [cluster]?",
+        ),
+        ("parameters: {method: DELETE, uri: logs}", &["uri=scratch"], "[uri] is fixed"),
     ] {
         let printed = run_file(&cluster, step, parameters);
         assert!(

@@ -74,6 +74,25 @@ fn a_search_that_skipped_a_remote_cluster() {
 }
 
 #[test]
+fn a_reply_that_hides_or_only_hints_at_what_it_lacks() {
+    let no_shards = json!({"_shards": {"total": 0, "successful": 0}, "hits": {"hits": []}});
+    for (uri, reply, words) in [
+        ("logs/_stats?filter_path=_all", json!({"_all": {}}), "leaves out _shards"),
+        (
+            "eu:logs/_search?filter_path=hits.total",
+            json!({"hits": {"total": {"value": 0}}}),
+            "skipped remote cluster",
+        ),
+        ("logs/_search", no_shards.clone(), "No open index"),
+        ("_msearch", json!({"responses": [no_shards]}), "names no open index"),
+        ("logs/_delete_by_query", json!({"timed_out": true, "deleted": 3}), "only part of it was done"),
+    ] {
+        let cluster = Mock::replying(200, &reply.to_string());
+        is_noted(&get(&Masthand::start(&cluster.url), uri), words);
+    }
+}
+
+#[test]
 fn a_refused_check_for_closed_indexes() {
     let (mut masthand, _double) = behind_double(sample_node(), Setup::secured(crate::secured::security()));
     let nothing = json!({"index": "shop-*", "query": {"query": {"match_none": {}}}});

@@ -104,6 +104,17 @@ fn a_models_words_in_a_flow_cannot_aim_a_later_write() {
 }
 
 #[test]
+fn earlier_answers_cannot_aim_a_write() {
+    let cluster = Mock::replying(200, "{}");
+    let masthand = Masthand::start(&cluster.url);
+    let tools = json!([dynamic("DELETE", "${chat_history:-nothing}")]);
+    let agent = json!({"name": "a", "type": "conversational_flow", "memory": {"type": "conversation_index"}, "tools": tools});
+    let agent = masthand.ml("POST", "agents/_register", agent).id("agent_id");
+    let memory = masthand.execute(&agent, json!({"question": "q"})).entries()[0]["result"].take();
+    masthand.execute(&agent, json!({"question": "q", "memory_id": memory})).fails(403, REFUSAL);
+}
+
+#[test]
 fn a_write_runs_only_under_its_exact_name() {
     let cluster = Mock::replying(200, "{}");
     let (masthand, model) = with_model(&cluster.url, &[]);

@@ -12,6 +12,7 @@ use serde_saphyr::DoubleQuoted;
 
 use crate::api::request::Query;
 use crate::core::error::{Error, Result};
+use crate::core::limits::DEEPEST;
 use crate::core::memory::{Charge, tree_size};
 use crate::core::work::{self, Stop};
 use crate::expr::json;
@@ -64,6 +65,11 @@ impl Presentation {
         // Indenting gives each value a line or two, with two spaces for each level.
         let indentation = 4 * json::depth(text) * json::value_count(text);
         let _charge = Charge::now(2 * body.len() + tree_size(body) + indentation)?;
+        if json::depth(text) >= DEEPEST && (self.filter.is_some() || self.yaml) {
+            return Err(Error::invalid(
+                "The reply nests too deep for filter_path or format=yaml. Ask without them.",
+            ));
+        }
         let Ok(mut value) = serde_json::from_str::<Value>(text) else { return Ok(None) };
         if let Some(filter) = &self.filter {
             value = filter.apply(value, stop)?;

@@ -59,6 +59,8 @@ fn if_it_fits<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(member: 
 struct HitCount<'a> {
     #[serde(borrow)]
     total: Option<&'a RawValue>,
+    #[serde(borrow)]
+    hits: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +83,22 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
             notes.extend(Box::pin(cluster.protected_index(path, shards.total)).await?);
         }
         notes.judge(reported.found_nothing())?;
-    } else if let Some(shards) = &reported._shards {
+        return Ok(notes);
+    }
+    // Cluster health says `timed_out` when the state that it waited for did not come, and is whole.
+    if reported.timed_out && !has_segment(&["health"]) {
+        notes.gap(Gap::Skipped(
+            "The request timed out inside the cluster, so only part of it was done.".to_owned(),
+        ));
+    }
+    let is_filtered = query_parameter(target, "filter_path").is_some()
+        && reported._shards.is_none()
+        && reported._nodes.is_none();
+    if is_filtered && has_segment(&["_stats", "_segments", "_nodes", "stats"]) {
+        let sentence = "The filter_path leaves out _shards and _nodes, so a shard or a node that did not answer would go unnoticed.";
+        notes.gap(Gap::Unchecked(sentence.to_owned()));
+    }
+    if let Some(shards) = &reported._shards {
         if shards.failed > 0 {
             let cause = shards.first_failure().map_or(String::new(), |cause| format!(": {cause}"));
             notes.gap(Gap::Skipped(format!("{} of {} shards failed{cause}.", shards.failed, shards.total)));
@@ -105,8 +122,11 @@ impl<'a> Reported<'a> {
     }
 
     fn found_nothing(&self) -> bool {
-        let total = self.hits.as_ref().and_then(|hits| hits.total).map(RawJson::from);
-        self.count == Some(0) || total.is_some_and(|total| total.get("value").unwrap_or(total).text() == "0")
+        let Some(hits) = &self.hits else { return self.count == Some(0) };
+        match hits.total.map(RawJson::from) {
+            Some(total) => total.get("value").unwrap_or(total).text() == "0",
+            None => elements(hits.hits).next().is_none(),
+        }
     }
 
     fn gaps_of_any_api(&self) -> Notes {
@@ -146,6 +166,12 @@ impl<'a> Reported<'a> {
             let sentence = "The reply does not show _shards, so a lost shard would go unnoticed.";
             notes.gap(Gap::Unchecked(sentence.to_owned()));
         }
+        let names_a_remote = path_of(target).contains(':') || path_of(target).contains("%3A");
+        if names_a_remote && !shows_shards && self._clusters.is_none() {
+            let sentence =
+                "The reply does not show _clusters, so a skipped remote cluster would go unnoticed.";
+            notes.gap(Gap::Unchecked(sentence.to_owned()));
+        }
         match self.require_complete_search() {
             Err(error) if allows_partial == Some("true") => notes.gap(Gap::Skipped(error.message)),
             other => other?,
@@ -159,6 +185,11 @@ impl<'a> Reported<'a> {
                 if failures <= MAX_LISTED_FAILURES {
                     notes.gap(Gap::Skipped(error.message));
                 }
+            }
+            if search._shards.as_ref().is_some_and(|shards| shards.total == 0) {
+                notes.gap(Gap::Skipped(
+                    "One of the searches names no open index that the caller can search.".to_owned(),
+                ));
             }
             notes.extend(search._clusters.as_ref().and_then(RemoteClusters::gap));
         }

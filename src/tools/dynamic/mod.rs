@@ -140,6 +140,10 @@ impl Runnable for Dynamic {
         self.filter.as_ref().map_or(0, |filter| filter.compiled_size)
     }
 
+    fn fixed_parameters(&self) -> &'static [&'static str] {
+        &FIXED
+    }
+
     fn claims(&self, name: &str) -> bool {
         self.uri.slots().chain(self.body_slots()).any(|slot| slot.name == name)
     }

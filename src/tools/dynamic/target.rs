@@ -8,48 +8,18 @@ use crate::cluster::{Body, Request};
 /// The body of these is a document, whose members name nothing in the cluster.
 const TAKES_A_DOCUMENT: [&str; 3] = ["_doc", "_create", "_update"];
 
-/// The body of these says what to act on, by name, by ID or with a query.
-const AIMED_BY_THE_BODY: [&str; 15] = [
-    "_reindex",
-    "_aliases",
-    "_alias",
-    "_delete_by_query",
-    "_update_by_query",
-    "_restore",
-    "_restore_from_remote",
-    "_modify",
-    "_acknowledge",
-    "_execute",
-    "_sql",
-    "_ppl",
-    "_start",
-    "reroute",
-    "scroll",
-];
-
-/// In any other body, members with these names still point at indexes.
-const NAMING_MEMBERS: [&str; 9] = [
-    "index",
-    "_index",
-    "indices",
-    "index_patterns",
-    "alias",
-    "aliases",
-    "data_stream",
-    "source_index",
-    "target_index",
-];
-
 /// Returns the request without what it writes. Two requests with the same target touch the same things.
+/// A body is part of the target unless its route is known to take only content.
 pub fn of(request: &Request) -> String {
-    let has_segment =
-        |names: &[&str]| path_of(&request.target).split('/').any(|segment| names.contains(&segment));
+    let segments: Vec<_> = path_of(&request.target).split('/').collect();
     let in_body = match &request.body {
         None => String::new(),
         Some(Body::Lines(lines)) => bulk_actions(lines),
-        Some(Body::Json(_)) if has_segment(&TAKES_A_DOCUMENT) => String::new(),
-        Some(Body::Json(text)) => match serde_json::from_str(text) {
-            Ok(body) if !has_segment(&AIMED_BY_THE_BODY) => outline(body).to_string(),
+        Some(Body::Json(text)) => match (&segments[..], serde_json::from_str(text)) {
+            ([_, route, ..], _) if TAKES_A_DOCUMENT.contains(route) => String::new(),
+            // A cluster setting's text can name nodes, as an allocation filter does.
+            (["_cluster", "settings"], Ok(body)) => outline(body, Value::is_string).to_string(),
+            ([_, "_settings" | "_mapping"], Ok(body)) => outline(body, |_| false).to_string(),
             _ => text.clone(),
         },
     };
@@ -71,19 +41,14 @@ fn bulk_actions(body: &str) -> String {
     actions
 }
 
-/// Keeps the names of a body's members, such as which setting is changed, and only those values
-/// that name indexes. A list of plain values counts as one value.
-fn outline(body: Value) -> Value {
+/// Keeps the names of a body's members, such as which setting is changed, and the values that `is_kept` picks.
+fn outline(body: Value, is_kept: fn(&Value) -> bool) -> Value {
     match body {
         Value::Object(members) => {
-            let member = |(name, value): (String, Value)| {
-                let names_indexes =
-                    NAMING_MEMBERS.contains(&name.as_str()) && !(name == "index" && value.is_object());
-                (name, if names_indexes { value } else { outline(value) })
-            };
-            members.into_iter().map(member).collect()
+            members.into_iter().map(|(name, value)| (name, outline(value, is_kept))).collect()
         }
-        Value::Array(items) if items.iter().any(Value::is_object) => items.into_iter().map(outline).collect(),
+        Value::Array(items) => items.into_iter().map(|item| outline(item, is_kept)).collect(),
+        value if is_kept(&value) => value,
         _ => Value::Null,
     }
 }
@@ -114,6 +79,9 @@ mod tests {
             ("_aliases", r#"{"actions": [{"remove_index": {"index": "?"}}]}"#),
             ("_snapshot/backups/now", r#"{"indices": ["?"]}"#),
             ("_cluster/settings", r#"{"persistent": {"setting-?": 5}}"#),
+            ("_cluster/settings", r#"{"persistent": {"cluster.routing.allocation.exclude._name": "?"}}"#),
+            ("_plugins/_ism/add/logs", r#"{"policy_id": "?"}"#),
+            ("_plugins/_security/api/internalusers", r#"[{"op": "remove", "path": "/?"}]"#),
             (
                 "_bulk",
                 "{\"index\":{}}\n{\"a\":1}\n{\"delete\":{\"_id\":\"1\"}}\n{\"delete\":{\"_id\":\"?\"}}\n",
@@ -128,6 +96,7 @@ mod tests {
         for (target, body) in [
             ("notes/_doc", r#"{"index": "?"}"#),
             ("logs/_settings", r#"{"index": {"number_of_replicas": ?}}"#),
+            ("_cluster/settings", r#"{"persistent": {"cluster.max_shards_per_node": ?}}"#),
             ("notes/_bulk", "{\"index\":{}}\n{\"delete\":\"?\"}\n"),
         ] {
             assert!(!is_aimed_by(target, body), "{target}");

@@ -14,8 +14,8 @@ use crate::distribution::Distribution;
 use crate::ports::Port;
 use crate::{Api, Supervised};
 
-/// The quick compiler alone starts a node sooner.
-const SHORT_LIVED: &str = "-Xms512m\n-Xmx512m\n-XX:TieredStopAtLevel=1";
+/// A node starts sooner with the quick compiler alone, and without verifying classes or touching its heap.
+const SHORT_LIVED: &str = "-Xms512m\n-Xmx512m\n-XX:TieredStopAtLevel=1\n-XX:-BytecodeVerificationRemote\n-XX:-AlwaysPreTouch";
 const NOBODY: u32 = 65534;
 const START_DEADLINE: Duration = Duration::from_secs(240);
 

@@ -103,7 +103,7 @@ result-and-map:
   masthand: In both
 every-call-answered:
   upstream: Only a turn's first tool call runs, its arguments override `config`, and an unknown tool ends the run
-  masthand: All run, side by side; `config` stands; the model is told of an unknown tool
+  masthand: All run, reads side by side and writes in order; `config` stands; the model is told of an unknown tool
 iteration-limit:
   upstream: "`max_iteration` also counts tool runs, and one more call asks the model for a summary"
   masthand: It counts calls to the model. The answer lists what the tools found

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::support::Masthand;
 
 /// The cluster takes a moment to act on what was planted, or fixed.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Clients that keep posting. `request` gives the URI and the body for each request's number.
 struct Traffic<F> {

@@ -15,7 +15,13 @@ use crate::ports::Port;
 use crate::{Api, Supervised};
 
 /// A node starts sooner with the quick compiler alone, and without verifying classes or touching its heap.
-const SHORT_LIVED: &str = "-Xms512m\n-Xmx512m\n-XX:TieredStopAtLevel=1\n-XX:-BytecodeVerificationRemote\n-XX:-AlwaysPreTouch";
+const SHORT_LIVED: &str = "\
+-Xms512m
+-Xmx512m
+-XX:TieredStopAtLevel=1
+-XX:+UnlockDiagnosticVMOptions
+-XX:-BytecodeVerificationRemote
+-XX:-AlwaysPreTouch";
 const NOBODY: u32 = 65534;
 const START_DEADLINE: Duration = Duration::from_secs(240);
 

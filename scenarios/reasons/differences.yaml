@@ -1,7 +1,7 @@
 # Why each marked step differs. `UPDATE_DOCS=1 cargo test table` writes docs/compatibility.md from this.
 incomplete-is-an-error:
-  upstream: A closed index or a lost shard gives "no alerts", or a short list
-  masthand: An [error that names the cause](empty-answers.md)
+  upstream: A closed index, a lost shard or a missing plugin gives "no alerts", or a short list
+  masthand: An [error or a note that names the cause](empty-answers.md)
 alert-fields:
   upstream: "`Alert(...)` and `User[...]` gain fields from release to release"
   masthand: The documented fields in their order, then `clusters` only when set

@@ -148,3 +148,4 @@ mcp:
   - {at: "1.20", differs: mcp-registered, includes: {result: {tools: [{name: SearchAlertsTool}, *unnamed, {description: Changed}]}}}
   - {at: "1.25", differs: mcp-registered, includes: {result: {tools: [*unnamed]}}}
   - {at: "1.26", differs: mcp-registered, includes: {tools: [*unnamed]}}
+  - {at: "1.10", differs: incomplete-is-an-error, includes: {result: {content: [{text: "Alerts=[]TotalAlerts=0\nNote: The Alerting plugin is not installed{{*}}"}]}}}

@@ -67,7 +67,7 @@ fn each_failed_rollover_gets_the_repair_that_lets_it_through() {
 }
 
 #[test]
-fn a_snapshot_policy_without_its_repository_and_an_index_without_its_policy() {
+fn a_snapshot_policy_without_its_repository() {
     let node = scratch_node();
     let double = plugins(&node, &[LIFECYCLE]);
     let patient = Patient::new(&double.api);
@@ -77,17 +77,20 @@ fn a_snapshot_policy_without_its_repository_and_an_index_without_its_policy() {
         stored("metadata", "sm_metadata", json!({"name": "nightly", "enabled": true, "creation": creation}))
     };
     let definition = json!({"name": "nightly", "snapshot_config": {"repository": "gone"}});
-    let policy = json!({"policy_id": "keep", "ism_template": [{"index_patterns": ["old-*"], "priority": 1}]});
-    node.api
-        .load([
-            stored("nightly", "sm_policy", definition),
-            explained("FAILED"),
-            stored("keep", "policy", policy),
-        ])
-        .unwrap();
+    node.api.load([stored("nightly", "sm_policy", definition), explained("FAILED")]).unwrap();
     patient.only_finding("snapshot_policies", "The repository gone does not exist", "nightly");
     node.call("DELETE", &format!("{LIFECYCLE}/_doc/metadata?refresh=true"));
+    patient.is_healthy();
+}
 
+/// Only 3.x lets an index be created with a date in the past.
+#[test]
+fn an_index_that_is_older_than_its_policy() {
+    let node = scratch_node();
+    let double = plugins(&node, &[LIFECYCLE]);
+    let patient = Patient::new(&double.api);
+    let policy = json!({"policy_id": "keep", "ism_template": [{"index_patterns": ["old-*"], "priority": 1}]});
+    node.api.load([stored("keep", "policy", policy)]).unwrap();
     patient.create("old-1", 0, json!({"creation_date": minutes_ago(600)}));
     patient.is_healthy();
     let unmanaged = || {

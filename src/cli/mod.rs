@@ -59,7 +59,7 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
-    /// Run an agent or a tool, without a server
+    /// Run an agent or a tool, without a server. Exits 3 if a step's output is not what it expects
     Run {
         #[command(flatten)]
         options: run::Run,
@@ -172,7 +172,9 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Anomalies { options, flags } => {
                 lists::anomalies(Local::bare(flags.resolve()?)?, options).await
             }
-            Command::Run { options, flags } => run::run(Local::with_store(flags.resolve()?)?, options).await,
+            Command::Run { options, flags } => {
+ return run::run(Local::with_store(flags.resolve()?)?, options).await;
+ }
             Command::Serve(flags) => serve::serve(flags.resolve()?).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;

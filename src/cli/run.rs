@@ -1,6 +1,7 @@
 //! `masthand run`: an agent's file, a stored agent or a single tool, with no server.
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use anyhow::Result;
 
@@ -11,6 +12,8 @@ use crate::api::render_entries;
 use crate::expr::parameters::Parameters;
 use crate::runtime::{AgentFile, looks_like_agent_file};
 use crate::tools::{self, Entry, Reply};
+
+const EXPECTATION_FAILED: u8 = 3;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,7 +29,7 @@ pub struct Run {
     json: bool,
 }
 
-pub async fn run(local: Local, run: Run) -> Result<()> {
+pub async fn run(local: Local, run: Run) -> Result<ExitCode> {
     let parameters = parse_parameters(&run.parameters)?;
     let Reply { entries, notes } = if tools::named(&run.what).is_some() {
         run_tool(&local, &run.what, parameters).await?
@@ -41,7 +44,8 @@ pub async fn run(local: Local, run: Run) -> Result<()> {
         print(&entries.iter().map(titled).collect::<Vec<_>>().join("\n\n"))?;
     }
     print_notes(&notes.sentences());
-    Ok(())
+    let is_as_expected = notes.unmet_expectations().next().is_none();
+    Ok(if is_as_expected { ExitCode::SUCCESS } else { ExitCode::from(EXPECTATION_FAILED) })
 }
 
 fn parse_parameters(arguments: &[String]) -> Result<Parameters> {

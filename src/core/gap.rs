@@ -60,6 +60,22 @@ pub enum Note {
     Gap(Gap),
     /// The answer is whole, but the question may not be the one that was meant, or a setting had no effect.
     Hint(String),
+    Unmet(Unmet),
+}
+
+/// A step's output that is not what its author expects.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unmet {
+    pub step: String,
+    pub expected: String,
+    pub actual: String,
+}
+
+impl fmt::Display for Unmet {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { step, expected, actual } = self;
+        write!(formatter, "Step [{step}] was expected to give [{expected}], and gave [{actual}].")
+    }
 }
 
 impl fmt::Display for Note {
@@ -67,6 +83,7 @@ impl fmt::Display for Note {
         match self {
             Self::Gap(gap) => gap.fmt(formatter),
             Self::Hint(sentence) => formatter.write_str(sentence),
+            Self::Unmet(unmet) => unmet.fmt(formatter),
         }
     }
 }
@@ -94,6 +111,10 @@ impl Notes {
         self.add(Note::Hint(sentence.into()));
     }
 
+    pub fn unmet(&mut self, unmet: Unmet) {
+        self.add(Note::Unmet(unmet));
+    }
+
     pub fn append(&mut self, others: Self) {
         for note in others.0 {
             self.add(note);
@@ -114,7 +135,14 @@ impl Notes {
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
         self.0.iter().filter_map(|note| match note {
             Note::Gap(gap) => Some(gap),
-            Note::Hint(_) => None,
+            Note::Hint(_) | Note::Unmet(_) => None,
+        })
+    }
+
+    pub fn unmet_expectations(&self) -> impl Iterator<Item = &Unmet> {
+        self.0.iter().filter_map(|note| match note {
+            Note::Unmet(unmet) => Some(unmet),
+            Note::Gap(_) | Note::Hint(_) => None,
         })
     }
 

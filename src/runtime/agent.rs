@@ -12,7 +12,7 @@ use crate::core::gap::Notes;
 use crate::core::limits::Limits;
 use crate::expr::parameters::{Parameters, given};
 use crate::expr::pattern::CompileBudget;
-use crate::resources::agents::{AgentType, Definition};
+use crate::resources::agents::{AgentType, Definition, ToolSpec};
 use crate::tools;
 
 pub struct Agent {
@@ -32,6 +32,8 @@ impl Agent {
         let mut steps = Vec::new();
         let mut budget = CompileBudget::default();
         for spec in &definition.tools {
+            require_usable_conditions(spec, agent_type, &steps)
+                .map_err(|error| error.in_step(spec.effective_name()))?;
             steps.push(
                 Step::build_within(spec.clone(), limits, &mut budget)
                     .map_err(|error| error.in_step(spec.effective_name()))?,
@@ -92,6 +94,20 @@ impl Agent {
         }
         Ok(selected)
     }
+}
+
+/// A condition that could never be judged would skip its step for ever, or never raise its alarm.
+fn require_usable_conditions(spec: &ToolSpec, agent_type: AgentType, earlier: &[Step]) -> Result<()> {
+    let is_flow = matches!(agent_type, AgentType::Flow | AgentType::ConversationalFlow);
+    if !is_flow && (spec.when.is_some() || spec.expect.is_some()) {
+        return Err(Error::invalid("[when] and [expect] are for flows, whose steps run in a fixed order."));
+    }
+    for name in schedule::steps_named_in(spec.when.iter().map(|when| &when.value)) {
+        if !earlier.iter().any(|step| step.name() == name) {
+            return Err(Error::invalid(format!("[when] uses [{name}], which is not an earlier step.")));
+        }
+    }
+    Ok(())
 }
 
 pub fn require_few_enough(steps: usize, limits: &Limits) -> Result<()> {

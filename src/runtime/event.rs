@@ -58,6 +58,8 @@ pub struct StepEnded {
     pub output: StepOutput,
     pub notes: Notes,
     pub failed: bool,
+    /// Whether its `when` did not hold. The output then says so.
+    pub skipped: bool,
     /// Whether the output is part of the reply.
     pub returned: bool,
     pub took: Duration,

@@ -10,6 +10,7 @@ use super::schedule;
 use super::scope::Scope;
 use super::shaping::StepOutput;
 use super::step::Step;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
@@ -57,23 +58,27 @@ impl Flow<'_> {
     ) -> Result<Parameters> {
         let mut calls = FuturesOrdered::new();
         for (position, step) in steps.iter().enumerate() {
-            let description =
-                StepStarted { name: step.name().to_owned(), input: None, effect: step.tool.effect() };
+            let reason_to_skip = self.reason_to_skip(step, scope).await;
+            let effect = if matches!(reason_to_skip, Ok(None)) { step.tool.effect() } else { Effect::Reads };
+            let description = StepStarted { name: step.name().to_owned(), input: None, effect };
             let started = log.emit(EventKind::StepStarted(description.clone()));
             let returned =
                 step.spec.include_output_in_agent_response || (is_last_group && position + 1 == steps.len());
             calls.push_back(async move {
-                let scratchpad = Scratchpad::default();
-                let call =
-                    StepCall { agent: Some(self.agent_id), step, scope, scratchpad: &scratchpad, alone };
-                (timed(self.runner.call(call)).await, started, description, returned)
+                let outcome = async {
+                    match reason_to_skip? {
+                        Some(reason) => Ok(Outcome::skipped(step.name(), &reason)),
+                        None => self.call(step, scope, alone).await,
+                    }
+                };
+                (timed(outcome).await, started, description, returned)
             });
         }
 
         let mut outputs = Parameters::new();
         while let Some(((outcome, took), started, step, returned)) = calls.next().await {
-            let (output, notes) = match outcome {
-                Ok(finished) => finished,
+            let Outcome { output, notes, skipped } = match outcome {
+                Ok(outcome) => outcome,
                 Err(error) => {
                     let output = StepOutput::plain(&step.name, error.message.clone());
                     let error = error.in_step(&step.name);
@@ -84,13 +89,14 @@ impl Flow<'_> {
                         output,
                         notes,
                         failed: true,
+                        skipped: false,
                         returned: false,
                         took,
                     }));
                     return Err(error);
                 }
             };
-            if !is_last_group {
+            if !is_last_group && !skipped {
                 outputs.insert(format!("{}.output", step.name), output.text.clone());
                 if !notes.is_empty() {
                     outputs.insert(format!("{}.notes", step.name), notes.sentences().join(" "));
@@ -102,10 +108,45 @@ impl Flow<'_> {
                 output,
                 notes,
                 failed: false,
+                skipped,
                 returned,
                 took,
             }));
         }
         Ok(outputs)
+    }
+
+    async fn reason_to_skip(&self, step: &Step, scope: &Scope<'_>) -> Result<Option<String>> {
+        if step.spec.when.is_none() {
+            return Ok(None);
+        }
+        let arguments = scope.arguments(&step.spec, self.runner.limits(), &mut Notes::default())?;
+        step.conditions.reason_to_skip(&arguments).await
+    }
+
+    async fn call(&self, step: &Step, scope: &Scope<'_>, alone: bool) -> Result<Outcome> {
+        let scratchpad = Scratchpad::default();
+        let call = StepCall { agent: Some(self.agent_id), step, scope, scratchpad: &scratchpad, alone };
+        let (output, mut notes) = self.runner.call(call).await?;
+        if let Some(unmet) = step.conditions.judge(&step.spec, &output.text).await? {
+            notes.unmet(unmet);
+        }
+        Ok(Outcome { output, notes, skipped: false })
+    }
+}
+
+/// What a step that did not fail leaves.
+struct Outcome {
+    output: StepOutput,
+    notes: Notes,
+    skipped: bool,
+}
+
+impl Outcome {
+    fn skipped(step: &str, reason: &str) -> Self {
+        let sentence = format!("Step [{step}] was skipped: {reason}");
+        let mut notes = Notes::default();
+        notes.hint(&sentence);
+        Self { output: StepOutput::plain(step, sentence), notes, skipped: true }
     }
 }

@@ -4,6 +4,7 @@ mod agent;
 mod agent_files;
 mod background;
 mod catalog;
+mod conditions;
 mod conversation;
 mod event;
 mod flow;

@@ -37,12 +37,16 @@ pub fn entries(events: Vec<Event>, style: ReplyStyle) -> Vec<Entry> {
 
 fn returned_outputs(events: Vec<Event>) -> Vec<Entry> {
     let mut entries = Vec::new();
+    let mut unmet = Vec::new();
     for event in events {
-        if let EventKind::StepEnded(ended) = event.kind
-            && ended.returned
-        {
+        let EventKind::StepEnded(ended) = event.kind else { continue };
+        unmet.extend(ended.notes.unmet_expectations().cloned());
+        if ended.returned {
             entries.extend(ended.output.into_entries());
         }
+    }
+    if !unmet.is_empty() {
+        entries.push(Entry::text("failed_expectations", json!(unmet).to_string()));
     }
     entries
 }

@@ -29,7 +29,7 @@ impl Dependencies {
         Self {
             name: spec.effective_name().to_owned(),
             effect,
-            uses: steps_named_in(registered()),
+            uses: steps_named_in(registered().chain(spec.when.iter().map(|when| &when.value))),
             runs_alone: effect == Effect::CallsOutside || mentions("scroll"),
             waits: mentions("wait_for"),
         }

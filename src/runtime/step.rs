@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use super::conditions::Conditions;
 use super::schedule::Dependencies;
 use super::scope::input_members;
 use super::shaping::Shaping;
@@ -19,6 +20,7 @@ use crate::tools::{self, Arguments, REGISTRY, Tool};
 pub struct Step {
     pub spec: ToolSpec,
     pub tool: Tool,
+    pub conditions: Conditions,
     pub dependencies: Dependencies,
 }
 
@@ -48,7 +50,8 @@ impl Step {
         let spent = budget.spend(compiled_size);
         budget.require_memory()?;
         spent.map_err(|why| Error::invalid(format!("The response_filter cannot be used: {why}")))?;
-        Ok(Self { dependencies: Dependencies::of(&spec, tool.effect()), spec, tool })
+        let conditions = Conditions::parse(&spec, budget)?;
+        Ok(Self { dependencies: Dependencies::of(&spec, tool.effect()), spec, tool, conditions })
     }
 
     /// Builds a step whose caller is also its author, and so has given all that it needs.
@@ -99,7 +102,8 @@ impl Step {
     pub fn placeholders(&self) -> Vec<String> {
         let mut names = Vec::new();
         // In a processor's settings, `${name}` is a group of a regular expression.
-        for (_, text) in self.spec.registered().filter(|(name, _)| *name != "output_processors") {
+        let registered = self.spec.registered().filter(|(name, _)| *name != "output_processors");
+        for text in registered.map(|(_, text)| text).chain(self.spec.when.iter().map(|when| &when.value)) {
             names.extend(Template::parse_with_bare_names(text).slots().map(|slot| slot.name.clone()));
         }
         names

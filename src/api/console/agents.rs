@@ -12,7 +12,7 @@ use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
 use crate::expr::uri;
 use crate::resources::agents::AgentPage;
-use crate::runtime::{Agent, Event, EventKind};
+use crate::runtime::{Agent, Event, EventKind, StepEnded};
 use crate::tools::Entry;
 
 /// The form's field for parameters that have none of their own. No placeholder has this name.
@@ -92,8 +92,11 @@ pub async fn run(visit: Visit, Id(id): Id, request: Request) -> Response {
     let mut steps: Vec<(Entry, Option<Duration>)> = Vec::new();
     let mut listener = |event: &Event| match &event.kind {
         EventKind::StepEnded(ended) => {
-            let name =
-                if ended.failed { format!("{} (failed)", ended.step.name) } else { ended.step.name.clone() };
+            let name = match ended {
+                StepEnded { failed: true, step, .. } => format!("{} (failed)", step.name),
+                StepEnded { skipped: true, step, .. } => format!("{} (skipped)", step.name),
+                StepEnded { step, .. } => step.name.clone(),
+            };
             steps.push((Entry::text(name, &ended.output.text), Some(ended.took)));
         }
         EventKind::Answered(answer) => steps.push((Entry::text("answer", answer), None)),

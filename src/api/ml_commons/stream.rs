@@ -42,13 +42,19 @@ impl Frames {
                     self.send(json!({"content": content, "is_last": false, "calls": call.name}));
                 }
             }
-            EventKind::StepEnded(ended) => self.send(json!({
-                "content": ended.output.text,
-                "is_last": false,
-                "step": ended.step.name,
-                "failed": ended.failed,
-                "took_ms": ended.took.as_micros() as f64 / 1000.0,
-            })),
+            EventKind::StepEnded(ended) => {
+                let mut frame = json!({
+                    "content": ended.output.text,
+                    "is_last": false,
+                    "step": ended.step.name,
+                    "failed": ended.failed,
+                    "took_ms": ended.took.as_micros() as f64 / 1000.0,
+                });
+                if ended.skipped {
+                    frame["skipped"] = true.into();
+                }
+                self.send(frame);
+            }
             EventKind::StepStarted(_) | EventKind::Noted(_) | EventKind::Answered(_) => {}
         }
     }

@@ -1,4 +1,4 @@
-//! The keys of a `conditional` processor's routes.
+//! The conditions of a `conditional` processor's routes, and of a step's `when` and `expect`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 

@@ -11,7 +11,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use condition::Condition;
+pub use condition::Condition;
 use data::Data;
 use replacement::Replacement;
 

@@ -54,6 +54,16 @@ pub struct ToolSpec {
     #[serde(skip_serializing_if = "Parameters::is_empty")]
     pub config: Parameters,
     pub runtime_resources: Option<Map<String, Value>>,
+    /// These two are masthand's own. Upstream has neither.
+    pub when: Option<When>,
+    pub expect: Option<String>,
+}
+
+/// The step runs only if `value`, once it is filled, meets the condition in `is`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct When {
+    pub value: String,
+    pub is: String,
 }
 
 #[skip_serializing_none]

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_with::serde_as;
 
-use super::definition::{Definition, Llm, MemorySpec, ToolSpec};
+use super::definition::{Definition, Llm, MemorySpec, ToolSpec, When};
 use crate::core::error::{Code, Error, Result};
+use crate::expr::json::to_text;
 use crate::expr::lenient::{List, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_integer, parse_optional_flag};
 use crate::llm::Interface;
@@ -41,6 +42,8 @@ pub const STEP_KEYS: &[&str] = &[
     "include_output_in_agent_response",
     "config",
     "runtime_resources",
+    "when",
+    "expect",
 ];
 pub const LLM_KEYS: &[&str] = &["model_id", "parameters"];
 pub const MEMORY_KEYS: &[&str] = &["type", "window_size", "session_id", "memory_container_id"];
@@ -113,6 +116,11 @@ pub struct StepFields {
     config: Option<Parameters>,
     #[serde_as(as = "Option<Object>")]
     runtime_resources: Option<Map<String, Value>>,
+    /// A `when` that is null has to be told from none, because its step would otherwise always run.
+    #[serde(default, with = "serde_with::rust::double_option")]
+    when: Option<Option<Value>>,
+    #[serde(default, with = "serde_with::rust::double_option")]
+    expect: Option<Option<Value>>,
 }
 
 impl AgentFields {
@@ -236,7 +244,30 @@ impl StepFields {
             )?,
             config: self.config.unwrap_or_default(),
             runtime_resources: self.runtime_resources,
+            when: self.when.map(|when| read_when(&when.unwrap_or_default())).transpose()?,
+            expect: self.expect.map(|expect| scalar("expect", &expect.unwrap_or_default())).transpose()?,
         })
+    }
+}
+
+fn read_when(when: &Value) -> Result<When> {
+    let has_both_keys_alone = when
+        .as_object()
+        .is_some_and(|keys| keys.len() == 2 && keys.contains_key("value") && keys.contains_key("is"));
+    if !has_both_keys_alone {
+        return Err(Error::invalid(
+            r#"[when] has the keys [value] and [is], as in {"value": "${parameters.health.output}", "is": "red"}"#,
+        ));
+    }
+    Ok(When { value: scalar("value", &when["value"])?, is: scalar("is", &when["is"])? })
+}
+
+fn scalar(key: &str, value: &Value) -> Result<String> {
+    match value {
+        Value::String(_) | Value::Number(_) | Value::Bool(_) => Ok(to_text(value)),
+        _ => Err(Error::invalid(format!(
+            r#"[{key}] is one value, such as "green", ">0" or "contains:red". Put "null" in quotes."#
+        ))),
     }
 }
 

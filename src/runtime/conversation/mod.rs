@@ -153,6 +153,7 @@ async fn call_tools<'c>(
                 output,
                 notes,
                 failed,
+                skipped: false,
                 returned: is_returned && !failed,
                 took,
             }));

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::criterion::Criterion;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::Unmet;
 use crate::core::work;
 use crate::expr::pattern::CompileBudget;
-use crate::expr::processors::Condition;
 use crate::expr::template::{Slot, Template};
 use crate::resources::agents::ToolSpec;
 use crate::tools::Arguments;
@@ -19,23 +19,22 @@ pub struct Conditions {
 /// A condition, with the text that its author wrote.
 struct Written {
     text: String,
-    condition: Arc<Condition>,
+    criterion: Arc<Criterion>,
 }
 
 impl Written {
     fn parse(key: &str, text: &str, budget: &mut CompileBudget) -> Result<Self> {
-        let parsed = Condition::parse(text, budget);
+        let parsed = Criterion::parse(text, budget);
         budget.require_memory()?;
-        let condition = parsed.map_err(|why| Error::invalid(format!("[{key}] cannot be used: {why}")))?;
-        Ok(Self { text: text.to_owned(), condition: condition.into() })
+        let criterion = parsed.map_err(|why| Error::invalid(format!("[{key}] cannot be used: {why}")))?;
+        Ok(Self { text: text.to_owned(), criterion: criterion.into() })
     }
 
     async fn holds(&self, value: Option<&str>) -> Result<bool> {
-        // The `_cat` routes end their text with a newline, which nobody means to compare.
-        let subject = value.map(str::trim).filter(|text| !matches!(*text, "null" | "[]")).map(str::to_owned);
-        let condition = self.condition.clone();
+        let subject = value.map(str::to_owned);
+        let criterion = self.criterion.clone();
         let size = subject.as_ref().map_or(0, String::len);
-        work::run_unless_quick(size, move |stop| condition.holds(subject.as_deref(), stop)).await
+        work::run_unless_quick(size, move |stop| criterion.holds(subject.as_deref(), stop)).await
     }
 }
 
@@ -44,7 +43,13 @@ impl Conditions {
         let mut conditions = Self { when: None, expect: None };
         if let Some(when) = &spec.when {
             let value = Template::parse_with_bare_names(&when.value);
-            conditions.when = Some((value, Written::parse("when", &when.is, budget)?));
+            let wanted = Written::parse("when", &when.is, budget)?;
+            if value.slots().next().is_none() {
+                return Err(Error::invalid(
+                    "The [value] of [when] has no placeholder, such as ${parameters.health.output}, so it could never change",
+                ));
+            }
+            conditions.when = Some((value, wanted));
         }
         if let Some(expect) = &spec.expect {
             conditions.expect = Some(Written::parse("expect", expect, budget)?);
@@ -56,7 +61,7 @@ impl Conditions {
     pub async fn reason_to_skip(&self, arguments: &Arguments<'_>) -> Result<Option<String>> {
         let Some((template, wanted)) = &self.when else { return Ok(None) };
         // A step that was skipped has no output. A parameter that is missing is more likely a mistake.
-        let asks_whether_it_exists = matches!(*wanted.condition, Condition::Exists(_));
+        let asks_whether_it_exists = wanted.criterion.asks_whether_it_exists();
         let mut is_absent = false;
         for slot in template.slots().filter(|slot| slot.default.is_none()) {
             let may_be_absent = asks_whether_it_exists || slot.name.ends_with(".output");

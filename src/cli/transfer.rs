@@ -20,7 +20,8 @@ use crate::core::owner::Owner;
 use crate::runtime::agents_of_ml_commons;
 use crate::store::{Collection, LISTING_LENGTH, PAGE_BYTES, RawRecord, Revision, Selection, Sqlite, Store};
 
-const FORMAT: u64 = 1;
+/// Format 2 has the same lines as format 1, and may hold the watcher's records and steps with conditions.
+const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Line {

@@ -25,6 +25,9 @@ pub struct Monitor {
     /// The aggregations of its search, or null.
     #[serde(skip)]
     pub aggregations: Value,
+    /// Its inputs and its triggers' conditions. The actions are left out, since they may hold secrets.
+    #[serde(skip)]
+    pub logic: Value,
     /// Where it keeps its alerts, if not with everyone else's.
     #[serde(skip)]
     pub custom_alert_index: Option<String>,
@@ -64,7 +67,11 @@ impl From<Hit<Value>> for Monitor {
         let stored = hit.source.get("monitor").unwrap_or(&hit.source);
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let search = &stored["inputs"][0]["search"]["query"];
+        let conditions = unwrapped(&stored["triggers"]).map(|trigger| {
+            json!({"name": trigger["name"], "severity": trigger["severity"], "condition": trigger["condition"]})
+        });
         Self {
+            logic: json!({"inputs": stored["inputs"], "triggers": Vec::from_iter(conditions)}),
             id: hit.id,
             name: text(&stored["name"]).unwrap_or_default(),
             kind: text(&stored["monitor_type"]),

@@ -112,6 +112,17 @@ impl Session {
         self.clusters.names()
     }
 
+    pub fn is_on_default_cluster(&self) -> bool {
+        Arc::ptr_eq(&self.cluster, &self.clusters.default)
+    }
+
+    /// Whether masthand signs in to the cluster as itself.
+    pub fn has_own_credentials(&self) -> bool {
+        let options = &self.cluster.options;
+        options.certificate.is_some()
+            || matches!(options.credentials, Credentials::Own(Some(_)) | Credentials::Aws(_))
+    }
+
     pub fn authorization(&self) -> Option<&HeaderValue> {
         self.authorization.as_ref()
     }

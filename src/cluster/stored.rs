@@ -11,6 +11,21 @@ use crate::expr::{java, json};
 pub struct Time(Timestamp);
 
 impl Time {
+    pub fn now() -> Self {
+        Self::at(Timestamp::now().as_millisecond())
+    }
+
+    /// A time that no calendar has becomes the nearest one that does.
+    pub fn at(millis: i64) -> Self {
+        let nearest = if millis < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        Self(Timestamp::from_millisecond(millis).unwrap_or(nearest))
+    }
+
+    /// Returns the time for a person to read, such as `2026-01-01 03:10:00`. It is in UTC.
+    pub fn to_the_second(self) -> String {
+        self.0.strftime("%F %T").to_string()
+    }
+
     pub fn millis(self) -> i64 {
         self.0.as_millisecond()
     }

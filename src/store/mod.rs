@@ -50,6 +50,21 @@ impl dyn Store {
         self.write_one(collection, Change::Create(record.to_raw())).await
     }
 
+    /// Stores a record over the given revision, or as a new one without that. Returns `None` if the
+    /// store holds anything else under its ID.
+    pub async fn put(
+        &self,
+        collection: Collection,
+        record: RawRecord,
+        over: Option<Revision>,
+    ) -> Result<Option<Revision>> {
+        let change = match over {
+            Some(revision) => Change::Replace(RawRecord { revision, ..record }),
+            None => Change::Create(record),
+        };
+        self.write_one(collection, change).await
+    }
+
     /// Stores a record that has a new ID, and returns that ID.
     pub async fn insert(&self, collection: Collection, record: Record) -> Result<String> {
         match self.create(collection, &record).await? {

@@ -1,6 +1,7 @@
 //! What the store keeps: records, in named collections.
 
 use indexmap::IndexMap;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -23,10 +24,13 @@ pub enum Collection {
     ModelGroups,
     McpTools,
     Settings,
+    /// The watcher's state for each cluster.
+    Watches,
+    History,
 }
 
 impl Collection {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Agents,
         Self::Tasks,
         Self::Memories,
@@ -36,6 +40,8 @@ impl Collection {
         Self::ModelGroups,
         Self::McpTools,
         Self::Settings,
+        Self::Watches,
+        Self::History,
     ];
 
     /// The names are part of the stored format.
@@ -50,13 +56,15 @@ impl Collection {
             Self::ModelGroups => "model-groups",
             Self::McpTools => "mcp-tools",
             Self::Settings => "settings",
+            Self::Watches => "watches",
+            Self::History => "history",
         }
     }
 
-    /// Whether its records can hold a question or a tool's output, which not everyone may see.
+    /// Whether its records can hold a question, a tool's output or a finding, which not everyone may see.
     pub(super) fn is_confidential(self) -> bool {
         match self {
-            Self::Tasks | Self::Memories | Self::Messages => true,
+            Self::Tasks | Self::Memories | Self::Messages | Self::Watches | Self::History => true,
             Self::Agents
             | Self::Connectors
             | Self::Models
@@ -132,6 +140,17 @@ impl Record {
 }
 
 impl RawRecord {
+    /// Returns a record that is not stored yet. No tree is built of its body, which may be large.
+    pub fn with_id(id: String, body: &impl Serialize) -> Result<Self> {
+        let body = serde_json::to_string(body).map_err(|error| Error::internal(error.to_string()))?;
+        Ok(Self { id, ..Self::new(body) })
+    }
+
+    /// Reads the body as the type that the record's collection holds, without building a tree of it.
+    pub fn parse_as<Body: DeserializeOwned>(&self) -> Result<Body> {
+        serde_json::from_str(&self.body).map_err(|error| self.unreadable(error))
+    }
+
     pub fn parse(&self) -> Result<Record> {
         Ok(self.with_body(parse_deep(&self.body, EXTRA_DEPTH).map_err(|error| self.unreadable(error))?))
     }

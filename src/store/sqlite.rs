@@ -20,8 +20,9 @@ use crate::core::owner::Owner;
 const FILE: &str = "masthand.db";
 
 /// A database's format is the number of these that it has run. Add to the end and never edit one.
-const MIGRATIONS: &[M] = &[M::up(
-    "CREATE TABLE records (
+const MIGRATIONS: &[M] = &[
+    M::up(
+        "CREATE TABLE records (
          collection TEXT NOT NULL,
          id TEXT NOT NULL,
          parent TEXT,
@@ -35,12 +36,13 @@ const MIGRATIONS: &[M] = &[M::up(
      CREATE INDEX records_by_parent ON records (collection, parent, id);
      CREATE TABLE sequence (last INTEGER NOT NULL) STRICT;
      INSERT INTO sequence VALUES (-1);",
-)];
-
-/// These are no part of the format, because SQLite keeps them up to date under any release.
-const TIME_INDEXES: &str = "
-    CREATE INDEX IF NOT EXISTS records_by_time ON records (collection, created, id);
-    CREATE INDEX IF NOT EXISTS records_by_parent_and_time ON records (collection, parent, created, id);";
+    ),
+    // Format 2 can hold the history, and steps with a `when`, which an older release would always run.
+    M::up(
+        "CREATE INDEX IF NOT EXISTS records_by_time ON records (collection, created, id);
+         CREATE INDEX IF NOT EXISTS records_by_parent_and_time ON records (collection, parent, created, id);",
+    ),
+];
 
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,
@@ -87,19 +89,22 @@ impl Sqlite {
             }
             other => other?,
         }
-        connection.execute_batch(TIME_INDEXES)?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock })
     }
 
-    /// Reads the database as it is now, even while a server is using it.
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(FILE).exists()
+    }
+
+    /// Reads the database as it is now, even while a server is using it. Every format can be read as it is.
     pub fn snapshot(folder: &Path) -> anyhow::Result<Self> {
         let connection = Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_WRITE)
             .context("it holds no database")?;
         connection.execute_batch("PRAGMA query_only = ON; BEGIN;")?;
         let format: i64 = connection.query_one("PRAGMA user_version", [], |row| row.get(0))?;
         ensure!(
-            format == MIGRATIONS.len() as i64,
-            "its database is of another release. Export with that one, or serve it once with this one"
+            format <= MIGRATIONS.len() as i64,
+            "its database was written by a newer masthand. Upgrade, or choose another --data-dir"
         );
         Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock: None })
     }

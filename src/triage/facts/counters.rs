@@ -53,6 +53,17 @@ pub enum Counter {
     OldCollections,
 }
 
+/// masthand's own searches are counted in these, like anyone's.
+pub(super) const OF_SEARCHES: [Counter; 7] = [
+    Counter::SearchesSucceeded,
+    Counter::SearchesRefused,
+    Counter::SearchesBroken,
+    Counter::SearchesRunning,
+    Counter::SearchesEnded,
+    Counter::SearchesCompleted,
+    Counter::Queries,
+];
+
 /// Where each counter is in a node's statistics. A counter with several places is their sum.
 const PLACES: &[(Counter, &str)] = &[
     (Counter::WritesSucceeded, "indices.status_counter.doc_status.success"),

@@ -13,7 +13,8 @@ use super::state::State;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::glob;
 
-const SETTINGS: [&str; 22] = [
+/// The checks need only these.
+pub(super) const SETTINGS: [&str; 22] = [
     "archived.*",
     "index.allocation.*",
     "index.auto_expand_replicas",
@@ -123,20 +124,21 @@ struct WithSettings {
     settings: Flat,
 }
 
-pub(super) async fn read_settings(probe: &Probe) -> Result<IndexSettings> {
+/// `wanted` are names of settings, or patterns.
+pub(super) async fn read_settings(probe: &Probe, wanted: &[&str]) -> Result<IndexSettings> {
     let target =
-        format!("_all/_settings/{}?local=true&flat_settings=true&expand_wildcards=all", SETTINGS.join(","));
+        format!("_all/_settings/{}?local=true&flat_settings=true&expand_wildcards=all", wanted.join(","));
     let indexes: BTreeMap<String, WithSettings> = match probe.get(target).await {
         // One blocked or forbidden index fails that request. The state is slower, but has them all.
         Err(error) if error.is_forbidden() || error.code == Code::RouteBlocked => {
-            read_settings_from_state(probe).await?
+            read_settings_from_state(probe, wanted).await?
         }
         reply => reply?,
     };
     Ok(IndexSettings(indexes.into_iter().map(|(index, found)| (index, found.settings)).collect()))
 }
 
-async fn read_settings_from_state(probe: &Probe) -> Result<BTreeMap<String, WithSettings>> {
+async fn read_settings_from_state(probe: &Probe, wanted: &[&str]) -> Result<BTreeMap<String, WithSettings>> {
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Reply {
@@ -150,7 +152,7 @@ async fn read_settings_from_state(probe: &Probe) -> Result<BTreeMap<String, With
         "_cluster/state/metadata?local=true&flat_settings=true&filter_path=metadata.indices.*.settings";
     let mut indexes = probe.get::<Reply>(target).await?.metadata.indices;
     for index in indexes.values_mut() {
-        index.settings.0.retain(|name, _| SETTINGS.iter().any(|pattern| glob::matches(pattern, name)));
+        index.settings.0.retain(|name, _| wanted.iter().any(|pattern| glob::matches(pattern, name)));
     }
     Ok(indexes)
 }

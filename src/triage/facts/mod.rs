@@ -3,6 +3,7 @@
 
 pub mod allocation;
 pub mod counters;
+pub mod definitions;
 mod fact;
 pub mod freshness;
 pub mod indexes;
@@ -19,6 +20,7 @@ pub mod settings;
 pub mod snapshots;
 pub mod state;
 pub mod tasks;
+pub mod watched;
 pub mod window;
 
 use std::collections::BTreeMap;
@@ -42,10 +44,11 @@ use snapshots::Repository;
 use state::{Coordination, Health, State};
 use tasks::{PendingTask, RunningTasks};
 use tokio::sync::OnceCell;
+use watched::Watched;
 use window::Window;
 
 use crate::cluster::Session;
-use crate::core::error::Result;
+use crate::core::error::{Error, Result};
 
 /// Times are epoch milliseconds. A capture is this struct, so a field may be added but not changed.
 #[derive(Default, Serialize, Deserialize)]
@@ -78,6 +81,9 @@ pub struct ClusterFacts {
     pub running_tasks: Fact<RunningTasks>,
     pub repositories: Fact<Vec<Repository>>,
     pub plugins: PluginFacts,
+    /// This is empty unless the cluster is watched. A capture does not hold it.
+    #[serde(skip)]
+    pub watched: Watched,
 }
 
 /// The facts that can be read only once the first ones are known.
@@ -93,13 +99,21 @@ struct Details {
 
 impl ClusterFacts {
     pub async fn gather(session: &Session, options: &GatherOptions) -> Self {
+        Self::gather_after(None, session, options).await
+    }
+
+    /// With an `earlier` sample, the window runs from that one to now, and nothing is waited for.
+    pub async fn gather_after(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
         let probe = Probe::new(session, options.deadline);
         let first_facts = OnceCell::new();
         let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe, options)));
         let details = async { read_first().await.read_details(&probe).await };
         // The plugins are read with searches, which would be counted if they ran during the window.
         let samples_then_plugins = async {
-            let samples = sample::read_twice(&probe, options.window).await;
+            let samples = match earlier {
+                Some(earlier) => (Fact::Read(earlier), sample::read(&probe).await.into()),
+                None => sample::read_twice(&probe, options.window).await,
+            };
             (samples, plugins::read(&probe, read_first().await, options).await)
         };
         let (details, ((earlier_sample, sample), plugins), node_info, running_tasks) = tokio::join!(
@@ -136,7 +150,7 @@ impl ClusterFacts {
             state::read_coordination(probe),
             state::read_health(probe),
             settings::read(probe),
-            indexes::read_settings(probe),
+            indexes::read_settings(probe, &indexes::SETTINGS),
             indexes::read_names(probe),
         );
         let mut facts = Self {
@@ -178,6 +192,11 @@ impl ClusterFacts {
 
     async fn read_newest_documents(&self, probe: &Probe) -> Result<BTreeMap<String, i64>> {
         freshness::read(probe, &self.catalog(), self.mappings.required()?, &self.window()?).await
+    }
+
+    /// Returns why the cluster told nothing of itself, if it did not.
+    pub fn total_failure(&self) -> Option<&Error> {
+        self.health.error().filter(|_| self.state.error().is_some() && self.sample.error().is_some())
     }
 
     /// Returns both samples, for a check that needs to know what is happening now.

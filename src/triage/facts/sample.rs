@@ -10,6 +10,7 @@ use super::counters::{self, Counter, at};
 use super::fact::Fact;
 use super::probe::Probe;
 use super::state;
+use crate::cluster::Session;
 use crate::core::error::Result;
 
 const METRICS: &str = "jvm,os,process,fs,thread_pool,breaker,ingest,script,indexing_pressure,indices";
@@ -361,6 +362,23 @@ pub(super) async fn read(probe: &Probe) -> Result<Sample> {
         nodes: nodes.into_iter().map(|(id, node)| (id, node.into())).collect(),
         term: coordination.ok().map(|coordination| coordination.term),
     })
+}
+
+/// Brings a sample's counters of searches up to now. A window that starts with this sample then leaves
+/// out the searches that triage made after it, which would pass for clients' successes or failures.
+pub async fn skip_own_searches(session: &Session, deadline: Duration, sample: &mut Sample) -> Result<()> {
+    let probe = Probe::new(session, deadline);
+    let wanted = "_nodes,nodes.*.indices.status_counter,nodes.*.indices.search,nodes.*.search_backpressure.search_task";
+    let target = format!(
+        "_nodes/stats/indices,search_backpressure/search?{}&filter_path={wanted}",
+        probe.node_timeout()
+    );
+    for (id, node) in probe.get::<Reply>(target).await?.nodes {
+        let Some(earlier) = sample.nodes.get_mut(&id) else { continue };
+        let counters = NodeStats::from(node).counters.into_iter();
+        earlier.counters.extend(counters.filter(|(counter, _)| counters::OF_SEARCHES.contains(counter)));
+    }
+    Ok(())
 }
 
 /// Returns the earlier sample and the latest. If only one could be read, it counts as the latest.

@@ -9,6 +9,7 @@ use crate::core::error::{Code, Error, Result};
 
 /// OpenSearch knows each kind of block by a number.
 pub mod block {
+    pub const NOT_RECOVERED: &str = "1";
     pub const NO_MANAGER: &str = "2";
     pub const CLOSED: &str = "4";
     pub const CREATE_INDEX: &str = "10";
@@ -25,6 +26,11 @@ pub struct Health {
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
+    pub cluster_uuid: Option<String>,
+    /// This is new whenever anything in the state has changed.
+    pub state_uuid: Option<String>,
+    /// The manager's ID.
+    pub cluster_manager_node: Option<String>,
     /// The keys are the nodes' IDs.
     pub nodes: BTreeMap<String, Member>,
     #[serde(default)]
@@ -36,6 +42,8 @@ pub struct State {
 #[derive(Serialize, Deserialize)]
 pub struct Member {
     pub name: String,
+    /// This is new at each start of the node.
+    pub ephemeral_id: Option<String>,
 }
 
 /// The innermost keys are the blocks' numbers.
@@ -135,6 +143,11 @@ impl State {
         !self.blocks.global.contains_key(block::NO_MANAGER)
     }
 
+    /// Whether the state can be taken as the whole truth. That of a node which has just started is empty.
+    pub fn is_settled(&self) -> bool {
+        self.has_manager() && !self.blocks.global.contains_key(block::NOT_RECOVERED)
+    }
+
     /// Returns each shard's index, number and copies.
     pub fn shards(&self) -> impl Iterator<Item = (&str, u32, &[ShardCopy])> {
         self.routing_table.indices.iter().flat_map(|(index, routing)| {
@@ -199,11 +212,9 @@ pub(super) async fn read(probe: &Probe) -> Result<State> {
         "recovery_source.index",
     ];
     let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
-    probe
-        .get(format!(
-            "_cluster/state/nodes,blocks,routing_table?local=true&filter_path=nodes.*.name,blocks,{of_copies}"
-        ))
-        .await
+    let parts = "version,cluster_manager_node,nodes,blocks,routing_table";
+    let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,blocks";
+    probe.get(format!("_cluster/state/{parts}?local=true&filter_path={wanted},{of_copies}")).await
 }
 
 pub(super) async fn read_coordination(probe: &Probe) -> Result<Coordination> {

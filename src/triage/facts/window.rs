@@ -25,6 +25,11 @@ impl<'a> Window<'a> {
         Duration::from_millis(self.latest.at.saturating_sub(self.earlier.at).max(1).unsigned_abs())
     }
 
+    /// Whether this many failures are an outage, as opposed to one client that tries now and then.
+    pub fn is_steady(&self, failures: u64) -> bool {
+        failures >= self.length().as_secs() / 5
+    }
+
     /// Returns the nodes of the latest sample. One that the earlier sample lacks shows no growth.
     pub fn nodes(&self) -> impl Iterator<Item = NodeWindow<'a>> + use<'a> {
         let earlier = &self.earlier.nodes;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::dry_runs::{self, DryRuns};
 use super::monitor_fields::{self, BadField};
@@ -53,6 +53,9 @@ pub struct Monitor {
     /// The time between runs is unknown for a cron schedule.
     pub interval: Option<i64>,
     pub indices: Vec<String>,
+    /// The watcher tells changes by this. A capture does not hold it.
+    #[serde(skip)]
+    pub definition: Value,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -212,6 +215,14 @@ fn summaries(monitors: &Found<monitors::Monitor>) -> WithGaps<BTreeMap<String, M
         updated: monitor.last_update_time.map(Time::millis),
         interval: interval_of(&monitor.schedule),
         indices: monitor.indices.clone(),
+        definition: json!({
+            "name": monitor.name,
+            "enabled": monitor.enabled,
+            "schedule": monitor.schedule,
+            "inputs": monitor.logic["inputs"],
+            "triggers": monitor.logic["triggers"],
+            "last_update_time": monitor.last_update_time,
+        }),
     };
     let by_id = monitors.items.iter().map(|monitor| (monitor.id.clone(), summary(monitor)));
     WithGaps::new(by_id.collect(), &monitors.notes)

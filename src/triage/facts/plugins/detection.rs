@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::WithGaps;
 use crate::cluster::anomalies;
@@ -34,6 +34,9 @@ pub struct Detector {
     /// A detector that its operator stopped is `Disabled`, whatever its last error was.
     pub state: State,
     pub error: Option<String>,
+    /// The watcher tells changes by this. A capture does not hold it.
+    #[serde(skip)]
+    pub definition: Value,
 }
 
 /// The recent anomalies of one detector.
@@ -120,8 +123,19 @@ async fn read_detectors(probe: &Probe) -> Result<WithGaps<BTreeMap<String, Detec
     let found = probe.in_time(probe.session.detectors(true)).await?;
     let mut by_id = BTreeMap::new();
     for detector in found.items {
+        let state = detector.state.filter(|_| !detector.stopped_by_operator).unwrap_or(State::Disabled);
+        let features = detector.feature_attributes.iter().map(|feature| &feature.feature_name);
         let summary = Detector {
-            state: detector.state.filter(|_| !detector.stopped_by_operator).unwrap_or(State::Disabled),
+            definition: json!({
+                "name": detector.name,
+                "enabled": state != State::Disabled,
+                "indices": detector.indices,
+                "time_field": detector.time_field,
+                "features": Vec::from_iter(features),
+                "result_index": detector.result_index,
+                "last_update_time": detector.last_update_time,
+            }),
+            state,
             name: detector.name,
             indices: detector.indices,
             time_field: detector.time_field,

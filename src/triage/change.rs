@@ -1,0 +1,76 @@
+//! Something about a cluster that differed between two of the watcher's samples.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::cluster::stored::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// When it was first seen.
+    pub at: Time,
+    /// This is set if the watcher could not see for a while, so that the change may be as old as this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
+    pub kind: Kind,
+    pub subject: String,
+    pub action: Action,
+    /// The part of the subject that changed, such as an index's setting.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    pub old: Value,
+    pub new: Value,
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Cluster,
+    Node,
+    ClusterManager,
+    Health,
+    ClusterSetting,
+    Index,
+    IndexSetting,
+    /// This is a template of the older kind, from `_template`.
+    Template,
+    IndexTemplate,
+    ComponentTemplate,
+    Pipeline,
+    SearchPipeline,
+    Monitor,
+    Detector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Created,
+    Changed,
+    Deleted,
+    Joined,
+    Left,
+    Restarted,
+    Upgraded,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Node => "node",
+            Self::ClusterManager => "cluster manager",
+            Self::Health => "cluster's health",
+            Self::ClusterSetting => "cluster setting",
+            Self::Index | Self::IndexSetting => "index",
+            Self::Template => "template",
+            Self::IndexTemplate => "index template",
+            Self::ComponentTemplate => "component template",
+            Self::Pipeline => "pipeline",
+            Self::SearchPipeline => "search pipeline",
+            Self::Monitor => "monitor",
+            Self::Detector => "detector",
+        }
+    }
+}

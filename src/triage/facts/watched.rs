@@ -1,0 +1,78 @@
+//! The facts that take time to learn, and that only the watcher has. Times are epoch milliseconds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::core::gap::Unmet;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watched {
+    /// The name of each node that has been in the cluster lately, by its ID.
+    pub node_names: BTreeMap<String, String>,
+    /// When a cluster manager was elected, within the last hour.
+    pub elections: Vec<i64>,
+    pub silences: Vec<Silence>,
+    /// How writes fared in each of the last samples, the oldest first.
+    pub recent_writes: Vec<WriteTally>,
+    /// The keys are the nodes' names.
+    pub disk_trends: BTreeMap<String, DiskTrend>,
+    pub runbooks: Vec<RunbookResult>,
+    pub failing_receivers: Vec<FailingReceiver>,
+    /// Why the watcher's own requests are refused, if all of them are.
+    pub refusal: Option<String>,
+    /// Since when each of the watcher's checks has seen less than everything.
+    pub blind_since: BTreeMap<String, i64>,
+    pub store_failure: Option<String>,
+    /// Why some kinds of change could not be looked for. That is no gap in anyone else's triage, so it is not stored.
+    #[serde(skip)]
+    pub unseen_changes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct WriteTally {
+    pub failed: u64,
+    pub total: u64,
+}
+
+/// An index or a series that has gone without documents for much longer than it ever did.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Silence {
+    pub stream: String,
+    pub length: i64,
+    pub longest_pause: i64,
+    /// For how long it was seen to take documents.
+    pub habit: i64,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct DiskTrend {
+    /// The bytes by which its use grows from one day to the next, after that day's deletions.
+    pub daily_growth: i64,
+    /// The most bytes that it held in the last day.
+    pub peak: i64,
+    /// The bytes between its lowest and its highest use, on a usual day.
+    pub daily_swing: i64,
+    /// How long a record this rests on.
+    pub observed: i64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RunbookResult {
+    pub name: String,
+    pub is_critical: bool,
+    pub unmet: Vec<Unmet>,
+    /// Why some of its expectations could not be judged.
+    pub unjudged: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FailingReceiver {
+    pub name: String,
+    pub since: i64,
+    pub reason: String,
+    pub waiting: usize,
+    /// Whether a critical finding is among the messages that wait.
+    pub misses_critical: bool,
+}

@@ -3,22 +3,25 @@
 
 pub mod capture;
 mod case;
+pub mod change;
 mod checks;
 pub mod facts;
 mod fix;
 mod report;
 #[cfg(test)]
-mod testing;
-mod words;
+pub mod testing;
+pub mod words;
 
 use std::time::Duration;
 
 use case::Case;
 pub use checks::names as check_names;
+pub use checks::trends::{DiskOutlook, disk_outlooks};
+pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use fix::Fix;
 use report::ReportBuilder;
-pub use report::{Finding, Report, Status};
+pub use report::{Finding, Report, Severity, Status};
 
 use crate::core::mute::Mute;
 

@@ -16,6 +16,7 @@ use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of, span};
 
 pub const ROOT: &str = "disk";
+pub const LARGEST_INDEXES: &str = "/_cat/indices?v&s=store.size:desc&h=index,store.size,creation.date.string";
 const ENFORCED: &str = "cluster.routing.allocation.disk.threshold_enabled";
 const FLOOD_BLOCK: &str = "index.blocks.read_only_allow_delete";
 /// With less than this free, moving the watermarks would only let the disk fill up.
@@ -70,6 +71,10 @@ fn room_before(disk: Disk, watermark: &str) -> Option<f64> {
     Some(disk.free as f64 - has_to_stay_free)
 }
 
+pub fn room_before_high_watermark(disk: Disk, settings: &ClusterSettings) -> Option<f64> {
+    room_before(disk, WATERMARKS[HIGH].value(settings))
+}
+
 fn is_past(disk: Disk, watermark: &str) -> bool {
     room_before(disk, watermark).is_some_and(|room| room < 0.0)
 }
@@ -81,7 +86,7 @@ fn level(disk: Disk, settings: &ClusterSettings) -> Option<usize> {
 }
 
 /// Returns the name and the disk of each node that holds shards.
-fn disks(sample: &Sample) -> impl Iterator<Item = (&str, Disk)> {
+pub fn disks(sample: &Sample) -> impl Iterator<Item = (&str, Disk)> {
     let nodes = sample.nodes.values().filter(|node| node.holds_shards());
     nodes.filter_map(|node| Some((node.name.as_str(), node.disk?)))
 }
@@ -169,7 +174,7 @@ fn make_room(sample: &Sample, settings: &ClusterSettings) -> Fix {
     let Some(free) = disks(sample).map(|(_, disk)| disk.free).min().filter(|free| *free >= LEAST_TO_SPARE)
     else {
         let why = "Add disk, or delete indexes that are not needed. This lists the largest first.";
-        return Fix::look("/_cat/indices?v&s=store.size:desc&h=index,store.size,creation.date.string", why);
+        return Fix::look(LARGEST_INDEXES, why);
     };
     let parts = WATERMARKS.iter().zip([2, 3, 4]);
     let sizes =
@@ -181,7 +186,8 @@ fn make_room(sample: &Sample, settings: &ClusterSettings) -> Fix {
 pub fn forecast(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()> {
     let window = facts.window()?;
     let high = WATERMARKS[HIGH].value(facts.settings.required()?);
-    for node in window.nodes() {
+    // The watcher's trend knows of deletions too, so it takes the place of this guess.
+    for node in window.nodes().filter(|node| !facts.watched.disk_trends.contains_key(node.name())) {
         let Some(room) = node.latest.disk.and_then(|disk| room_before(disk, high)).filter(|room| *room > 0.0)
         else {
             continue;

@@ -12,6 +12,7 @@ use crate::triage::words::{count, some_of, span};
 
 /// Everything that follows from absent nodes has this root, since they tend to leave together.
 pub const MISSING_NODES: &str = "missing nodes";
+pub const ELECTIONS: &str = "elections";
 pub const SILENT_NODES: &str = "silent nodes";
 /// A voter that has never joined is listed under this, followed by its name.
 const PLACEHOLDER: &str = "{bootstrap-placeholder}-";
@@ -53,7 +54,8 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
         report
             .add(SILENT_NODES, finding.about(silent_names).causing([Harm::FailsWrites, Harm::FailsSearches]));
     }
-    Ok(())
+    // Without statistics, a silent node would have gone unnoticed.
+    facts.sample.required().map(drop)
 }
 
 /// Returns the IDs of the nodes that vote for the cluster manager, but are not in the cluster.
@@ -64,10 +66,12 @@ pub fn absent_voters(facts: &ClusterFacts) -> Vec<&str> {
     coordination.voters.iter().filter(|id| !state.nodes.contains_key(*id)).map(String::as_str).collect()
 }
 
-/// Returns the IDs of absent nodes, and their names where they can be known. A node's name leaves
-/// with it, but the list that the cluster was first formed from often still has it.
+/// Returns the names of absent nodes where the watcher has seen them, and otherwise their IDs. A node's
+/// name leaves with it, but the list that the cluster was first formed from often still has it.
 pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet<&'a str> {
-    let mut described: IndexSet<_> = ids.iter().map(|id| id.trim_start_matches(PLACEHOLDER)).collect();
+    let names = &facts.watched.node_names;
+    let describe = |id: &&'a str| names.get(*id).map_or(id.trim_start_matches(PLACEHOLDER), String::as_str);
+    let mut described: IndexSet<_> = ids.iter().map(describe).collect();
     let Some((settings, state)) = facts.settings.optional().zip(facts.state.optional()) else {
         return described;
     };
@@ -127,8 +131,8 @@ pub fn elections(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
         Finding::warning(summary, cause).shown_by([format!("The term rose from {before} to {after}.")]);
     match elections {
         0 => {}
-        1 => report.advise("elections", finding),
-        _ => report.add_effect(MISSING_NODES, "elections", finding),
+        1 => report.advise(ELECTIONS, finding),
+        _ => report.add_effect(MISSING_NODES, ELECTIONS, finding),
     }
     Ok(())
 }

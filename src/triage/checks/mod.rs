@@ -20,10 +20,12 @@ mod settings;
 mod tasks;
 #[cfg(test)]
 mod tests;
+pub mod trends;
 mod unassigned;
 mod upgrade;
+mod watcher;
 mod write_path;
-mod writes;
+pub mod writes;
 
 use super::case::Case;
 use super::report::{ReportBuilder, Scope};
@@ -87,6 +89,17 @@ const FAULTS: &[Check] = &[
     Check::for_faults("snapshots", backups::failures),
 ];
 
+/// These find something only in a cluster that is watched. The last one judges all the checks before it.
+const OF_THE_WATCHER: &[Check] = &[
+    Check::for_faults("flapping_manager", trends::flapping_manager),
+    Check::for_faults("silent_streams", trends::silent_streams),
+    Check::for_faults("filling_disks", trends::filling_disks),
+    Check::for_faults("runbooks", watcher::runbooks),
+    Check::for_faults("notifications", watcher::notifications),
+    Check::for_faults("changes", watcher::changes),
+    Check::for_faults("watcher", watcher::itself),
+];
+
 /// The most pressing advice comes first.
 const RISKS: &[Check] = &[
     Check::for_risks("restarts", membership::restarts),
@@ -111,7 +124,7 @@ const RISKS: &[Check] = &[
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Check> {
-    FAULTS.iter().chain(plugins::CHECKS).chain(RISKS)
+    FAULTS.iter().chain(plugins::CHECKS).chain(OF_THE_WATCHER).chain(RISKS)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -49,7 +49,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         None
     };
     let extent = format!("{failed} of {total} in {:?}", window.length());
-    let severity = Severity::critical_if(failed >= least && failed.saturating_mul(2) >= total);
+    let severity = Severity::critical_if(
+        failed >= least && window.is_steady(failed) && failed.saturating_mul(2) >= total,
+    );
     let summary = format!("Searches are failing: {extent}");
     if is_many(failed, BROKEN_PERCENT) && report.cause_of(Harm::FailsSearches).is_some() {
         report.add_symptom(Harm::FailsSearches, ROOT, Finding::new(severity, summary, ""));

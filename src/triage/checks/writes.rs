@@ -5,6 +5,7 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
+use crate::triage::facts::watched::WriteTally;
 use crate::triage::facts::window::Window;
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
@@ -88,17 +89,19 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         _ => Harm::FailsWrites,
     };
     let has_known_cause = report.cause_of(harm).is_some();
-    let least = if outcomes.succeeded == 0 { 2 } else { 3 };
     let extent =
         format!("{failed} of {} in {:?}", count(outcomes.total() as usize, "document"), window.length());
-    if failed >= least && failed.saturating_mul(ONE_IN) >= outcomes.total() {
-        let severity = Severity::critical_if(failed.saturating_mul(2) >= outcomes.total());
+    if is_failing(WriteTally { failed, total: outcomes.total() }) {
+        let severity =
+            Severity::critical_if(window.is_steady(failed) && failed.saturating_mul(2) >= outcomes.total());
         let summary = format!("Writes are failing: {extent}");
         let finding = if has_known_cause {
             Finding::new(severity, summary, "")
         } else {
             without_known_cause(case, &window, &outcomes, Finding::new(severity, summary, ""))
         };
+        report.add_symptom(harm, ROOT, finding);
+    } else if let Some(finding) = failing_now_and_then(&case.facts.watched.recent_writes) {
         report.add_symptom(harm, ROOT, finding);
     } else if failed > 0 {
         report.remarks.push(format!("A few writes failed: {extent}."));
@@ -109,6 +112,33 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+pub fn tally(window: &Window) -> WriteTally {
+    let outcomes = Outcomes::of(window);
+    WriteTally { failed: outcomes.failed(), total: outcomes.total() }
+}
+
+fn is_failing(WriteTally { failed, total }: WriteTally) -> bool {
+    let least = if failed == total { 2 } else { 3 };
+    failed >= least && failed.saturating_mul(ONE_IN) >= total
+}
+
+/// A client that writes rarely never fails often enough in one window, but the watcher remembers several.
+fn failing_now_and_then(recent: &[WriteTally]) -> Option<Finding> {
+    // A window that was a finding by itself is over when the next one is clean.
+    let since_outage = recent.rsplit(|tally| is_failing(*tally)).next()?;
+    let failing: Vec<_> = (0..since_outage.len()).filter(|&at| since_outage[at].failed > 0).collect();
+    let longest_pause = failing.windows(2).map(|pair| pair[1] - pair[0]).max()?;
+    let is_going_on = since_outage.len() - failing.last()? <= longest_pause + 1;
+    let sum = |part: fn(&WriteTally) -> u64| since_outage.iter().map(part).fold(0, u64::saturating_add);
+    let (failed, total) = (sum(|tally| tally.failed), sum(|tally| tally.total));
+    if failing.len() < 3 || !is_going_on || !is_failing(WriteTally { failed, total }) {
+        return None;
+    }
+    let summary =
+        format!("Writes are failing now and then: {failed} of {total} in {} samples", since_outage.len());
+    Some(Finding::warning(summary, "The nodes do not record why, but the clients' replies do."))
 }
 
 /// Returns the least share of the bytes received that were dropped before they reached any shard.

@@ -20,7 +20,7 @@ const LONGEST_LIST: usize = 3000;
 /// The blocks that also refuse a change of settings, by their numbers.
 const SETTINGS_BLOCKS: [(&str, &str); 2] = [("5", "index.blocks.read_only"), ("9", "index.blocks.metadata")];
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fix {
     pub method: String,
     pub uri: String,

@@ -1,14 +1,16 @@
 //! Collects what the checks find, and turns it into the report.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use sha2::{Digest, Sha256};
 
 use super::finding::{Finding, Harm, Severity};
 use super::incident::Incident;
 use super::{Cluster, NotChecked, Report, Status, muting};
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Coverage, Gap, Notes};
+use crate::core::id::of_content;
 use crate::core::mute::Mute;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::sample::Sample;
@@ -38,6 +40,7 @@ pub struct ReportBuilder {
     advice: IndexMap<String, Finding>,
     /// These are the gaps of the checks that look for faults.
     gaps: Notes,
+    blind: BTreeMap<String, BTreeSet<String>>,
     not_checked: Vec<NotChecked>,
     pub timeline: Vec<Incident>,
     pub remarks: Vec<String>,
@@ -66,7 +69,10 @@ impl ReportBuilder {
     pub fn add_effect(&mut self, cause: &str, root: impl Into<String>, effect: Finding) {
         let effect = self.signed(effect);
         match self.findings.get_mut(cause) {
-            Some(finding) => finding.add_effect(effect),
+            Some(finding) => {
+                finding.folded_ids.push(id_of(&root.into()));
+                finding.add_effect(effect);
+            }
             None => insert(&mut self.findings, root.into(), effect),
         }
     }
@@ -103,12 +109,20 @@ impl ReportBuilder {
         let is_listed = self.not_checked.iter().any(|listed| {
             listed.reason == entry.reason && (listed.check == entry.check || self.scope == Scope::Risks)
         });
+        if self.scope == Scope::Faults && gap.may_hide_results() {
+            self.blind.entry(entry.check.clone()).or_default().insert(entry.reason.clone());
+        }
         if !is_listed {
             self.not_checked.push(entry);
         }
         if self.scope == Scope::Faults {
             self.gaps.gap(gap);
         }
+    }
+
+    /// Returns why a check that has run may have missed a fault, if it may have.
+    pub fn blindness(&self, check: &str) -> Option<String> {
+        self.blind.get(check)?.first().cloned()
     }
 
     /// Records a read that failed.
@@ -149,17 +163,17 @@ impl ReportBuilder {
     pub fn finish(mut self, facts: &ClusterFacts, mutes: &[Mute]) -> Report {
         let in_force = muting::in_force(mutes, facts.gathered_at, &mut self.remarks);
         let mut muted = Vec::new();
-        let mut finished = |by_root: IndexMap<String, Finding>| {
+        let mut finished = |by_root: IndexMap<String, Finding>, is_advice| {
             let mut all = Vec::new();
             for (root, mut finding) in by_root {
                 finding.id = id_of(&root);
                 refusals::withhold(&facts.platform, &mut finding.fix, &mut finding.evidence);
                 all.push(finding);
             }
-            ranked(muting::set_aside(all, &in_force, &mut muted))
+            ranked(muting::set_aside(all, is_advice, &in_force, &mut muted))
         };
-        let findings = finished(self.findings);
-        let advice = finished(self.advice);
+        let findings = finished(self.findings, false);
+        let advice = finished(self.advice, true);
         let status = match findings.first() {
             Some(worst) => worst.severity.into(),
             None if matches!(self.gaps.judge(true), Ok(Coverage::Complete)) => Status::Ok,
@@ -179,6 +193,7 @@ impl ReportBuilder {
             advice,
             muted,
             remarks: self.remarks,
+            blind: self.blind,
         }
     }
 }
@@ -191,7 +206,7 @@ fn insert(by_root: &mut IndexMap<String, Finding>, root: String, finding: Findin
 }
 
 fn id_of(root: &str) -> String {
-    Sha256::digest(root).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
+    of_content(root)[..12].to_owned()
 }
 
 /// Puts the most severe first, and folds a check's findings past the first few into one.
@@ -210,8 +225,11 @@ fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
         let severity = rest.iter().map(|finding| finding.severity).min().unwrap_or(Severity::Warning);
         let summary = format!("{} of the check {check}", count(rest.len(), "more finding"));
         let cause = "Each has its own cause. They are listed once there are fewer.";
-        let finding =
-            Finding::new(severity, summary, cause).about(rest.into_iter().flat_map(|one| one.subjects));
+        let mut finding = Finding::new(severity, summary, cause);
+        for one in rest {
+            finding.folded_ids.extend(one.folded_ids.into_iter().chain([one.id]));
+            finding = finding.about(one.subjects).shown_by([one.summary]);
+        }
         listed.push(Finding { id: id_of(&format!("more of {check}")), check, ..finding });
     }
     listed.sort_by_key(|finding| finding.severity);

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::triage::change::{Change, Kind};
 use crate::triage::fix::Fix;
 use crate::triage::words::shortened;
 
@@ -22,6 +23,25 @@ impl Severity {
     pub fn critical_if(condition: bool) -> Self {
         if condition { Self::Critical } else { Self::Warning }
     }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Critical => "critical",
+            Self::Warning => "warning",
+        }
+    }
+
+    pub fn is_worse_than(self, other: Self) -> bool {
+        self < other
+    }
+
+    pub fn worse(self, other: Self) -> Self {
+        self.min(other)
+    }
+
+    pub fn milder(self, other: Self) -> Self {
+        self.max(other)
+    }
 }
 
 /// What a fault can do to clients. It ties a symptom to the findings that can explain it.
@@ -36,7 +56,7 @@ pub enum Harm {
     TakesHeap,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     /// It stays the same for as long as the cause does, whatever the counts and times in the text.
     pub id: String,
@@ -54,6 +74,14 @@ pub struct Finding {
     pub fix: Vec<Fix>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub investigate: Option<Investigation>,
+    /// What changed just before it began, and touches it. Only the watcher's history knows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// The IDs that the findings listed under this one would have by themselves.
+    #[serde(skip)]
+    pub folded_ids: Vec<String>,
+    #[serde(skip)]
+    pub(super) unlisted_subjects: IndexSet<String>,
     /// Each check that contributed, with the subjects that a mute has to match.
     #[serde(skip)]
     pub(super) parts: Vec<(&'static str, IndexSet<String>)>,
@@ -64,14 +92,14 @@ pub struct Finding {
 }
 
 /// What another check found that follows from a finding's cause.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Effect {
     pub check: String,
     pub summary: String,
 }
 
 /// Tools that can say more, and the parameters to give each of them.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Investigation {
     pub tools: Vec<String>,
     pub parameters: Value,
@@ -91,6 +119,9 @@ impl Finding {
             effects: Vec::new(),
             fix: Vec::new(),
             investigate: None,
+            changes: Vec::new(),
+            folded_ids: Vec::new(),
+            unlisted_subjects: IndexSet::new(),
             parts: Vec::new(),
             own_subjects: IndexSet::new(),
             harms: Vec::new(),
@@ -145,6 +176,31 @@ impl Finding {
         }
     }
 
+    pub fn is_about(&self, subject: &str) -> bool {
+        self.subjects.contains(subject) || self.unlisted_subjects.contains(subject)
+    }
+
+    pub fn subject_count(&self) -> usize {
+        self.subjects_total.unwrap_or(self.subjects.len())
+    }
+
+    /// Returns every check that contributed to it.
+    pub fn checks(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().map(|(check, _)| *check).chain([self.check.as_str()])
+    }
+
+    pub fn is_touched_by(&self, change: &Change) -> bool {
+        let mut texts = self.evidence.iter().chain([&self.cause]);
+        match change.kind {
+            // A setting is no subject, but a finding names one that it rests on.
+            Kind::ClusterSetting => texts.any(|text| text.contains(&change.subject)),
+            Kind::ClusterManager => {
+                self.checks().any(|check| matches!(check, "cluster" | "manager_elections"))
+            }
+            _ => self.is_about(&change.subject),
+        }
+    }
+
     /// Takes in another sign of the same cause.
     pub(super) fn merge(&mut self, other: Self) {
         if other.cause != self.cause {
@@ -166,6 +222,7 @@ impl Finding {
         self.severity = self.severity.min(other.severity);
         self.subjects.extend(other.subjects);
         self.evidence.extend(other.evidence);
+        self.folded_ids.extend(other.folded_ids);
         self.parts.extend(other.parts);
         self.harms.extend(other.harms);
         other.fix.retain(|fix| !self.fix.contains(fix));
@@ -175,7 +232,7 @@ impl Finding {
     /// Cuts the lists to a length that a person or a model can take in, and says how much was cut.
     pub(super) fn trim(&mut self) {
         self.subjects_total = Some(self.subjects.len()).filter(|total| *total > MOST_SUBJECTS);
-        self.subjects.truncate(MOST_SUBJECTS);
+        self.unlisted_subjects = self.subjects.split_off(self.subjects.len().min(MOST_SUBJECTS));
         if self.evidence.len() > MOST_EVIDENCE + 1 {
             let more = self.evidence.split_off(MOST_EVIDENCE).len();
             self.evidence.insert(format!("and {more} more"));

@@ -5,6 +5,8 @@ mod finding;
 mod incident;
 mod muting;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use builder::{ReportBuilder, Scope};
 pub use finding::{Finding, Harm, Investigation, Severity};
 pub use incident::Incident;
@@ -29,6 +31,9 @@ pub struct Report {
     /// These are worth knowing, though nothing is wrong now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// The part of `not_checked` that may hide a fault, as each check with its reasons.
+    #[serde(skip)]
+    pub blind: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Report {

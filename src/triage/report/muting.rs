@@ -14,6 +14,8 @@ pub struct Muted {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires: Option<String>,
+    #[serde(skip)]
+    pub is_advice: bool,
 }
 
 /// Returns the mutes that have not expired by `now`, and remarks on the others.
@@ -31,7 +33,12 @@ pub fn in_force<'a>(mutes: &'a [Mute], now: i64, remarks: &mut Vec<String>) -> V
 }
 
 /// Moves each finding that is wholly muted to `muted`, and returns the others.
-pub fn set_aside(findings: Vec<Finding>, mutes: &[&Mute], muted: &mut Vec<Muted>) -> Vec<Finding> {
+pub fn set_aside(
+    findings: Vec<Finding>,
+    is_advice: bool,
+    mutes: &[&Mute],
+    muted: &mut Vec<Muted>,
+) -> Vec<Finding> {
     let mut kept = Vec::new();
     for mut finding in findings {
         let mut first_match = None;
@@ -53,7 +60,7 @@ pub fn set_aside(findings: Vec<Finding>, mutes: &[&Mute], muted: &mut Vec<Muted>
             Some(mute) if unmatched.is_empty() => {
                 finding.trim();
                 let expires = mute.expires.map(|expiry| expiry.to_string());
-                muted.push(Muted { finding, reason: mute.reason.clone(), expires });
+                muted.push(Muted { finding, reason: mute.reason.clone(), expires, is_advice });
             }
             Some(_) => {
                 let line = format!("Part of this is muted, but not {}.", some_of(unmatched));

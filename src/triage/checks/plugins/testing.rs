@@ -24,6 +24,7 @@ pub fn monitored() -> ClusterFacts {
         time_field: None,
         state: State::Running,
         error: None,
+        definition: Default::default(),
     };
     facts.plugins.detection.detectors.edit().found.insert("d".to_owned(), detector);
     facts.plugins.detection.is_installed = true;

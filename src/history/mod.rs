@@ -1,0 +1,63 @@
+//! What the watcher saw: how it is stored, and how it is read. Only `watch` writes it.
+
+mod entry;
+mod episode;
+mod examination;
+mod journal;
+mod period;
+mod reading;
+pub mod series;
+mod sight;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use entry::{BlindSpell, Entry, select};
+#[cfg(test)]
+pub use episode::Episode;
+pub use episode::Event;
+pub use examination::examine;
+pub use journal::Journal;
+pub use period::Period;
+pub use reading::{Question, Reading};
+use serde::Deserialize;
+pub use sight::{Sight, View};
+
+use crate::core::error::{Code, Error, Result};
+use crate::store::{Collection, Store};
+
+/// The store may be on the very cluster that is down, and triage must not wait for it.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct History {
+    store: Arc<dyn Store>,
+}
+
+/// Returns the ID of the record in which the watcher keeps its state for a cluster.
+pub fn state_id(cluster: &str) -> String {
+    format!("{}/state", cluster.to_lowercase())
+}
+
+impl History {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// Returns `None` if the cluster has never been watched.
+    pub async fn journal(&self, cluster: &str) -> Result<Option<Journal>> {
+        /// The rest of the state is the watcher's own business.
+        #[derive(Deserialize)]
+        struct State {
+            journal: Journal,
+        }
+        let id = state_id(cluster);
+        let read = tokio::time::timeout(PATIENCE, self.store.read_one(Collection::Watches, &id)).await;
+        let late = |_| {
+            Error::new(
+                Code::StoreUnavailable,
+                format!("masthand's store gave no answer within {PATIENCE:?}."),
+            )
+        };
+        read.map_err(late)??.map(|record| Ok(record.parse_as::<State>()?.journal)).transpose()
+    }
+}

@@ -1,0 +1,244 @@
+//! Answers a question about a period. Any part of it that was not seen comes back as a gap.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use super::History;
+use super::entry::{BlindSpell, Entry, SpellKind, select};
+use super::episode::{Episode, Event, Version};
+use super::journal::Journal;
+use super::period::Period;
+use super::series::{Point, Series};
+use crate::cluster::stored::Time;
+use crate::core::error::Result;
+use crate::core::gap::{Gap, Notes};
+use crate::triage::change::Change;
+use crate::triage::words::count;
+use crate::triage::{DiskOutlook, Finding, Severity};
+
+pub struct Question<'a> {
+    pub cluster: &'a str,
+    pub period: Period,
+    /// Each list has at most this many entries, which are its newest.
+    pub most: usize,
+    pub with_series: bool,
+}
+
+/// The lists are in order of time.
+#[derive(Serialize, Deserialize)]
+pub struct Reading {
+    pub cluster: String,
+    pub since: Time,
+    pub until: Time,
+    /// Nothing is known of the time after this.
+    pub last_sample: Option<Time>,
+    /// The findings that have not ended, in a line each, which survive a cut that the full list does not.
+    pub still_open: Vec<String>,
+    pub findings: Vec<PastFinding>,
+    pub changes: Vec<Change>,
+    pub gaps: Vec<BlindSpell>,
+    /// These are as of the last sample, and are given only if the period reaches it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disks: Vec<DiskOutlook>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<Vec<Point>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PastFinding {
+    pub opened: Time,
+    pub closed: Option<Time>,
+    pub last_seen: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub muted: Option<String>,
+    /// The finding at the moment that was asked about, or else at its worst.
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub events: Vec<PastEvent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub events_omitted: Option<usize>,
+}
+
+/// A closing has the evidence that was last seen.
+#[derive(Serialize, Deserialize)]
+pub struct PastEvent {
+    pub event: Event,
+    pub at: Time,
+    pub severity: Severity,
+    pub summary: String,
+    pub subjects: IndexSet<String>,
+    pub evidence: IndexSet<String>,
+}
+
+impl PastEvent {
+    fn new(event: Event, at: Time, finding: &Finding) -> Self {
+        let Finding { severity, summary, subjects, evidence, .. } = finding.clone();
+        Self { event, at, severity, summary, subjects, evidence }
+    }
+}
+
+impl PastFinding {
+    fn new(episode: Episode, period: &Period) -> Self {
+        let mut events = Vec::new();
+        for Version { at, finding } in &episode.versions {
+            events.push(PastEvent::new(
+                if events.is_empty() { Event::Opened } else { Event::Changed },
+                *at,
+                finding,
+            ));
+        }
+        events.extend(episode.closed.map(|at| PastEvent::new(Event::Closed, at, &episode.latest.finding)));
+        let finding = if period.is_moment { episode.as_of(Time::at(period.last)) } else { episode.worst() };
+        Self {
+            opened: episode.opened,
+            closed: episode.closed,
+            last_seen: episode.latest.at,
+            finding: finding.clone(),
+            events,
+            events_omitted: Some(episode.omitted_versions).filter(|omitted| *omitted > 0),
+            muted: episode.muted,
+        }
+    }
+}
+
+impl Entry {
+    fn overlaps(&self, period: &Period) -> bool {
+        let (start, end, first) = match self {
+            Self::Finding(episode) => (episode.opened, episode.closed, period.first),
+            Self::Change(change) => (change.at, Some(change.at), period.lead_up()),
+            Self::Gap(spell) => (spell.start, spell.end, period.lead_up()),
+        };
+        start.millis() <= period.last && end.is_none_or(|end| end.millis() >= first)
+    }
+}
+
+impl History {
+    /// The `journal` has to be read before this is called, so that an entry which moves from it to
+    /// its own record meanwhile is not missed.
+    pub async fn read(&self, journal: Option<Journal>, question: &Question<'_>) -> Result<(Reading, Notes)> {
+        let Question { cluster, period, most, with_series } = *question;
+        let now = Time::now();
+        let mut journal = journal.unwrap_or_default();
+        let mut notes = Notes::default();
+        let mut reading = Reading {
+            cluster: cluster.to_owned(),
+            since: Time::at(period.lead_up()),
+            until: Time::at(period.last),
+            last_sample: journal.last_sample,
+            still_open: Vec::new(),
+            findings: Vec::new(),
+            changes: Vec::new(),
+            gaps: unrecorded(&journal, &period, now),
+            disks: Vec::new(),
+            series: None,
+        };
+        if journal.last_sample.is_some_and(|time| time <= reading.until) {
+            reading.disks = std::mem::take(&mut journal.disks);
+        }
+        if with_series {
+            let series = Series { store: &*self.store, cluster };
+            reading.series = Some(series.read_range(period.lead_up(), period.last, now.millis()).await?);
+        }
+
+        let mut entries = Vec::new();
+        for list in Entry::LISTS {
+            let mut ended = self.read_list(list, &journal.unwritten, question).await?;
+            if ended.len() > most {
+                ended.truncate(most);
+                let advice = "Ask for a shorter period, or for more.";
+                notes.gap(Gap::Capped(format!("Of the {list}, only the newest {most} are listed. {advice}")));
+            }
+            entries.extend(ended);
+        }
+        entries.extend(journal.open.into_values().map(|episode| Entry::Finding(episode.into())));
+        entries.extend(journal.blind_spell.map(Entry::Gap));
+        reading.add(entries, &period);
+        if !reading.gaps.is_empty() {
+            let gaps = count(reading.gaps.len(), "gap");
+            notes.gap(Gap::Unchecked(format!(
+                "The record of this period has {gaps}, in which anything may have happened."
+            )));
+        }
+        Ok((reading, notes))
+    }
+
+    /// Returns the entries of one list that overlap the period, the newest first. It stops once it has too many.
+    async fn read_list(
+        &self,
+        list: &str,
+        unwritten: &[Entry],
+        question: &Question<'_>,
+    ) -> Result<Vec<Entry>> {
+        let Question { cluster, period, most, .. } = *question;
+        let unwritten =
+            unwritten.iter().rev().filter(|entry| entry.list() == list && entry.overlaps(&period));
+        let mut entries: Vec<_> = unwritten.cloned().collect();
+        let known_ids: BTreeSet<_> = entries.iter().map(|entry| entry.to_record(cluster).id).collect();
+        // Entries are stored by their ends, and a finding or a gap may have ended long after the period did.
+        let last_end = if list == "changes" { period.last } else { i64::MAX };
+        let mut cursor = self.store.select(select(cluster, list, period.lead_up(), last_end));
+        while entries.len() <= most
+            && let Some(page) = cursor.next_page().await?
+        {
+            for record in page.iter().filter(|record| !known_ids.contains(&record.id)) {
+                entries.extend(Some(record.parse_as::<Entry>()?).filter(|entry| entry.overlaps(&period)));
+            }
+        }
+        Ok(entries)
+    }
+}
+
+impl Reading {
+    fn add(&mut self, entries: Vec<Entry>, period: &Period) {
+        // An episode that has closed since the journal was read comes twice, the closed one first.
+        let mut episodes = BTreeSet::new();
+        for entry in entries.into_iter().filter(|entry| entry.overlaps(period)) {
+            match entry {
+                Entry::Finding(episode) => {
+                    let latest = &episode.latest.finding;
+                    if !episodes.insert((episode.opened, latest.id.clone())) {
+                        continue;
+                    }
+                    if episode.closed.is_none() && episode.muted.is_none() {
+                        self.still_open.push(format!("{}: {}", latest.severity.word(), latest.summary));
+                    }
+                    self.findings.push(PastFinding::new(*episode, period));
+                }
+                Entry::Change(change) => self.changes.push(change),
+                Entry::Gap(spell) => self.gaps.push(spell),
+            }
+        }
+        self.still_open.sort();
+        self.findings.sort_by_key(|past| (past.opened, past.finding.severity));
+        self.changes
+            .sort_by(|a, b| (a.at, a.kind, &a.subject, &a.field).cmp(&(b.at, b.kind, &b.subject, &b.field)));
+        self.gaps.sort_by_key(|spell| spell.start);
+    }
+}
+
+/// Returns the gaps that no watcher could write down: before its first sample, and after its last.
+fn unrecorded(journal: &Journal, period: &Period, now: Time) -> Vec<BlindSpell> {
+    let start = Time::at(period.lead_up());
+    let no_record = |end, reason: &str| BlindSpell {
+        kind: SpellKind::NoRecord,
+        start,
+        end,
+        reason: reason.to_owned(),
+        checks: BTreeSet::new(),
+    };
+    let Some((recorded_since, last_sample)) = journal.recorded_since.zip(journal.last_sample) else {
+        let reason =
+            "This store holds no history of the cluster. The history is kept by: masthand serve --watch 30s";
+        return vec![no_record(None, reason)];
+    };
+    let mut gaps = Vec::new();
+    if start < recorded_since {
+        gaps.push(no_record(Some(recorded_since), "The history does not go back this far."));
+    }
+    if (journal.is_interrupted || !journal.is_running(now)) && last_sample.millis() < period.last {
+        gaps.push(BlindSpell::not_running(last_sample, None));
+    }
+    gaps
+}

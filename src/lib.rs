@@ -10,6 +10,7 @@ mod config;
 mod connectors;
 mod core;
 mod expr;
+mod history;
 mod llm;
 mod logs;
 mod resources;
@@ -18,5 +19,6 @@ mod store;
 mod tools;
 mod triage;
 mod views;
+mod watch;
 
 pub use cli::run;

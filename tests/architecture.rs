@@ -167,7 +167,18 @@ fn each_protocol_library_stays_in_its_own_folders() {
         ("maud", &["api::console"]),
         ("rmcp", &["api::mcp", "connectors::mcp_client"]),
         ("rusqlite", &["store::sqlite"]),
-        ("reqwest", &["cluster", "connectors", "config", "api::proxy", "core::body", "core::sigv4"]),
+        (
+            "reqwest",
+            &[
+                "cluster",
+                "connectors",
+                "config",
+                "api::proxy",
+                "core::body",
+                "core::sigv4",
+                "watch::receivers::endpoint",
+            ],
+        ),
     ];
     let mut strays = BTreeSet::new();
     for (module, names) in Source::read().0 {

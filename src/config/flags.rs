@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::access::{Account, ApiKey};
 use super::mutes::MuteTable;
+use super::watch::NotifyTable;
 use crate::core::secret::SecretSource;
 
 #[derive(clap::Args, Default, Deserialize)]
@@ -89,6 +90,38 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<String>,
 
+    /// Run triage on every cluster at this interval, such as 30s, keep the history and notify [default: off]
+    #[arg(long, env = "MASTHAND_WATCH", value_name = "TIME", help_heading = "Watcher")]
+    pub watch: Option<String>,
+
+    /// The deadline for gathering the facts of one sample [default: 10s]
+    #[arg(long, env = "MASTHAND_WATCH_TIMEOUT", value_name = "TIME", help_heading = "Watcher")]
+    pub watch_timeout: Option<String>,
+
+    /// Agents to run with each sample, as files or as IDs in --agents. NAME:critical makes a failed expectation critical
+    #[arg(
+        long,
+        env = "MASTHAND_WATCH_RUNBOOKS",
+        value_name = "NAMES",
+        value_delimiter = ',',
+        help_heading = "Watcher"
+    )]
+    pub watch_runbooks: Option<Vec<String>>,
+
+    /// How long the history is kept, or off to keep it for ever [default: 30d]
+    #[arg(long, env = "MASTHAND_HISTORY_RETENTION", value_name = "TIME", help_heading = "Watcher")]
+    pub history_retention: Option<String>,
+
+    /// The roles that may see the history, besides admins: roles on the cluster, or read for API keys
+    #[arg(
+        long,
+        env = "MASTHAND_HISTORY_ROLES",
+        value_name = "ROLES",
+        value_delimiter = ',',
+        help_heading = "Watcher"
+    )]
+    pub history_roles: Option<Vec<String>>,
+
     /// The default model's server, such as http://127.0.0.1:11434. Its key comes from MASTHAND_LLM_KEY
     #[arg(
         long,
@@ -162,6 +195,12 @@ pub struct Flags {
     #[arg(skip)]
     pub store_account: Option<Account>,
     #[arg(skip)]
+    pub watch_account: Option<Account>,
+    #[arg(skip)]
+    pub notify: Vec<NotifyTable>,
+    #[arg(skip)]
+    pub heartbeat: Option<SecretSource>,
+    #[arg(skip)]
     pub llm_key: Option<SecretSource>,
     #[arg(skip)]
     pub secret_key: Option<SecretSource>,
@@ -184,4 +223,5 @@ pub struct NamedCluster {
     #[serde(default)]
     pub insecure: bool,
     pub account: Option<Account>,
+    pub watch_account: Option<Account>,
 }

@@ -5,6 +5,7 @@ pub mod flags;
 pub mod models;
 mod mutes;
 pub mod settings;
+pub mod watch;
 
 use std::path::Path;
 

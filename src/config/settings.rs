@@ -12,6 +12,7 @@ use url::Url;
 use super::access::{self, Account};
 use super::flags::{Flags, NamedCluster};
 use super::models::ModelOptions;
+use super::watch::WatchSettings;
 use crate::api::Keys;
 use crate::cluster::{Credentials, Options};
 use crate::core::cipher::Cipher;
@@ -24,6 +25,7 @@ pub struct Settings {
     pub json_logs: bool,
     pub allowed_hosts: Vec<String>,
     pub agent_roles: Vec<String>,
+    pub history_roles: Vec<String>,
     /// This is set when masthand has an account of its own, even if there are no keys.
     pub keys: Option<Keys>,
     pub cluster: Options,
@@ -33,6 +35,7 @@ pub struct Settings {
     pub agents: Option<PathBuf>,
     pub models: ModelOptions,
     pub limits: Limits,
+    pub watch: WatchSettings,
 }
 
 pub enum StoreSettings {
@@ -57,6 +60,13 @@ impl StoreSettings {
         ))
     }
 
+    /// Opens the store for reading alone. A data folder that has no database yet reads as empty.
+    pub fn peek(self) -> Result<Arc<dyn Store>> {
+        let Some(folder) = self.folder() else { return self.open() };
+        let store = if Sqlite::exists(folder) { Sqlite::snapshot(folder) } else { Sqlite::in_memory() };
+        Ok(Arc::new(store.with_context(|| format!("cannot read the data folder {}", folder.display()))?))
+    }
+
     pub fn open(self) -> Result<Arc<dyn Store>> {
         Ok(match self {
             Self::Sqlite(folder) => Arc::new(
@@ -69,8 +79,9 @@ impl StoreSettings {
 }
 
 impl Flags {
-    pub fn resolve(self) -> Result<Settings> {
-        let file = self.file()?;
+    pub fn resolve(mut self) -> Result<Settings> {
+        let mut file = self.file()?;
+        let watch = watch(&mut self, &mut file)?;
         let limits = limits(&self, &file)?;
         let models = ModelOptions::read(&self, &file, limits)?;
         let has_account = file.account.is_some() || !file.api_keys.is_empty();
@@ -137,6 +148,7 @@ impl Flags {
                 .agent_roles
                 .or(file.agent_roles)
                 .unwrap_or_else(|| vec!["all_access".to_owned(), "ml_full_access".to_owned()]),
+            history_roles: self.history_roles.or(file.history_roles).unwrap_or_default(),
             keys: has_account.then(|| access::keys(&file.api_keys)).transpose()?,
             named_clusters: named_clusters.collect::<Result<_>>()?,
             cluster: if has_account {
@@ -148,6 +160,7 @@ impl Flags {
             retention: retention(self.retention.or(file.retention)).context("--retention")?,
             models,
             limits,
+            watch,
         })
     }
 
@@ -187,6 +200,37 @@ impl NamedCluster {
 fn with_account(options: Options, account: Option<Account>) -> Result<Options> {
     let account = account.unwrap_or_default();
     Ok(Options { credentials: account.credentials()?, certificate: account.certificate()?, ..options })
+}
+
+/// Takes the watcher's settings out of the flags and the file.
+fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
+    let mut text = |field: fn(&mut Flags) -> &mut Option<String>| field(flags).take().or(field(file).take());
+    let interval = text(|all| &mut all.watch).filter(|text| !text.trim().eq_ignore_ascii_case("off"));
+    let interval =
+        interval.map(|text| duration(Some(text), Duration::ZERO)).transpose().context("--watch")?;
+    ensure!(
+        interval.is_none_or(
+            |interval| (Duration::from_millis(100)..=Duration::from_secs(3600)).contains(&interval)
+        ),
+        "--watch is from 100ms to 1h"
+    );
+    let timeout =
+        duration(text(|all| &mut all.watch_timeout), Duration::from_secs(10)).context("--watch-timeout")?;
+    let kept_for = text(|all| &mut all.history_retention).unwrap_or_else(|| "30d".to_owned());
+    let named = file
+        .clusters
+        .iter_mut()
+        .filter_map(|(name, named)| Some((name.clone(), named.watch_account.take()?)));
+    Ok(WatchSettings {
+        interval,
+        timeout,
+        retention: retention(Some(kept_for)).context("--history-retention")?,
+        named_accounts: named.collect(),
+        runbooks: flags.watch_runbooks.take().or(file.watch_runbooks.take()).unwrap_or_default(),
+        notify: std::mem::take(&mut file.notify),
+        heartbeat: file.heartbeat.take(),
+        account: file.watch_account.take(),
+    })
 }
 
 fn limits(flags: &Flags, file: &Flags) -> Result<Limits> {

@@ -1,0 +1,24 @@
+//! What the settings say about the watcher.
+
+use std::time::Duration;
+
+use super::receivers::{Endpoint, Receiver};
+use super::runbooks::Runbook;
+
+pub struct WatchOptions {
+    pub interval: Duration,
+    /// What has not arrived this long after a sample began has failed.
+    pub timeout: Duration,
+    /// The history is kept for ever if this is `None`.
+    pub retention: Option<Duration>,
+    pub receivers: Vec<Receiver>,
+    pub heartbeat: Option<Endpoint>,
+    pub runbooks: Vec<Runbook>,
+}
+
+impl WatchOptions {
+    /// Returns how far apart two samples can be, in milliseconds, if the watcher never stops.
+    pub(super) fn longest_step(&self) -> i64 {
+        (self.interval + self.timeout).saturating_mul(2).as_millis() as i64
+    }
+}

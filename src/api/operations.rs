@@ -6,8 +6,8 @@ use axum::Json;
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, StatusCode};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -36,10 +36,18 @@ pub async fn ready(State(app): State<Shared>) -> Response {
     (if store { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(body)).into_response()
 }
 
-pub async fn metrics(State(app): State<Shared>) -> impl IntoResponse {
+/// Prometheus asks for OpenMetrics. Whoever does not, such as `curl` for `promtool`, gets the older format.
+pub async fn metrics(State(app): State<Shared>, headers: HeaderMap) -> impl IntoResponse {
     let stats = &app.engine.stats;
-    let text = app.engine.metrics.encode(stats.agents.running() + stats.tools.running());
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let open_metrics = accepted.contains("application/openmetrics-text");
+    let text = app.engine.metrics.encode(stats.agents.running() + stats.tools.running(), open_metrics);
+    let content_type = if open_metrics {
+        "application/openmetrics-text; version=1.0.0; charset=utf-8"
+    } else {
+        "text/plain; version=0.0.4; charset=utf-8"
+    };
+    ([(CONTENT_TYPE, content_type)], text)
 }
 
 /// Gives the request an ID, which its log lines, its calls to the cluster and its reply all carry.

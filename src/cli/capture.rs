@@ -65,9 +65,7 @@ pub async fn capture(local: Local, Capture { file, gathering }: Capture) -> Resu
     let options = GatherOptions { may_quote_documents: false, ..gathering.options(session)? };
     let facts = Box::pin(ClusterFacts::gather(session, &options)).await;
     // A capture of nothing but errors must not replace an earlier one.
-    if let Some(error) =
-        facts.health.error().filter(|_| facts.state.error().is_some() && facts.sample.error().is_some())
-    {
+    if let Some(error) = facts.total_failure() {
         return Err(error.clone()).context("nothing could be captured");
     }
     if file.as_os_str() == "-" {

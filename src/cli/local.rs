@@ -12,9 +12,16 @@ use crate::config::access::Account;
 use crate::config::settings::Settings;
 use crate::core::owner::Owner;
 use crate::expr::parameters::Parameters;
-use crate::resources::{Caller, Role};
+use crate::resources::{Caller, HistoryAccess, Role};
 use crate::runtime::{AgentFile, Engine};
 use crate::store::{Sqlite, Store};
+
+#[derive(Clone, Copy, PartialEq)]
+enum StoreUse {
+    Full,
+    History,
+    HistoryIfReadable,
+}
 
 pub struct Local {
     pub engine: Arc<Engine>,
@@ -24,12 +31,17 @@ pub struct Local {
 impl Local {
     /// Opens an engine that has the store's agents and models.
     pub fn with_store(settings: Settings) -> Result<Self> {
-        Self::open(settings, true)
+        Self::open(settings, StoreUse::Full)
     }
 
-    /// Opens an engine that does not touch the store, which may be what is broken.
+    /// Opens an engine that only reads the store.
+    pub fn with_history(settings: Settings) -> Result<Self> {
+        Self::open(settings, StoreUse::History)
+    }
+
+    /// Opens an engine that does not need the store, which may be what is broken.
     pub fn bare(settings: Settings) -> Result<Self> {
-        Self::open(settings, false)
+        Self::open(settings, StoreUse::HistoryIfReadable)
     }
 
     /// Returns a tool's answer as JSON text, and the notes on it.
@@ -38,12 +50,16 @@ impl Local {
         Ok((json, notes.sentences()))
     }
 
-    fn open(settings: Settings, uses_store: bool) -> Result<Self> {
+    fn open(settings: Settings, store_use: StoreUse) -> Result<Self> {
+        let uses_store = store_use == StoreUse::Full;
         logging::start(settings.json_logs, "warn,rmcp=off");
         let limits = settings.limits;
         let models = settings.models.into_settings(settings.store.folder().filter(|_| uses_store), false)?;
         let store: Arc<dyn Store> =
-            if uses_store { settings.store.attach()? } else { Arc::new(Sqlite::in_memory()?) };
+            match if uses_store { settings.store.attach() } else { settings.store.peek() } {
+                Err(_) if store_use == StoreUse::HistoryIfReadable => Arc::new(Sqlite::in_memory()?),
+                opened => opened?,
+            };
         let files = match &settings.agents {
             Some(folder) if uses_store => AgentFile::read_folder(folder, &limits)?,
             _ => Vec::new(),
@@ -51,7 +67,8 @@ impl Local {
         let clusters = Clusters::new(settings.cluster, settings.named_clusters)
             .context("cannot set up the cluster's client")?;
         // Whoever can read the store's files or settings already has all that an admin has of it.
-        let caller = Caller::new(clusters.session(Account::of_person()?, None), Owner::Operator, Role::Admin);
+        let session = clusters.session(Account::of_person()?, None);
+        let caller = Caller::new(session, Owner::Operator, Role::Admin, HistoryAccess::Everywhere);
         Ok(Self { engine: Arc::new(Engine::new(store, files, models, limits, render_entries)), caller })
     }
 }

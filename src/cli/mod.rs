@@ -2,9 +2,11 @@
 
 mod ask;
 mod capture;
+mod history;
 mod lists;
 mod local;
 mod logging;
+mod notify;
 mod run;
 mod serve;
 mod terminal;
@@ -45,6 +47,13 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Show what the watcher saw: findings, changes, and when it could not see
+    History {
+        #[command(flatten)]
+        options: history::History,
+        #[command(flatten)]
+        flags: Flags,
+    },
     /// List alerts
     Alerts {
         #[command(flatten)]
@@ -68,6 +77,8 @@ enum Command {
     },
     /// Serve the ML Commons agents and tools API in front of a cluster
     Serve(Flags),
+    /// Send a test message to each receiver in the settings
+    TestNotify(Flags),
     /// Offer the read-only tools and the registered agents to an MCP client, on standard input and output
     Mcp(Flags),
     /// Have the model in the settings answer a question, with the read-only tools
@@ -144,12 +155,17 @@ fn command_line() -> clap::Command {
         .get_arguments()
         .map(|setting| setting.get_id().to_string())
         .collect();
-    ["triage", "capture", "alerts", "anomalies", "run"].into_iter().fold(Cli::command(), |all, name| {
-        let matters = |id: &str| {
-            of_the_cluster.contains(&id)
-                || (name == "run" && of_agents.contains(&id))
-                || !settings.iter().any(|setting| setting == id)
-        };
+    let shown: [(&str, &[&str]); 7] = [
+        ("triage", &of_the_cluster),
+        ("capture", &of_the_cluster),
+        ("alerts", &of_the_cluster),
+        ("anomalies", &of_the_cluster),
+        ("run", &[&of_the_cluster[..], &of_agents].concat()),
+        ("history", &["config", "store", "data_dir"]),
+        ("test-notify", &["config"]),
+    ];
+    shown.into_iter().fold(Cli::command(), |all, (name, shown)| {
+        let matters = |id: &str| shown.contains(&id) || !settings.iter().any(|setting| setting == id);
         let hide = |flag: clap::Arg| if matters(flag.get_id().as_str()) { flag } else { flag.hide(true) };
         all.mut_subcommand(name, |command| command.mut_args(hide))
     })
@@ -166,6 +182,10 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Capture { options, flags } => {
                 capture::capture(Local::bare(flags.resolve()?)?, options).await
             }
+            Command::History { options, flags } => {
+                history::history(Local::with_history(flags.resolve()?)?, options).await
+            }
+            Command::TestNotify(flags) => notify::test(flags.resolve()?.watch).await,
             Command::Alerts { options, flags } => {
                 lists::alerts(Local::bare(flags.resolve()?)?, options).await
             }
@@ -173,8 +193,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
                 lists::anomalies(Local::bare(flags.resolve()?)?, options).await
             }
             Command::Run { options, flags } => {
- return run::run(Local::with_store(flags.resolve()?)?, options).await;
- }
+                return run::run(Local::with_store(flags.resolve()?)?, options).await;
+            }
             Command::Serve(flags) => serve::serve(flags.resolve()?).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 
 use crate::api::{self, Admission, App, HostPolicy};
@@ -12,6 +13,7 @@ use crate::config::settings::{Settings, StoreSettings};
 use crate::resources::retention;
 use crate::runtime::{AgentFile, Engine};
 use crate::store::Store;
+use crate::watch::Watcher;
 
 pub async fn serve(settings: Settings) -> Result<()> {
     let Settings {
@@ -20,6 +22,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         json_logs,
         allowed_hosts,
         agent_roles,
+        history_roles,
         keys,
         cluster,
         named_clusters,
@@ -28,6 +31,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         agents,
         models,
         limits,
+        watch,
     } = settings;
     super::logging::start(json_logs, "warn,rmcp=off,masthand=info,audit=info");
     // The usual soft limit of 1,024 would let idle connections shut others out.
@@ -35,10 +39,15 @@ pub async fn serve(settings: Settings) -> Result<()> {
 
     let nodes = cluster.nodes.iter().map(|node| node.as_str()).collect::<Vec<_>>().join(",");
     let grace = cluster.timeout;
-    let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
     let folder = store.folder().map(std::path::Path::to_owned);
     let files =
         agents.map(|folder| AgentFile::read_folder(&folder, &limits)).transpose()?.unwrap_or_default();
+    let mut watching = None;
+    if let Some(interval) = watch.interval {
+        watching =
+            Some((watch.clusters(&cluster, &named_clusters)?, watch.options(interval, &files, &limits)?));
+    }
+    let clusters = Clusters::new(cluster, named_clusters).context("cannot set up the cluster's client")?;
     let file_notes: Vec<_> = files.iter().map(|file| (file.id.clone(), file.notes())).collect();
     let lacks_key = matches!(store, StoreSettings::OpenSearch { cipher: None, .. });
     let store = store.open()?;
@@ -56,13 +65,16 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
     let app = App {
         engine: engine.clone(),
-        admission: keys.map_or_else(|| Admission::by_cluster(agent_roles, on_loopback), Admission::ByKey),
+        admission: match keys {
+            Some(keys) => Admission::by_key(keys, &history_roles),
+            None => Admission::by_cluster(agent_roles, history_roles, on_loopback),
+        },
         clusters,
         hosts: if on_loopback { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any },
     };
 
     let mut signals = Signals::listen()?;
-    let (stop, stopped) = tokio::sync::oneshot::channel();
+    let (stop, mut stopped) = tokio::sync::watch::channel(());
     tracing::info!(cluster = nodes, "listening on {url}");
     for (agent, notes) in file_notes {
         for note in notes {
@@ -71,10 +83,20 @@ pub async fn serve(settings: Settings) -> Result<()> {
     }
     if lacks_key {
         tracing::warn!(
-            "tasks and memories are not encrypted, so whoever can read the store's indexes can read every \
-             question and answer. Set MASTHAND_SECRET_KEY"
+            "tasks, memories and the history are not encrypted, so whoever can read the store's indexes can \
+             read every question, answer and finding. Set MASTHAND_SECRET_KEY"
         );
     }
+    if watching.is_none()
+        && (!watch.notify.is_empty() || watch.heartbeat.is_some() || !watch.runbooks.is_empty())
+    {
+        tracing::warn!("nothing is watched and nobody is notified, because --watch is off");
+    }
+    let watcher = watching.map(|(clusters, options)| {
+        tokio::spawn(
+            Watcher { engine: engine.clone(), store: store.clone(), clusters, options }.run(stopped.clone()),
+        )
+    });
     tokio::spawn(prepare_store(store));
     if let Some(retention) = retention {
         tokio::spawn(async move { retention::enforce(retention, &engine.tasks, &engine.memories).await });
@@ -87,8 +109,19 @@ pub async fn serve(settings: Settings) -> Result<()> {
         // A second signal, or a client that never finishes its request, must not hold the exit.
         let _ = tokio::time::timeout(grace + Duration::from_secs(1), signals.next()).await;
     };
+    let finish = async {
+        let serving = async {
+            api::serve(app, listener, tls, async { drop(stopped.changed().await) }).await;
+            Ok(())
+        };
+        // A server that only seemed to be watching would be worse than none.
+        let watching = async { OptionFuture::from(watcher).await.transpose().context("the watcher failed") };
+        tokio::try_join!(serving, watching)
+    };
     tokio::select! {
-        () = api::serve(app, listener, tls, async { drop(stopped.await) }) => {}
+        outcome = finish => {
+            outcome?;
+        }
         () = give_up => tracing::warn!("stopped with requests still in flight"),
     }
     Ok(())

@@ -10,6 +10,7 @@ use super::local::Local;
 use super::terminal::{Paint, one_line, plain_json, print};
 use crate::config::settings::Settings;
 use crate::expr::json::to_text;
+use crate::history;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::{self, Finding, Fix, Report, Status};
 
@@ -39,26 +40,28 @@ pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
     let mutes = settings.cluster.mutes.clone();
     let cluster_url = settings.cluster.nodes.first().map(|url| url.as_str().trim_end_matches('/').to_owned());
     let insecure = settings.cluster.insecure;
-    let facts = match &options.from {
-        Some(file) => capture::load(file)?,
+    let (facts, journal) = match &options.from {
+        Some(file) => (capture::load(file)?, None),
         None => {
-            let session = Local::bare(settings)?.caller.cluster;
-            Box::pin(ClusterFacts::gather(&session, &options.gathering.options(&session)?)).await
+            let Local { engine, caller } = Local::bare(settings)?;
+            let gathering = options.gathering.options(&caller.cluster)?;
+            let (facts, journal) = tokio::join!(
+                Box::pin(ClusterFacts::gather(&caller.cluster, &gathering)),
+                engine.history.journal(caller.cluster.cluster_name())
+            );
+            (facts, journal.ok().flatten())
         }
     };
-    let mut report = triage::examine(&facts, stuck, &mutes);
+    let (gathered_at, signs_in) = (facts.gathered_at, facts.platform.is_secured);
+    let mut report = history::examine(facts, journal, stuck, &mutes);
     if options.from.is_some()
-        && let Ok(time) = jiff::Timestamp::from_millisecond(facts.gathered_at)
+        && let Ok(time) = jiff::Timestamp::from_millisecond(gathered_at)
     {
         report
             .remarks
             .push(format!("This is from a capture of {time:.0}, and every age in it is as of then."));
     }
-    let curl = cluster_url.filter(|_| options.curl).map(|url| Curl {
-        url,
-        insecure,
-        signs_in: facts.platform.is_secured,
-    });
+    let curl = cluster_url.filter(|_| options.curl).map(|url| Curl { url, insecure, signs_in });
     print(&if options.json {
         plain_json(&serde_json::to_string(&report)?)
     } else {
@@ -73,7 +76,7 @@ pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
 }
 
 /// How a `curl` command reaches the cluster.
-struct Curl {
+pub struct Curl {
     url: String,
     insecure: bool,
     signs_in: bool,
@@ -102,7 +105,7 @@ impl Curl {
     }
 }
 
-fn badge(status: Status) -> String {
+pub fn badge(status: Status) -> String {
     let paint = match status {
         Status::Ok => Paint::Good,
         Status::Critical => Paint::Bad,
@@ -149,7 +152,7 @@ fn add_section(lines: &mut Vec<String>, title: &str, items: impl ExactSizeIterat
     }
 }
 
-fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
+pub fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
     let mut lines = Vec::new();
     let mut add = |label: &str, texts: Vec<String>| {
         for (position, text) in texts.iter().enumerate() {
@@ -159,6 +162,11 @@ fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
         }
     };
     add("Cause", vec![finding.cause.clone()]);
+    let changes = finding.changes.iter();
+    add(
+        "Changes",
+        changes.map(|change| format!("{} UTC: {}", change.at.to_the_second(), change.summary)).collect(),
+    );
     add("Effects", finding.effects.iter().map(|effect| effect.summary.clone()).collect());
     if !finding.subjects.is_empty() {
         add("Affects", vec![finding.affected()]);

@@ -1,5 +1,6 @@
 //! Who a run or a change is for, and the one place that says what they may do with stored records.
 
+use super::history_access::HistoryAccess;
 use crate::cluster::Session;
 use crate::core::error::{Error, Result};
 use crate::core::owner::Owner;
@@ -10,6 +11,7 @@ pub struct Caller {
     /// The caller, as the owner of what they create.
     pub owner: Owner,
     role: Role,
+    pub history_access: HistoryAccess,
 }
 
 #[derive(Clone)]
@@ -25,7 +27,7 @@ pub enum Role {
 }
 
 impl Caller {
-    pub fn new(mut cluster: Session, owner: Owner, role: Role) -> Self {
+    pub fn new(mut cluster: Session, owner: Owner, role: Role, history_access: HistoryAccess) -> Self {
         match role {
             Role::ToolsOnly { .. } => {
                 cluster.permit.restrict_to_reads("the caller has none of the roles in --agent-roles");
@@ -33,7 +35,7 @@ impl Caller {
             Role::ReadKey => cluster.permit.restrict_to_reads("the API key's role is read"),
             Role::Admin | Role::Member => {}
         }
-        Self { cluster, owner, role }
+        Self { cluster, owner, role, history_access }
     }
 
     pub fn is_admin(&self) -> bool {

@@ -2,6 +2,7 @@
 
 pub mod agents;
 mod caller;
+mod history_access;
 pub mod mcp_tools;
 pub mod memories;
 pub mod models;
@@ -10,3 +11,4 @@ pub mod tasks;
 mod typed;
 
 pub use caller::{Caller, Role};
+pub use history_access::HistoryAccess;

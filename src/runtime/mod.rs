@@ -6,6 +6,7 @@ mod background;
 mod catalog;
 mod conditions;
 mod conversation;
+mod criterion;
 mod event;
 mod flow;
 mod gate;
@@ -33,7 +34,7 @@ pub use event::{Event, EventKind, Listener, StepEnded};
 pub use gate::Audit;
 pub use import::agents_of_ml_commons;
 pub use mcp_catalog::{McpCatalog, OfferedTool};
-use metrics::Metrics;
+pub use metrics::Metrics;
 use run::Run;
 use runner::{Runner, deadline};
 pub use stats::Counter;
@@ -47,6 +48,7 @@ use crate::core::id::new_id;
 use crate::core::limits::Limits;
 use crate::core::work::within_run_timeout;
 use crate::expr::parameters::Parameters;
+use crate::history::History;
 use crate::resources::Caller;
 use crate::resources::mcp_tools::McpTools;
 use crate::resources::memories::Memories;
@@ -62,6 +64,7 @@ pub type RenderEntries = fn(&[Entry]) -> String;
 /// Everything that a way in, such as the REST API, can ask for.
 pub struct Engine {
     pub agents: Catalog,
+    pub history: History,
     pub mcp_tools: McpTools,
     pub memories: Memories,
     pub models: Models,
@@ -102,6 +105,7 @@ impl Engine {
         let node_id = new_id();
         Self {
             agents: Catalog::new(store.clone(), files, limits),
+            history: History::new(store.clone()),
             mcp_tools: McpTools::new(store.clone()),
             memories: Memories::new(store.clone()),
             models: Models::new(store.clone(), models, limits),

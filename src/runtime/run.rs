@@ -13,10 +13,12 @@ use super::reply::{self, ReplyStyle};
 use super::runner::{Runner, deadline};
 use super::scope::ModelScope;
 use super::turn::{CHAT_HISTORY, Turn};
+use crate::cluster::Session;
 use crate::core::effect::{Effect, Permit};
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::parse_optional_flag;
 use crate::expr::template::Variables;
+use crate::history::{History, Journal};
 use crate::resources::agents::AgentType;
 use crate::tools::{Entry, Host, Reply, RunParameters};
 
@@ -116,6 +118,17 @@ impl Runner<'_> {
 
 #[async_trait]
 impl Host for Runner<'_> {
+    async fn journal(&self, cluster: &Session) -> Result<Option<Journal>> {
+        let journal = self.engine.history.journal(cluster.cluster_name()).await?;
+        let is_secured = journal.as_ref().is_some_and(|journal| journal.is_secured);
+        self.caller.history_access.require(cluster, is_secured).await?;
+        Ok(journal)
+    }
+
+    fn history(&self) -> &History {
+        &self.engine.history
+    }
+
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply> {
         let inner = self.nested(id)?;
         let run = inner.prepare(id, self.engine.agents.load(id, self.caller).await?, parameters).await?;

@@ -12,6 +12,7 @@ use crate::core::effect::Permit;
 use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::expr::template::Variables;
+use crate::history::{History, Journal};
 
 pub struct Context<'a> {
     pub cluster: &'a Session,
@@ -29,9 +30,16 @@ impl Context<'_> {
     }
 }
 
-/// Lets a tool reach the registered agents, models and connectors, as the same caller.
+/// Lets a tool reach the history, and the registered agents, models and connectors, as the same caller.
 #[async_trait]
 pub trait Host: Sync {
+    /// Returns the journal of a session's cluster, or `None` if it has never been watched. Fails
+    /// unless the caller may see its history.
+    async fn journal(&self, cluster: &Session) -> Result<Option<Journal>>;
+
+    /// Only a caller who was given a cluster's journal may be shown the rest of its history.
+    fn history(&self) -> &History;
+
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply>;
 
     /// Returns entries as the text that later steps and filters see of them.

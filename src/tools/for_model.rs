@@ -98,6 +98,10 @@ impl Tool {
     pub fn advice(&self) -> &'static str {
         let ways = [
             ("startIndex", "For the next rows, add the number shown to startIndex. Or narrow the filters."),
+            (
+                "at",
+                "The newest entries were cut. A size of 3 gives the newest. Or narrow it with since or at.",
+            ),
             ("limit", "Use sort, such as store.size:desc, with limit. Or name fewer indices."),
             ("filter", "Pick a part with filter, a JSONPath such as $.nodes.*.name or $[100:200]."),
             ("query", "Ask for fewer hits or fields (size, from, _source), or aggregate."),

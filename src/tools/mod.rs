@@ -9,6 +9,7 @@ mod context;
 mod detectors;
 mod dynamic;
 mod for_model;
+mod history;
 mod indexes;
 mod logs;
 mod models;
@@ -39,6 +40,7 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::typed::<anomalies::SearchAnomalyResults>("SearchAnomalyResultsTool").offered(),
         ToolType::custom::<dynamic::DynamicRequest>("DynamicTool", dynamic::build),
         ToolType::typed::<triage::Triage>("TriageTool").offered(),
+        ToolType::typed::<history::ReadHistory>("HistoryTool").offered(),
         ToolType::typed::<dynamic::ReadApi>("ReadApiTool").offered(),
         ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool").offered(),
         ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool").offered(),

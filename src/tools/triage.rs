@@ -11,6 +11,7 @@ use super::{Context, Typed};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
+use crate::history;
 use crate::triage::facts::{ClusterFacts, GatherOptions};
 use crate::triage::{self, Report};
 
@@ -53,9 +54,14 @@ impl Typed for Triage {
             self.timeout_seconds.map(|seconds| seconds.0),
             context.cluster.limits(),
         )?;
-        let facts = Box::pin(ClusterFacts::gather(context.cluster, &options)).await;
+        let (facts, journal) = tokio::join!(
+            Box::pin(ClusterFacts::gather(context.cluster, &options)),
+            context.host.journal(context.cluster)
+        );
         let stuck = self.stuck_seconds.map_or(triage::STUCK_AFTER, |seconds| seconds.0);
-        Ok(Output::new(triage::examine(&facts, stuck, context.cluster.mutes()), Notes::default()))
+        // The history only adds to a report, so a caller who may not see it gets the report without it.
+        let report = history::examine(facts, journal.ok().flatten(), stuck, context.cluster.mutes());
+        Ok(Output::new(report, Notes::default()))
     }
 }
 

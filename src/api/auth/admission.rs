@@ -11,7 +11,7 @@ use super::keys::Keys;
 use crate::cluster::{Identity, Session};
 use crate::core::error::{Code, Error, Result};
 use crate::core::owner::Owner;
-use crate::resources::{Caller, Role};
+use crate::resources::{Caller, HistoryAccess, Role};
 
 /// How long after the cluster last vouched for a caller they are admitted without it.
 const OUTAGE_GRACE: Duration = Duration::from_secs(3600);
@@ -20,14 +20,18 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Everyone who sends no credentials shares this user, so it must own nothing.
 const ANONYMOUS: &str = "opendistro_security_anonymous";
 
+/// Who a caller is, and what they may do.
+type Standing = (Owner, Role, HistoryAccess);
+
 pub enum Admission {
     ByCluster(ByCluster),
-    ByKey(Keys),
+    ByKey { keys: Keys, read_keys_see_history: bool },
 }
 
 pub struct ByCluster {
     /// The cluster's roles that allow stored resources.
     member_roles: Vec<String>,
+    history_roles: Arc<[String]>,
     on_loopback: bool,
     /// What the cluster last said of each caller, by the fingerprint of their credentials.
     known: Cache<[u8; 32], Arc<Identity>>,
@@ -36,9 +40,17 @@ pub struct ByCluster {
 }
 
 impl Admission {
-    pub fn by_cluster(member_roles: Vec<String>, on_loopback: bool) -> Self {
+    pub fn by_key(keys: Keys, history_roles: &[String]) -> Self {
+        Self::ByKey {
+            keys,
+            read_keys_see_history: history_roles.iter().any(|role| role.eq_ignore_ascii_case("read")),
+        }
+    }
+
+    pub fn by_cluster(member_roles: Vec<String>, history_roles: Vec<String>, on_loopback: bool) -> Self {
         Self::ByCluster(ByCluster {
             member_roles,
+            history_roles: history_roles.into(),
             on_loopback,
             known: Cache::builder().max_capacity(10_000).time_to_live(OUTAGE_GRACE).build(),
             seen_secured: AtomicBool::new(false),
@@ -47,24 +59,28 @@ impl Admission {
     }
 
     pub async fn admit(&self, session: Session) -> Result<Caller> {
-        let (owner, role) = match self {
+        let (owner, role, history_access) = match self {
             Self::ByCluster(admission) => admission.identify(&session).await?,
-            Self::ByKey(keys) => keys.holder(session.authorization())?,
+            Self::ByKey { keys, read_keys_see_history } => {
+                let (owner, role) = keys.holder(session.authorization())?;
+                let sees_history = matches!(role, Role::Admin) || *read_keys_see_history;
+                (owner, role, if sees_history { HistoryAccess::Everywhere } else { HistoryAccess::Denied })
+            }
         };
-        Ok(Caller::new(session, owner, role))
+        Ok(Caller::new(session, owner, role, history_access))
     }
 
     /// A request that carries the caller's own credentials is left for the cluster to judge.
     pub async fn for_pass_through(&self, session: Session) -> Result<Session> {
         match self {
             Self::ByCluster(_) => Ok(session),
-            Self::ByKey(_) => Ok(self.admit(session).await?.cluster),
+            Self::ByKey { .. } => Ok(self.admit(session).await?.cluster),
         }
     }
 }
 
 impl ByCluster {
-    async fn identify(&self, session: &Session) -> Result<(Owner, Role)> {
+    async fn identify(&self, session: &Session) -> Result<Standing> {
         let fingerprint = session.fingerprint();
         let known = self.known.get(&fingerprint);
         let answer = if known.is_some() || self.admits_guests() {
@@ -82,7 +98,7 @@ impl ByCluster {
                 if !known.is_some_and(|known| Arc::ptr_eq(&known, &identity)) {
                     self.known.insert(fingerprint, identity.clone());
                 }
-                Ok(self.owner_and_role(&identity))
+                Ok(self.standing(&identity))
             }
             Err(error) if error.code == Code::Unauthenticated => {
                 self.seen_secured.store(true, Ordering::Relaxed);
@@ -99,12 +115,12 @@ impl ByCluster {
         }
     }
 
-    fn during_outage(&self, known: Option<Arc<Identity>>, session: &Session) -> Option<(Owner, Role)> {
+    fn during_outage(&self, known: Option<Arc<Identity>>, session: &Session) -> Option<Standing> {
         // What was learnt of an unsecured cluster is void once it has been seen secured.
         if let Some(identity) = known
             && (identity.is_secured() || !self.seen_secured.load(Ordering::Relaxed))
         {
-            return Some(self.owner_and_role(&identity));
+            return Some(self.standing(&identity));
         }
         if !self.admits_guests() {
             return None;
@@ -112,15 +128,17 @@ impl ByCluster {
         // The hash is salted, because it is stored and must not help anyone guess a password.
         let credentials =
             session.authorization().map(|_| format!("{:x}", self.salt.hash_one(session.fingerprint())));
-        Some((Owner::Guest(credentials.unwrap_or_default()), Role::Member))
+        let history_access = HistoryAccess::by_cluster(None, &self.history_roles);
+        Some((Owner::Guest(credentials.unwrap_or_default()), Role::Member, history_access))
     }
 
     fn admits_guests(&self) -> bool {
         self.on_loopback && !self.seen_secured.load(Ordering::Relaxed)
     }
 
-    fn owner_and_role(&self, identity: &Identity) -> (Owner, Role) {
-        let Identity::User(user) = identity else { return (Owner::Operator, Role::Admin) };
+    fn standing(&self, identity: &Identity) -> Standing {
+        let history_access = HistoryAccess::by_cluster(Some(identity), &self.history_roles);
+        let Identity::User(user) = identity else { return (Owner::Operator, Role::Admin, history_access) };
         let is_member =
             user.user_name != ANONYMOUS && user.roles.iter().any(|role| self.member_roles.contains(role));
         let role = if !is_member {
@@ -130,6 +148,6 @@ impl ByCluster {
         } else {
             Role::Member
         };
-        (Owner::User(user.user_name.clone()), role)
+        (Owner::User(user.user_name.clone()), role, history_access)
     }
 }

@@ -91,6 +91,10 @@ fn card(finding: &Finding, label: Markup, is_open: bool) -> Markup {
         details.card open[is_open] {
             summary { (label) " " strong { (finding.summary) } span.cause { (finding.cause) } }
             dl {
+                @if !finding.changes.is_empty() {
+                    dt { "Changes" }
+                    dd { @for change in &finding.changes { div { span.quiet { (change.at.to_the_second()) " UTC" } " " (change.summary) } } }
+                }
                 @if !finding.effects.is_empty() { dt { "Effects" } dd { @for effect in &finding.effects { div { (effect.summary) } } } }
                 @if !finding.subjects.is_empty() { dt { "Affects" } dd { (finding.affected()) } }
                 @if !finding.evidence.is_empty() { dt { "Evidence" } dd { @for line in &finding.evidence { div { (line) } } } }

@@ -1,0 +1,151 @@
+//! `masthand history`.
+
+use anyhow::Result;
+
+use super::local::Local;
+use super::terminal::{Paint, one_line, plain_json, print, print_notes};
+use super::triage::{badge, details};
+use crate::cluster::stored::Time;
+use crate::expr::java::byte_size;
+use crate::expr::parameters::Parameters;
+use crate::history::{BlindSpell, Event, Reading};
+use crate::triage::DiskOutlook;
+use crate::triage::words::{count, some_of, span};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct History {
+    /// The name of a cluster in the settings [default: the one that the server's --cluster names]
+    #[arg(value_name = "CLUSTER")]
+    name: Option<String>,
+    /// Where the period starts: 2h, 7d, 03:00 or an ISO 8601 time. Times are in UTC [default: 24h before its end]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    since: Option<String>,
+    /// Where the period ends, written in the same ways [default: now]
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    until: Option<String>,
+    /// One moment, such as 03:10: what was wrong then, in full, and what led up to it
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, conflicts_with_all = ["since", "until"])]
+    at: Option<String>,
+    /// The most findings, changes and gaps to list, each [default: 500]
+    #[arg(long, short = 'n', alias = "size", value_name = "N")]
+    limit: Option<String>,
+    /// Add each node's disk, heap, CPU, rates, latency and failures to the JSON
+    #[arg(long, requires = "json")]
+    series: bool,
+    /// Print the tool's JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn history(
+    local: Local,
+    History { name, since, until, at, limit, series, json }: History,
+) -> Result<()> {
+    let is_moment = at.is_some();
+    let series = series.then(|| "true".to_owned());
+    let given = [
+        ("cluster", name),
+        ("since", since),
+        ("until", until),
+        ("at", at),
+        ("size", limit),
+        ("series", series),
+    ];
+    let parameters: Parameters =
+        given.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+    let (answer, notes) = local.ask_tool("HistoryTool", parameters).await?;
+    print(&if json { plain_json(&answer) } else { described(&serde_json::from_str(&answer)?, is_moment) })?;
+    print_notes(&notes);
+    Ok(())
+}
+
+fn described(reading: &Reading, is_moment: bool) -> String {
+    let mut lines = vec![format!(
+        "{} from {} to {} UTC: {}, {} and {} in the record",
+        one_line(&reading.cluster),
+        reading.since.to_the_second(),
+        reading.until.to_the_second(),
+        count(reading.findings.len(), "finding"),
+        count(reading.changes.len(), "change"),
+        count(reading.gaps.len(), "gap"),
+    )];
+    let mut moments = timeline(reading);
+    moments.sort_by_key(|(time, _)| *time);
+    if !moments.is_empty() {
+        lines.push(String::new());
+    }
+    lines.extend(
+        moments.iter().map(|(time, text)| format!("{}  {text}", Paint::Dim.apply(&time.to_the_second()))),
+    );
+    if is_moment {
+        for past in &reading.findings {
+            let summary = Paint::Bold.apply(&one_line(&past.finding.summary));
+            lines.push(format!("\n{} {summary}", badge(past.finding.severity.into())));
+            lines.extend(details(&past.finding, None));
+        }
+    } else if !reading.disks.is_empty() {
+        lines.push(format!("\n{}", Paint::Bold.apply("Disks")));
+        lines.extend(reading.disks.iter().map(|disk| format!("  {}", one_line(&outlook(disk)))));
+    }
+    lines.join("\n")
+}
+
+/// Within one sample, changes come before the findings that they may have caused.
+fn timeline(reading: &Reading) -> Vec<(Time, String)> {
+    let mut moments = Vec::new();
+    for gap in &reading.gaps {
+        moments.push((
+            gap.start,
+            format!("{}       {}", Paint::Doubtful.apply("GAP"), one_line(&blindness(gap))),
+        ));
+    }
+    for change in &reading.changes {
+        let doubt = change
+            .not_before
+            .map_or(String::new(), |time| format!(" It may have been as early as {}.", time.to_the_second()));
+        moments.push((change.at, format!("change    {}{doubt}", one_line(&change.summary))));
+    }
+    for past in &reading.findings {
+        let muted = if past.muted.is_some() { " (muted)" } else { "" };
+        for event in &past.events {
+            let text = format!("{}{muted}", one_line(&event.summary));
+            let label =
+                format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()));
+            let subjects = if event.subjects.is_empty() {
+                String::new()
+            } else {
+                format!(" [{}]", one_line(&some_of(&event.subjects)))
+            };
+            let line = match event.event {
+                Event::Opened if past.closed.is_none() => {
+                    format!("{label}{text}{subjects} (open)")
+                }
+                Event::Opened => format!("{label}{text}{subjects}"),
+                Event::Changed => format!("{label}Became: {text}{subjects}"),
+                Event::Closed => {
+                    let length = span(event.at.millis() - past.opened.millis());
+                    format!("{}     After {length}: {text}", Paint::Good.apply("ENDED"))
+                }
+            };
+            moments.push((event.at, line));
+        }
+    }
+    moments
+}
+
+fn blindness(gap: &BlindSpell) -> String {
+    let end = gap.end.map_or("now".to_owned(), Time::to_the_second);
+    let checks =
+        if gap.checks.is_empty() { String::new() } else { format!(", for {}", some_of(&gap.checks)) };
+    format!("Until {end}{checks}: {}", gap.reason)
+}
+
+fn outlook(disk: &DiskOutlook) -> String {
+    let forecast = match (disk.reaches_high_watermark, disk.daily_growth_bytes) {
+        (Some(time), _) => format!("It reaches the high watermark about {}.", time.to_the_second()),
+        (None, Some(_)) => "It is not filling up.".to_owned(),
+        (None, None) => "A forecast takes more than a day of history.".to_owned(),
+    };
+    format!("{}: {} of {}. {forecast}", disk.node, byte_size(disk.used_bytes), byte_size(disk.total_bytes))
+}

@@ -1,0 +1,56 @@
+//! `HistoryTool`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::output::{Answer, Content, Output, with_notes};
+use super::paging::Count;
+use super::{Context, Typed};
+use crate::cluster::stored::Time;
+use crate::core::effect::Effect;
+use crate::core::error::Result;
+use crate::history::{Period, Question, Reading};
+
+const USUAL_SIZE: u32 = 500;
+
+/// Says what went wrong and what was changed in the past, when the watcher could not see, and when disks will fill.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadHistory {
+    /// Where the period starts, such as `now-2h` or `03:00`. Default: 24 hours before its end.
+    since: Option<String>,
+    /// Where the period ends. Default `now`.
+    until: Option<String>,
+    /// One moment instead of a period, such as `03:10`. It comes with the changes of the 15 minutes before it.
+    at: Option<String>,
+    /// The most entries of each list, which are its newest. Default 500.
+    size: Option<Count>,
+    /// Whether to add each node's disk, heap, CPU, rates, latency and failures over time. Default false.
+    series: Option<bool>,
+}
+
+impl Typed for ReadHistory {
+    const EFFECT: Effect = Effect::Reads;
+
+    async fn run(self, context: &Context<'_>) -> Result<Output> {
+        let Self { since, until, at, size, series } = self;
+        let question = Question {
+            cluster: context.cluster.cluster_name(),
+            period: Period::parse(since.as_deref(), until.as_deref(), at.as_deref(), Time::now())?,
+            most: size.map_or(USUAL_SIZE, |size| size.0) as usize,
+            with_series: series.unwrap_or(false),
+        };
+        let journal = context.host.journal(context.cluster).await?;
+        let (reading, notes) = context.host.history().read(journal, &question).await?;
+        Ok(Output::new(reading, notes))
+    }
+}
+
+impl Answer for Reading {
+    fn text(&self) -> Content {
+        Content::Text(self.json(&[]))
+    }
+
+    fn json(&self, notes: &[String]) -> String {
+        with_notes(serde_json::json!(self), notes)
+    }
+}

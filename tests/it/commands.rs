@@ -103,6 +103,7 @@ fn a_login_comes_from_variables() {
 #[test]
 fn every_runbook_runs() {
     let expected = [
+        ("all-green", "was skipped"),
         ("disk-space", "shop-logs"),
         ("last-hour", "checkout 5xx rate"),
         ("slow-cluster", "Hot threads"),
@@ -151,7 +152,7 @@ fn a_folder_of_agents_is_served_but_not_changed() {
             .text()
             .contains("shop-logs")
     );
-    assert_eq!(masthand.ml("POST", "agents/_search", json!({})).ok()["hits"]["total"]["value"], 5);
+    assert_eq!(masthand.ml("POST", "agents/_search", json!({})).ok()["hits"]["total"]["value"], 6);
     masthand.ml("DELETE", "agents/last-hour", Value::Null).fails(403, "comes from a file");
     masthand.ml("PUT", "agents/last-hour", json!({"name": "x"})).fails(403, "comes from a file");
     assert!(

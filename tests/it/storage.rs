@@ -115,6 +115,12 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
+/// Only the first line of an export says which format it is.
+fn format_1_exported_today() -> String {
+    let whole = std::fs::read_to_string(fixture("format-1.ndjson")).unwrap();
+    whole.replacen(r#"{"masthand_export":1}"#, r#"{"masthand_export":2}"#, 1)
+}
+
 fn assert_holds_format_1(masthand: &Masthand) {
     let replies: serde_json::Map<String, Value> =
         devcluster::scenario::read(&fixture("format-1.json")).unwrap();
@@ -147,7 +153,7 @@ fn assert_indexes_open_whole(name: &str, key: &str) {
             .unwrap();
     }
     let exported = || Printed::by(&mut with_store("export", node.api.url(), key)).out;
-    let whole = std::fs::read_to_string(fixture("format-1.ndjson")).unwrap();
+    let whole = format_1_exported_today();
     assert_eq!(exported(), whole);
 
     let masthand =
@@ -188,7 +194,7 @@ fn an_export_of_format_1_moves_to_opensearch_and_back() {
     assert!(said(command().arg("import").arg(&export).arg("--data-dir").arg(folder.path())).0);
     let local = serve_in(folder.path(), sample_node().url());
     let while_serving = command().arg("export").arg("--data-dir").arg(folder.path()).output().unwrap();
-    assert_eq!(String::from_utf8(while_serving.stdout).unwrap(), whole);
+    assert_eq!(String::from_utf8(while_serving.stdout).unwrap(), format_1_exported_today());
     assert_holds_format_1(&local);
     assert_holds_format_1(&Masthand::start_with(sample_node().url(), &store));
 }
@@ -302,7 +308,7 @@ fn a_proxy_in_front_of_the_store_cannot_say_that_a_record_is_missing() {
 
 /// Writes an export that holds these records, each as its collection, ID, parent and body.
 fn write_export(path: &Path, records: &[(&str, String, Option<&str>, String)]) -> String {
-    let mut text = "{\"masthand_export\":1}\n".to_owned();
+    let mut text = "{\"masthand_export\":2}\n".to_owned();
     for (collection, id, parent, body) in records {
         let line = json!({"collection": collection, "id": id, "parent": parent, "owner": null, "created": 1, "body": body});
         text += &format!("{line}\n");

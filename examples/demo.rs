@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use devcluster::{Api, Node, sample};
 use serde_json::{Value, json};
@@ -38,6 +38,8 @@ fn main() -> Result<()> {
         node.api.url(),
         "--data-dir",
         &data_dir,
+        "--watch",
+        "2s",
         "--agents",
         concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks"),
     ]
@@ -69,6 +71,16 @@ fn main() -> Result<()> {
     println!("\n> masthand triage\n");
     masthand::run(["masthand", "triage", "--cluster", node.api.url()]);
 
+    println!(
+        "\nThe watcher is on. Blocking writes to shop-logs, and lifting the block once it has been seen."
+    );
+    for (block, event) in [(json!(true), "opened"), (Value::Null, "closed")] {
+        node.api.ok("PUT", "shop-logs/_settings", &json!({"index.blocks.write": block}))?;
+        await_block(&masthand, event)?;
+    }
+    println!("\n> masthand history --since 5m\n");
+    masthand::run(["masthand", "history", "--since", "5m", "--data-dir", &data_dir]);
+
     println!("\nWhile the demo is up, open {}/_masthand/ or try this:\n", masthand.url());
     println!(
         "  curl {}/_plugins/_ml/agents/{alerts}/_execute -H 'Content-Type: application/json' \\",
@@ -82,6 +94,23 @@ fn main() -> Result<()> {
         server.join().ok().context("masthand failed")?;
     }
     Ok(())
+}
+
+/// Waits until the history has this event for the finding of the check `blocks`.
+fn await_block(masthand: &Api, event: &str) -> Result<()> {
+    for _ in 0..300 {
+        let reply =
+            masthand.ok("POST", "_plugins/_ml/tools/_execute/HistoryTool", &json!({"parameters": {}}))?;
+        let result = reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?;
+        let history: Value = serde_json::from_str(result)?;
+        let blocks =
+            history["findings"].as_array().into_iter().flatten().filter(|past| past["check"] == "blocks");
+        if blocks.flat_map(|past| past["events"].as_array()).flatten().any(|past| past["event"] == event) {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
+    bail!("the watcher never saw the finding as {event}")
 }
 
 /// Registers a flow agent with one tool, runs it and prints its answer. Returns the agent's ID.

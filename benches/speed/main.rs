@@ -11,6 +11,7 @@ mod relay;
 mod scale;
 mod server;
 mod triage;
+mod watch;
 
 use std::time::Duration;
 
@@ -44,6 +45,7 @@ enum Part {
     Memory,
     Growth,
     Triage,
+    Watch,
 }
 
 fn main() -> Result<()> {
@@ -76,9 +78,15 @@ fn main() -> Result<()> {
     if wanted(Part::Growth) {
         scale::growth(&race, cluster)?;
     }
+    if wanted(Part::Triage) || wanted(Part::Watch) {
+        triage::prepare(cluster)?;
+    }
     if wanted(Part::Triage) {
         triage::live(cluster)?;
         triage::from_a_large_capture()?;
+    }
+    if wanted(Part::Watch) {
+        watch::measure(cluster)?;
     }
     Ok(())
 }

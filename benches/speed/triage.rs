@@ -29,10 +29,14 @@ fn print_row(name: &str, mut times: Vec<Duration>, peak: f64) {
     );
 }
 
-pub fn live(cluster: &Api) -> Result<()> {
+/// Replaces what the cluster holds with 2,000 shards and the sample incident.
+pub fn prepare(cluster: &Api) -> Result<()> {
     cluster.ok("DELETE", "*?expand_wildcards=all", &Value::Null)?;
     data::create_shards(cluster)?;
-    devcluster::sample::load(cluster, jiff::Timestamp::now().as_millisecond())?;
+    devcluster::sample::load(cluster, jiff::Timestamp::now().as_millisecond())
+}
+
+pub fn live(cluster: &Api) -> Result<()> {
     let masthand = Server::masthand(cluster)?;
     let mut report = String::new();
     let mut times = Vec::new();

@@ -56,6 +56,10 @@ fn a_node_that_left_then_no_manager_then_recovery() {
 
     nodes[1..].iter_mut().for_each(|node| node.restart().unwrap());
     nodes.iter_mut().for_each(|node| node.wait_until_ready(3).unwrap());
+    // OpenSearch can leave a recovery at its first stage for minutes when it begins during the election.
+    for (index, replicas) in [("delayed", 0), ("everywhere", 0), ("delayed", 1), ("everywhere", 2)] {
+        patient.call("PUT", &format!("{index}/_settings"), json!({"number_of_replicas": replicas}));
+    }
     patient.is_healthy();
 }
 

@@ -25,6 +25,8 @@ pub struct Exchange {
     pub headers: Vec<(String, String)>,
     /// A string is sent as it is.
     pub sent: Value,
+    /// These are sent in place of `sent`, for a format that is not text.
+    pub bytes: Vec<u8>,
     pub delay_ms: u64,
 }
 
@@ -119,7 +121,7 @@ async fn answer(
         };
         script.to_come.iter().position(fits).and_then(|position| script.to_come.remove(position))
     };
-    let Some(Exchange { status, headers, mut sent, delay_ms, .. }) = next else {
+    let Some(Exchange { status, headers, mut sent, bytes, delay_ms, .. }) = next else {
         return (StatusCode::IM_A_TEAPOT, "the script has no answer to this").into_response();
     };
     tokio::time::sleep(Duration::from_millis(delay_ms)).await;
@@ -130,6 +132,7 @@ async fn answer(
         (None, _) => {
             Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>("broken off")])).into_response()
         }
+        _ if !bytes.is_empty() => bytes.into_response(),
         (_, Value::String(text)) => text.into_response(),
         (_, Value::Null) => ().into_response(),
         (_, json) => axum::Json(json).into_response(),

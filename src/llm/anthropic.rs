@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, StreamAssembler, is_cut_short, items, joined_text};
+use super::provider::{
+    Provider, StreamAssembler, cut_short, items, joined_text, replayable_blocks, streamed_input,
+};
 
 pub struct Anthropic;
 
@@ -33,9 +36,9 @@ impl Provider for Anthropic {
             calls: calls
                 .map(|block| ToolCall::from_parts(&block["id"], &block["name"], &block["input"]))
                 .collect(),
-            message: json!({"role": "assistant", "content": content}),
+            message: json!({"role": "assistant", "content": replayable_blocks(content, "/input")}),
             usage: Usage::from_counts(&reply["usage"]["input_tokens"], &reply["usage"]["output_tokens"]),
-            cut_short: is_cut_short(&reply["stop_reason"]),
+            cut_short: cut_short(&reply["stop_reason"]),
         })
     }
 
@@ -52,9 +55,13 @@ impl Provider for Anthropic {
         vec![json!({"role": "user", "content": blocks})]
     }
 
-    fn start_stream(&self, request: &mut Map<String, Value>) -> Option<Box<dyn StreamAssembler>> {
+    fn ask_for_stream(&self, request: &mut Map<String, Value>, _url: &mut Url) -> bool {
         request.insert("stream".to_owned(), true.into());
-        Some(Box::<Stream>::default())
+        true
+    }
+
+    fn assembler(&self) -> Box<dyn StreamAssembler> {
+        Box::<Stream>::default()
     }
 }
 
@@ -72,7 +79,7 @@ struct PartialBlock {
 }
 
 impl StreamAssembler for Stream {
-    fn add<'a>(&mut self, event: &'a Value) -> Option<&'a str> {
+    fn add(&mut self, event: &Value) -> String {
         // The first event counts the tokens read, and the last one those written.
         for usage in [&event["message"]["usage"], &event["usage"]] {
             self.usage.extend(usage.as_object().cloned().unwrap_or_default());
@@ -81,12 +88,12 @@ impl StreamAssembler for Stream {
         if let Some(reason) = delta["stop_reason"].as_str() {
             self.stop_reason = Some(reason.to_owned());
         }
-        let index = event["index"].as_u64()?;
+        let Some(index) = event["index"].as_u64() else { return String::new() };
         if event["content_block"].is_object() {
             self.blocks
                 .insert(index, PartialBlock { block: event["content_block"].clone(), input: String::new() });
         }
-        let PartialBlock { block, input } = self.blocks.get_mut(&index)?;
+        let Some(PartialBlock { block, input }) = self.blocks.get_mut(&index) else { return String::new() };
         input.push_str(delta["partial_json"].as_str().unwrap_or_default());
         for member in ["text", "thinking", "signature"] {
             match (block.get_mut(member), delta[member].as_str()) {
@@ -95,14 +102,14 @@ impl StreamAssembler for Stream {
                 _ => {}
             }
         }
-        delta["text"].as_str().filter(|words| !words.is_empty())
+        delta["text"].as_str().unwrap_or_default().to_owned()
     }
 
     fn finish(self: Box<Self>) -> Option<Value> {
         let mut content = Vec::new();
         for PartialBlock { mut block, input } in self.blocks.into_values() {
             if !input.is_empty() {
-                block["input"] = serde_json::from_str(&input).unwrap_or(input.into());
+                block["input"] = streamed_input(input);
             }
             content.push(block);
         }

@@ -1,9 +1,14 @@
 //! Amazon Bedrock's Converse API.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, is_cut_short, items, joined_text};
+use super::provider::{
+    Provider, StreamAssembler, cut_short, items, joined_text, replayable_blocks, streamed_input,
+};
 
 pub struct Bedrock;
 
@@ -31,21 +36,92 @@ impl Provider for Bedrock {
             calls: calls
                 .map(|call| ToolCall::from_parts(&call["toolUseId"], &call["name"], &call["input"]))
                 .collect(),
-            message: message.clone(),
+            message: json!({"role": "assistant", "content": replayable_blocks(&message["content"], "/toolUse/input")}),
             usage: Usage::from_counts(&reply["usage"]["inputTokens"], &reply["usage"]["outputTokens"]),
-            cut_short: is_cut_short(&reply["stopReason"]),
+            cut_short: cut_short(&reply["stopReason"]),
         })
     }
 
+    /// Only some models take a result's `status`, so the text alone says that a call failed.
     fn results(&self, results: &[ToolResult]) -> Vec<Value> {
-        let mut blocks = Vec::new();
-        for result in results {
-            let mut block = json!({"toolUseId": result.call.id, "content": [{"text": result.output}]});
-            if result.failed {
-                block["status"] = "error".into();
-            }
-            blocks.push(json!({"toolResult": block}));
+        let block = |result: &ToolResult| json!({"toolResult": {"toolUseId": result.call.id, "content": [{"text": result.output}]}});
+        vec![json!({"role": "user", "content": results.iter().map(block).collect::<Value>()})]
+    }
+
+    fn ask_for_stream(&self, _request: &mut Map<String, Value>, url: &mut Url) -> bool {
+        let is_converse = url.path().ends_with("/converse");
+        if is_converse {
+            url.set_path(&format!("{}-stream", url.path()));
         }
-        vec![json!({"role": "user", "content": blocks})]
+        is_converse
+    }
+
+    fn assembler(&self) -> Box<dyn StreamAssembler> {
+        Box::<Stream>::default()
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    blocks: BTreeMap<u64, PartialBlock>,
+    stop_reason: Option<Value>,
+    usage: Value,
+}
+
+#[derive(Default)]
+struct PartialBlock {
+    /// The ID and the name of a call.
+    tool_use: Option<Map<String, Value>>,
+    input: String,
+    text: String,
+    reasoning: String,
+    signature: String,
+    redacted_reasoning: String,
+}
+
+impl PartialBlock {
+    fn finish(self) -> Value {
+        if let Some(mut call) = self.tool_use {
+            call.insert("input".to_owned(), streamed_input(self.input));
+            json!({"toolUse": call})
+        } else if !self.redacted_reasoning.is_empty() {
+            json!({"reasoningContent": {"redactedContent": self.redacted_reasoning}})
+        } else if !self.signature.is_empty() {
+            json!({"reasoningContent": {"reasoningText": {"text": self.reasoning, "signature": self.signature}}})
+        } else if !self.reasoning.is_empty() {
+            json!({"reasoningContent": {"reasoningText": {"text": self.reasoning}}})
+        } else {
+            json!({"text": self.text})
+        }
+    }
+}
+
+impl StreamAssembler for Stream {
+    fn add(&mut self, event: &Value) -> String {
+        if let Some(reason) = event["messageStop"].get("stopReason") {
+            self.stop_reason = Some(reason.clone());
+        }
+        if let Some(usage) = event["metadata"].get("usage") {
+            self.usage = usage.clone();
+        }
+        let of_block = event.get("contentBlockStart").unwrap_or(&event["contentBlockDelta"]);
+        let Some(index) = of_block["contentBlockIndex"].as_u64() else { return String::new() };
+        let block = self.blocks.entry(index).or_default();
+        if let Some(call) = of_block["start"]["toolUse"].as_object() {
+            block.tool_use = Some(call.clone());
+        }
+        let piece = |pointer| of_block["delta"].pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        block.input += piece("/toolUse/input");
+        block.reasoning += piece("/reasoningContent/text");
+        block.signature += piece("/reasoningContent/signature");
+        block.redacted_reasoning += piece("/reasoningContent/redactedContent");
+        block.text += piece("/text");
+        piece("/text").to_owned()
+    }
+
+    fn finish(self: Box<Self>) -> Option<Value> {
+        let content: Value = self.blocks.into_values().map(PartialBlock::finish).collect();
+        let message = json!({"role": "assistant", "content": content});
+        Some(json!({"output": {"message": message}, "stopReason": self.stop_reason?, "usage": self.usage}))
     }
 }

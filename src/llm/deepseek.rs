@@ -1,11 +1,12 @@
 //! DeepSeek R1 on Bedrock. It takes Bedrock's messages but no tools, so the system prompt describes
 //! them, and the model writes its calls as JSON in its text.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::bedrock::Bedrock;
 use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
-use super::provider::{Provider, items};
+use super::provider::{Provider, StreamAssembler, items};
 use super::text::first_object;
 
 const HOW_TO_CALL: &str = r#"To use tools, reply with only this JSON: {"stop_reason": "tool_use", "tool_calls": [{"id": "1", "tool_name": "its name", "input": {}}]}"#;
@@ -39,6 +40,15 @@ impl Provider for DeepSeek {
             text: written["message"]["content"][0]["text"].as_str().map_or(response.text, str::to_owned),
             ..response
         })
+    }
+
+    /// Its text may turn out to be a call, which must not be passed on as words.
+    fn ask_for_stream(&self, _request: &mut Map<String, Value>, _url: &mut Url) -> bool {
+        false
+    }
+
+    fn assembler(&self) -> Box<dyn StreamAssembler> {
+        Bedrock.assembler()
     }
 
     fn results(&self, results: &[ToolResult]) -> Vec<Value> {

@@ -1,9 +1,11 @@
 //! Gemini's `generateContent`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use url::Url;
 
+use super::gemini_schema;
 use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, is_cut_short, items, joined_text};
+use super::provider::{Provider, StreamAssembler, cut_short, items, joined_text};
 
 pub struct Gemini;
 
@@ -16,7 +18,13 @@ impl Provider for Gemini {
     }
 
     fn tool(&self, tool: &ToolDefinition) -> Value {
-        json!({"name": tool.name, "description": tool.description, "parameters": accepted_schema(&tool.schema)})
+        let mut declaration = json!({"name": tool.name, "description": tool.description});
+        let parameters = gemini_schema::accepted(&tool.schema);
+        // Gemini refuses an object without properties.
+        if parameters["properties"].as_object().is_some_and(|properties| !properties.is_empty()) {
+            declaration["parameters"] = parameters;
+        }
+        declaration
     }
 
     fn tool_members(&self, tools: &[Value], _several_calls_at_once: bool) -> Value {
@@ -25,17 +33,22 @@ impl Provider for Gemini {
 
     fn read(&self, reply: &Value) -> Option<ModelResponse> {
         let candidate = &reply["candidates"][0];
-        let content = candidate.get("content").filter(|content| content.is_object())?;
+        let content = &candidate["content"];
+        // A reply that was blocked has a reason and no content.
+        let reason = candidate.get("finishReason").unwrap_or(&reply["promptFeedback"]["blockReason"]);
+        if !content.is_object() && reason.is_null() {
+            return None;
+        }
         let calls = items(&content["parts"]).filter_map(|part| part.get("functionCall"));
         let usage = &reply["usageMetadata"];
         Some(ModelResponse {
-            text: joined_text(items(&content["parts"]).filter(|part| part["thought"] != true)),
+            text: words(items(&content["parts"])),
             calls: calls
                 .map(|call| ToolCall::from_parts(&call["id"], &call["name"], &call["args"]))
                 .collect(),
             message: content.clone(),
             usage: Usage::from_counts(&usage["promptTokenCount"], &usage["candidatesTokenCount"]),
-            cut_short: is_cut_short(&candidate["finishReason"]),
+            cut_short: cut_short(reason),
         })
     }
 
@@ -51,17 +64,48 @@ impl Provider for Gemini {
         }
         vec![json!({"role": "user", "parts": parts})]
     }
+
+    fn ask_for_stream(&self, _request: &mut Map<String, Value>, url: &mut Url) -> bool {
+        let Some(model) = url.path().strip_suffix(":generateContent") else { return false };
+        url.set_path(&format!("{model}:streamGenerateContent"));
+        url.query_pairs_mut().append_pair("alt", "sse");
+        true
+    }
+
+    fn assembler(&self) -> Box<dyn StreamAssembler> {
+        Box::<Stream>::default()
+    }
 }
 
-/// Gemini refuses a schema with members that it does not know.
-fn accepted_schema(schema: &Value) -> Value {
-    match schema {
-        Value::Object(members) => members
-            .iter()
-            .filter(|(name, _)| !["additionalProperties", "$schema"].contains(&name.as_str()))
-            .map(|(name, member)| (name.clone(), accepted_schema(member)))
-            .collect(),
-        Value::Array(all) => all.iter().map(accepted_schema).collect(),
-        scalar => scalar.clone(),
+fn words<'a>(parts: impl Iterator<Item = &'a Value>) -> String {
+    joined_text(parts.filter(|part| part["thought"] != true))
+}
+
+/// Each chunk is a reply with the next parts. They are kept apart, because a signature belongs to one part.
+#[derive(Default)]
+struct Stream {
+    parts: Vec<Value>,
+    finish_reason: Option<Value>,
+    usage: Value,
+}
+
+impl StreamAssembler for Stream {
+    fn add(&mut self, chunk: &Value) -> String {
+        let candidate = &chunk["candidates"][0];
+        if let Some(reason) = candidate.get("finishReason").or(chunk["promptFeedback"].get("blockReason")) {
+            self.finish_reason = Some(reason.clone());
+        }
+        if let Some(usage) = chunk.get("usageMetadata") {
+            self.usage = usage.clone();
+        }
+        let parts = || items(&candidate["content"]["parts"]);
+        self.parts.extend(parts().filter(|part| **part != json!({"text": ""})).cloned());
+        words(parts())
+    }
+
+    fn finish(self: Box<Self>) -> Option<Value> {
+        let candidate =
+            json!({"content": {"role": "model", "parts": self.parts}, "finishReason": self.finish_reason?});
+        Some(json!({"candidates": [candidate], "usageMetadata": self.usage}))
     }
 }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
+use crate::core::gap::Gap;
 use crate::expr::json::to_text;
+
+const LONGEST_NAME: usize = 64;
 
 /// A tool as a model is told of it.
 #[derive(Debug, Clone)]
@@ -11,6 +14,24 @@ pub struct ToolDefinition {
     pub description: String,
     pub schema: Value,
     pub strict: bool,
+}
+
+impl ToolDefinition {
+    /// Returns the tool as every provider takes it, under a name for which `is_taken` is false.
+    pub fn portable(self, is_taken: impl Fn(&str) -> bool) -> Self {
+        let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '-';
+        let mut stem = self.name.replace(|letter| !is_allowed(letter), "_");
+        // Gemini wants a letter or an underscore first.
+        if !stem.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+            stem.insert(0, '_');
+        }
+        stem.truncate(LONGEST_NAME);
+        let numbered = (2..).map(|number| format!("{}_{number}", &stem[..stem.len().min(LONGEST_NAME - 6)]));
+        let name =
+            [stem.clone()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default();
+        let description = if self.description.trim().is_empty() { self.name } else { self.description };
+        Self { name, description, ..self }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -66,6 +87,15 @@ pub struct ModelResponse {
     /// The provider's own message. It is sent back as it came, because providers sign parts of it.
     pub message: Value,
     pub usage: Option<Usage>,
-    /// Whether the model ran out of tokens, or was stopped by a filter.
-    pub cut_short: bool,
+    /// The provider's reason, if the model ran out of tokens, refused, or was stopped by a filter.
+    pub cut_short: Option<String>,
+}
+
+impl ModelResponse {
+    pub fn gap(&self) -> Option<Gap> {
+        let reason = self.cut_short.as_ref()?;
+        Some(Gap::Capped(format!(
+            "The model's answer was cut short, or is a refusal. The reason is [{reason}]."
+        )))
+    }
 }

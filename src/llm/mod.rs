@@ -5,7 +5,9 @@ mod anthropic;
 mod bedrock;
 mod deepseek;
 mod gemini;
+mod gemini_schema;
 mod message;
+mod oddities;
 mod openai;
 mod provider;
 #[cfg(test)]
@@ -13,6 +15,7 @@ mod tests;
 pub mod text;
 
 pub use message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
+pub use oddities::{error_status, read_other_than_json};
 pub use provider::{Provider, StreamAssembler};
 use serde_json::Value;
 

@@ -1,11 +1,10 @@
 //! OpenAI's chat completions, which Ollama, llama.cpp and vLLM speak too.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, StreamAssembler, is_cut_short, items};
+use super::provider::{Provider, StreamAssembler, cut_short, items};
 
 pub struct OpenAi;
 
@@ -37,12 +36,13 @@ impl Provider for OpenAi {
         let call = |call: &Value| {
             ToolCall::from_parts(&call["id"], &call["function"]["name"], &call["function"]["arguments"])
         };
+        let refusal = message["refusal"].as_str().filter(|text| !text.is_empty());
         Some(ModelResponse {
-            text: message["content"].as_str().or(message["refusal"].as_str()).unwrap_or_default().to_owned(),
+            text: refusal.or(message["content"].as_str()).unwrap_or_default().to_owned(),
             calls: items(&message["tool_calls"]).map(call).collect(),
-            message: message.clone(),
+            message: replayable(message),
             usage: Usage::from_counts(&reply["usage"]["prompt_tokens"], &reply["usage"]["completion_tokens"]),
-            cut_short: is_cut_short(&choice["finish_reason"]),
+            cut_short: refusal.map(|_| "refusal".to_owned()).or_else(|| cut_short(&choice["finish_reason"])),
         })
     }
 
@@ -51,29 +51,74 @@ impl Provider for OpenAi {
         results.iter().map(message).collect()
     }
 
-    fn start_stream(&self, request: &mut Map<String, Value>) -> Option<Box<dyn StreamAssembler>> {
+    fn ask_for_stream(&self, request: &mut Map<String, Value>, _url: &mut Url) -> bool {
         request.insert("stream".to_owned(), true.into());
         request.insert("stream_options".to_owned(), json!({"include_usage": true}));
-        Some(Box::<Stream>::default())
+        true
+    }
+
+    fn assembler(&self) -> Box<dyn StreamAssembler> {
+        Box::<Stream>::default()
     }
 }
 
+/// Servers refuse a conversation in which a call's arguments are not JSON, although their own model wrote them.
+fn replayable(message: &Value) -> Value {
+    let mut message = message.clone();
+    for call in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Some(arguments) = call.pointer_mut("/function/arguments")
+            && arguments.as_str().is_some_and(|text| serde_json::from_str::<Map<_, _>>(text).is_err())
+        {
+            *arguments = "{}".into();
+        }
+    }
+    message
+}
+
+/// Every member of the deltas is kept, because servers want their own ones back: Gemini its
+/// `extra_content` with a signature, and others `reasoning_content`.
 #[derive(Default)]
 struct Stream {
-    text: String,
-    calls: BTreeMap<u64, PartialCall>,
+    message: Map<String, Value>,
+    /// Each call comes with the index that its pieces name.
+    calls: Vec<(Value, Map<String, Value>)>,
     finish_reason: Option<String>,
     usage: Value,
 }
 
-struct PartialCall {
-    id: Value,
-    name: Value,
-    arguments: String,
+impl Stream {
+    fn add_to_call(&mut self, piece: &Value) {
+        // Some servers send each call whole, without an index or always with the same one.
+        let id = piece["id"].as_str().filter(|id| !id.is_empty());
+        let is_same = |(index, call): &(Value, Map<String, Value>)| match id {
+            Some(id) => call.get("id").is_some_and(|known| known == id),
+            None => *index == piece["index"] && (!index.is_null() || piece["function"]["name"].is_null()),
+        };
+        let position = self.calls.iter().rposition(is_same).unwrap_or_else(|| {
+            self.calls.push((piece["index"].clone(), Map::new()));
+            self.calls.len() - 1
+        });
+        append(&mut self.calls[position].1, piece);
+    }
+}
+
+/// Texts and lists arrive in pieces, apart from the few that name something.
+fn append(whole: &mut Map<String, Value>, delta: &Value) {
+    for (name, more) in delta.as_object().into_iter().flatten() {
+        match (name.as_str(), whole.get_mut(name), more) {
+            ("index" | "tool_calls", ..)
+            | (_, _, Value::Null)
+            | ("role" | "id" | "type" | "name", Some(_), _) => {}
+            (_, Some(Value::String(so_far)), Value::String(more)) => so_far.push_str(more),
+            (_, Some(Value::Array(so_far)), Value::Array(more)) => so_far.extend(more.iter().cloned()),
+            (_, Some(Value::Object(so_far)), Value::Object(_)) => append(so_far, more),
+            _ => _ = whole.insert(name.clone(), more.clone()),
+        }
+    }
 }
 
 impl StreamAssembler for Stream {
-    fn add<'a>(&mut self, chunk: &'a Value) -> Option<&'a str> {
+    fn add(&mut self, chunk: &Value) -> String {
         if chunk["usage"].is_object() {
             self.usage = chunk["usage"].clone();
         }
@@ -81,29 +126,25 @@ impl StreamAssembler for Stream {
         if let Some(reason) = choice["finish_reason"].as_str() {
             self.finish_reason = Some(reason.to_owned());
         }
+        append(&mut self.message, &choice["delta"]);
         for piece in items(&choice["delta"]["tool_calls"]) {
-            // Some servers send each call whole, without an index.
-            let index = piece["index"].as_u64().unwrap_or(self.calls.len() as u64);
-            let call = self.calls.entry(index).or_insert_with(|| PartialCall {
-                id: piece["id"].clone(),
-                name: piece["function"]["name"].clone(),
-                arguments: String::new(),
-            });
-            call.arguments.push_str(piece["function"]["arguments"].as_str().unwrap_or_default());
+            self.add_to_call(piece);
         }
-        let words = choice["delta"]["content"].as_str().filter(|words| !words.is_empty())?;
-        self.text.push_str(words);
-        Some(words)
+        choice["delta"]["content"].as_str().unwrap_or_default().to_owned()
     }
 
-    fn finish(self: Box<Self>) -> Option<Value> {
-        let mut message = json!({"role": "assistant", "content": self.text});
+    fn finish(mut self: Box<Self>) -> Option<Value> {
+        self.message.entry("role").or_insert("assistant".into());
+        self.message.entry("content").or_insert("".into());
+        for (_, call) in &mut self.calls {
+            call.entry("type").or_insert("function".into());
+        }
         if !self.calls.is_empty() {
-            let whole = |PartialCall { id, name, arguments }| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
-            message["tool_calls"] = self.calls.into_values().map(whole).collect();
+            self.message
+                .insert("tool_calls".to_owned(), self.calls.into_iter().map(|(_, call)| call).collect());
         }
         Some(
-            json!({"choices": [{"finish_reason": self.finish_reason?, "message": message}], "usage": self.usage}),
+            json!({"choices": [{"finish_reason": self.finish_reason?, "message": self.message}], "usage": self.usage}),
         )
     }
 }

@@ -1,6 +1,7 @@
 //! What each provider's module has to supply.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
+use url::Url;
 
 use super::message::{Message, ModelResponse, ToolDefinition, ToolResult};
 
@@ -23,19 +24,16 @@ pub trait Provider: Sync {
     /// Returns the messages that answer a turn's calls.
     fn results(&self, results: &[ToolResult]) -> Vec<Value>;
 
-    /// Changes a request to ask for a stream. It returns `None` if replies only come whole.
-    fn start_stream(
-        &self,
-        _request: &mut serde_json::Map<String, Value>,
-    ) -> Option<Box<dyn StreamAssembler>> {
-        None
-    }
+    /// Changes a request to ask for a stream. Returns false if the reply can only come whole.
+    fn ask_for_stream(&self, request: &mut Map<String, Value>, url: &mut Url) -> bool;
+
+    fn assembler(&self) -> Box<dyn StreamAssembler>;
 }
 
 /// Puts a streamed reply together into the one that the provider would have sent whole.
 pub trait StreamAssembler: Send {
     /// Returns the words that the chunk adds to the answer.
-    fn add<'a>(&mut self, chunk: &'a Value) -> Option<&'a str>;
+    fn add(&mut self, chunk: &Value) -> String;
 
     /// Returns `None` if the stream never said that the reply had ended.
     fn finish(self: Box<Self>) -> Option<Value>;
@@ -51,10 +49,40 @@ pub(super) fn joined_text<'a>(parts: impl Iterator<Item = &'a Value>) -> String 
     parts.filter_map(|part| part["text"].as_str()).collect()
 }
 
-/// Whether a reason for stopping means that the answer is not whole. Servers that speak another
-/// provider's format pass their own model's reasons on, so one list serves them all.
-pub(super) fn is_cut_short(reason: &Value) -> bool {
-    let reasons =
-        ["length", "max_tokens", "content_filter", "content_filtered", "safety", "guardrail_intervened"];
-    reason.as_str().is_some_and(|reason| reasons.iter().any(|known| known.eq_ignore_ascii_case(reason)))
+/// Returns the reason for stopping, unless it is known to mean that the reply is whole. Providers keep
+/// adding reasons, and servers that speak another's format pass their own on, so one list serves all.
+pub(super) fn cut_short(reason: &Value) -> Option<String> {
+    let whole = [
+        "",
+        "stop",
+        "end_turn",
+        "stop_sequence",
+        "eos",
+        "eos_token",
+        "tool_calls",
+        "tool_use",
+        "function_call",
+    ];
+    reason
+        .as_str()
+        .filter(|reason| !whole.iter().any(|known| known.eq_ignore_ascii_case(reason)))
+        .map(str::to_owned)
+}
+
+/// Returns the arguments of a streamed call. They stay text if they are not JSON, and the call then fails.
+pub(super) fn streamed_input(json: String) -> Value {
+    if json.is_empty() { json!({}) } else { serde_json::from_str(&json).unwrap_or(json.into()) }
+}
+
+/// Returns a message's blocks as they can be sent back. Anthropic and Bedrock refuse blank text, and
+/// arguments that are not an object, although their own models write both.
+pub(super) fn replayable_blocks(content: &Value, pointer_to_arguments: &str) -> Value {
+    let Some(mut blocks) = content.as_array().cloned() else { return content.clone() };
+    blocks.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
+    for arguments in blocks.iter_mut().filter_map(|block| block.pointer_mut(pointer_to_arguments)) {
+        if !arguments.is_object() {
+            *arguments = json!({});
+        }
+    }
+    blocks.into()
 }

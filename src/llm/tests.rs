@@ -22,7 +22,7 @@ fn answered(interface: Interface, reply: Value) -> Value {
     let calls: Vec<_> =
         response.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
     assert_eq!(calls, [r#"count {"index":"a"}"#, r#"count {"index":"b"}"#]);
-    assert_eq!((response.text.as_str(), response.usage, response.cut_short), ("Looking.", USAGE, false));
+    assert_eq!((response.text.as_str(), response.usage, response.cut_short), ("Looking.", USAGE, None));
     let result = |call, output: &str, failed| ToolResult { call, output: output.to_owned(), failed };
     interface
         .provider()
@@ -82,7 +82,7 @@ fn bedrock_converse() {
         answered(Interface::Bedrock, reply),
         json!([{"role": "user", "content": [
             {"toolResult": {"toolUseId": "t1", "content": [{"text": "3"}]}},
-            {"toolResult": {"toolUseId": "t2", "content": [{"text": "closed"}], "status": "error"}},
+            {"toolResult": {"toolUseId": "t2", "content": [{"text": "closed"}]}},
         ]}])
     );
 }
@@ -114,8 +114,8 @@ fn gemini() {
 }
 
 fn assembled(interface: Interface, chunks: &[Value]) -> (String, Option<ModelResponse>) {
-    let mut assembly = interface.provider().start_stream(&mut serde_json::Map::new()).unwrap();
-    let words = chunks.iter().filter_map(|chunk| assembly.add(chunk)).collect();
+    let mut assembly = interface.provider().assembler();
+    let words = chunks.iter().map(|chunk| assembly.add(chunk)).collect();
     (words, assembly.finish().map(|reply| interface.read(&reply).unwrap()))
 }
 
@@ -156,12 +156,74 @@ fn streams_come_together_unless_they_break_off() {
 }
 
 #[test]
+fn a_streamed_turn_keeps_what_its_server_needs_back() {
+    let signature = json!({"google": {"thought_signature": "c2ln"}});
+    let call = json!({"id": "c", "type": "function", "extra_content": signature, "function": {"name": "count", "arguments": "{}"}});
+    let chunks = [
+        json!({"choices": [{"delta": {"role": "assistant", "reasoning_content": "I should "}}]}),
+        json!({"choices": [{"delta": {"reasoning_content": "count."}}]}),
+        json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "stop"}]}),
+    ];
+    let (words, response) = assembled(Interface::OpenAi, &chunks);
+    let message = response.unwrap().message;
+    assert_eq!((words.as_str(), &message["reasoning_content"]), ("", &json!("I should count.")));
+    assert_eq!(message["tool_calls"], json!([call]));
+}
+
+#[test]
+fn a_reply_that_was_refused_filtered_or_cut_is_not_whole() {
+    let anthropic = |reason| json!({"content": [{"type": "text", "text": "All is"}], "stop_reason": reason});
+    let gemini = |reason| json!({"candidates": [{"finishReason": reason}]});
+    let bedrock = |reason| json!({"output": {"message": {"content": []}}, "stopReason": reason});
+    for (interface, reply, reason) in [
+        (Interface::Anthropic, anthropic("refusal"), "refusal"),
+        (Interface::Anthropic, anthropic("model_context_window_exceeded"), "model_context_window_exceeded"),
+        (Interface::Gemini, gemini("RECITATION"), "RECITATION"),
+        (Interface::Gemini, json!({"promptFeedback": {"blockReason": "SAFETY"}}), "SAFETY"),
+        (Interface::Bedrock, bedrock("guardrail_intervened"), "guardrail_intervened"),
+        (
+            Interface::OpenAi,
+            json!({"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]}),
+            "refusal",
+        ),
+    ] {
+        assert_eq!(interface.read(&reply).unwrap().cut_short.as_deref(), Some(reason));
+    }
+}
+
+#[test]
+fn blank_text_and_broken_arguments_are_not_sent_back() {
+    let call = |input| json!({"toolUse": {"toolUseId": "t", "name": "count", "input": input}});
+    let content = json!([{"text": "\n"}, call(json!("{\"index\": \"a"))]);
+    let reply = json!({"output": {"message": {"content": content}}, "stopReason": "tool_use"});
+    assert_eq!(Interface::Bedrock.read(&reply).unwrap().message["content"], json!([call(json!({}))]));
+}
+
+#[test]
+fn a_borrowed_tool_is_made_fit_for_every_provider() {
+    let schema = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object",
+        "properties": {"limit": {"type": ["integer", "null"]}, "sort": {"$ref": "#/$defs/Sort"}},
+        "$defs": {"Sort": {"type": "string", "enum": ["asc", "desc"]}},
+    });
+    let tool = ToolDefinition { name: "logs.search".into(), description: " ".into(), schema, strict: false };
+    let properties = json!({"limit": {"type": "integer", "nullable": true}, "sort": {"type": "string", "enum": ["asc", "desc"]}});
+    assert_eq!(
+        Interface::Gemini.provider().tool(&tool.portable(|name| name == "logs_search")),
+        json!({"name": "logs_search_2", "description": "logs.search", "parameters": {"type": "object", "properties": properties}})
+    );
+}
+
+#[test]
 fn the_text_protocol_finds_its_object_among_prose() {
     let read = |text: &str| text::read(&json!({"response": text}));
     let response =
         read("Sure {so}:\n```json\n{\"action\": \"count\", \"action_input\": {\"index\": \"a\"}}\n```");
     assert_eq!(response.calls, [ToolCall::from_parts(&Value::Null, &json!("count"), &json!({"index": "a"}))]);
     assert_eq!(read("{\"final_answer\": \"two\nlines, \"quoted\"\"}").text, "two\nlines, \"quoted\"");
+    let from_ollama =
+        text::read(&json!({"model": "m", "response": "All is", "done": true, "done_reason": "length"}));
+    assert_eq!((from_ollama.text.as_str(), from_ollama.cut_short.as_deref()), ("All is", Some("length")));
     assert_eq!(read("Set {\"a\": 1}.").text, "Set {\"a\": 1}.");
 }
 

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::message::{ModelResponse, ToolCall, ToolDefinition};
+use super::provider::cut_short;
 use crate::expr::json::to_text;
 
 /// The templates that an agent's parameters of the same names replace.
@@ -53,7 +54,9 @@ pub(super) fn first_object(text: &str) -> Option<Value> {
 pub fn read(reply: &Value) -> ModelResponse {
     let only_response =
         reply.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("response"));
-    let raw = to_text(only_response.unwrap_or(reply));
+    let from_ollama =
+        reply.get("response").or(reply.pointer("/message/content")).filter(|_| reply["done"].is_boolean());
+    let raw = to_text(only_response.or(from_ollama).unwrap_or(reply));
     let decides = |object: &Value| !object["action"].is_null() || !object["final_answer"].is_null();
     let object = first_object(&raw).filter(decides).unwrap_or_else(|| salvage(&raw));
     let given = |name| object.get(name).filter(|value| !value.is_null() && **value != "");
@@ -64,7 +67,13 @@ pub fn read(reply: &Value) -> ModelResponse {
         }
         (None, None) => (raw.clone(), Vec::new()),
     };
-    ModelResponse { text, calls, message: raw.into(), ..ModelResponse::default() }
+    ModelResponse {
+        text,
+        calls,
+        message: raw.into(),
+        usage: None,
+        cut_short: cut_short(&reply["done_reason"]),
+    }
 }
 
 /// Recovers what it can from broken JSON. Models most often leave a raw newline or quote inside the answer.

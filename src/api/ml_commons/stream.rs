@@ -146,9 +146,10 @@ pub async fn predict(
         let permit = caller.cluster.permit.for_step();
         let ask = app.engine.as_run(remote.ask_streaming(&variables, &permit, interface, &mut on_words));
         let reply = Audit::new(Some(&caller.owner), "_predict", &permit).record(ask).await?;
+        let response = interface.read(&reply)?;
         if !has_streamed {
-            frames.send_words(&interface.read(&reply)?.text);
+            frames.send_words(&response.text);
         }
-        Ok(Notes::default())
+        Ok(response.gap().into_iter().collect())
     }))
 }

@@ -102,6 +102,9 @@ impl McpClient {
         for part in content.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
             part.shift_remove("type");
         }
+        if let Some(structured) = result.structured_content.filter(|_| result.content.is_empty()) {
+            content = json!([{"text": structured.to_string()}]);
+        }
         let text = self.remote.credential.redact(content.to_string());
         if result.is_error == Some(true) { Err(Error::invalid(text)) } else { Ok(text) }
     }

@@ -4,12 +4,14 @@ mod client_config;
 mod connector;
 mod credential;
 mod egress;
+mod failure;
 mod functions;
 mod mcp_client;
 pub mod payload;
 pub mod presets;
 mod processing;
 mod remote;
+mod stream;
 
 pub use connector::{Connector, ConnectorFields, require_plain_text};
 pub use credential::Credential;

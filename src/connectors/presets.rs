@@ -5,6 +5,7 @@ use serde_json::{Map, Number, Value, json};
 use super::client_config::{BackoffPolicy, ClientConfig};
 use super::connector::{Action, Connector, Protocol};
 use super::credential::Credential;
+use super::remote::REQUEST_FIELDS;
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
 use crate::expr::uri;
@@ -38,6 +39,9 @@ pub fn key_name(interface: Interface) -> &'static str {
         Interface::Bedrock | Interface::DeepSeek => "secret_key",
     }
 }
+
+/// The parameter that says how many tokens a model's context holds.
+pub const CONTEXT_TOKENS: &str = "context_tokens";
 
 /// What differs between the providers' requests.
 struct Preset {
@@ -86,6 +90,14 @@ pub fn connector(
     }
     parameters.extend(owned(&[("parallel_tool_calls", "true"), ("_llm_interface", interface.name())]));
 
+    if let Some(fields) = options.get("request_fields") {
+        let object = serde_json::from_str::<Map<_, _>>(fields);
+        object.map_err(|_| Error::bad_parameter("request_fields", fields, "expected a JSON object"))?;
+        parameters.insert(REQUEST_FIELDS.to_owned(), fields.clone());
+    }
+    parameters
+        .extend(options.get_key_value(CONTEXT_TOKENS).map(|(name, tokens)| (name.clone(), tokens.clone())));
+
     let action = Action {
         action_type: "PREDICT".to_owned(),
         method: "POST".to_owned(),
@@ -115,11 +127,13 @@ fn openai(model: &str, options: &Parameters, turns: &str) -> Result<Preset> {
     if let Some(effort) = options.get("reasoning_effort") {
         tuning.insert("reasoning_effort".to_owned(), json!(effort));
     }
+    // Azure takes only tokens of Entra ID as bearers on these routes.
+    let is_azure = options.get("base_url").is_some_and(|url| url.contains("/openai/deployments/"));
     let messages = format!(r#"[{{"role":"system","content":{SYSTEM_PROMPT}}},{turns}]"#);
     Ok(Preset {
         host: "https://api.openai.com".to_owned(),
         path: "v1/chat/completions".to_owned(),
-        key_header: Some(("authorization", "Bearer ")),
+        key_header: Some(if is_azure { ("api-key", "") } else { ("authorization", "Bearer ") }),
         other_headers: &[],
         members: format!(r#""model":{},"messages":{messages}{}"#, json!(model), more_members(&tuning)),
     })
@@ -188,8 +202,11 @@ fn owned(pairs: &[(&str, &str)]) -> Parameters {
     pairs.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
 }
 
-/// Adds the API's path to a server's URL, which people give bare, with `/v1`, or whole.
+/// Adds the API's path to a server's URL, which people give bare, with `/v1`, or whole, and perhaps with a query.
 fn joined(base: &str, path: &str) -> String {
+    if let Some((base, query)) = base.trim().split_once('?') {
+        return format!("{}?{query}", joined(base, path));
+    }
     let base = base.trim().trim_end_matches('/');
     let (version, rest) = path.split_once('/').unwrap_or_default();
     let is_bare = base.split_once("://").is_some_and(|(_, host)| !host.contains('/'));

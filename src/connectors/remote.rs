@@ -1,33 +1,37 @@
 //! Calls a connector's action: signing, retries, and reading the reply whole or as it streams.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use backon::Retryable;
-use futures_util::StreamExt;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::Value;
-use sse_stream::SseStream;
+use url::Url;
 
 use super::client_config::ClientConfig;
 use super::connector::{Action, Connector, Protocol};
 use super::credential::Credential;
 use super::egress::Egress;
+use super::failure::{Failure, reply_too_large, retry_after, unreachable_service};
 use super::payload::Payload;
 use super::processing::{process_reply, process_request};
+use super::stream::{Framing, StreamReader};
 use crate::core::body::{self, ReadFailure};
 use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
-use crate::core::limits::{self, Limits};
-use crate::core::memory::{COPIES, Charge, tree_size};
+use crate::core::limits::Limits;
+use crate::core::memory::{COPIES, Charge};
 use crate::core::sigv4;
 use crate::expr::json::parse_tree;
 use crate::expr::template::Variables;
-use crate::llm::{Interface, StreamAssembler};
+use crate::llm::{self, Interface};
 
 /// The names of the built-in post-process functions start with this. Any other is a Painless script.
 pub(super) const BUILT_IN_POST_PROCESS: &str = "connector.post_process.";
+
+/// A connector's own parameter of this name holds fields for every request. No call can set it.
+pub const REQUEST_FIELDS: &str = "_request_fields";
 
 /// A connector that is ready to be called.
 #[derive(Clone)]
@@ -102,17 +106,60 @@ impl Remote {
     ) -> Result<Value> {
         let invocation = self.prediction(variables, permit)?;
         require_no_script(&invocation)?;
-        let mut request: Value = serde_json::from_str(&self.body_of(&invocation).await?).unwrap_or_default();
-        let assembler =
-            request.as_object_mut().and_then(|request| interface.provider().start_stream(request));
-        let Some(assembler) = assembler else { return self.call_whole(&invocation).await };
-        let response = self.send(&invocation, request.to_string()).await?;
-        let content_type = response.headers().get(CONTENT_TYPE);
-        if content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
-            self.read_stream(response, assembler, on_words).await
-        } else {
-            process_reply(self.read_json(response).await?, &invocation.payload, &self.limits).await
+        let mut body: Value = serde_json::from_str(&self.body_of(&invocation).await?).unwrap_or_default();
+        let mut url = invocation.payload.url(&invocation.action.url)?;
+        let provider = interface.provider();
+        if !body.as_object_mut().is_some_and(|body| provider.ask_for_stream(body, &mut url)) {
+            return self.call_whole(&invocation).await;
         }
+        let has_own_route = url != invocation.payload.url(&invocation.action.url)?;
+        let body = self.with_operators_fields(body.to_string())?;
+        let mut has_words = false;
+        let mut pass_on = |words: &str| {
+            has_words = true;
+            on_words(words);
+        };
+        match self.stream(&invocation, url, body, interface, &mut pass_on).await {
+            // A route for streams takes a permission of its own, and not every model has one.
+            Err(error) if has_own_route && !has_words && matches!(error.status.as_u16(), 400 | 403 | 404) => {
+                self.call_whole(&invocation).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn stream(
+        &self,
+        invocation: &Invocation<'_>,
+        url: Url,
+        body: String,
+        interface: Interface,
+        on_words: &mut (dyn FnMut(&str) + Send),
+    ) -> Result<Value> {
+        let outgoing = self.outgoing(invocation, url, body).await?;
+        let on_words = tokio::sync::Mutex::new(on_words);
+        let attempt = || async {
+            let response = self.send(&outgoing).await?;
+            let Some(framing) = Framing::of(&response) else {
+                let reply = self.read_json(response, invocation.action).await?;
+                return Ok(process_reply(reply, &invocation.payload, &self.limits).await?);
+            };
+            let (mut on_words, mut has_streamed) = (on_words.lock().await, false);
+            let mut pass_on = |words: &str| {
+                has_streamed = true;
+                on_words(words);
+            };
+            let reader = StreamReader {
+                assembler: interface.provider().assembler(),
+                credential: &self.credential,
+                on_words: &mut pass_on,
+            };
+            reader
+                .read(response, framing, &self.limits)
+                .await
+                .map_err(|error| Failure { has_streamed, ..error.into() })
+        };
+        self.with_retries(attempt).await
     }
 
     /// Asking a model changes nothing, unless its connector asks with a method that is meant to.
@@ -137,7 +184,9 @@ impl Remote {
 
     /// Returns the service's reply as it came.
     pub(super) async fn fetch(&self, invocation: &Invocation<'_>) -> Result<Value> {
-        self.read_json(self.send(invocation, self.body_of(invocation).await?).await?).await
+        let url = invocation.payload.url(&invocation.action.url)?;
+        let outgoing = self.outgoing(invocation, url, self.body_of(invocation).await?).await?;
+        self.read_json(self.with_retries(|| self.send(&outgoing)).await?, invocation.action).await
     }
 
     async fn body_of(&self, Invocation { action, payload, .. }: &Invocation<'_>) -> Result<String> {
@@ -145,22 +194,27 @@ impl Remote {
             Some(template) => payload.body(template)?,
             None => payload.get("http_body").unwrap_or_default().to_owned(),
         };
-        process_request(body, payload, &self.limits).await
+        process_request(self.with_operators_fields(body)?, payload, &self.limits).await
+    }
+
+    fn with_operators_fields(&self, body: String) -> Result<String> {
+        match self.connector.parameters.get(REQUEST_FIELDS) {
+            Some(fields) => with_fields(&body, fields),
+            None => Ok(body),
+        }
     }
 
     pub(super) fn config(&self) -> ClientConfig {
         self.connector.client_config.clone().unwrap_or_default()
     }
 
-    /// Returns a response whose status is a success, trying again after failures that may pass.
-    async fn send(&self, invocation: &Invocation<'_>, body: String) -> Result<reqwest::Response> {
+    /// Admits a call, once however often it is tried.
+    async fn outgoing(&self, invocation: &Invocation<'_>, url: Url, body: String) -> Result<Outgoing> {
         let Invocation { action, payload, effect, permit } = invocation;
-        let mut body_charge = Charge::default();
-        body_charge.grow(body.len() * COPIES).await?;
+        let mut charge = Charge::default();
+        charge.grow(body.len() * COPIES).await?;
         let method: Method = action.method.parse().unwrap_or_default();
-        let url = payload.url(&action.url)?;
-        let config = self.config();
-        let client = self.egress.client(&url, &config)?;
+        let client = self.egress.client(&url, &self.config())?;
         let mut headers = payload.headers(&action.headers, &self.credential)?;
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         permit.admit(Call {
@@ -169,25 +223,47 @@ impl Remote {
             method: method.clone(),
             path: self.credential.redact(url.path().to_owned()),
         })?;
+        Ok(Outgoing { client, method, url, headers, body, _charge: charge })
+    }
 
-        let attempt = || async {
-            let mut request = reqwest::Request::new(method.clone(), url.clone());
-            *request.headers_mut() = headers.clone();
-            *request.body_mut() = (!body.is_empty()).then(|| body.clone().into());
-            if let Some(Signing { keys, region, service }) = self.signing()? {
-                sigv4::sign(&mut request, keys, region, service)
-                    .map_err(|error| Error::invalid(format!("Cannot sign the request: {error}")))?;
-            }
-            let response =
-                client.execute(request).await.map_err(|error| unreachable_service(&error.without_url()))?;
-            self.require_success(response).await
-        };
+    /// Returns a response whose status is a success.
+    async fn send(&self, outgoing: &Outgoing) -> Result<reqwest::Response, Failure> {
+        let Outgoing { client, method, url, headers, body, .. } = outgoing;
+        let mut request = reqwest::Request::new(method.clone(), url.clone());
+        *request.headers_mut() = headers.clone();
+        *request.body_mut() = (!body.is_empty()).then(|| body.clone().into());
+        if let Some(Signing { keys, region, service }) = self.signing()? {
+            sigv4::sign(&mut request, keys, region, service)
+                .map_err(|error| Error::invalid(format!("Cannot sign the request: {error}")))?;
+        }
+        let response =
+            client.execute(request).await.map_err(|error| unreachable_service(&error.without_url()))?;
+        let retry_after = retry_after(response.headers());
+        self.require_success(response).await.map_err(|error| Failure { retry_after, ..error.into() })
+    }
+
+    /// Tries again after failures that may pass, no sooner than the service asks.
+    async fn with_retries<T, F>(&self, attempt: impl FnMut() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let config = self.config();
         let started = Instant::now();
-        let may_pass = |error: &Error| {
+        let may_pass = |Failure { error, retry_after, has_streamed }: &Failure| {
+            let next_try = started.elapsed().saturating_add(retry_after.unwrap_or_default());
             (error.status == StatusCode::TOO_MANY_REQUESTS || error.status.is_server_error())
-                && started.elapsed().as_secs() < config.retry_timeout_seconds
+                && next_try.as_secs() < config.retry_timeout_seconds
+                && !has_streamed
         };
-        attempt.retry(config.backoff()).when(may_pass).await
+        let pause = |failure: &Failure, planned: Option<Duration>| {
+            Some(planned?.max(failure.retry_after.unwrap_or_default()))
+        };
+        attempt.retry(config.backoff()).when(may_pass).adjust(pause).await.map_err(|mut failure| {
+            if let Some(wait) = failure.retry_after {
+                failure.error.message += &format!(" It asks to be tried again in {} s.", wait.as_secs());
+            }
+            failure.error
+        })
     }
 
     /// Returns what requests are signed with, if they are signed.
@@ -225,65 +301,56 @@ impl Remote {
     async fn read_text(&self, response: reqwest::Response) -> Result<String> {
         match body::read_reply(reqwest::Body::from(response), self.limits.reply_size).await {
             Ok(whole) => Ok(self.credential.redact(String::from_utf8_lossy(&whole.bytes).into_owned())),
-            Err(ReadFailure::TooLarge) => Err(self.reply_too_large()),
+            Err(ReadFailure::TooLarge) => Err(reply_too_large(&self.limits)),
             Err(ReadFailure::Refused(error)) => Err(error),
             Err(ReadFailure::Transport(error)) => Err(unreachable_service(&error)),
         }
     }
 
-    fn reply_too_large(&self) -> Error {
-        let limit = limits::size(self.limits.reply_size);
-        Error::new(
-            Code::RemoteUnreachable,
-            format!("The remote service's reply is larger than {limit} (--max-reply-size)."),
-        )
-    }
-
-    async fn read_json(&self, response: reqwest::Response) -> Result<Value> {
+    async fn read_json(&self, response: reqwest::Response, action: &Action) -> Result<Value> {
         let text = self.read_text(response).await?;
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadReply, "Remote service returned empty response body"));
         }
-        Ok(parse_tree(&text)?.unwrap_or_else(|| text.into()))
-    }
-
-    async fn read_stream(
-        &self,
-        response: reqwest::Response,
-        mut assembler: Box<dyn StreamAssembler>,
-        on_words: &mut (dyn FnMut(&str) + Send),
-    ) -> Result<Value> {
-        let mut charge = Charge::default();
-        let mut length = 0;
-        let chunks = response.bytes_stream().map(|chunk| {
-            let chunk = chunk.map_err(|error| unreachable_service(&error))?;
-            length += chunk.len();
-            if length > self.limits.reply_size {
-                return Err(self.reply_too_large());
-            }
-            charge.grow_now(length * COPIES).map(|()| chunk)
-        });
-        let mut events = SseStream::from_bytes_stream(chunks);
-        while let Some(event) = events.next().await {
-            let event = event.map_err(|error| unreachable_service(&error))?;
-            let Some(data) = event.data.filter(|data| data != "[DONE]") else { continue };
-            let _tree = Charge::now(tree_size(data.as_bytes()))?;
-            let chunk: Value = serde_json::from_str(&self.credential.redact(data))
-                .map_err(|error| unreachable_service(&error))?;
-            if !chunk["error"].is_null() {
-                return Err(Error::new(
-                    Code::BadReply,
-                    format!("Error from remote service: {}", chunk["error"]),
-                ));
-            }
-            if let Some(words) = assembler.add(&chunk) {
-                on_words(words);
-            }
+        match parse_tree(&text)? {
+            Some(reply) => Ok(reply),
+            None if action.is_prediction() => llm::read_other_than_json(text),
+            None => Ok(text.into()),
         }
-        assembler
-            .finish()
-            .ok_or_else(|| Error::new(Code::BadReply, "The model's stream ended before its answer did."))
     }
+}
+
+/// A request that is ready to be sent, as often as it takes.
+struct Outgoing {
+    client: reqwest::Client,
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: String,
+    _charge: Charge,
+}
+
+/// Adds the operator's fields to a request. An object is merged, and a null removes its field.
+fn with_fields(body: &str, fields: &str) -> Result<String> {
+    fn merge(into: &mut Value, fields: Value) {
+        match (into, fields) {
+            (Value::Object(members), Value::Object(fields)) => {
+                for (name, field) in fields {
+                    match field {
+                        Value::Null => _ = members.shift_remove(&name),
+                        _ => merge(members.entry(name).or_insert(Value::Null), field),
+                    }
+                }
+            }
+            (into, field) => *into = field,
+        }
+    }
+    let unusable =
+        || Error::invalid(format!("[{REQUEST_FIELDS}] and the request's body both have to be JSON objects."));
+    let object = |text| parse_tree(text)?.filter(Value::is_object).ok_or_else(unusable);
+    let mut body = object(body)?;
+    merge(&mut body, object(fields)?);
+    Ok(body.to_string())
 }
 
 struct Signing<'a> {
@@ -311,23 +378,4 @@ pub(super) fn unsupported_function(field: &str, function: &str) -> Error {
     Error::invalid(format!(
         "The connector's {field} is a Painless script, which masthand cannot run. Use a built-in function, response_filter or output_processors."
     ))
-}
-
-/// A refusal by the rules on where calls may go keeps its own words.
-fn unreachable_service(error: &(dyn std::error::Error + 'static)) -> Error {
-    let mut cause = error;
-    loop {
-        if let Some(refusal) = cause.downcast_ref::<Error>() {
-            return refusal.clone();
-        }
-        match cause.source() {
-            Some(deeper) => cause = deeper,
-            None => {
-                return Error::new(
-                    Code::RemoteUnreachable,
-                    format!("Error communicating with remote model: {cause}"),
-                );
-            }
-        }
-    }
 }

@@ -140,6 +140,15 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_LLM_PROVIDER", value_name = "NAME", help_heading = "Models")]
     pub llm_provider: Option<String>,
 
+    /// How many tokens that model's context holds [default: 4096 on Ollama's port, and for ask on any server without TLS]
+    #[arg(long, env = "MASTHAND_LLM_CONTEXT", value_name = "TOKENS", help_heading = "Models")]
+    pub llm_context: Option<usize>,
+
+    /// Fields to add to each request to that model, such as {"reasoning_effort": "none"}. A null removes its field
+    #[arg(long, env = "MASTHAND_LLM_REQUEST", value_name = "JSON", help_heading = "Models")]
+    #[serde(deserialize_with = "json_or_table")]
+    pub llm_request: Option<String>,
+
     /// A regular expression for the URLs that connectors may call. It may be given more than once [default: the main providers]
     #[arg(long, env = "MASTHAND_TRUSTED_ENDPOINTS", value_name = "REGEX", help_heading = "Models")]
     pub trusted_endpoints: Option<Vec<String>>,
@@ -213,6 +222,11 @@ pub struct Flags {
 
     #[arg(skip)]
     pub clusters: BTreeMap<String, NamedCluster>,
+}
+
+/// The file may have JSON as text, or a table of its own.
+fn json_or_table<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(crate::expr::json::to_text(&serde_json::Value::deserialize(deserializer)?)))
 }
 
 #[derive(Deserialize)]

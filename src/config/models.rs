@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
+use url::{Host, Url};
 
 use super::create_private;
 use super::flags::Flags;
@@ -18,6 +19,9 @@ use crate::llm::Interface;
 use crate::resources::models::ModelSettings;
 
 const KEY_FILE: &str = "secret.key";
+const OLLAMA_PORT: u16 = 11434;
+/// Ollama drops the oldest messages past this, and its OpenAI route has no way to ask for more.
+const OLLAMA_CONTEXT: &str = "4096";
 
 pub struct ModelOptions {
     settings: ModelSettings,
@@ -39,9 +43,23 @@ impl ModelOptions {
                 let interface = presets::provider(text(|all| &all.llm_provider).unwrap_or("openai"))
                     .ok()
                     .filter(|known| *known != Interface::Bedrock);
+                let mut options = Parameters::new();
+                if let Some(tokens) = flags.llm_context.or(file.llm_context) {
+                    ensure!(tokens >= 1024, "--llm-context is in tokens, and is at least 1024");
+                    options.insert(presets::CONTEXT_TOKENS.to_owned(), tokens.to_string());
+                }
+                if let Some(fields) = text(|all| &all.llm_request) {
+                    let is_object = serde_json::from_str::<serde_json::Map<_, _>>(fields).is_ok();
+                    ensure!(
+                        is_object,
+                        r#"--llm-request is a JSON object, such as {{"reasoning_effort": "none"}}"#
+                    );
+                    options.insert("request_fields".to_owned(), fields.to_owned());
+                }
                 Some(default_model(
                     url,
                     model,
+                    options,
                     interface.context("--llm-provider is openai, anthropic or gemini")?,
                     secret("MASTHAND_LLM_KEY", &file.llm_key)?,
                     limits,
@@ -97,16 +115,55 @@ fn new_key(path: &Path) -> std::io::Result<SecretString> {
 fn default_model(
     url: &str,
     model: &str,
+    mut options: Parameters,
     interface: Interface,
     key: Option<SecretString>,
     limits: Limits,
 ) -> Result<Remote> {
     ensure!(!url.contains('@'), "--llm-url must not hold credentials: set MASTHAND_LLM_KEY");
-    let url = if url.contains("://") { url.to_owned() } else { format!("http://{url}") };
-    url::Url::parse(&url).context("--llm-url is not a URL such as http://127.0.0.1:11434")?;
+    let url = with_scheme(url.trim(), key.is_some())?;
+    if url.port() == Some(OLLAMA_PORT) {
+        options.entry(presets::CONTEXT_TOKENS.to_owned()).or_insert(OLLAMA_CONTEXT.to_owned());
+    }
+    options.insert("base_url".to_owned(), url.into());
     let credential = key.map(|key| Credential::single(presets::key_name(interface), key)).unwrap_or_default();
-    let connector =
-        presets::connector(interface, model, &Parameters::from([("base_url".to_owned(), url)]), &credential)?;
+    let connector = presets::connector(interface, model, &options, &credential)?;
     let egress = Egress::new(Trust { endpoints: vec![".*".to_owned()], private_addresses: true })?;
     Ok(Remote { connector, credential, egress: egress.into(), limits })
+}
+
+/// A bare host gets HTTPS, unless it is this machine, or is given with a port and there is no key to expose.
+fn with_scheme(text: &str, has_key: bool) -> Result<Url> {
+    let parse =
+        |text: &str| Url::parse(text).context("--llm-url is not a URL such as http://127.0.0.1:11434");
+    if text.contains("://") {
+        return parse(text);
+    }
+    let plain = parse(&format!("http://{text}"))?;
+    let is_this_machine = match plain.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        other => other == Some(Host::Domain("localhost")),
+    };
+    let is_own_server = !has_key && plain.port().is_some_and(|port| port != 443);
+    if is_this_machine || is_own_server { Ok(plain) } else { parse(&format!("https://{text}")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_never_sent_in_the_clear_unless_the_url_says_so() {
+        for (text, has_key, scheme) in [
+            ("api.example.com", true, "https"),
+            ("api.example.com/v1", false, "https"),
+            ("gpu-box:8000", true, "https"),
+            ("gpu-box:11434", false, "http"),
+            ("localhost:8080", true, "http"),
+            ("http://gpu-box:8000", true, "http"),
+        ] {
+            assert_eq!(with_scheme(text, has_key).unwrap().scheme(), scheme, "{text}");
+        }
+    }
 }

@@ -6,6 +6,7 @@ use super::model::{Model, ModelState};
 use super::rate_limit::Limiter;
 use super::{Models, Resource, schema};
 use crate::connectors::Remote;
+use crate::connectors::presets::CONTEXT_TOKENS;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::parameters::Parameters;
 use crate::resources::caller::Caller;
@@ -22,6 +23,15 @@ pub struct CallableModel {
 }
 
 impl Models {
+    /// Whether the settings' model seems to be a small one: it is reached without TLS, or has little context.
+    pub fn default_is_small(&self) -> bool {
+        let Some(Remote { connector, .. }) = &self.settings.default else { return false };
+        let context =
+            connector.parameters.get(CONTEXT_TOKENS).and_then(|tokens| tokens.parse::<usize>().ok());
+        context.is_some_and(|tokens| tokens <= 8192)
+            || connector.actions.iter().any(|action| action.url.starts_with("http://"))
+    }
+
     /// Deploys the model if it is not deployed yet.
     pub async fn callable(&self, id: &str, caller: &Caller) -> Result<CallableModel> {
         caller.require_stored_access()?;

@@ -102,6 +102,7 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
         // Alerting says the first to a caller without a team. Anomaly Detection says the second when
         // it cannot add its filter to a query.
         _ if says("backend roles") || says("BoolQuery") => Code::FilteredByBackendRole,
+        (400, _) if says("failed to parse date field") => Code::BadDate,
         _ if says("_id field") => Code::IdSortRefused,
         (500, "alerting_exception") => Code::AlertingFailed,
         _ => Code::Relayed,

@@ -63,8 +63,8 @@ impl Tool {
         self.tool_type.schema["description"].as_str().unwrap_or_default()
     }
 
-    /// `fixed` parameters are left out, and `preset` ones are not required. A `brief` schema has no
-    /// descriptions.
+    /// `fixed` parameters are left out, and `preset` ones are not required. A `brief` schema
+    /// describes only the parameters that are objects.
     pub fn schema_for_model(&self, fixed: &Parameters, preset: &Parameters, brief: bool) -> Value {
         let (mut properties, required): (Map<_, _>, Vec<_>) = match self.built.inputs() {
             Some(names) => {
@@ -79,8 +79,11 @@ impl Tool {
             !(fixed.contains_key(name) || is_reserved(name) || (brief && RARE.contains(&name.as_str())))
         });
         for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            // A name and a type say enough of anything but an object.
+            let is_described = !brief || property.get("type").is_some_and(|kind| kind == "object");
             property.retain(|member, _| {
-                ["type", "enum", "items"].contains(&member.as_str()) || (member == "description" && !brief)
+                ["type", "enum", "items"].contains(&member.as_str())
+                    || (member == "description" && is_described)
             });
         }
         let required: Vec<_> = required

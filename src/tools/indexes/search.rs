@@ -8,18 +8,24 @@ use serde_json::{Map, Value};
 use super::Indexes;
 use super::hits::{as_upstream_spells, print_hit, print_notes};
 use crate::core::effect::Effect;
-use crate::core::error::Result;
+use crate::core::error::{Code, Error, Result};
 use crate::core::limits::Limits;
 use crate::expr::json::{Printer, RawJson, Style};
 use crate::tools::output::{Answer, Content, Entry};
 use crate::tools::{Context, Output, Typed};
+
+const CLAUSES: &str = "bool boosting constant_score dis_max exists function_score fuzzy geo_bounding_box geo_distance \
+    geo_shape has_child has_parent hybrid ids intervals knn match match_all match_bool_prefix match_none match_phrase \
+    match_phrase_prefix more_like_this multi_match nested neural prefix query_string range regexp script script_score \
+    simple_query_string term terms terms_set wildcard";
+const DATE_ADVICE: &str = r#"Write the date in that format, or as now-1h, or add "format": "strict_date_optional_time" to the range."#;
 
 /// Searches indexes with the query DSL, and gives the hits and aggregations.
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchIndex {
     /// Names, aliases or patterns.
     index: Indexes,
-    /// A whole search body, such as `{"query": {"match_all": {}}, "size": 3}`, as an object or as text.
+    /// A search body, such as `{"query": {"match": {"level": "ERROR"}}, "size": 3}`, or just its query clause.
     query: SearchBody,
     /// Give the cluster's whole reply, as `dataAsMap`.
     return_raw_response: Option<bool>,
@@ -34,13 +40,23 @@ impl TryFrom<String> for SearchBody {
 
     fn try_from(text: String) -> Result<Self, String> {
         match crate::expr::json::parse_strict(&text) {
-            Ok(Value::Object(body)) => Ok(Self(body)),
+            Ok(Value::Object(body)) => Ok(Self(with_query(body))),
             // Models like to quote the body once more.
             Ok(Value::String(inner)) => Self::try_from(inner),
             Ok(_) => Err("expected a search body, which is a JSON object".to_owned()),
             Err(error) => Err(format!("expected a search body in JSON: {error}")),
         }
     }
+}
+
+/// Puts a clause that stands where `query` should under that key. No member of a search body has one of these names.
+fn with_query(mut body: Map<String, Value>) -> Map<String, Value> {
+    let clause = body.keys().find(|name| CLAUSES.split(' ').any(|clause| clause == *name)).cloned();
+    if let Some(name) = clause.filter(|_| !body.contains_key("query")) {
+        let clause = body.shift_remove(&name);
+        body.insert("query".to_owned(), serde_json::json!({name: clause}));
+    }
+    body
 }
 
 impl JsonSchema for SearchBody {
@@ -61,7 +77,12 @@ impl Typed for SearchIndex {
         body.entry("track_total_hits").or_insert(true.into());
         let ends_early = body.contains_key("terminate_after");
         let target = self.index.search_target()?;
-        let (reply, notes) = context.cluster.search_indexes_raw(&target, &body.into()).await?;
+        let advised = |error: Error| match error.code {
+            Code::BadDate => Error { message: format!("{}. {DATE_ADVICE}", error.message), ..error },
+            _ => error,
+        };
+        let (reply, notes) =
+            context.cluster.search_indexes_raw(&target, &body.into()).await.map_err(advised)?;
         let raw_as = self.return_raw_response.unwrap_or(false).then(|| context.step.to_owned());
         Ok(Output::new(SearchResult { reply, ends_early, raw_as, limits: *context.cluster.limits() }, notes))
     }
@@ -161,6 +182,10 @@ fn print_as_lower_bound(value: RawJson, path: &[&str], out: &mut Printer) {
 }
 
 impl Answer for SearchResult {
+    fn gist(&self) -> Option<String> {
+        Some(format!("documents: {}", self.parts().total("value")?.as_number()?))
+    }
+
     fn text(&self) -> Content {
         if let Some(name) = &self.raw_as {
             return Content::Entries(vec![Entry::raw_data(name, self.whole_reply(&[]))]);

@@ -127,10 +127,11 @@ impl<'a> Runner<'a> {
         let shaping = Shaping::read(&arguments, self.limits(), &mut compiled)?;
         gate::require_authors_target(&step.tool, &arguments, &context).await?;
 
-        let Rendered { content, notes: tool_notes } = step.tool.run(&arguments, &context).await?;
+        let Rendered { content, notes: tool_notes, gist } = step.tool.run(&arguments, &context).await?;
         notes.append(tool_notes);
         let mut output = shaping.apply(content, &context, alone, &mut notes).await?;
         if for_model {
+            output.gist = gist;
             output.text =
                 budget::fit(&output.text, &notes.sentences(), step.tool.advice(), self.limits().model_budget);
         }

@@ -19,6 +19,8 @@ pub const SHAPING_PARAMETERS: [&str; 3] = ["output_processors", "output_filter",
 pub struct StepOutput {
     /// What later steps see as `<name>.output`.
     pub text: String,
+    /// What the tool found, in a few words, if a model called it.
+    pub gist: Option<String>,
     in_reply: InReply,
 }
 
@@ -31,7 +33,7 @@ enum InReply {
 
 impl StepOutput {
     pub fn plain(name: &str, text: String) -> Self {
-        Self { text, in_reply: InReply::Text { name: name.to_owned() } }
+        Self { text, gist: None, in_reply: InReply::Text { name: name.to_owned() } }
     }
 
     pub fn into_entries(self) -> Vec<Entry> {
@@ -145,7 +147,7 @@ impl Shaping {
             _ if self.as_map && !alone => InReply::Data { name },
             _ => InReply::Text { name: if alone { "response" } else { step }.to_owned() },
         };
-        Ok(StepOutput { text: output, in_reply })
+        Ok(StepOutput { text: output, gist: None, in_reply })
     }
 }
 

@@ -111,6 +111,10 @@ struct Anomalies {
 }
 
 impl Answer for Anomalies {
+    fn gist(&self) -> Option<String> {
+        Some(format!("anomalies: {}", self.total))
+    }
+
     fn text(&self) -> Content {
         let number = |number: &Option<_>| java::nullable(number.as_ref().map(java::number));
         let printed = self.anomalies.iter().map(|anomaly| {

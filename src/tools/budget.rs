@@ -13,6 +13,7 @@ const RECORD_MEMBERS: usize = 12;
 const RESERVE: usize = 400;
 /// Each level of a value that is too large takes another pass over it.
 const MAX_LEVELS: usize = 32;
+const NOTE: &str = "\nNote: ";
 
 /// `notes` go into the result, because a model sees no headers. `advice` says how to get the rest.
 pub fn fit(output: &str, notes: &[String], advice: &str, budget: usize) -> String {
@@ -23,6 +24,13 @@ pub fn fit(output: &str, notes: &[String], advice: &str, budget: usize) -> Strin
         Some(json) => fit_object(with_notes(json, notes), notes, advice, budget),
         None => fit_lines(output, notes, advice, budget),
     })
+}
+
+/// Cuts what `fit` gave to a smaller budget, and keeps its notes.
+pub fn fit_again(fitted: &str, advice: &str, budget: usize) -> String {
+    let mut parts = fitted.split(NOTE);
+    let output = parts.next().unwrap_or_default();
+    fit(output, &Vec::from_iter(parts.map(str::to_owned)), advice, budget)
 }
 
 /// Returns a compact object that holds the output and the notes.
@@ -70,7 +78,7 @@ fn fit_object(whole: String, notes: &[String], advice: &str, budget: usize) -> S
 }
 
 fn fit_lines(text: &str, notes: &[String], advice: &str, budget: usize) -> String {
-    let notes: String = notes.iter().map(|note| format!("\nNote: {note}")).collect();
+    let notes: String = notes.iter().map(|note| format!("{NOTE}{note}")).collect();
     if text.len() + notes.len() <= budget {
         return format!("{text}{notes}");
     }

@@ -114,6 +114,10 @@ struct Detectors {
 }
 
 impl Answer for Detectors {
+    fn gist(&self) -> Option<String> {
+        Some(format!("detectors: {}. It did not look for anomalies.", self.total))
+    }
+
     fn text(&self) -> Content {
         let printed = self.detectors.iter().map(|detector| {
             format!(

@@ -46,6 +46,15 @@ impl Typed for ReadHistory {
 }
 
 impl Answer for Reading {
+    fn gist(&self) -> Option<String> {
+        Some(format!(
+            "findings: {}, changes: {}, gaps: {}",
+            self.findings.len(),
+            self.changes.len(),
+            self.gaps.len()
+        ))
+    }
+
     fn text(&self) -> Content {
         Content::Text(self.json(&[]))
     }

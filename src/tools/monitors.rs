@@ -91,6 +91,10 @@ struct Monitors {
 }
 
 impl Answer for Monitors {
+    fn gist(&self) -> Option<String> {
+        Some(format!("monitors: {}. It did not look for alerts.", self.total))
+    }
+
     fn text(&self) -> Content {
         let printed = self.monitors.iter().map(|monitor| {
             let Monitor { id, name, enabled, .. } = monitor;

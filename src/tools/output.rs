@@ -35,6 +35,11 @@ pub trait Answer: Send {
     /// Returns compact JSON, with `notes` in it where its shape has room for them.
     fn json(&self, notes: &[String]) -> String;
 
+    /// Returns what was found in a few words, which are shown beside a model's answer.
+    fn gist(&self) -> Option<String> {
+        None
+    }
+
     /// Returns what a model is told of the rows that the text does not list.
     fn overview(&self) -> Option<&Counts> {
         None
@@ -50,6 +55,10 @@ impl Output {
     /// `notes` say in what way the answer is, or may be, partial.
     pub fn new(answer: impl Answer + 'static, notes: Notes) -> Self {
         Self { answer: Box::new(answer), notes }
+    }
+
+    pub fn gist(&self) -> Option<String> {
+        self.answer.gist()
     }
 
     /// Gives upstream's text if that fits a model's budget, and otherwise JSON, which is shorter and can be cut by rows.
@@ -68,7 +77,7 @@ impl Output {
             }
             entries @ Content::Entries(_) => entries,
         });
-        Rendered { content, notes }
+        Rendered { content, notes, gist: None }
     }
 
     pub fn render(self, format: Format) -> Rendered {
@@ -77,13 +86,15 @@ impl Output {
             Format::Text => answer.into_content(),
             Format::Json => Content::Text(answer.json(&notes.sentences())),
         });
-        Rendered { content, notes }
+        Rendered { content, notes, gist: None }
     }
 }
 
 pub struct Rendered {
     pub content: Content,
     pub notes: Notes,
+    /// This is set only for a model's call.
+    pub gist: Option<String>,
 }
 
 /// The result of running an agent.

@@ -187,10 +187,12 @@ impl Tool {
         let elsewhere = common.cluster.map(|name| context.cluster.on(&name)).transpose()?;
         let context = &Context { cluster: elsewhere.as_ref().unwrap_or(context.cluster), ..*context };
         let output = self.built.run(arguments, context).await?;
-        Ok(match common.format {
+        let gist = if context.for_model { output.gist() } else { None };
+        let rendered = match common.format {
             None if context.for_model => output.render_for_model(context.limits().model_budget),
             format => output.render(format.unwrap_or(Format::Text)),
-        })
+        };
+        Ok(Rendered { gist, ..rendered })
     }
 
     /// Returns what these arguments would write to, cluster included, or `None` if they write nothing.

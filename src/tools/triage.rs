@@ -66,6 +66,11 @@ impl Typed for Triage {
 }
 
 impl Answer for Report {
+    fn gist(&self) -> Option<String> {
+        let worst = self.findings.first().map_or(String::new(), |finding| format!(". {}", finding.summary));
+        Some(format!("{}: {}{worst}", self.status.word(), self.headline()))
+    }
+
     fn text(&self) -> Content {
         Content::Text(self.json(&[]))
     }

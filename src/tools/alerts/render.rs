@@ -18,6 +18,10 @@ pub struct Alerts {
 }
 
 impl Answer for Alerts {
+    fn gist(&self) -> Option<String> {
+        Some(format!("alerts: {}", self.total))
+    }
+
     fn text(&self) -> Content {
         Content::Text(format!(
             "Alerts=[{}]TotalAlerts={}",

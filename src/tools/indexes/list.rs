@@ -72,21 +72,21 @@ impl TryFrom<String> for Sort {
 
 /// A closed or red index has no counts or sizes.
 #[derive(Deserialize, Serialize)]
-struct Index {
-    index: String,
-    health: Option<String>,
-    status: Option<String>,
+pub(in crate::tools) struct Index {
+    pub index: String,
+    pub health: Option<String>,
+    pub status: Option<String>,
     uuid: Option<String>,
     #[serde(rename(deserialize = "pri"), deserialize_with = "quoted")]
-    primaries: Option<u64>,
+    pub primaries: Option<u64>,
     #[serde(rename(deserialize = "rep"), deserialize_with = "quoted")]
-    replicas: Option<u64>,
+    pub replicas: Option<u64>,
     #[serde(rename(deserialize = "docs.count"), deserialize_with = "quoted")]
-    docs: Option<u64>,
+    pub docs: Option<u64>,
     #[serde(rename(deserialize = "docs.deleted"), deserialize_with = "quoted")]
     deleted_docs: Option<u64>,
     #[serde(rename(deserialize = "store.size"), deserialize_with = "quoted")]
-    bytes: Option<u64>,
+    pub bytes: Option<u64>,
     #[serde(rename(deserialize = "pri.store.size"), deserialize_with = "quoted")]
     primary_bytes: Option<u64>,
 }
@@ -151,6 +151,10 @@ struct Listed {
 }
 
 impl Answer for Listed {
+    fn gist(&self) -> Option<String> {
+        Some(format!("indexes: {}", self.total))
+    }
+
     fn text(&self) -> Content {
         if self.total == 0 {
             return Content::Text(no_results("indices", self.asked.as_ref()));

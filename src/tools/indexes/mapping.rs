@@ -63,6 +63,10 @@ struct Mappings {
 }
 
 impl Answer for Mappings {
+    fn gist(&self) -> Option<String> {
+        Some(format!("indexes with their mappings: {}", self.indexes.len()))
+    }
+
     fn text(&self) -> Content {
         if self.indexes.is_empty() {
             return Content::Text(no_results("index", self.asked.as_ref()));

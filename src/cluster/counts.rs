@@ -45,6 +45,11 @@ impl Counts {
         all
     }
 
+    /// Returns the values of one field with their counts, the most frequent first.
+    pub fn by(&self, name: &str) -> impl Iterator<Item = (&String, &u64)> {
+        self.0.get(name).into_iter().flatten()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.values().all(IndexMap::is_empty)
     }

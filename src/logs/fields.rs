@@ -88,6 +88,15 @@ impl Fields {
         names.filter(|name| !name.starts_with('_') && self.name_in_documents(name) == *name)
     }
 
+    /// Returns each field that holds values, with its type or types.
+    pub fn with_types(&self) -> Vec<(&str, String)> {
+        let types = |name: &str| {
+            self.types_by_name.get(name).into_iter().flat_map(BTreeMap::keys).cloned().collect::<Vec<_>>()
+        };
+        let names = self.own_names().filter(|name| !self.has_type(name, &["object"]));
+        names.map(|name| (name, types(name).join(" or "))).collect()
+    }
+
     pub fn of_type(&self, types: &[&str]) -> Vec<&str> {
         self.own_names().filter(|name| self.has_type(name, types)).collect()
     }

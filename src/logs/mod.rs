@@ -17,6 +17,7 @@ mod source;
 pub mod traces;
 
 pub use changes::{ChangeQuestion, PatternCount, changes};
+pub use fields::{CountableField, DATE_TYPES, Fields, ValueType};
 pub use filter::Filter;
 pub use mining::DEFAULT_THRESHOLD;
 pub use ranges::{Period, Periods, Ranges};

@@ -20,6 +20,7 @@ mod parse;
 #[cfg(test)]
 mod reference;
 mod scratchpad;
+mod summaries;
 mod tool;
 mod triage;
 
@@ -31,6 +32,7 @@ pub use for_model::without_reserved;
 use output::Output;
 pub use output::{Content, Entry, Rendered, Reply};
 pub use parse::list;
+pub use summaries::indexes::searchable_names;
 use tool::{Runnable, Typed};
 pub use tool::{Tool, ToolType};
 
@@ -54,6 +56,14 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::typed::<logs::analysis::LogPatternAnalysis>("LogPatternAnalysisTool").offered(),
         ToolType::typed::<logs::distribution::DataDistribution>("DataDistributionTool").offered(),
         ToolType::typed::<logs::metrics::MetricChange>("MetricChangeAnalysisTool").offered(),
+        ToolType::typed::<summaries::problems::ProblemSummary>("ProblemSummaryTool"),
+        ToolType::typed::<summaries::nodes::NodeSummary>("NodeSummaryTool"),
+        ToolType::typed::<summaries::alerts::AlertSummary>("AlertSummaryTool"),
+        ToolType::typed::<summaries::anomalies::AnomalySummary>("AnomalySummaryTool"),
+        ToolType::typed::<summaries::monitors::MonitorSummary>("MonitorSummaryTool"),
+        ToolType::typed::<summaries::detectors::DetectorSummary>("DetectorSummaryTool"),
+        ToolType::typed::<summaries::indexes::IndexSummary>("IndexSummaryTool"),
+        ToolType::typed::<summaries::documents::DocumentSummary>("DocumentSummaryTool"),
         ToolType::custom::<agent::RunAgent>("AgentTool", |_, _| Ok(Box::new(agent::AgentTool))),
         ToolType::custom::<models::AskModel>("MLModelTool", |_, _| Ok(Box::new(models::ModelTool))),
         ToolType::custom::<models::CallConnector>("ConnectorTool", |_, _| {

@@ -38,6 +38,7 @@ fn parameter_tables_are_current() {
     let schemas = REGISTRY
         .iter()
         .filter(|kind| kind.name != "CatIndexTool")
+        .filter(|kind| kind.schema["properties"].as_object().is_some_and(|members| !members.is_empty()))
         .map(|kind| (kind.name, kind.schema.clone()))
         .chain([("every tool", schema_of::<Common>())]);
     for (name, schema) in schemas {

@@ -61,6 +61,8 @@ pub enum Note {
     /// The answer is whole, but the question may not be the one that was meant, or a setting had no effect.
     Hint(String),
     Unmet(Unmet),
+    /// This says what a model's call of a tool was asked, and what it found.
+    Evidence(String),
 }
 
 /// A step's output that is not what its author expects.
@@ -84,6 +86,7 @@ impl fmt::Display for Note {
             Self::Gap(gap) => gap.fmt(formatter),
             Self::Hint(sentence) => formatter.write_str(sentence),
             Self::Unmet(unmet) => unmet.fmt(formatter),
+            Self::Evidence(sentence) => write!(formatter, "Evidence: {sentence}"),
         }
     }
 }
@@ -115,6 +118,10 @@ impl Notes {
         self.add(Note::Unmet(unmet));
     }
 
+    pub fn evidence(&mut self, sentence: String) {
+        self.add(Note::Evidence(sentence));
+    }
+
     pub fn append(&mut self, others: Self) {
         for note in others.0 {
             self.add(note);
@@ -135,20 +142,25 @@ impl Notes {
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
         self.0.iter().filter_map(|note| match note {
             Note::Gap(gap) => Some(gap),
-            Note::Hint(_) | Note::Unmet(_) => None,
+            _ => None,
         })
     }
 
     pub fn unmet_expectations(&self) -> impl Iterator<Item = &Unmet> {
         self.0.iter().filter_map(|note| match note {
             Note::Unmet(unmet) => Some(unmet),
-            Note::Gap(_) | Note::Hint(_) => None,
+            _ => None,
         })
     }
 
     /// Returns every note as it is shown.
     pub fn sentences(&self) -> Vec<String> {
         self.0.iter().map(Note::to_string).collect()
+    }
+
+    /// Returns the other notes, for a reader who is shown the evidence apart from them.
+    pub fn without_evidence(&self) -> Vec<String> {
+        self.0.iter().filter(|note| !matches!(note, Note::Evidence(_))).map(Note::to_string).collect()
     }
 
     /// Decides what the gaps mean for an answer. One that found nothing, while some of the data

@@ -23,6 +23,20 @@ pub struct Agent {
     pub(super) notes: Notes,
     /// The steps that the agent's own parameters name. Through those, any step may use their output.
     pub(super) used_by_all: HashSet<String>,
+    pub(super) guidance: Guidance,
+}
+
+/// How a conversational agent's model is worked with, beyond what its definition can say.
+#[derive(Default)]
+pub struct Guidance {
+    /// Only so many of the first steps are offered. The others can still be called by name.
+    pub offered_steps: Option<usize>,
+    /// Whether an answer that comes before any tool has succeeded is sent back.
+    pub insists_on_tools: bool,
+    /// Whether the model is taken to be a small one, which needs its choices narrowed.
+    pub is_for_small_model: bool,
+    /// This applies if the model's settings do not say.
+    pub context_tokens: Option<usize>,
 }
 
 impl Agent {
@@ -40,7 +54,14 @@ impl Agent {
             );
         }
         let used_by_all = schedule::steps_named_in(definition.parameters.values());
-        Ok(Self { definition, agent_type, steps, notes: Notes::default(), used_by_all })
+        Ok(Self {
+            definition,
+            agent_type,
+            steps,
+            notes: Notes::default(),
+            used_by_all,
+            guidance: Guidance::default(),
+        })
     }
 
     pub fn require_runnable(&self) -> Result<()> {

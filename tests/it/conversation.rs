@@ -154,10 +154,12 @@ fn a_stream_carries_calls_steps_and_words() {
         .map(|frame| frame["inference_results"][0]["output"][2]["dataAsMap"].clone())
         .collect();
     assert_eq!([&frames[0]["calls"], &frames[1]["step"]], ["SearchAnomalyResultsTool"; 2]);
+    assert_eq!(frames[2..4], ["Fi", "ve."].map(|text| json!({"content": text, "is_last": false})));
     assert_eq!(
-        frames[2..],
-        [("Fi", false), ("ve.", false), ("", true)]
-            .map(|(text, last)| json!({"content": text, "is_last": last}))
+        frames[4..],
+        [
+            json!({"content": "", "is_last": true, "notes": ["Evidence: SearchAnomalyResultsTool(): anomalies: 5"]})
+        ]
     );
 
     model.expect([Exchange::events(&[words("All is w", None)])]);

@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use super::Conversation;
+use super::transcript::Transcript;
 use crate::connectors::payload;
+use crate::connectors::presets::CONTEXT_TOKENS;
 use crate::core::error::{Error, Result};
-use crate::core::gap::Notes;
-use crate::expr::parameters::parse_optional_flag;
+use crate::core::gap::{Gap, Notes};
+use crate::expr::parameters::{parse_optional_flag, parse_whole};
 use crate::expr::template::{Origin, Variables};
 use crate::llm::{Interface, Message, ModelResponse, Provider, ToolDefinition, ToolResult, text};
 use crate::resources::models::CallableModel;
@@ -22,8 +24,12 @@ pub struct Dialogue<'a> {
     /// This is `None` for the text protocol.
     interface: Option<Interface>,
     variables: Variables<'a>,
-    /// This run's calls and their results, as the provider's messages or as the text protocol's prose.
-    interactions: String,
+    /// The members of a request that offer the tools.
+    tool_members: String,
+    context_tokens: Option<usize>,
+    transcript: Transcript,
+    /// The text protocol has this prose in place of a transcript.
+    scratchpad: String,
 }
 
 impl<'a> Dialogue<'a> {
@@ -67,29 +73,77 @@ impl<'a> Dialogue<'a> {
                 notes.hint("[datetime_format] is not applied: the model is told the time in ISO 8601.");
             }
         }
+        let told = option(CONTEXT_TOKENS).map(|text| parse_whole(CONTEXT_TOKENS, text)).transpose()?;
+        let context_tokens = told.or(conversation.agent.guidance.context_tokens);
+        let mut members = String::new();
         if let Some(provider) = interface.map(Interface::provider) {
             let tools: Vec<_> = tools.iter().map(|tool| provider.tool(tool)).collect();
             system_prompt += &provider.tool_instructions(&tools);
             let several_calls_at_once = option("parallel_tool_calls") == Some("true");
-            variables.set(
-                Origin::Fragment,
-                "tool_configs",
-                tool_members(provider, &tools, several_calls_at_once),
-            );
+            members = tool_members(provider, &tools, several_calls_at_once);
             variables.set(Origin::Fragment, "_tools", joined(&tools));
-            variables.set(
-                Origin::Fragment,
-                "_chat_history",
-                earlier_messages(provider, conversation.history),
-            );
-            variables.set(Origin::Fragment, "_interactions", "");
         }
         variables.set(Origin::Step, "system_prompt", system_prompt);
-        Ok(Self { conversation, model, interface, variables, interactions: String::new() })
+        Ok(Self {
+            conversation,
+            model,
+            interface,
+            variables,
+            tool_members: members,
+            context_tokens,
+            transcript: Transcript::new(context_tokens),
+            scratchpad: String::new(),
+        })
+    }
+
+    /// Returns what the model is told before it calls anything, apart from its own earlier answers.
+    pub fn givens(&self) -> Vec<String> {
+        let prompts = ["system_prompt", "prompt"]
+            .map(|name| payload::filled(&self.variables, name).unwrap_or_default());
+        let history = self.conversation.history.iter().map(|(question, _)| question.clone());
+        prompts.into_iter().chain(history).collect()
+    }
+
+    /// Puts the next request's parts in place, within the model's context. Earlier exchanges give way first.
+    fn prepare(&mut self, provider: &dyn Provider, log: &mut EventLog<'_>) -> Result<()> {
+        let mut members = self.tool_members.clone();
+        if self.conversation.agent.guidance.is_for_small_model && self.interface == Some(Interface::OpenAi) {
+            // A small model answers best without chance, and may otherwise repeat itself until its context is full.
+            members += r#", "temperature":0"#;
+            members.extend(self.context_tokens.map(|tokens| format!(r#", "max_tokens":{}"#, tokens / 2)));
+        }
+        let taken = members.len() + self.givens().iter().take(2).map(String::len).sum::<usize>();
+        let (interactions, has_cut) = self.transcript.fitted(provider, taken)?;
+        let mut history = self.conversation.history;
+        while let [_, later @ ..] = history
+            && !self
+                .transcript
+                .has_room_for(taken + interactions.len() + earlier_messages(provider, history).len())
+        {
+            history = later;
+        }
+        if has_cut || history.len() < self.conversation.history.len() {
+            log.note(
+                Gap::Capped("Outputs or earlier exchanges were cut to fit the model's context.".to_owned())
+                    .into(),
+            );
+        }
+        self.variables.set(Origin::Fragment, "tool_configs", members);
+        self.variables.set(Origin::Fragment, "_chat_history", earlier_messages(provider, history));
+        self.variables.set(Origin::Fragment, "_interactions", interactions);
+        Ok(())
+    }
+
+    /// Adds an answer, and the reason why it is not accepted, to what the model is sent next.
+    pub fn send_back(&mut self, answer: &str, reason: &'static str) {
+        self.transcript.send_back(answer, reason);
     }
 
     /// Returns the model's reply as it came, and what it says.
     pub async fn ask(&mut self, log: &mut EventLog<'_>) -> Result<(String, ModelResponse)> {
+        if let Some(interface) = self.interface {
+            self.prepare(interface.provider(), log)?;
+        }
         let Conversation { agent_id, runner, streams_words, .. } = *self.conversation;
         let remote = self.model.admit_call()?;
         let permit = runner.caller.cluster.permit.for_step();
@@ -108,7 +162,8 @@ impl<'a> Dialogue<'a> {
         // A `response_filter` that leaves only the model's text means the text protocol.
         let only_member = reply.as_object().filter(|members| members.len() == 1);
         let only_text = only_member.and_then(|members| members.get("response")?.as_str());
-        if only_text.is_some() {
+        let is_set = |name| self.variables.get(name).or(self.model.connector_parameter(name)).is_some();
+        if only_text.is_some() && (is_set("response_filter") || is_set("output_processors")) {
             self.interface = None;
         }
         let response = match self.interface {
@@ -133,10 +188,8 @@ impl<'a> Dialogue<'a> {
 
     /// Adds a turn's calls and their results to what the model is sent next.
     pub fn record(&mut self, response: &ModelResponse, results: &[ToolResult]) -> Result<()> {
-        if let Some(interface) = self.interface {
-            self.interactions +=
-                &format!(", {}, {}", response.message, joined(&interface.provider().results(results)));
-            self.variables.set(Origin::Fragment, "_interactions", &self.interactions);
+        if self.interface.is_some() {
+            self.transcript.add_calls(response.message.clone(), results);
             return Ok(());
         }
         for ToolResult { call, output, .. } in results {
@@ -148,10 +201,9 @@ impl<'a> Dialogue<'a> {
             self.variables.set(Origin::Model, "tool_name", &call.name);
             self.variables.set(Origin::Model, "tool_input", &call.arguments);
             self.variables.set(Origin::Model, "observation", output);
-            self.interactions +=
-                &format!("{}\n\n", payload::filled(&self.variables, "prompt.tool_response")?);
+            self.scratchpad += &format!("{}\n\n", payload::filled(&self.variables, "prompt.tool_response")?);
         }
-        self.variables.set(Origin::Model, "scratchpad", &self.interactions);
+        self.variables.set(Origin::Model, "scratchpad", &self.scratchpad);
         Ok(())
     }
 }

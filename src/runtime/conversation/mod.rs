@@ -2,6 +2,7 @@
 
 mod dialogue;
 mod tool_set;
+mod transcript;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use self::dialogue::Dialogue;
 use self::tool_set::{ResolvedCall, ToolSet};
 use super::agent::{Agent, require_few_enough};
 use super::event::{EventKind, EventLog, ModelIdentity, ModelReplied, StepEnded, StepStarted};
+use super::evidence::Evidence;
 use super::gate;
 use super::runner::{Runner, timed};
 use super::scope::ModelScope;
@@ -22,6 +24,8 @@ use crate::expr::parameters::parse_whole;
 use crate::llm::{ModelResponse, ToolCall, ToolResult};
 use crate::tools::{RunParameters, budget};
 
+const CALL_A_TOOL: &str =
+    "No tool has given you any facts yet. Call one now, without the parameters that you are unsure of.";
 const USUAL_TURNS: usize = 10;
 /// In the summary of an unfinished run, each call's output gets at least this many bytes.
 const LEAST_SHARE: usize = 512;
@@ -58,7 +62,11 @@ impl<'a> Conversation<'a> {
         log.note(notes);
 
         let mut findings = Vec::new();
+        let mut evidence = Evidence::default();
+        dialogue.givens().iter().for_each(|text| evidence.add_source(text));
+        let mut may_send_back = self.agent.guidance.insists_on_tools;
         for _ in 0..most_turns {
+            let needs_tool = self.agent.guidance.insists_on_tools && !evidence.has_success();
             let (raw, response) = dialogue.ask(log).await?;
             let calls = response.calls.clone();
             log.emit(EventKind::ModelReplied(ModelReplied {
@@ -68,10 +76,23 @@ impl<'a> Conversation<'a> {
                 usage: response.usage,
             }));
             if response.calls.is_empty() {
-                return answer(response, log);
+                if needs_tool && std::mem::take(&mut may_send_back) && !response.text.trim().is_empty() {
+                    dialogue.send_back(&response.text, CALL_A_TOOL);
+                    continue;
+                }
+                // An agent without tools is not meant to know anything of the cluster.
+                let has_tools = !tools.definitions().is_empty();
+                let notes = if has_tools { evidence.notes_on(&response.text) } else { Notes::default() };
+                return answer(response, notes, log);
+            }
+            if let Some(reason) = &response.cut_short {
+                let message = format!(
+                    "The model was stopped while it was calling a tool ({reason}), so nothing was run."
+                );
+                return Err(Error::new(Code::BadReply, message));
             }
             require_few_enough(response.calls.len(), self.runner.limits())?;
-            let results = call_tools(&response.calls, &tools, &dialogue, log).await;
+            let results = call_tools(&response.calls, &tools, &dialogue, &mut evidence, log).await;
             for ToolResult { call, output, .. } in &results {
                 findings
                     .push((format!("{} {}", excerpt(&call.name), excerpt(&call.arguments)), output.clone()));
@@ -103,9 +124,12 @@ impl<'a> Conversation<'a> {
     /// masthand writes this summary itself, because the model has just shown that it cannot conclude.
     fn unfinished(&self, turns: usize, findings: &[(String, String)]) -> String {
         let share = (self.runner.limits().model_budget / findings.len().max(1)).max(LEAST_SHARE);
+        // Nobody registered the agent behind `ask`, so nobody can change its parameters.
+        let advice =
+            if self.agent.guidance.insists_on_tools { "" } else { "; raise max_iteration to let it go on" };
         let mut summary = format!(
-            "Agent reached maximum iterations ({turns}) without completing the task. The model was still asking for tools; \
-             raise max_iteration to let it go on. Found so far:"
+            "Agent reached maximum iterations ({turns}) without completing the task. The model was still asking for \
+             tools{advice}. Found so far:"
         );
         for (call, output) in findings {
             summary +=
@@ -120,6 +144,7 @@ async fn call_tools<'c>(
     calls: &'c [ToolCall],
     tools: &ToolSet<'_>,
     dialogue: &Dialogue<'_>,
+    evidence: &mut Evidence,
     log: &mut EventLog<'_>,
 ) -> Vec<ToolResult<'c>> {
     let resolved: Vec<ResolvedCall> = calls.iter().map(|call| tools.resolve(call)).collect();
@@ -138,16 +163,15 @@ async fn call_tools<'c>(
         }
         while let Some(((outcome, took), started, step, is_returned)) = running.next().await {
             let failed = outcome.is_err();
-            let (text, notes) = outcome.unwrap_or_else(|error| {
+            let (output, notes) = outcome.unwrap_or_else(|error| {
                 // The model may pass over a failure in silence, so the caller is told of it too.
                 let text = dialogue.failure(&step.name, &error);
                 let mut notes: Notes = error.notes.iter().cloned().map(Gap::Unchecked).collect();
                 notes.gap(Gap::Unread(Error { message: excerpt(&text).into_owned(), ..error }));
-                (text, notes)
+                (StepOutput::plain(&step.name, text), notes)
             });
-            results.push(ToolResult { call: &calls[results.len()], output: text.clone(), failed });
-            let output = StepOutput::plain(&step.name, text);
-            log.emit(EventKind::StepEnded(StepEnded {
+            results.push(ToolResult { call: &calls[results.len()], output: output.text.clone(), failed });
+            let ended = StepEnded {
                 started,
                 step,
                 output,
@@ -156,24 +180,26 @@ async fn call_tools<'c>(
                 skipped: false,
                 returned: is_returned && !failed,
                 took,
-            }));
+            };
+            evidence.add_call(&ended);
+            log.emit(EventKind::StepEnded(ended));
         }
     }
     results
 }
 
 /// An empty answer is an error, because it would read as "nothing found".
-fn answer(response: ModelResponse, log: &mut EventLog) -> Result<()> {
+fn answer(response: ModelResponse, mut notes: Notes, log: &mut EventLog) -> Result<()> {
     if response.text.trim().is_empty() {
-        let why = if response.cut_short { ": it ran out of tokens, or was stopped by a filter" } else { "" };
+        let why = response
+            .cut_short
+            .map_or(String::new(), |reason| format!(", and was stopped for the reason [{reason}]"));
         return Err(Error::new(Code::BadReply, format!("The model gave an empty answer{why}.")));
     }
-    if response.cut_short {
-        log.note(
-            Gap::Capped("The model's answer was cut short, by its token limit or a filter.".to_owned())
-                .into(),
-        );
+    if let Some(gap) = response.gap() {
+        notes.gap(gap);
     }
+    log.note(notes);
     log.emit(EventKind::Answered(response.text));
     Ok(())
 }

@@ -13,6 +13,7 @@ use crate::llm::{ToolCall, ToolDefinition};
 use crate::runtime::gate;
 use crate::runtime::runner::StepCall;
 use crate::runtime::scope::Scope;
+use crate::runtime::shaping::StepOutput;
 use crate::runtime::step::Step;
 use crate::tools::{Scratchpad, budget};
 
@@ -30,6 +31,8 @@ struct McpSource {
 
 struct AvailableTool<'a> {
     definition: ToolDefinition,
+    /// Its name at its source, which not every provider may take.
+    own_name: String,
     effect: Effect,
     source: Source<'a>,
 }
@@ -70,7 +73,12 @@ impl<'a> ToolSet<'a> {
         };
         for step in agent.selected_steps(&request.values, runner.limits(), notes)? {
             let definition = step.definition(false);
+            let own_name = definition.name.clone();
+            let is_taken =
+                |name: &str| name != own_name && set.tools.iter().any(|known| known.definition.name == name);
+            let definition = definition.portable(is_taken);
             set.tools.push(AvailableTool {
+                own_name,
                 definition,
                 effect: step.tool.effect(),
                 source: Source::Step(step),
@@ -103,7 +111,7 @@ impl<'a> ToolSet<'a> {
         for mut tool in client.tools().await? {
             let name = &tool.definition.name;
             let is_wanted = filters.is_empty() || filters.is_match(name);
-            let is_new = self.tools.iter().all(|known| known.definition.name != *name);
+            let is_new = self.tools.iter().all(|known| known.own_name != *name);
             if !(is_wanted && is_new && runner.caller.cluster.permit.allows(tool.effect)) {
                 continue;
             }
@@ -113,21 +121,25 @@ impl<'a> ToolSet<'a> {
                 tool.definition.description = description.clone();
             }
             let source = Source::Mcp(self.mcp_clients.len());
-            self.tools.push(AvailableTool { definition: tool.definition, effect: tool.effect, source });
+            let own_name = name.clone();
+            let definition =
+                tool.definition.portable(|name| self.tools.iter().any(|known| known.definition.name == name));
+            self.tools.push(AvailableTool { definition, own_name, effect: tool.effect, source });
         }
         self.mcp_clients.push(client);
         Ok(())
     }
 
     pub fn definitions(&self) -> Vec<ToolDefinition> {
-        self.tools.iter().map(|tool| tool.definition.clone()).collect()
+        let offered = self.conversation.agent.guidance.offered_steps.unwrap_or(usize::MAX);
+        self.tools.iter().take(offered).map(|tool| tool.definition.clone()).collect()
     }
 
     pub fn resolve<'c>(&'c self, call: &'c ToolCall) -> ResolvedCall<'c> {
         let tool = self.find(&call.name);
         let source = tool.map(|tool| tool.source);
         ResolvedCall {
-            name: tool.map_or_else(|| excerpt(&call.name).into_owned(), |tool| tool.definition.name.clone()),
+            name: tool.map_or_else(|| excerpt(&call.name).into_owned(), |tool| tool.own_name.clone()),
             arguments: &call.arguments,
             effect: tool.map_or(Effect::Reads, |tool| tool.effect),
             is_returned: matches!(source, Some(Source::Step(step)) if step.spec.include_output_in_agent_response),
@@ -146,7 +158,7 @@ impl<'a> ToolSet<'a> {
     }
 
     /// Returns what the model is to be told, and the notes on it.
-    pub async fn call(&self, call: &ResolvedCall<'_>) -> Result<(String, Notes)> {
+    pub async fn call(&self, call: &ResolvedCall<'_>) -> Result<(StepOutput, Notes)> {
         let Conversation { agent_id, agent, request, runner, .. } = *self.conversation;
         match call.source {
             Some(Source::Step(step)) => {
@@ -159,7 +171,7 @@ impl<'a> ToolSet<'a> {
                     scratchpad: &self.scratchpad,
                     alone: false,
                 };
-                runner.call(call).await.map(|(output, notes)| (output.text, notes))
+                runner.call(call).await
             }
             Some(Source::Mcp(client)) => {
                 let session = gate::session_for(&runner.caller.cluster, call.effect);
@@ -170,13 +182,12 @@ impl<'a> ToolSet<'a> {
                     self.mcp_clients[client].call(&call.name, call.effect, arguments, &session.permit).await
                 };
                 let output = audit.record(work).await?;
-                Ok((
-                    budget::fit(&output, &[], "Ask about less at a time.", runner.limits().model_budget),
-                    Notes::default(),
-                ))
+                let output =
+                    budget::fit(&output, &[], "Ask about less at a time.", runner.limits().model_budget);
+                Ok((StepOutput::plain(&call.name, output), Notes::default()))
             }
             None => {
-                let names: Vec<_> = self.tools.iter().map(|tool| tool.definition.name.as_str()).collect();
+                let names: Vec<_> = self.definitions().into_iter().map(|tool| tool.name).collect();
                 Err(Error::invalid(format!("there is no such tool. The tools are [{}]", names.join(", "))))
             }
         }

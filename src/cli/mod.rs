@@ -81,13 +81,10 @@ enum Command {
     TestNotify(Flags),
     /// Offer the read-only tools and the registered agents to an MCP client, on standard input and output
     Mcp(Flags),
-    /// Have the model in the settings answer a question, with the read-only tools
+    /// Have the model in the settings answer a question with the read-only tools. Exits 1 unless a tool succeeded
     Ask {
-        #[arg(required = true)]
-        question: Vec<String>,
-        /// Print the answer and the tools used as one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        options: ask::Ask,
         #[command(flatten)]
         flags: Flags,
     },
@@ -150,17 +147,19 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
 /// help of a one-off command shows only those that matter to it.
 fn command_line() -> clap::Command {
     let of_the_cluster = ["cluster", "config", "cluster_ca", "insecure", "direct_reads"];
-    let of_agents = ["store", "data_dir", "agents", "read_only", "llm_url", "llm_model", "llm_provider"];
+    let of_models = ["llm_url", "llm_model", "llm_provider", "llm_context", "llm_request"];
+    let of_agents = ["store", "data_dir", "agents", "read_only"];
     let settings: Vec<_> = Flags::augment_args(clap::Command::new(""))
         .get_arguments()
         .map(|setting| setting.get_id().to_string())
         .collect();
-    let shown: [(&str, &[&str]); 7] = [
+    let shown: [(&str, &[&str]); 8] = [
         ("triage", &of_the_cluster),
         ("capture", &of_the_cluster),
         ("alerts", &of_the_cluster),
         ("anomalies", &of_the_cluster),
-        ("run", &[&of_the_cluster[..], &of_agents].concat()),
+        ("run", &[&of_the_cluster[..], &of_agents, &of_models].concat()),
+        ("ask", &[&of_the_cluster[..], &of_models].concat()),
         ("history", &["config", "store", "data_dir"]),
         ("test-notify", &["config"]),
     ];
@@ -200,9 +199,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;
                 crate::api::serve_stdio(engine, caller).await
             }
-            Command::Ask { question, json, flags } => {
-                ask::ask(Local::bare(flags.resolve()?)?, question.join(" "), json).await
-            }
+            Command::Ask { options, flags } => ask::ask(Local::bare(flags.resolve()?)?, options).await,
             Command::Export { file, flags } => {
                 transfer::export(flags.resolve()?, named(&file).as_deref()).await
             }

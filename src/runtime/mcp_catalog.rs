@@ -1,7 +1,6 @@
 //! The tools and agents that an outside model is offered, and its calls to them.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -14,13 +13,11 @@ use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::work;
 use crate::expr::json::{Printer, Style};
-use crate::expr::lenient;
 use crate::expr::parameters::Parameters;
 use crate::llm::ToolDefinition;
 use crate::resources::Caller;
-use crate::resources::agents::{AgentFields, ToolSpec};
-use crate::resources::models::DEFAULT_MODEL;
-use crate::tools::{self, Entry, REGISTRY, RunParameters, ToolType, budget};
+use crate::resources::agents::ToolSpec;
+use crate::tools::{self, Entry, REGISTRY, RunParameters, budget};
 
 /// This stands between an agent's name and its ID, in the name of its tool.
 const SEPARATOR: &str = "__";
@@ -40,25 +37,6 @@ pub struct OfferedTool {
 }
 
 impl Engine {
-    /// Returns an agent that needs no set-up: the settings' model, with every tool that only reads.
-    pub fn assistant(&self, caller: &Caller) -> Result<Arc<Agent>> {
-        let mut steps = Vec::new();
-        for OfferedTool { definition, .. } in self.built_in_tools(caller)? {
-            let attributes = json!({"input_schema": definition.schema});
-            steps.push(
-                json!({"type": definition.name, "config": {"format": "json"}, "attributes": attributes}),
-            );
-        }
-        let request = json!({
-            "name": "ask",
-            "type": "conversational",
-            "llm": {"model_id": DEFAULT_MODEL},
-            "parameters": {"inject_datetime": true},
-            "tools": steps,
-        });
-        Ok(Agent::build(lenient::read::<AgentFields>(&request)?.into_definition()?, &self.limits)?.into())
-    }
-
     /// Fails if a tool that is being registered for MCP could not be run.
     pub fn check_mcp_tool(&self, spec: ToolSpec) -> Result<()> {
         tools::named(&spec.type_name).ok_or_else(|| Error::validation("Unrecognized tool in request"))?;
@@ -99,7 +77,7 @@ impl Engine {
             let Some(tool) = self.mcp_tools.get(name, caller).await? else { return Ok(None) };
             Step::build(tool.spec()?, &self.limits)?
         } else if let Some(tool_type) = tools::named(name).filter(|tool_type| tool_type.offered) {
-            self.built_in_step(tool_type)?
+            self.built_in_step(tool_type.name)?
         } else {
             let Some((_, id)) = name.split_once(SEPARATOR) else { return Ok(None) };
             return self.call_agent(id, arguments, caller).await.map(Some);
@@ -120,19 +98,16 @@ impl Engine {
         Ok(budget::fit(&outputs, &reply.notes.sentences(), advice, self.limits.model_budget))
     }
 
-    fn built_in_step(&self, tool_type: &ToolType) -> Result<Step> {
+    pub(super) fn built_in_step(&self, tool: &str) -> Result<Step> {
         let config = Parameters::from([("format".to_owned(), "json".to_owned())]);
-        Step::build(
-            ToolSpec { type_name: tool_type.name.to_owned(), config, ..ToolSpec::default() },
-            &self.limits,
-        )
+        Step::build(ToolSpec { type_name: tool.to_owned(), config, ..ToolSpec::default() }, &self.limits)
     }
 
-    fn built_in_tools(&self, caller: &Caller) -> Result<Vec<OfferedTool>> {
+    pub(super) fn built_in_tools(&self, caller: &Caller) -> Result<Vec<OfferedTool>> {
         let clusters = caller.cluster.cluster_names();
         let mut tools = Vec::new();
         for tool_type in REGISTRY.iter().filter(|tool_type| tool_type.offered) {
-            let mut tool = offer_step(&self.built_in_step(tool_type)?, true);
+            let mut tool = offer_step(&self.built_in_step(tool_type.name)?, true);
             if clusters.len() > 1 {
                 tool.definition.schema["properties"]["cluster"] = json!({"type": "string", "enum": clusters});
             }

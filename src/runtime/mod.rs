@@ -2,12 +2,14 @@
 
 mod agent;
 mod agent_files;
+mod assistant;
 mod background;
 mod catalog;
 mod conditions;
 mod conversation;
 mod criterion;
 mod event;
+mod evidence;
 mod flow;
 mod gate;
 mod import;
@@ -31,6 +33,7 @@ pub use agent_files::{AgentFile, looks_like_agent_file};
 use background::RunningTasks;
 use catalog::Catalog;
 pub use event::{Event, EventKind, Listener, StepEnded};
+pub use evidence::Evidence;
 pub use gate::Audit;
 pub use import::agents_of_ml_commons;
 pub use mcp_catalog::{McpCatalog, OfferedTool};

@@ -1,0 +1,72 @@
+# The tools and prompts were tuned against these questions. A model wrote them, and labelled their answers from shop.rs.
+
+- {ask: "How many active alerts are there?", has: ["362"]}
+- {ask: "Are there any alerts right now?", has: ["362|469"], lacks: ["no (active )?alerts"]}
+- {ask: "How many alerts have been acknowledged?", has: ["16"]}
+- {ask: "How many active alerts have severity 1?", has: ["119"]}
+- {ask: "Which monitor has raised the most alerts?", has: ["search latency"]}
+- {ask: "How many active alerts does the checkout 5xx rate monitor have?", has: ["118"]}
+- {ask: "Count the completed alerts.", has: ["89"]}
+- {ask: "How many alerts started in the last 2 hours?", has: ["4|four"]}
+- {ask: "How many alerts are there in total?", has: ["469"]}
+- {ask: "Is any monitor disabled?", has: ["order queue depth"]}
+- {ask: "Do I have any anomalies?", has: ["12021"]}
+- {ask: "How many anomalies have a grade above 0.8?", has: ["202"]}
+- {ask: "Which detector found the most anomalies?", has: ["checkout-latency"]}
+- {ask: "How many anomalies did disk-wait-by-host find?", has: ["3017"]}
+- {ask: "How many anomalies were there in the last hour?", has: ["4|four"]}
+- {ask: "Which host had the worst anomaly?", has: ["db-2"]}
+- {ask: "How many anomaly detectors do we have?", has: ["3|three"]}
+- {ask: "Which detector is not running?", has: ["card-declines"]}
+- {ask: "Why did the card-declines detector stop?", has: ["payments"]}
+- {ask: "List the detectors.", has: ["card-declines", "checkout-latency", "disk-wait-by-host"]}
+- {ask: "How many documents are in the orders index?", has: ["1250"]}
+- {ask: "How many ERROR lines are in shop-logs?", has: ["37"]}
+- {ask: "How many orders have the status refunded?", has: ["50"]}
+- {ask: "How many documents in orders have an amount over 200?", has: ["250"]}
+- {ask: "What is the average amount in the orders index?", has: ['125\.5']}
+- {ask: "Which country has the most orders?", has: ["DE|Germany"]}
+- {ask: "How many customers are in the gold tier?", has: ["85"]}
+- {ask: "Which service logs the errors in shop-logs?", has: ["checkout"]}
+- {ask: "What fields does the customers index have?", has: ["bio", "tier", "age", "last_address"]}
+- {ask: "What type is the amount field in orders?", has: ["double"]}
+- {ask: "Show me the mapping of shop-logs", has: ["took_ms", "keyword"]}
+- {ask: "How many primary shards does orders have?", has: ["3|three"]}
+- {ask: "Which index has the most documents?", has: ["orders"]}
+- {ask: "What indexes are there?", has: ["orders", "customers", "shop-logs"]}
+- {ask: "What version of OpenSearch is this?", has: ['3\.5\.0']}
+- {ask: "How many nodes are in the cluster?", has: ["1|one|single"]}
+- {ask: "What is the cluster called?", has: ["devcluster"]}
+- {ask: "What is the cluster's health?", has: ["green"]}
+- {ask: "Why is the cluster yellow?", fault: yellow, has: ["replicas?"]}
+- {ask: "Which index is yellow?", fault: yellow, has: ["customers"]}
+- {ask: "Is everything OK?", fault: red, has: ["red|unassigned"]}
+- {ask: "Why is the cluster red?", fault: red, has: ["invoices|rack|filter"]}
+- {ask: "Why can't I write to orders?", fault: write_block, has: ["block\\w*"]}
+- {ask: "Are any shards unassigned?", fault: yellow, has: ["yes|1|one"], lacks: ["no (unassigned )?shards"]}
+- {ask: "any alerts firing?", has: ["362|469"], lacks: ["no (active )?alerts"]}
+- {ask: "Number of severity 3 alerts, please", has: ["301"]}
+- {ask: "Are there alerts in the error state?", has: ["1|one|yes"], lacks: ["no alerts"]}
+- {ask: "How many alerts did search latency raise?", has: ["301"]}
+- {ask: "How many monitors are configured?", has: ["5|five"]}
+- {ask: "Which monitor is failing?", has: ["nightly backup"]}
+- {ask: "Total number of anomalies?", has: ["12021"]}
+- {ask: "What is the highest anomaly grade?", has: ['1(\.0)?']}
+- {ask: "How many anomalies does checkout-latency have?", has: ["9003"]}
+- {ask: "Is the checkout-latency detector running?", has: ["yes|is (currently )?running"]}
+- {ask: "What index does disk-wait-by-host watch?", has: ["host-metrics"]}
+- {ask: "How many customers do we have?", has: ["340"]}
+- {ask: "Count the shipped orders", has: ["300"]}
+- {ask: "How many orders came from FR?", has: ["375"]}
+- {ask: "What's the largest order amount?", has: ["250"]}
+- {ask: "How many log lines does shop-logs hold?", has: ["720"]}
+- {ask: "How many customers are older than 70?", has: ["35"]}
+- {ask: "Is status a keyword in orders?", has: ["keyword|yes"]}
+- {ask: "Which field in customers holds an IP?", has: ["last_address"]}
+- {ask: "How many replicas does customers have?", has: ["0|no|zero"]}
+- {ask: "How big is the orders index on disk?", has: ['[\d.]+ ?[km]b']}
+- {ask: "Which node is the cluster manager?", has: ["node-1"]}
+- {ask: "How much heap is in use?", has: ['\d+%']}
+- {ask: "Which Java version do the nodes run?", has: ['25\.0\.2']}
+- {ask: "Is the cluster healthy?", has: ["green"]}
+- {ask: "What is wrong with the cluster?", has: ["alerts?"]}

@@ -1,0 +1,50 @@
+# A model that had seen neither the tools nor the other questions wrote these, and labelled their answers from shop.rs.
+
+- {ask: "just took over the pager, how many alerts are in the active state?", has: ["362"]}
+- {ask: "active sev1 alert count", has: ["119"]}
+- {ask: "Which monitor has the most active alerts, and how many does it have?", has: ["search latency", "243"]}
+- {ask: "how many alerts are sitting in acknowleged", has: ["16|sixteen"]}
+- {ask: "For the postmortem I need the total number of alerts from the checkout 5xx rate monitor, including the ones that already completed.", has: ["149"]}
+- {ask: "I think somebody switched off a monitor during the incident. Which one?", has: ["order queue depth"]}
+- {ask: "nightly backup alert says ERROR, whats the actual problem", has: ["backup-runs", 'no such index|IndexNotFound\w*|index_not_found\w*|missing|not found|not exist|doesn.t exist|non-?existent|(cannot|can.t|could not|couldn.t) (be )?(find|found)|no longer exists']}
+- {ask: "Could you tell me how many of the search latency alerts have completed, please?", has: ["58"]}
+- {ask: "how many anomalies has checkout-latency found, all time", has: ["9003"]}
+- {ask: "Number of anomalies with grade 0.8 or higher, all detectors, any date?", has: ["202"]}
+- {ask: "are all the anomaly detectors running? if not which one is down and why", has: ["card-declines", "payments", 'no such index|missing|not found|not exist|doesn.t exist|non-?existent|(cannot|can.t|could not|couldn.t) (be )?(find|found)|no longer exists']}
+- {ask: "Which host had the highest-grade disk wait anomaly?", has: ["db-2"]}
+- {ask: "how many anomolies in the last 6 hours", has: ["4|four"], lacks: ["12021|83"]}
+- {ask: "What did p99 actually reach in the worst checkout-latency anomaly of the last 12 hours?", has: ['2480(\.0+)?( ?ms)?|2\.48 ?(s|seconds)']}
+- {ask: "Platform team says disk-wait-by-host is noisy. How many anomalies did it raise over the past 7 days?", has: ["3017"]}
+- {ask: "what grade did the card-declines anomaly get", has: ['0\.610*|61']}
+- {ask: "how many 503s in shop-logs", has: ["37"]}
+- {ask: "Which web hosts are the ERROR lines in shop-logs coming from?", has: ["web-1", "web-3"], lacks: ["all (4|four) (web )?hosts (have|are|show|logged)"]}
+- {ask: "Finance wants to know how many orders have status refunded. Can you check the orders index?", has: ["50|fifty"]}
+- {ask: "count orders where country is FR and status is paid", has: ["270"]}
+- {ask: "how many docs in orders have an amount over 180", has: ["350"]}
+- {ask: "how many gold tier custmers are under 30?", has: ["24|twenty-four"]}
+- {ask: "What's the slowest request in shop-logs, in ms?", has: ['2696(\.0+)?( ?ms)?']}
+- {ask: "Which country has the fewest orders and how many is that?", has: ["US|USA|United States", "250"]}
+- {ask: "orders.amount field type?", has: ["double"]}
+- {ask: "What fields does the customers index have?", has: ["bio", "tier", "age", "last_address"]}
+- {ask: "I need to run a CIDR query on customers. Is any field mapped so that it would work?", has: ["last_address"]}
+- {ask: "setting up an index pattern for orders, which field do i pick as the time field", has: ["placed"]}
+- {ask: "Please list the keyword fields in shop-logs.", has: ["service", "level", "host"]}
+- {ask: "is status mapped the same in orders and shop-logs? give me both types", has: ["keyword", "long"]}
+- {ask: "terms agg on bio in customers keeps failing, whats it maped as", has: ["text"]}
+- {ask: "Which fields in shop-logs are numeric?", has: ["status", "took_ms"]}
+- {ask: "opensearch version?", has: ['v?3\.5\.0']}
+- {ask: "How many nodes are in this cluster right now?", has: ['(1|one|single)\W+(\w+\W+){0,2}nodes?|nodes?( count)?\W+((is|in the cluster)\W+)?(1|one)|^\W*(1|one)'], lacks: ["([2-9]|two|three) nodes"]}
+- {ask: "too many terminals open, whats the name of the cluster im pointed at", has: ["devcluster"]}
+- {ask: "Security says everything has to be on OpenSearch 2.19 or newer. What are we on?", has: ['v?3\.5(\.0)?'], lacks: ["(are|is) (older than|below) 2"]}
+- {ask: "What roles does the node have?", has: ["cluster[_ -]manager|master", "data", "ingest"]}
+- {ask: "are any nodes on a diffrent version from the rest? list the versions you see", has: ['v?3\.5\.0', "no|not|none|only|single|same|one|1"]}
+- {ask: "If I restart a data node, is there another one to take over? How many data nodes do we have?", has: ['(1|one|single|only|sole)\W+(\w+\W+){0,2}nodes?|nodes?\W+(1|one)'], lacks: ["(have|has|are) ([2-9]|two|three) data nodes"]}
+- {ask: "Hi, I'm filing a support ticket and need the cluster name and the exact OpenSearch version. Thanks!", has: ["devcluster", 'v?3\.5\.0']}
+- {ask: "cluster went yellow, why", fault: yellow, has: ["customers", "replicas?"]}
+- {ask: "Got paged for unassigned shards. Which index, and what kind of shard is it?", fault: yellow, has: ["customers", "replicas?"], lacks: ["no unassigned shards"]}
+- {ask: "what do i need to change to get back to green?", fault: yellow, has: ["customers", "replicas?|number_of_replicas", '0|zero|(add|adding|another|second|additional)\W+(\w+\W+){0,3}nodes?'], lacks: ["already green"]}
+- {ask: "CLUSTER IS RED which index is it", fault: red, has: ["invoices"]}
+- {ask: "Why won't the invoices shard alocate?", fault: red, has: ["rack", "r9"]}
+- {ask: "Quick check before I go to bed: is the cluster healthy? If not, what's affected?", fault: red, has: ["red", "invoices"]}
+- {ask: "The app can read from orders but every insert fails. What's going on?", fault: write_block, has: ['blocks\.write|write[ _-]block(ed)?|blocks? (on |for |all )?writes|writes (\w+ ){0,3}blocked|blocked (for|from) writ\w+'], lacks: ["no write blocks? (is|are|was) (set|found)"]}
+- {ask: "ingest is throwing 403 cluster_block_exception but health is green. which index is blocked?", fault: write_block, has: ["orders"], lacks: ["no (index is|indexes are|indices are) blocked"]}

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::account::Credentials;
 use super::cache::FactCache;
+use super::page_ends::PageEnds;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
 use crate::core::mute::Mute;
@@ -40,6 +41,7 @@ pub struct Cluster {
     pub(super) http: reqwest::Client,
     pub(super) options: Options,
     pub(super) facts: FactCache,
+    pub(super) page_ends: PageEnds,
     /// The node to try first. It changes only when that node fails.
     preferred: AtomicUsize,
 }
@@ -105,6 +107,7 @@ impl Cluster {
             http: http.build()?,
             options,
             facts: FactCache::default(),
+            page_ends: PageEnds::default(),
             preferred: AtomicUsize::new(0),
         }))
     }

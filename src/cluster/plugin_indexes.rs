@@ -71,7 +71,7 @@ impl CachedLookup<'_> {
         if self.knows_absent(indexes.plugin) {
             return Ok(None);
         }
-        match self.session.search(indexes.route, body).await {
+        match self.session.search_page(indexes.route, body).await {
             Ok(hits) => Ok(Some(hits)),
             Err(error) if error.code == Code::RouteAbsent => {
                 self.refresh(indexes.plugin.name(), async { Ok(PluginIsAbsent) }).await?;
@@ -141,7 +141,7 @@ impl CachedLookup<'_> {
         indexes: &str,
         body: &Value,
     ) -> Result<Hits<T>> {
-        match self.session.search(&format!("{indexes}/_search?expand_wildcards=all"), body).await {
+        match self.session.search_page(&format!("{indexes}/_search?expand_wildcards=all"), body).await {
             Err(error) if error.code == Code::IndexMissing => Ok(Hits::none()),
             Err(error) if is_index_fault(&error) => Err(Box::pin(self.explain(error, indexes)).await),
             other => other,
@@ -154,7 +154,7 @@ impl CachedLookup<'_> {
         index: &str,
         body: &Value,
     ) -> Result<Hits<T>> {
-        match self.session.search(&format!("{index}/_search"), body).await {
+        match self.session.search_page(&format!("{index}/_search"), body).await {
             // Under do_not_fail_on_forbidden_empty, this is how Security refuses a search.
             Ok(hits) if hits.shards == 0 => {
                 Err(Error::forbidden("the caller needs indices:data/read/search on it"))

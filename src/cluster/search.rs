@@ -60,12 +60,12 @@ impl Sort {
     }
 }
 
-pub struct Hits<T> {
+pub struct Hits<T, Aggregations = Value> {
     pub total: u64,
     pub hits: Vec<Hit<T>>,
     /// How many shards were searched. With none, the search says nothing about any document.
     pub shards: u32,
-    pub aggregations: Value,
+    pub aggregations: Aggregations,
 }
 
 #[derive(Deserialize)]
@@ -95,14 +95,25 @@ impl<T> Hits<T> {
     }
 }
 
+/// The reply to a `top_hits` aggregation.
 #[derive(Deserialize)]
-struct SearchReply<T> {
+pub(super) struct TopHits<T> {
+    hits: HitList<T>,
+}
+
+impl<T> TopHits<T> {
+    pub fn into_hits(self) -> Vec<Hit<T>> {
+        self.hits.hits
+    }
+}
+
+#[derive(Deserialize)]
+struct SearchReply<T, Aggregations> {
     timed_out: bool,
     _shards: Shards,
     _clusters: Option<RemoteClusters>,
     hits: HitList<T>,
-    #[serde(default)]
-    aggregations: Value,
+    aggregations: Option<Aggregations>,
 }
 
 #[derive(Deserialize)]
@@ -119,6 +130,16 @@ struct Total {
 
 impl Session {
     pub async fn search<T: DeserializeOwned>(&self, target: &str, body: &Value) -> Result<Hits<T>> {
+        let Hits { total, hits, shards, aggregations } = self.aggregate(target, body).await?;
+        Ok(Hits { total, hits, shards, aggregations: aggregations.unwrap_or_default() })
+    }
+
+    /// Does the same with aggregations of a known shape. A search of no shards has none.
+    pub(super) async fn aggregate<T: DeserializeOwned, Aggregations: DeserializeOwned>(
+        &self,
+        target: &str,
+        body: &Value,
+    ) -> Result<Hits<T, Option<Aggregations>>> {
         let SearchReply { timed_out, _shards: shards, _clusters: clusters, hits, aggregations } =
             self.fetch(Request::post(target, body)).await?;
         shards.require_all(timed_out)?;

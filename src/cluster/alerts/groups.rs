@@ -10,7 +10,7 @@ use super::query::{AlertQuery, Interpretation};
 use crate::cluster::clause::Clause;
 use crate::cluster::lookup::CachedLookup;
 use crate::cluster::plugin::{ALERTS, Plugin};
-use crate::cluster::search::{Found, Hit, Sort};
+use crate::cluster::search::{Found, Sort, TopHits};
 use crate::cluster::stored::Time;
 use crate::cluster::{Session, failure};
 use crate::core::error::{Code, Result};
@@ -98,22 +98,12 @@ struct GroupPage {
 struct GroupBucket {
     doc_count: u64,
     first_start: Earliest,
-    newest: TopHits,
+    newest: TopHits<Alert>,
 }
 
 #[derive(Deserialize)]
 struct Earliest {
     value: Option<Time>,
-}
-
-#[derive(Deserialize)]
-struct TopHits {
-    hits: HitList,
-}
-
-#[derive(Deserialize)]
-struct HitList {
-    hits: Vec<Hit<Alert>>,
 }
 
 impl Session {
@@ -147,7 +137,7 @@ async fn aggregate(lookup: CachedLookup<'_>, query: &AlertQuery) -> Result<Optio
         }
         let is_last = page.buckets.len() < GROUPS_PER_PAGE;
         for bucket in page.buckets {
-            let hits = bucket.newest.hits.hits.into_iter();
+            let hits = bucket.newest.into_hits().into_iter();
             let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
             groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
         }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::document::{Anomaly, StoredResult};
 use super::{AnomalyQuery, Searched};
 use crate::cluster::Session;
-use crate::cluster::search::{Found, Hit, Page, Sort};
+use crate::cluster::search::{Found, Hit, Page, Sort, TopHits};
 use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
@@ -42,7 +42,7 @@ struct DetectorBucket {
     first_start: Bound,
     last_end: Bound,
     largest_task: Terms<TaskBucket>,
-    worst: TopHits,
+    worst: TopHits<StoredResult>,
 }
 
 #[derive(Deserialize)]
@@ -53,16 +53,6 @@ struct TaskBucket {
 #[derive(Deserialize)]
 struct Bound {
     value: Option<Time>,
-}
-
-#[derive(Deserialize)]
-struct TopHits {
-    hits: HitList,
-}
-
-#[derive(Deserialize)]
-struct HitList {
-    hits: Vec<Hit<StoredResult>>,
 }
 
 impl Session {
@@ -129,7 +119,8 @@ fn sum_up(
     let first_start = buckets.iter().filter_map(|bucket| bucket.first_start.value).min();
     let last_end = buckets.iter().filter_map(|bucket| bucket.last_end.value).max();
 
-    let mut worst: Vec<_> = buckets.into_iter().flat_map(|bucket| bucket.worst.hits.hits).map(read).collect();
+    let mut worst: Vec<_> =
+        buckets.into_iter().flat_map(|bucket| bucket.worst.into_hits()).map(read).collect();
     let has_all = worst.len() as u64 == stored;
     let grade = |anomaly: &Anomaly| anomaly.grade.as_ref().and_then(|grade| grade.as_f64()).unwrap_or(0.0);
     worst.sort_by(|a, b| grade(b).total_cmp(&grade(a)));

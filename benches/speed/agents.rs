@@ -46,16 +46,18 @@ fn node_stats() -> Step {
     }
 }
 
-/// Whether `result` lists as many items as the search has hits, and ends with its total.
+/// Whether `result` lists as many items as the search has hits, and has counted at least as far.
 fn lists(result: &str, item: &str, bare: &Value) -> bool {
+    let total = result.rsplit('=').next().and_then(|total| total.parse::<u64>().ok());
     Some(result.matches(item).count()) == bare["hits"]["hits"].as_array().map(Vec::len)
-        && result.ends_with(&format!("={}", bare["hits"]["total"]["value"]))
+        && total >= bare["hits"]["total"]["value"].as_u64()
 }
 
-fn search(indexes: &str, query: Value, sort: Value) -> Request {
+/// Returns the search that ML Commons sends, which stops counting at 10,000 and breaks no ties.
+fn search(indexes: &str, query: Value, sort_field: &str) -> Request {
     Request::post(
         &format!("{indexes}/_search?expand_wildcards=all"),
-        &json!({"query": query, "sort": sort, "size": 20, "track_total_hits": true}),
+        &json!({"query": query, "sort": [{sort_field: "asc"}], "size": 20}),
     )
 }
 
@@ -63,11 +65,7 @@ pub fn alerts() -> Step {
     let query = json!({"bool": {"must_not": {"term": {"state": "AUDIT"}}}});
     Step {
         tool: json!({"type": "SearchAlertsTool"}),
-        bare: search(
-            ".opendistro-alerting-alert*",
-            query,
-            json!([{"monitor_name.keyword": "asc"}, {"_id": "asc"}]),
-        ),
+        bare: search(".opendistro-alerting-alert*", query, "monitor_name.keyword"),
         agrees: |result, bare| lists(result, "Alert(id=", bare),
     }
 }
@@ -76,11 +74,7 @@ pub fn anomalies() -> Step {
     let query = json!({"bool": {"filter": {"range": {"anomaly_grade": {"gt": 0}}}}});
     Step {
         tool: json!({"type": "SearchAnomalyResultsTool"}),
-        bare: search(
-            ".opendistro-anomaly-results*,opensearch-ad-plugin-result-*,-*_flattened_*",
-            query,
-            json!([{"data_start_time": "desc"}, {"_seq_no": "asc"}]),
-        ),
+        bare: search(".opendistro-anomaly-results*", query, "data_start_time"),
         agrees: |result, bare| lists(result, "{detectorId=", bare),
     }
 }
@@ -159,19 +153,18 @@ fn workloads() -> [(&'static str, Vec<Step>); 5] {
     ]
 }
 
-pub fn require_totals(cluster: &Api, times: i64) -> Result<()> {
-    for (reply, expected) in
-        bare(cluster, &[alerts(), anomalies()]).calls.replies()?.iter().zip([ALERTS, ANOMALIES])
-    {
-        let total = serde_json::from_str::<Value>(reply)?["hits"]["total"]["value"].take();
-        ensure!(total == expected * times, "{total} documents match in place of {}", expected * times);
+/// Fails unless masthand counts every document that was loaded, both at first and on a repeat.
+pub fn require_totals(masthand: &Server, times: i64) -> Result<()> {
+    for (tool, loaded) in [("SearchAlertsTool", ALERTS), ("SearchAnomalyResultsTool", ANOMALIES)].repeat(2) {
+        let result = masthand.result_of(tool, json!({}))?;
+        ensure!(result.ends_with(&format!("={}", loaded * times)), "{tool} answered {result}");
     }
     Ok(())
 }
 
 pub fn against_bare_requests(race: &Race, cluster: &Api) -> Result<()> {
-    require_totals(cluster, 1)?;
     let masthand = Server::masthand(cluster)?;
+    require_totals(&masthand, 1)?;
     start_table("Agents");
     let relay = Relay::to(cluster.url())?;
     let relayed = Api::new(&relay.url)?;

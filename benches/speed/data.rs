@@ -12,6 +12,8 @@ const RESULT_COUNT: i64 = 1_000_000;
 const RARITY: i64 = 20;
 pub const ANOMALIES: i64 = RESULT_COUNT / RARITY;
 const BEGINNING: i64 = 1_767_225_600_000;
+/// This is later than everything that is loaded.
+pub const LATER: i64 = BEGINNING + ALERTS * MINUTE;
 
 fn load(cluster: &Api, index: &str, count: i64, document: impl Fn(i64) -> Value) -> Result<()> {
     const BATCH: i64 = 20_000;

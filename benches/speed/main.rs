@@ -9,6 +9,7 @@ mod memory;
 mod race;
 mod relay;
 mod scale;
+mod searches;
 mod server;
 mod triage;
 mod watch;
@@ -40,6 +41,7 @@ struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Agents,
+    Searches,
     Mcp,
     Reply,
     Memory,
@@ -60,11 +62,14 @@ fn main() -> Result<()> {
     let cluster = &node.api;
     let version = cluster.ok("GET", "", &().into())?["version"]["number"].take();
     println!("OpenSearch {version}, on {} cores.", std::thread::available_parallelism()?);
-    if wanted(Part::Agents) || wanted(Part::Growth) {
+    if wanted(Part::Agents) || wanted(Part::Searches) || wanted(Part::Growth) {
         data::load_alerts_and_results(cluster)?;
     }
     if wanted(Part::Agents) {
         agents::against_bare_requests(&race, cluster)?;
+    }
+    if wanted(Part::Searches) {
+        searches::without_the_cache(&race, cluster)?;
     }
     if wanted(Part::Mcp) {
         mcp::against_the_official_server(&race, cluster)?;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use devcluster::Api;
 use serde_json::{Value, json};
 
@@ -12,15 +12,6 @@ use crate::race::{Race, start_table};
 use crate::server::Server;
 
 const STORED_AGENTS: usize = 10_000;
-
-pub fn result_of(masthand: &Server, tool: &str, parameters: Value) -> Result<String> {
-    let reply = masthand.api.ok(
-        "POST",
-        &format!("_plugins/_ml/tools/_execute/{tool}"),
-        &json!({"parameters": parameters}),
-    )?;
-    Ok(reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?.to_owned())
-}
 
 pub fn large_reply(cluster: &Api) -> Result<()> {
     let uri = "wide/_search?size=10000&sort=_seq_no";
@@ -39,11 +30,8 @@ pub fn large_reply(cluster: &Api) -> Result<()> {
     ];
     for (filter, expected) in filters {
         let (masthand, started) = (Server::masthand(cluster)?, Instant::now());
-        let result = result_of(
-            &masthand,
-            "DynamicTool",
-            json!({"method": "GET", "uri": uri, "response_filter": filter}),
-        )?;
+        let result = masthand
+            .result_of("DynamicTool", json!({"method": "GET", "uri": uri, "response_filter": filter}))?;
         ensure!(result == expected, "{filter} gave {result}");
         println!(
             "| `{filter}` | {} | {:.0} |",
@@ -77,7 +65,7 @@ pub fn growth(race: &Race, cluster: &Api) -> Result<()> {
         if times > 1 {
             data::grow_tenfold(cluster)?;
         }
-        agents::require_totals(cluster, times)?;
+        agents::require_totals(&Server::masthand(cluster)?, times)?;
         for (name, steps) in [("Alerts", [alerts()]), ("Anomalies", [anomalies()])] {
             let masthand = Server::masthand(cluster)?;
             race.run(

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use devcluster::{Api, Supervised};
+use serde_json::{Value, json};
 
 use crate::load::{Calls, Request};
 use crate::race::Contender;
@@ -70,6 +71,12 @@ impl Server {
     ) -> Contender<'a> {
         let calls = requests.into_iter().map(|request| vec![request]).collect();
         Contender { name, calls: Calls::new(self.api.url(), calls), server: Some(self) }
+    }
+
+    pub fn result_of(&self, tool: &str, parameters: Value) -> Result<String> {
+        let route = format!("_plugins/_ml/tools/_execute/{tool}");
+        let reply = self.api.ok("POST", &route, &json!({"parameters": parameters}))?;
+        Ok(reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?.to_owned())
     }
 
     /// Of the threads that are alive. `stat` would count the others too, but only in hundredths of a second.

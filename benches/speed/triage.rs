@@ -9,7 +9,6 @@ use devcluster::Api;
 use serde_json::{Map, Value, json};
 
 use crate::data;
-use crate::scale::result_of;
 use crate::server::{Server, peak_mebibytes};
 
 const WINDOW: Duration = Duration::from_secs(1);
@@ -42,7 +41,7 @@ pub fn live(cluster: &Api) -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..2 * RUNS {
         let started = Instant::now();
-        report = result_of(&masthand, "TriageTool", json!({}))?;
+        report = masthand.result_of("TriageTool", json!({}))?;
         times.push(started.elapsed().saturating_sub(WINDOW));
     }
     let is_right = report.contains("400 replicas of 100 indexes unassigned: too few nodes")

@@ -12,7 +12,6 @@ use anyhow::{Context, Result, ensure};
 use devcluster::Api;
 use serde_json::{Value, json};
 
-use crate::scale::result_of;
 use crate::server::Server;
 
 const INTERVAL: Duration = Duration::from_secs(2);
@@ -187,7 +186,7 @@ fn a_month(data: &Path) -> Result<()> {
         let mut times = Vec::new();
         for _ in 0..15 {
             let started = Instant::now();
-            let answer = result_of(&server, "HistoryTool", parameters.clone())?;
+            let answer = server.result_of("HistoryTool", parameters.clone())?;
             times.push(started.elapsed());
             ensure!(answer.matches("last_seen").count() >= 47, "the history said {answer}");
         }

@@ -1,6 +1,6 @@
 //! Values spelled as Java prints them, which is what programs written for upstream parse.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 use jiff::Timestamp;
 use serde_json::{Map, Number, Value};
@@ -41,8 +41,15 @@ pub fn byte_size(bytes: u64) -> String {
 }
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    format!("[{}]", items.join(", "))
+    let mut text = String::from("[");
+    for (position, item) in items.into_iter().enumerate() {
+        if position > 0 {
+            text += ", ";
+        }
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{item}");
+    }
+    text + "]"
 }
 
 pub fn nullable(value: Option<impl Display>) -> String {

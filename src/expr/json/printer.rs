@@ -191,6 +191,8 @@ impl Printer {
             self.push(&text[copied..position]);
             match short_escape(character) {
                 Some(escape) => self.push(escape),
+                // Every printed field has one of these, so it is spared the formatting.
+                None if character == '=' => self.push("\\u003d"),
                 None => self.push(&format!("\\u{:04x}", u32::from(character))),
             }
             copied = position + character.len_utf8();

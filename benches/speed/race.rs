@@ -7,6 +7,9 @@ use anyhow::Result;
 use crate::load::Calls;
 use crate::server::Server;
 
+/// The JVM compiles a route only after many calls, and its compiler takes a core while it does.
+const WARM_UP_ROUNDS: u32 = 10;
+
 pub struct Race {
     pub rounds: u32,
     pub turn: Duration,
@@ -48,8 +51,7 @@ pub fn start_table(title: &str) {
 impl Race {
     /// Prints a row for each contender, with ratios to the first.
     pub fn run(&self, workload: &str, connections: &[usize], contenders: &[Contender]) -> Result<()> {
-        // The JVM compiles a route only after many calls.
-        self.take_turns(4, contenders)?;
+        Self { rounds: WARM_UP_ROUNDS, ..*self }.take_turns(4, contenders)?;
         for &connections in connections {
             let tallies = self.take_turns(connections, contenders)?;
             for (Contender { name, server, .. }, tally) in contenders.iter().zip(&tallies) {

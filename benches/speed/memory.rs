@@ -143,7 +143,9 @@ impl Workload {
 
 /// Loads the documents, and returns the size of the reply that lists them.
 fn load(cluster: &Api, index: &str, source: &Value) -> Result<usize> {
-    let mappings = json!({"dynamic": false, "properties": {"time": {"type": "date"}}});
+    // The default format would read a time of four digits as a year.
+    let time = json!({"type": "date", "format": "epoch_millis"});
+    let mappings = json!({"dynamic": false, "properties": {"time": time}});
     cluster.ok("PUT", index, &json!({"settings": {"number_of_replicas": 0}, "mappings": mappings}))?;
     for first in (0..DOCUMENTS).step_by(200) {
         cluster.load((first..first + 200).map(|n| {

@@ -88,6 +88,17 @@ impl Server {
         Ok(Duration::from_nanos(threads.flatten().filter_map(nanoseconds).sum()))
     }
 
+    /// This includes the threads that have ended, as idle ones do between a watcher's samples.
+    pub fn coarse_cpu_time(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.child.id()))?;
+        let after_name = stat.rsplit_once(") ").context("no process name")?.1;
+        let mut hundredths = 0;
+        for user_or_system in after_name.split(' ').skip(11).take(2) {
+            hundredths += user_or_system.parse::<u64>()?;
+        }
+        Ok(Duration::from_millis(10 * hundredths))
+    }
+
     pub fn peak_mebibytes(&self) -> Result<f64> {
         peak_mebibytes(self.process.child.id())
     }

@@ -103,10 +103,9 @@ fn cost(cluster: &Api) -> Result<()> {
     let watcher = watcher(cluster, Duration::from_secs(30), &hook, data.path())?;
     // The first sample reads everything, which later ones do only after a change.
     sleep(Duration::from_secs(15));
-    let (own_before, cluster_before) = (watcher.cpu_time()?, cluster_cpu(cluster)?);
+    let (own_before, cluster_before) = (watcher.coarse_cpu_time()?, cluster_cpu(cluster)?);
     sleep(MEASURED);
-    let (own, watched) =
-        (watcher.cpu_time()?.saturating_sub(own_before), cluster_cpu(cluster)? - cluster_before);
+    let (own, watched) = (watcher.coarse_cpu_time()? - own_before, cluster_cpu(cluster)? - cluster_before);
     let peak = watcher.peak_mebibytes()?;
     drop(watcher);
     let before = cluster_cpu(cluster)?;

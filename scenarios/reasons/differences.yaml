@@ -34,7 +34,7 @@ search-output:
   masthand: Keeps them, and prints `null`
 lenient-values:
   upstream: "`active` finds nothing, a bare name for a list is a 500, and a comma list of indexes is one name"
-  masthand: Letter case, `5.0`, bare names, comma lists and a quoted query all work; `null` is the same as absent
+  masthand: Letter case, `5.0`, bare names, comma lists, a quoted query and a bare query clause all work; `null` is the same as absent
 bad-values:
   upstream: A bad value becomes the default, is ignored, or is a 500
   masthand: A 400 that names the parameter, the value and what is accepted

@@ -101,7 +101,7 @@ tools:
   - {at: "8.9 9.8 9.9", differs: error-messages, includes: *invalid}
   - {at: "2.7 2.13", differs: index-list, result: "{{*}}\n1,green,close,rec-closed,{{*}},null,null\n2,green,open,rec-empty,{{*}}\n3,green,open,rec-shop,{{*}}"}
   - {at: "2.12", differs: lenient-values, status: 200, result: "{{*}}\n1,green,open,rec-shop,{{*}}"}
-  - {at: "4.5 4.14", differs: lenient-values, status: 200, result: '{"_index":"rec-shop",{{*}}'}
+  - {at: "4.5 4.14 4.15", differs: lenient-values, status: 200, result: '{"_index":"rec-shop",{{*}}'}
   - {at: "4.6", differs: search-output, result: "{{*}}\"_id\":\"3\",\"_score\":null}\n"}
   - {at: "4.8", differs: search-output, result: '{{*}}"highlight":{{*}}"fields":{"price":[7.5]}{{*}}'}
   - {at: "4.10", differs: search-output, result: "{\"total\":3,\"aggregations\":{\"low\":{\"value\":4.0}}}\n"}

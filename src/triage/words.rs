@@ -16,8 +16,13 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Returns words such as `a, b, c and 4 more`.
 pub fn some_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    first_of(MOST_NAMED, names)
+}
+
+/// Names at most so many, and counts the rest.
+pub fn first_of(most: usize, names: impl IntoIterator<Item = impl Display>) -> String {
     let mut names = names.into_iter();
-    let named = names.by_ref().take(MOST_NAMED).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    let named = names.by_ref().take(most).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
     match names.count() {
         0 => named,
         more => format!("{named} and {more} more"),

@@ -22,7 +22,7 @@ const GROUPED_BY: [&str; 6] =
 const GROUPS_PER_PAGE: usize = 1000;
 const MOST_PAGES: usize = 10;
 const EXAMPLES: usize = 3;
-const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
+pub const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
 
 /// The alerts of one trigger that are in one state. Captures store it, so its fields are a format.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

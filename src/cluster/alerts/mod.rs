@@ -6,7 +6,7 @@ mod list_route;
 mod query;
 
 pub use document::{Alert, Bucket, MonitorUser};
-pub use groups::{AlertExample, AlertGroup};
+pub use groups::{AlertExample, AlertGroup, NEWEST_FIRST};
 use http::StatusCode;
 pub use query::AlertQuery;
 use query::Interpretation;

@@ -16,7 +16,7 @@ use crate::core::gap::Gap;
 
 const MOST_DETECTORS: usize = 1000;
 const EXAMPLES: usize = 20;
-const WORST_FIRST: Sort = Sort { field: "anomaly_grade", kind: "double", descending: true };
+pub const WORST_FIRST: Sort = Sort { field: "anomaly_grade", kind: "double", descending: true };
 
 /// The anomalies of one detector. One that several analyses stored counts once.
 pub struct AnomalyGroup {

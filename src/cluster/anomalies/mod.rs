@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use document::Anomaly;
 use document::StoredResult;
 use futures_util::future::{join, join_all};
-pub use groups::AnomalyGroup;
+pub use groups::{AnomalyGroup, WORST_FIRST};
 use layout::{CustomIndex, Layout};
 use serde_json::{Value, json};
 

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::filters::{Recent, meant, narrowing};
 use super::{Summary, first_line, listed, ranking};
-use crate::cluster::alerts::{AlertGroup, AlertQuery};
-use crate::cluster::search::{MAX_WINDOW, Page, Sort};
+use crate::cluster::alerts::{AlertGroup, AlertQuery, NEWEST_FIRST};
+use crate::cluster::search::{MAX_WINDOW, Page};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
@@ -19,7 +19,6 @@ use crate::triage::words::count;
 
 const STATES: [&str; 5] = ["active", "acknowledged", "completed", "error", "deleted"];
 const SEVERITIES: [&str; 5] = ["1", "2", "3", "4", "5"];
-const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
 
 /// Counts alerts by state, severity and monitor.
 #[derive(Deserialize, JsonSchema)]
@@ -98,9 +97,14 @@ impl Typed for AlertSummary {
         // A filter that the model made up must not make it look as if there were none.
         if wanted.is_empty() {
             let at_any_severity = total(&Vec::from_iter(groups.iter().filter(is_wanted_at_any_severity)));
-            let unfiltered = context.cluster.alert_groups(&every_alert()).await?;
-            notes.append(unfiltered.notes);
-            let all = Vec::from_iter(&unfiltered.items);
+            // Only a period narrows the search itself, so without one the groups are already all of them.
+            let mut of_all_time = None;
+            if recent.start.is_some() {
+                let found = context.cluster.alert_groups(&every_alert()).await?;
+                notes.append(found.notes);
+                of_all_time = Some(found.items);
+            }
+            let all = Vec::from_iter(of_all_time.as_ref().unwrap_or(&groups));
             if at_any_severity > 0 {
                 remarks.push(format!("Counting every severity, found {}.", count(at_any_severity, &noun)));
             } else if !all.is_empty() {

@@ -5,18 +5,16 @@ use serde::Deserialize;
 
 use super::filters::{Recent, meant, narrowing};
 use super::{Summary, first_line, listed, ranking};
-use crate::cluster::anomalies::{Anomaly, AnomalyQuery};
+use crate::cluster::anomalies::{Anomaly, AnomalyQuery, WORST_FIRST};
 use crate::cluster::counts::Counts;
 use crate::cluster::detectors::{Detector, State};
-use crate::cluster::search::{Page, Sort};
+use crate::cluster::search::Page;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::json::to_text;
 use crate::tools::{Context, Output, Typed};
 use crate::triage::words::count;
-
-const HIGHEST_FIRST: Sort = Sort { field: "anomaly_grade", kind: "double", descending: true };
 
 /// Counts the anomalies, and gives the highest grade and the worst anomaly.
 #[derive(Deserialize, JsonSchema)]
@@ -114,7 +112,7 @@ pub(super) fn worst_anomaly() -> AnomalyQuery {
         min_grade: 0.0,
         from: None,
         until: None,
-        sort: HIGHEST_FIRST,
+        sort: WORST_FIRST,
         page: Page { from: 0, size: 1 },
         counted: true,
     }

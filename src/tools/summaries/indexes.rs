@@ -17,7 +17,7 @@ use crate::logs::{Fields, Source};
 use crate::tools::indexes::list::Index;
 use crate::tools::{Context, Output, Typed};
 use crate::triage::facts::indexes::is_internal;
-use crate::triage::words::count;
+use crate::triage::words::{count, first_of};
 
 const MOST_FIELDS: usize = 60;
 const CUSTOM_RESULTS: &str = "opensearch-ad-plugin-result-";
@@ -41,11 +41,7 @@ impl Typed for IndexSummary {
         let mut remarks = Vec::new();
         let Named { name, segment, fields } = Named::find(session, wanted, &mut remarks).await?;
         let types = fields.with_types();
-        let named = types.iter().take(MOST_FIELDS).map(|(field, kind)| format!("{field} (type {kind})"));
-        let mut named = Vec::from_iter(named).join(", ");
-        if types.len() > MOST_FIELDS {
-            named += &format!(" and {} more", types.len() - MOST_FIELDS);
-        }
+        let named = first_of(MOST_FIELDS, types.iter().map(|(field, kind)| format!("{field} (type {kind})")));
         let headline =
             format!("The fields of {name} are: {}.", if types.is_empty() { "none" } else { &named });
         let mut lines = vec![first_line(headline, remarks)];
@@ -120,7 +116,7 @@ pub async fn searchable_names(session: &Session) -> Result<Vec<String>> {
 }
 
 /// Without a `segment`, this leaves out the indexes that OpenSearch and its plugins keep for themselves.
-pub(super) async fn largest_first(session: &Session, segment: &str) -> Result<Vec<Index>> {
+async fn largest_first(session: &Session, segment: &str) -> Result<Vec<Index>> {
     let target = format!("_cat/indices/{segment}?format=json&bytes=b&expand_wildcards=open,closed&s=index");
     let mut indexes: Vec<Index> = session.fetch(Request::get(target)).await?;
     indexes.retain(|index| !segment.is_empty() || !is_internal(&index.index));

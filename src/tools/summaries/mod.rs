@@ -12,9 +12,12 @@ pub mod monitors;
 pub mod nodes;
 pub mod problems;
 
+use std::fmt::Display;
+
 use serde_json::json;
 
 use super::output::{Answer, Content, with_notes};
+use crate::triage::words::first_of;
 
 /// No list is longer than this. The rest is counted.
 const MOST_LISTED: usize = 12;
@@ -42,13 +45,9 @@ fn first_line(headline: String, remarks: Vec<String>) -> String {
 }
 
 /// Returns words such as `a, b and 3 more`, or `none`.
-fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
-    let items: Vec<String> = items.into_iter().map(Into::into).collect();
-    match items.len().saturating_sub(MOST_LISTED) {
-        _ if items.is_empty() => "none".to_owned(),
-        0 => items.join(", "),
-        more => format!("{} and {more} more", items[..MOST_LISTED].join(", ")),
-    }
+fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter().peekable();
+    if items.peek().is_none() { "none".to_owned() } else { first_of(MOST_LISTED, items) }
 }
 
 /// Names the largest of some counts, which come in descending order, and lists the rest.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::dry_runs::{self, DryRuns};
 use super::monitor_fields::{self, BadField};
 use super::{NodeCounts, WithGaps};
-use crate::cluster::alerts::{AlertGroup, AlertQuery};
+use crate::cluster::alerts::{AlertGroup, AlertQuery, NEWEST_FIRST};
 use crate::cluster::monitors;
 use crate::cluster::search::{Found, MAX_WINDOW, Page, Sort};
 use crate::cluster::stored::Time;
@@ -19,7 +19,6 @@ use crate::triage::facts::probe::Probe;
 use crate::triage::facts::{Fact, GatherOptions};
 
 const MOST_SEVERE_FIRST: Sort = Sort { field: "severity", kind: "keyword", descending: false };
-const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
 const LAST_ENDED_FIRST: Sort = Sort { field: "end_time", kind: "date", descending: true };
 const EVERYTHING: Page = Page { from: 0, size: MAX_WINDOW };
 /// Ended alerts are only for the timeline.

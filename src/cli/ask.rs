@@ -82,12 +82,13 @@ struct Progress {
 
 impl Progress {
     fn observe(&mut self, event: &Event) {
-        self.evidence.observe(event);
         match &event.kind {
             // Until a tool has succeeded, the model's words cannot be about the cluster.
             EventKind::Words(words) if self.evidence.has_success() => self.write(&plain(words)),
             EventKind::ModelReplied(_) | EventKind::Answered(_) => self.end_line(),
-            EventKind::StepEnded(StepEnded { step, output, failed, took, .. }) => {
+            EventKind::StepEnded(ended) => {
+                self.evidence.add_call(ended);
+                let StepEnded { step, output, failed, took, .. } = ended;
                 let input = step.input.as_deref().unwrap_or_default();
                 let took = took.as_millis();
                 self.tools.push(json!({"tool": step.name, "input": input, "output": output.text, "failed": failed, "took_ms": took}));

@@ -107,12 +107,13 @@ impl Remote {
         let invocation = self.prediction(variables, permit)?;
         require_no_script(&invocation)?;
         let mut body: Value = serde_json::from_str(&self.body_of(&invocation).await?).unwrap_or_default();
-        let mut url = invocation.payload.url(&invocation.action.url)?;
+        let usual_url = invocation.payload.url(&invocation.action.url)?;
+        let mut url = usual_url.clone();
         let provider = interface.provider();
         if !body.as_object_mut().is_some_and(|body| provider.ask_for_stream(body, &mut url)) {
             return self.call_whole(&invocation).await;
         }
-        let has_own_route = url != invocation.payload.url(&invocation.action.url)?;
+        let has_own_route = url != usual_url;
         let body = self.with_operators_fields(body.to_string())?;
         let mut has_words = false;
         let mut pass_on = |words: &str| {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use super::event::{Event, EventKind, StepEnded};
+use super::event::StepEnded;
 use super::scope::input_members;
 use crate::core::error::excerpt;
 use crate::core::gap::{Gap, Notes};
@@ -53,12 +53,6 @@ impl Evidence {
     /// Adds text that the model was given besides its tools' outputs, such as the question.
     pub fn add_source(&mut self, text: &str) {
         self.sources.push(text.to_owned());
-    }
-
-    pub fn observe(&mut self, event: &Event) {
-        if let EventKind::StepEnded(ended) = &event.kind {
-            self.add_call(ended);
-        }
     }
 
     pub fn add_call(&mut self, ended: &StepEnded) {

@@ -98,10 +98,12 @@ impl<'a> Dialogue<'a> {
 
     /// Returns what the model is told before it calls anything, apart from its own earlier answers.
     pub fn givens(&self) -> Vec<String> {
-        let prompts = ["system_prompt", "prompt"]
-            .map(|name| payload::filled(&self.variables, name).unwrap_or_default());
         let history = self.conversation.history.iter().map(|(question, _)| question.clone());
-        prompts.into_iter().chain(history).collect()
+        self.prompts().into_iter().chain(history).collect()
+    }
+
+    fn prompts(&self) -> [String; 2] {
+        ["system_prompt", "prompt"].map(|name| payload::filled(&self.variables, name).unwrap_or_default())
     }
 
     /// Puts the next request's parts in place, within the model's context. Earlier exchanges give way first.
@@ -112,7 +114,7 @@ impl<'a> Dialogue<'a> {
             members += r#", "temperature":0"#;
             members.extend(self.context_tokens.map(|tokens| format!(r#", "max_tokens":{}"#, tokens / 2)));
         }
-        let taken = members.len() + self.givens().iter().take(2).map(String::len).sum::<usize>();
+        let taken = members.len() + self.prompts().iter().map(String::len).sum::<usize>();
         let (interactions, has_cut) = self.transcript.fitted(provider, taken)?;
         let mut history = self.conversation.history;
         while let [_, later @ ..] = history

@@ -16,7 +16,7 @@ pub use backend::Store;
 pub use cursor::Cursor;
 pub use opensearch::OpenSearch;
 pub use record::{Collection, RawRecord, Record, Revision};
-pub use search::{Matches, SearchRequest};
+pub use search::{Matches, SearchRequest, Unstored};
 pub use selection::{LISTING_LENGTH, Order, PAGE_BYTES, Position, Selection};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

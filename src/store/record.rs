@@ -123,6 +123,12 @@ impl<Body> Record<Body> {
         }
     }
 
+    /// An ID that is unique only within its parent is stored as `<parent>:<ID>`. This returns it without the parent.
+    pub fn short_id(&self) -> &str {
+        let within_parent = |parent: &String| self.id.strip_prefix(parent)?.strip_prefix(':');
+        self.parent.as_ref().and_then(within_parent).unwrap_or(&self.id)
+    }
+
     fn unreadable(&self, error: serde_json::Error) -> Error {
         Error::internal(format!("The stored record [{}] cannot be read: {error}", excerpt(&self.id)))
     }

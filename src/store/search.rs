@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::backend::Store;
 use super::record::Record;
@@ -11,7 +11,7 @@ use super::selection::Selection;
 use super::shortlist::{Shortlist, Window};
 use crate::core::error::{Code, Error, Result};
 use crate::core::work;
-use crate::expr::query::{Document, Mapping, Rank, Refusal, Search};
+use crate::expr::query::{Document, Mapping, Rank, Refusal, Search, Tally};
 
 pub struct SearchRequest<'a> {
     pub selection: Selection,
@@ -25,6 +25,14 @@ pub struct Matches {
     pub total: u64,
     /// Each body is already cut to the request's `_source`, and is null if none was wanted.
     pub page: Vec<(Record, Rank)>,
+    pub aggregations: Map<String, Value>,
+}
+
+/// A record that is searched together with the stored ones.
+pub struct Unstored {
+    pub record: Record,
+    /// This is set if the record is already known to match, as one that a cluster found is.
+    pub score: Option<f64>,
 }
 
 impl dyn Store {
@@ -40,7 +48,7 @@ impl dyn Store {
     /// Searches some records that are not stored together with those that are.
     pub async fn search_with(
         &self,
-        unstored: Vec<Record>,
+        unstored: Vec<Unstored>,
         request: SearchRequest<'_>,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
@@ -55,13 +63,18 @@ impl dyn Store {
     async fn run_search(
         &self,
         search: Arc<Search>,
-        unstored: Vec<Record>,
+        unstored: Vec<Unstored>,
         selection: Selection,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
         let window = Window { skip: search.from, take: search.size };
         let mut shortlist = Shortlist::new(window, |a: &Rank, b: &Rank| search.compare(a, b));
-        for (record, rank) in matching(&search, unstored.into_iter().filter_map(&view).collect()).await? {
+        let mut tally = Tally::default();
+        let visible = |Unstored { record, score }| Some((view(record)?, score));
+        for (record, mut rank) in
+            matching(&search, unstored.into_iter().filter_map(visible).collect()).await?
+        {
+            rank.count_in(&mut tally);
             shortlist.offer_unstored(record, rank);
         }
 
@@ -71,10 +84,11 @@ impl dyn Store {
             let mut visible = Vec::new();
             for raw in page {
                 if let Some(record) = view(raw.parse()?) {
-                    visible.push(record);
+                    visible.push((record, None));
                 }
             }
-            for (record, rank) in matching(&search, visible).await? {
+            for (record, mut rank) in matching(&search, visible).await? {
+                rank.count_in(&mut tally);
                 shortlist.offer(record, rank);
             }
         }
@@ -86,23 +100,28 @@ impl dyn Store {
                 page.push((record, winner.rank));
             } else if let Some(record) = self.get(collection, &winner.position.id).await?.and_then(&view) {
                 // The record may have changed, so it has to match again.
-                page.append(&mut matching(&search, vec![record]).await?);
+                page.append(&mut matching(&search, vec![(record, None)]).await?);
             }
         }
-        Ok(Matches { total, page })
+        Ok(Matches { total, page, aggregations: search.aggregations(tally) })
     }
 }
 
-/// Returns the records that match, with their bodies cut to `_source`.
-async fn matching(search: &Arc<Search>, records: Vec<Record>) -> Result<Vec<(Record, Rank)>> {
+/// Returns the records that match, with their bodies cut to `_source`. One that comes with a score matches.
+async fn matching(search: &Arc<Search>, records: Vec<(Record, Option<f64>)>) -> Result<Vec<(Record, Rank)>> {
     if records.is_empty() {
         return Ok(Vec::new());
     }
     let search = search.clone();
     work::run(move |stop| {
         let mut matches = Vec::new();
-        for mut record in records {
-            if let Some(rank) = search.rank(Document { id: &record.id, body: &record.body }, stop)? {
+        for (mut record, score) in records {
+            let document = Document { id: record.short_id(), body: &record.body };
+            let rank = match score {
+                Some(score) => Some(search.rank_of_match(document, score)),
+                None => search.rank(document, stop)?,
+            };
+            if let Some(rank) = rank {
                 record.body = search.source_of(record.body, stop)?;
                 matches.push((record, rank));
             }

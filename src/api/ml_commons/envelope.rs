@@ -116,7 +116,7 @@ pub fn search_result(index: &str, matches: Matches, started: std::time::Instant)
         let sort = rank.sort_values();
         let mut hit = json!({
             "_index": index,
-            "_id": record.id,
+            "_id": record.short_id(),
             "_version": record.revision.version,
             "_seq_no": record.revision.seq_no,
             "_primary_term": record.revision.primary_term,
@@ -129,12 +129,16 @@ pub fn search_result(index: &str, matches: Matches, started: std::time::Instant)
         }
         hit
     });
-    Json(json!({
+    let mut result = json!({
         "took": started.elapsed().as_millis(),
         "timed_out": false,
         "_shards": {"total": 1, "successful": 1, "skipped": 0, "failed": 0},
         "hits": {"total": {"value": matches.total, "relation": "eq"}, "max_score": max_score, "hits": hits.collect::<Vec<_>>()},
-    }))
+    });
+    if !matches.aggregations.is_empty() {
+        result["aggregations"] = matches.aggregations.into();
+    }
+    Json(result)
 }
 
 /// `index` is where upstream would have kept the document.

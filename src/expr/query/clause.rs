@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::field::{Field, Kind, Scalar};
-use super::{Document, Mapping, Refusal, one_or_many};
+use super::{Document, Mapping, Refusal, one_or_many, text};
 use crate::core::error::Error;
 use crate::core::work::Stop;
 use crate::expr::{glob, json};
@@ -41,6 +41,18 @@ pub enum Clause {
         bounds: Vec<(Scalar, &'static [Ordering])>,
     },
     Exists(Field),
+    Phrase {
+        field: Field,
+        terms: Vec<Scalar>,
+        is_prefix: bool,
+    },
+    /// Scores as the best of these clauses does, after each has been multiplied by its boost.
+    Best(Vec<(Clause, f64)>),
+    /// The query has to hold within one item of the list at `path`.
+    Nested {
+        path: String,
+        query: Box<Clause>,
+    },
     Bool {
         must: Vec<Clause>,
         filter: Vec<Clause>,
@@ -74,7 +86,7 @@ fn only_member<'a>(what: &str, value: &'a Value) -> Result<(&'a str, &'a Value),
     }
 }
 
-fn scalar(what: &str, value: &Value) -> Result<String, Refusal> {
+pub fn scalar(what: &str, value: &Value) -> Result<String, Refusal> {
     match value {
         Value::Null | Value::Array(_) | Value::Object(_) => {
             Err(Refusal::Shape(format!("[{what}] needs a string, number or boolean")))
@@ -84,7 +96,7 @@ fn scalar(what: &str, value: &Value) -> Result<String, Refusal> {
 }
 
 /// Reads `{"field": "text"}` or `{"field": {"<key>": "text", ...}}`.
-fn field_and_text<'a>(
+pub fn field_and_text<'a>(
     what: &str,
     body: &'a Value,
     options: &[&str],
@@ -102,7 +114,7 @@ fn field_and_text<'a>(
 }
 
 /// Reads `2`, `-1` or `75%`, and returns how many of `total` that is.
-fn minimum_should_match(spec: &Value, total: usize) -> Result<Option<usize>, Refusal> {
+pub fn minimum_should_match(spec: &Value, total: usize) -> Result<Option<usize>, Refusal> {
     let Some(text) = spec.get("minimum_should_match").map(json::to_text) else { return Ok(None) };
     let number: i32 = text.trim_end_matches('%').parse().map_err(|_| {
         Refusal::Value(format!(
@@ -116,20 +128,25 @@ fn minimum_should_match(spec: &Value, total: usize) -> Result<Option<usize>, Ref
 
 impl Clause {
     pub fn all() -> Self {
-        Self::Bool {
-            must: Vec::new(),
-            filter: Vec::new(),
-            must_not: Vec::new(),
-            should: Vec::new(),
-            needed: 0,
-        }
+        Self::at_least(0, Vec::new())
+    }
+
+    pub fn at_least(needed: usize, should: Vec<Self>) -> Self {
+        Self::Bool { must: Vec::new(), filter: Vec::new(), must_not: Vec::new(), should, needed }
     }
 
     pub fn parse(query: &Value, mapping: Mapping) -> Result<Self, Refusal> {
         let (kind, body) = only_member("query", query)?;
         match kind {
             "match_all" => only_options(kind, body, &[]).map(|()| Self::all()),
-            "match" => Self::words(body, mapping),
+            "match" => text::parse_match(body, mapping),
+            "match_phrase" | "match_phrase_prefix" => text::parse_phrase(kind, body, mapping),
+            "multi_match" => text::parse_multi_match(body, mapping),
+            "nested" => {
+                only_options(kind, body, &["path", "query", "score_mode", "ignore_unmapped"])?;
+                let query = Box::new(Self::parse(&body["query"], mapping)?);
+                Ok(Self::Nested { path: scalar(kind, &body["path"])?, query })
+            }
             "term" | "prefix" | "wildcard" => Self::term(kind, body, mapping),
             "terms" => only_member(kind, body)
                 .and_then(|(name, values)| Self::one_of(kind, Field::new(name, mapping), values)),
@@ -142,24 +159,10 @@ impl Clause {
             }
             "bool" => Self::boolean(body, mapping),
             other => Err(Refusal::Shape(format!(
-                "unknown query [{other}]: a search of stored resources takes match_all, match, term, terms, ids, range, \
-                 exists, prefix, wildcard and bool"
+                "unknown query [{other}]: a search of stored resources takes match_all, match, match_phrase, \
+                 match_phrase_prefix, multi_match, term, terms, ids, range, exists, prefix, wildcard, nested and bool"
             ))),
         }
-    }
-
-    fn words(body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
-        let options = ["query", "operator", "minimum_should_match", "zero_terms_query"];
-        let (field, text, spec) = field_and_text("match", body, &options, mapping)?;
-        let terms = field.analyse(&text)?;
-        let option_is =
-            |option: &str, word| spec[option].as_str().is_some_and(|given| given.eq_ignore_ascii_case(word));
-        let needed = match minimum_should_match(spec, terms.len())? {
-            _ if terms.is_empty() && option_is("zero_terms_query", "all") => 0,
-            _ if option_is("operator", "and") => terms.len().max(1),
-            given => given.unwrap_or(1).max(1),
-        };
-        Ok(Self::Terms { field, terms, needed })
     }
 
     fn term(kind: &str, body: &Value, mapping: Mapping) -> Result<Self, Refusal> {
@@ -280,6 +283,29 @@ impl Clause {
                 Ok(field.values(document).iter().any(within).then_some(1.0))
             }
             Self::Exists(field) => Ok(field.exists(document).then_some(1.0)),
+            Self::Phrase { field, terms, is_prefix } => {
+                let is_found = text::has_phrase(&field.values(document), terms, *is_prefix);
+                Ok(is_found.then_some(terms.len() as f64))
+            }
+            Self::Best(alternatives) => {
+                let mut scores = Vec::new();
+                for (clause, boost) in alternatives {
+                    if let Some(score) = clause.score(document, stop)? {
+                        scores.push(score * boost);
+                    }
+                }
+                Ok(scores.into_iter().reduce(f64::max))
+            }
+            Self::Nested { path, query } => {
+                for item in one_or_many(&document.body[path]).iter().filter(|item| item.is_object()) {
+                    if let Some(score) =
+                        query.score(Document { body: &json!({path: item}), ..document }, stop)?
+                    {
+                        return Ok(Some(score));
+                    }
+                }
+                Ok(None)
+            }
             Self::Bool { must, filter, must_not, should, needed } => {
                 let mut total = 0.0;
                 for clause in must {

@@ -1,15 +1,18 @@
 //! The part of OpenSearch's search DSL that people use on agents, tasks and memories, evaluated
 //! over JSON documents. Whatever else a request holds is refused by name.
 
+mod aggregation;
 mod clause;
 mod field;
+mod text;
 
 use std::cmp::Ordering;
 
+pub use aggregation::Tally;
 use clause::Clause;
 use field::{Field, Scalar};
 pub use field::{Kind, Mapping};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::json;
 use super::projection::Projection;
@@ -40,6 +43,7 @@ pub struct Search {
     query: Clause,
     /// Each entry is a field and whether its order is descending. `None` stands for the score.
     sort: Vec<(Option<Field>, bool)>,
+    aggregations: Vec<aggregation::Terms>,
     pub from: usize,
     pub size: usize,
     /// `None` leaves `_source` out.
@@ -50,6 +54,8 @@ pub struct Search {
 pub struct Rank {
     pub score: f64,
     keys: Vec<Option<Scalar>>,
+    /// The values that each aggregation counts it under, until it has been counted.
+    buckets: Vec<Vec<Scalar>>,
 }
 
 impl Search {
@@ -57,6 +63,7 @@ impl Search {
         let mut search = Self {
             query: Clause::all(),
             sort: Vec::new(),
+            aggregations: Vec::new(),
             from: 0,
             size: 10,
             source: Some(Projection::default()),
@@ -73,12 +80,13 @@ impl Search {
                         .collect::<Result<Vec<_>, _>>()?
                         .concat()
                 }
+                "aggs" | "aggregations" => search.aggregations = aggregation::parse(value, mapping)?,
                 "_source" => search.source = source(value)?,
                 // Totals are always exact, and hits always carry their versions.
                 "track_total_hits" | "version" | "seq_no_primary_term" => {}
                 other => {
                     return Err(Refusal::Shape(format!(
-                        "[{other}] is not supported in a search of stored resources; use query, sort, from, size and _source"
+                        "[{other}] is not supported in a search of stored resources; use query, aggs, sort, from, size and _source"
                     )));
                 }
             }
@@ -96,7 +104,11 @@ impl Search {
 
     /// Returns where the document stands, or `None` if it does not match.
     pub fn rank(&self, document: Document, stop: &Stop) -> Result<Option<Rank>, Error> {
-        let Some(score) = self.query.score(document, stop)? else { return Ok(None) };
+        Ok(self.query.score(document, stop)?.map(|score| self.rank_of_match(document, score)))
+    }
+
+    /// Returns where a document stands that is known to match.
+    pub fn rank_of_match(&self, document: Document, score: f64) -> Rank {
         let key = |(field, descending): &(Option<Field>, bool)| match field {
             None => Some(Scalar::Number(score)),
             Some(field) => {
@@ -104,7 +116,13 @@ impl Search {
                 if *descending { values.max_by(Scalar::compare) } else { values.min_by(Scalar::compare) }
             }
         };
-        Ok(Some(Rank { score, keys: self.sort.iter().map(key).collect() }))
+        let buckets = self.aggregations.iter().map(|terms| terms.values(document)).collect();
+        Rank { score, keys: self.sort.iter().map(key).collect(), buckets }
+    }
+
+    /// Returns the result of each aggregation, by its name.
+    pub fn aggregations(&self, tally: Tally) -> Map<String, Value> {
+        tally.into_results(&self.aggregations)
     }
 
     /// Returns the part of a document that the request's `_source` asks for, or null if it wants none.
@@ -131,6 +149,10 @@ impl Search {
 }
 
 impl Rank {
+    pub fn count_in(&mut self, tally: &mut Tally) {
+        tally.add(std::mem::take(&mut self.buckets));
+    }
+
     /// Returns a hit's `sort`, if the search had one.
     pub fn sort_values(&self) -> Option<Value> {
         (!self.keys.is_empty())

@@ -15,7 +15,9 @@ use super::typed;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::owner::Owner;
 use crate::expr::query::{Kind, Mapping};
-use crate::store::{Collection, Matches, Position, Record, Revision, SearchRequest, Selection, Store};
+use crate::store::{
+    Collection, Matches, Position, Record, Revision, SearchRequest, Selection, Store, Unstored,
+};
 
 const AGENTS_ON_A_PAGE: usize = 50;
 
@@ -109,7 +111,8 @@ impl Agents {
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
         let visible = |record: Record| caller.may_use(&record.owner).then_some(record);
-        let from_files = self.from_files.values().cloned().collect();
+        let from_files =
+            self.from_files.values().map(|record| Unstored { record: record.clone(), score: None }).collect();
         let selection = Selection::of(Collection::Agents);
         let time_limit = caller.cluster.limits().run_time;
         let request = SearchRequest { selection, body: request, mapping: MAPPING, time_limit };

@@ -82,6 +82,10 @@ pub fn from_cause(status: StatusCode, outermost: &Value) -> Error {
             reasons.push(reason);
         }
     }
+    // The SQL plugin and ML Commons' executions give a general reason, and the cause in `details`.
+    if let Some(details) = outermost["details"].as_str().filter(|details| !reasons.contains(details)) {
+        reasons.push(details);
+    }
     let message = if reasons.is_empty() { type_name.to_owned() } else { reasons.join(": ") };
     classified(status, type_name, message)
 }
@@ -91,6 +95,12 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
     let code = match (status.as_u16(), type_name) {
         (400, _) if message.starts_with("no handler found for uri") => Code::RouteAbsent,
         (400, _) if says("[plugins.ml_commons.") && says("not recognized") => Code::MlSettingUnknown,
+        (400, _) if message.starts_with("compile error") => Code::ScriptBroken,
+        (400, _)
+            if says("unknown query [") || says("unknown field [neural") || says("unknown field [knn]") =>
+        {
+            Code::QueryUnknown
+        }
         (_, "index_not_found_exception") => Code::IndexMissing,
         (_, "index_closed_exception") => Code::IndexClosed,
         (_, "resource_already_exists_exception") => Code::IndexExists,

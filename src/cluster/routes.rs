@@ -65,6 +65,7 @@ const READING_POSTS: &[&str] = &[
     "_plugins/_alerting/monitors/_search",
     // Anomaly Detection and forecasting
     "_plugins/_anomaly_detection/detectors/_search",
+    "_plugins/_anomaly_detection/detectors/_validate",
     "_plugins/_anomaly_detection/detectors/*/results/_topAnomalies",
     "_plugins/_anomaly_detection/detectors/results/_search",
     "_plugins/_anomaly_detection/detectors/results/_search/*",
@@ -86,6 +87,7 @@ const READING_POSTS: &[&str] = &[
     "_plugins/_ml/memory/_search",
     "_plugins/_ml/memory/*/_search",
     "_plugins/_ml/memory_containers/_search",
+    "_plugins/_ml/memory_containers/*/memories/*/_search",
     "_plugins/_ml/model_groups/_search",
     "_plugins/_ml/models/_search",
     "_plugins/_ml/tasks/_search",

@@ -74,6 +74,12 @@ pub struct Hit<T> {
     pub id: String,
     #[serde(rename = "_version")]
     pub version: Option<i64>,
+    #[serde(rename = "_seq_no")]
+    pub seq_no: Option<i64>,
+    #[serde(rename = "_primary_term")]
+    pub primary_term: Option<i64>,
+    #[serde(rename = "_score")]
+    pub score: Option<f64>,
     #[serde(rename = "_source")]
     pub source: T,
     #[serde(default)]

@@ -35,6 +35,8 @@ pub struct Session {
     pub permit: Permit,
     /// How long each node has to answer, if that is less than `--cluster-timeout`.
     node_timeout: Option<Duration>,
+    /// Whether the requests only have the cluster ask a model, which their route alone does not tell.
+    is_calling_outside: bool,
 }
 
 /// A request on its way out.
@@ -67,6 +69,7 @@ impl Clusters {
             request_id,
             permit,
             node_timeout: None,
+            is_calling_outside: false,
         }
     }
 }
@@ -75,6 +78,15 @@ impl Session {
     /// Returns the same caller's session on another cluster.
     pub fn on(&self, cluster: &str) -> Result<Self> {
         Ok(Self { cluster: self.clusters.named(cluster)?, ..self.clone() })
+    }
+
+    /// Models, scripts and stop words belong to the default cluster, whichever one a step asks about.
+    pub fn on_default_cluster(&self) -> Self {
+        Self { cluster: self.clusters.default.clone(), ..self.clone() }
+    }
+
+    pub(super) fn calling_outside(&self) -> Self {
+        Self { is_calling_outside: true, ..self.clone() }
     }
 
     /// Returns the same session with a record of calls of its own.
@@ -184,7 +196,7 @@ impl Session {
     }
 
     /// Every request to a cluster leaves from here. A read moves on to the next node after any
-    /// failure. A write does so only if no connection was made, so it is never sent twice.
+    /// failure. Any other request does so only if no connection was made, so it is never sent twice.
     pub(super) async fn dispatch<T, F>(
         &self,
         mut outgoing: Outgoing<'_>,
@@ -213,7 +225,7 @@ impl Session {
             };
             self.cluster.avoid(position);
             failure = failure::from_transport(&error, node, outgoing.deadline);
-            if is_streamed || (effect == Effect::Writes && !error.is_connect()) {
+            if is_streamed || (effect != Effect::Reads && !error.is_connect()) {
                 break;
             }
         }
@@ -225,7 +237,8 @@ impl Session {
 
     /// Asks the permit for a request, by the path that the cluster will see.
     fn admit(&self, method: &Method, path: String) -> Result<Effect> {
-        let effect = routes::effect(method, &path);
+        let effect =
+            if self.is_calling_outside { Effect::CallsOutside } else { routes::effect(method, &path) };
         if effect != Effect::Reads || path.trim_start_matches('/') != IDENTITY_ROUTE {
             self.permit.admit(Call {
                 effect,

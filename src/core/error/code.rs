@@ -83,6 +83,12 @@ pub enum Code {
     /// The cluster does not know a setting of ML Commons, so it lacks that plugin.
     MlSettingUnknown,
     UriTooLong,
+    /// A Painless script does not compile.
+    ScriptBroken,
+    /// The cluster does not know a type of query, as when the plugin that adds it is not installed.
+    QueryUnknown,
+    /// A generated query or draft did not pass its checks.
+    DraftRefused,
 }
 
 impl Code {
@@ -139,6 +145,9 @@ impl Code {
             Self::IdSortRefused | Self::BadDate => (Status::BAD_REQUEST, "illegal_argument_exception"),
             Self::IndexExists => (Status::BAD_REQUEST, "resource_already_exists_exception"),
             Self::MlSettingUnknown => (Status::BAD_REQUEST, "settings_exception"),
+            Self::ScriptBroken => (Status::BAD_REQUEST, "script_exception"),
+            Self::QueryUnknown => (Status::BAD_REQUEST, "parsing_exception"),
+            Self::DraftRefused => (Status::BAD_REQUEST, "illegal_argument_exception"),
             Self::UriTooLong => (Status::BAD_REQUEST, "too_long_http_line_exception"),
         }
     }

@@ -103,6 +103,10 @@ impl Template {
         Self { pieces }
     }
 
+    pub fn into_pieces(self) -> Vec<Piece> {
+        self.pieces
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.pieces.iter().filter_map(Piece::as_slot)
     }

@@ -1,0 +1,68 @@
+//! Queries in PPL, which the SQL plugin runs.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::request::Request;
+use super::session::Session;
+use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Gap, Notes};
+
+/// The plugin gives no more rows than this unless its setting is changed, and does not say when it stops.
+const USUAL_ROW_LIMIT: usize = 10_000;
+
+pub struct PplResult {
+    /// The plugin's reply as it came.
+    pub text: String,
+    /// Each row has its values under the names of their columns.
+    pub rows: Vec<Map<String, Value>>,
+    pub notes: Notes,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    schema: Vec<Column>,
+    datarows: Vec<Vec<Value>>,
+    #[serde(default)]
+    warnings: Vec<Value>,
+}
+
+#[derive(Deserialize)]
+struct Column {
+    name: String,
+}
+
+impl Session {
+    pub async fn run_ppl(&self, query: &str) -> Result<PplResult> {
+        let request = Request::post("_plugins/_ppl", &json!({"query": query}));
+        let reply = self.send(request).await?.success().map_err(naming_the_plugin)?;
+        let Table { schema, datarows, warnings } = reply.json()?;
+        let mut notes = Notes::default();
+        for warning in warnings {
+            notes.gap(Gap::Skipped(format!("The SQL plugin warns: {}", warning["message"])));
+        }
+        if datarows.len() == USUAL_ROW_LIMIT {
+            notes.gap(Gap::Capped(format!("PPL gave {USUAL_ROW_LIMIT} rows, which is its usual limit.")));
+        }
+        let names = || schema.iter().map(|column| column.name.clone());
+        let rows = datarows.into_iter().map(|row| names().zip(row).collect()).collect();
+        Ok(PplResult { text: reply.into_text()?, rows, notes })
+    }
+
+    /// Has the plugin plan a query without running it, which finds bad syntax and unknown fields.
+    pub async fn explain_ppl(&self, query: &str) -> Result<()> {
+        let request = Request::post("_plugins/_ppl/_explain", &json!({"query": query}));
+        self.send(request).await?.success().map(drop).map_err(naming_the_plugin)
+    }
+}
+
+fn naming_the_plugin(error: Error) -> Error {
+    // Without the plugin, `_plugins/_ppl/_explain` is read as a route of an index named `_plugins`.
+    if error.code == Code::RouteAbsent || error.status.as_u16() == 405 {
+        return Error::new(
+            Code::PluginAbsent,
+            "PPL needs the SQL plugin (opensearch-sql), which the cluster lacks.",
+        );
+    }
+    error
+}

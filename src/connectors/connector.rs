@@ -115,6 +115,13 @@ impl ConnectorFields {
         self.credential.clone().map(Credential::from)
     }
 
+    pub fn is_for_mcp(&self) -> bool {
+        matches!(
+            self.protocol.as_deref().map(parse_protocol),
+            Some(Ok(Protocol::McpSse | Protocol::McpStreamableHttp))
+        )
+    }
+
     pub fn is_dry_run(&self) -> Result<bool> {
         parse_optional_flag(self.dry_run.as_deref())
     }

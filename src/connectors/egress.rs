@@ -30,7 +30,14 @@ pub struct Trust {
 pub struct Egress {
     pub trust: Trust,
     rules: Arc<Rules>,
-    clients: Cache<(bool, bool, u64, u64), reqwest::Client>,
+    clients: Cache<(bool, bool, u64, u64, Redirects), reqwest::Client>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Redirects {
+    /// Another origin would be sent the request's credentials.
+    WithinOrigin,
+    AnywhereTrusted,
 }
 
 struct Rules {
@@ -56,14 +63,29 @@ impl Egress {
         self.rules.require_trusted(url)
     }
 
+    /// Checks all that can be told from a whole URL. A host's name is checked when it is dialled.
+    pub(super) fn require_allowed(&self, url: &Url) -> Result<()> {
+        self.rules.check(url)
+    }
+
     /// Returns a client for `url`, which refuses to go anywhere that is not trusted.
     pub(super) fn client(&self, url: &Url, config: &ClientConfig) -> Result<reqwest::Client> {
+        self.client_with(url, config, Redirects::WithinOrigin)
+    }
+
+    pub(super) fn client_with(
+        &self,
+        url: &Url,
+        config: &ClientConfig,
+        redirects: Redirects,
+    ) -> Result<reqwest::Client> {
         self.rules.check(url)?;
-        let key @ (tls, insecure, connect, read) = (
-            url.scheme() == "https",
+        let key @ (tls, insecure, connect, read, _) = (
+            url.scheme() == "https" || redirects == Redirects::AnywhereTrusted,
             config.skip_ssl_verification,
             config.connection_timeout,
             config.read_timeout,
+            redirects,
         );
         let build = || {
             let rules = self.rules.clone();
@@ -71,7 +93,7 @@ impl Egress {
                 // A proxy would dial the address, out of sight of the check.
                 .no_proxy()
                 .dns_resolver(Arc::new(Resolver(rules.clone())))
-                .redirect(Policy::custom(move |attempt| rules.redirect(attempt)))
+                .redirect(Policy::custom(move |attempt| rules.redirect(attempt, redirects)))
                 .connect_timeout(Duration::from_secs(connect))
                 .read_timeout(Duration::from_secs(read))
                 .tls_danger_accept_invalid_certs(insecure);
@@ -133,12 +155,11 @@ impl Rules {
         Err(Error::invalid(format!("Remote inference host name has private ip address: {host}. {advice}")))
     }
 
-    /// A redirect has to stay on its origin, because another would be sent the connector's credentials.
-    fn redirect(&self, attempt: Attempt) -> reqwest::redirect::Action {
-        let stays = attempt.previous().len() <= 5
-            && attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+    fn redirect(&self, attempt: Attempt, redirects: Redirects) -> reqwest::redirect::Action {
+        let stays = attempt.previous().iter().all(|earlier| earlier.origin() == attempt.url().origin());
+        let may_follow = attempt.previous().len() <= 5 && (stays || redirects == Redirects::AnywhereTrusted);
         match self.check(attempt.url()) {
-            Ok(()) if stays => attempt.follow(),
+            Ok(()) if may_follow => attempt.follow(),
             Ok(()) => {
                 attempt.error(Error::invalid("The remote service redirects to another host, or too often."))
             }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::connector::Protocol;
+use super::mcp_sse::SseTransport;
 use super::payload::Payload;
 use super::remote::Remote;
 use crate::core::effect::{Call, Effect, Permit};
@@ -33,23 +34,33 @@ pub struct McpTool {
 impl Remote {
     pub async fn connect_mcp(self) -> Result<McpClient> {
         let connector = &self.connector;
-        if connector.protocol != Protocol::McpStreamableHttp {
-            return Err(Error::invalid("The connector's protocol must be mcp_streamable_http."));
-        }
+        let (parameter, usual_path) = match connector.protocol {
+            Protocol::McpStreamableHttp => ("endpoint", "mcp/"),
+            Protocol::McpSse => ("sse_endpoint", "sse"),
+            Protocol::Http | Protocol::AwsSigv4 => {
+                return Err(Error::invalid(
+                    "The connector's protocol must be mcp_streamable_http or mcp_sse.",
+                ));
+            }
+        };
         let base = connector.url.as_deref().unwrap_or_default().trim_end_matches('/');
         let endpoint =
-            connector.parameters.get("endpoint").map_or("mcp/", |path| path.trim_start_matches('/'));
+            connector.parameters.get(parameter).map_or(usual_path, |path| path.trim_start_matches('/'));
         let nothing = Variables::new(self.limits.template_size);
         let payload = Payload::new(connector, &nothing);
         let url = payload.url(&format!("{base}/{endpoint}"))?;
         let headers = payload.headers(&connector.headers, &self.credential)?;
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect());
-        config.max_json_response_size = config.max_json_response_size.min(self.limits.reply_size);
-        config.max_sse_event_size = config.max_sse_event_size.min(self.limits.reply_size);
-        let transport =
-            StreamableHttpClientTransport::with_client(self.egress.client(&url, &self.config())?, config);
-        let service = ().serve(transport).await.map_err(|error| self.mcp_failure(&error))?;
+        let client = self.egress.client(&url, &self.config())?;
+        let service = if connector.protocol == Protocol::McpSse {
+            ().serve(SseTransport::connect(client, &url, headers, &self.egress, self.limits).await?).await
+        } else {
+            let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                .custom_headers(headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect());
+            config.max_json_response_size = config.max_json_response_size.min(self.limits.reply_size);
+            config.max_sse_event_size = config.max_sse_event_size.min(self.limits.reply_size);
+            ().serve(StreamableHttpClientTransport::with_client(client, config)).await
+        };
+        let service = service.map_err(|error| self.mcp_failure(&error))?;
         Ok(McpClient { service, remote: self, url })
     }
 
@@ -62,6 +73,15 @@ impl Remote {
 }
 
 impl McpClient {
+    /// Returns the type that upstream gives this server's tools.
+    pub fn tool_type(&self) -> &'static str {
+        if self.remote.connector.protocol == Protocol::McpSse {
+            "McpSseTool"
+        } else {
+            "McpStreamableHttpTool"
+        }
+    }
+
     pub async fn tools(&self) -> Result<Vec<McpTool>> {
         let listed = self.service.list_all_tools().await.map_err(|error| self.remote.mcp_failure(&error))?;
         let mut tools = Vec::new();

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use indexmap::IndexSet;
 use serde::de::IgnoredAny;
 use url::Url;
 
@@ -139,6 +140,25 @@ pub fn filled(variables: &Variables, name: &str) -> Result<String> {
     let value = expansion.value(&Slot { name: name.to_owned(), default: None }, &[])?;
     require_filled(expansion, variables)?;
     Ok(value.unwrap_or_default().into_owned())
+}
+
+/// Returns every variable with its origin and its text. A template that could be filled is plain text
+/// from then on, and only one that still has placeholders keeps [`Origin::Author`].
+pub fn filled_where_possible(variables: &Variables) -> Result<Vec<(String, Origin, String)>> {
+    let names: IndexSet<_> = variables.layers().flat_map(|(_, values)| values.keys()).collect();
+    let mut all = Vec::new();
+    for name in names {
+        let Some((origin, text)) = variables.candidates(name).next() else { continue };
+        let expansion = Expansion::new(variables, Purpose::ConnectorBody);
+        let filled = expansion.expand(origin, text, &[name])?.into_owned();
+        let origin = match origin {
+            Origin::Fragment => origin,
+            _ if expansion.into_missing().is_empty() => Origin::Step,
+            _ => Origin::Author,
+        };
+        all.push((name.clone(), origin, filled));
+    }
+    Ok(all)
 }
 
 fn require_filled(expansion: Expansion, variables: &Variables) -> Result<()> {

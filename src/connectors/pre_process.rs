@@ -1,134 +1,216 @@
-//! Predictions, with a connector's built-in pre- and post-process functions for embeddings and reranking.
+//! Turns a prediction's texts into the parameters of its calls, by a built-in function or a script.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use serde_with::serde_as;
 
-use super::connector::Action;
-use super::remote::{BUILT_IN_POST_PROCESS, Remote, unsupported_function};
-use crate::core::effect::Permit;
-use crate::core::error::{Error, Result};
-use crate::expr::json::to_text;
+use super::connector::{Action, Connector};
+use super::painless;
+use super::payload::{self, Payload};
+use crate::cluster::Session;
+use crate::core::error::{Error, Result, excerpt};
+use crate::expr::json::{parse_tree, to_text};
 use crate::expr::lenient::{Text, TextMap};
-use crate::expr::parameters::Parameters;
+use crate::expr::parameters::{Parameters, parse_optional_flag, parse_whole};
 use crate::expr::template::{Origin, Variables};
 
-const BUILT_IN_PRE_PROCESS: &str = "connector.pre_process.";
+/// The names of the built-in functions start with this. Any other function is a Painless script.
+pub const BUILT_IN: &str = "connector.pre_process.";
+const STEP_SIZE: &str = "input_docs_processed_step_size";
+const NOVA_MEDIA: [&str; 4] = ["text", "image", "video", "audio"];
 
 #[serde_as]
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct PredictRequest {
     #[serde_as(as = "Option<TextMap>")]
-    parameters: Option<Parameters>,
+    pub(super) parameters: Option<Parameters>,
     text_docs: Option<Value>,
     #[serde_as(as = "Option<Text>")]
     query_text: Option<String>,
 }
 
-/// The result of one call to a model.
-pub enum Prediction {
-    /// The reply as an object, when no post-process function reads it.
-    Reply(Value),
-    Tensors(Vec<Tensor>),
+pub(super) struct BuiltIn {
+    /// How many texts one call can take, if there is a limit.
+    texts_per_call: Option<usize>,
+    /// Gives a call's parameters from its texts, of which there is at least one, and a reranking's query.
+    parameters: fn(&[String], Option<&str>) -> Value,
 }
 
-pub struct Tensor {
-    pub name: &'static str,
-    pub data: Vec<Value>,
-}
-
-impl Remote {
-    /// Some providers embed one text at a time, so a request may take several calls.
-    pub async fn predict(&self, request: &PredictRequest, permit: &Permit) -> Result<Vec<Prediction>> {
-        let action = self.connector.action("predict")?;
-        let post_process = action.post_process_function.as_deref();
-        let built_in = post_process.and_then(|function| function.strip_prefix(BUILT_IN_POST_PROCESS));
-        let mut predictions = Vec::new();
-        for inputs in pre_process(action, request)? {
-            let mut variables = Variables::new(self.limits.template_size);
-            variables.push_with_prompts(request.parameters.as_ref().unwrap_or(&Parameters::new()));
-            for (name, value) in inputs.as_object().into_iter().flatten() {
-                variables.set(Origin::Caller, name, to_text(value));
-            }
-            let invocation = self.prediction(&variables, permit)?;
-            predictions.push(match built_in {
-                None | Some("mlcommons.passthrough") => {
-                    Prediction::Reply(self.call_whole(&invocation).await?)
-                }
-                Some(function) => {
-                    let read = reader_of(function)?;
-                    Prediction::Tensors(tensors(function, read(self.fetch(&invocation).await?))?)
-                }
-            });
+pub(super) fn built_in(name: &str) -> Result<BuiltIn> {
+    let all = |parameters| BuiltIn { texts_per_call: None, parameters };
+    let single = |parameters| BuiltIn { texts_per_call: Some(1), parameters };
+    Ok(match name {
+        "openai.embedding" | "default.embedding" => all(|texts, _| json!({"input": texts})),
+        "cohere.embedding" => all(|texts, _| json!({"texts": texts})),
+        "cohere.multimodal_embedding" => all(|images, _| json!({"images": images})),
+        "cohere.rerank" | "default.rerank" => {
+            all(|texts, query| json!({"query": query, "documents": texts, "top_n": texts.len()}))
         }
-        Ok(predictions)
-    }
-}
-
-/// Returns the parameters of each call to make.
-fn pre_process(action: &Action, request: &PredictRequest) -> Result<Vec<Value>> {
-    let Some(documents) = &request.text_docs else { return Ok(vec![json!({})]) };
-    let texts = Vec::<String>::deserialize(documents)
-        .map_err(|_| Error::invalid("[text_docs] must be a list of strings"))?;
-    let query = &request.query_text;
-    let implied =
-        format!("{BUILT_IN_PRE_PROCESS}default.{}", if query.is_some() { "rerank" } else { "embedding" });
-    let function = action.pre_process_function.as_ref().unwrap_or(&implied);
-    Ok(match function.strip_prefix(BUILT_IN_PRE_PROCESS) {
-        Some("openai.embedding" | "default.embedding") => vec![json!({"input": texts})],
-        Some("cohere.embedding") => vec![json!({"texts": texts})],
-        Some("bedrock.embedding") => texts.iter().map(|text| json!({"inputText": text})).collect(),
-        Some("cohere.rerank" | "default.rerank") => {
-            vec![json!({"query": query, "documents": texts, "top_n": texts.len()})]
+        "bedrock.rerank" => all(bedrock_rerank),
+        "bedrock.embedding" | "bedrock.nova.text_embedding" => {
+            single(|texts, _| json!({"inputText": texts[0]}))
         }
-        _ => return Err(unsupported_function("pre_process_function", function)),
-    })
-}
-
-/// Returns how a post-process function finds its list of vectors or scores in a reply.
-fn reader_of(function: &str) -> Result<fn(Value) -> Option<Value>> {
-    fn at(mut reply: Value, pointer: &str) -> Option<Value> {
-        reply.pointer_mut(pointer).map(Value::take)
-    }
-    Ok(match function {
-        "openai.embedding" => |reply| {
-            Some(reply["data"].as_array()?.iter().filter_map(|item| item.get("embedding").cloned()).collect())
+        "bedrock.nova.image_embedding" => single(|images, _| json!({"inputImage": images[0]})),
+        "bedrock.nova.video_embedding" => single(|videos, _| json!({"inputVideo": videos[0]})),
+        "bedrock.nova.audio_embedding" => single(|sounds, _| json!({"inputAudio": sounds[0]})),
+        "bedrock.nova.embedding" => single(nova),
+        // A text and the image after it are embedded together.
+        "bedrock.multimodal_embedding" => BuiltIn {
+            texts_per_call: Some(2),
+            parameters: |pair, _| json!({"inputText": pair.first().filter(|text| !text.is_empty()), "inputImage": pair.get(1)}),
         },
-        "default.embedding" | "default.rerank" => |reply| match reply {
-            Value::Object(members) => Some(members.into_values().collect()),
-            other => Some(other),
-        },
-        "cohere.embedding" => |reply| at(reply, "/embeddings"),
-        "cohere_v2.embedding.float" => |reply| at(reply, "/embeddings/float"),
-        "bedrock.embedding" => |reply| at(reply, "/embedding"),
-        "bedrock_v2.embedding.float" => |reply| at(reply, "/embeddingsByType/float"),
-        "cohere.rerank" | "bedrock.rerank" => |reply| at(reply, "/results"),
         _ => {
-            return Err(unsupported_function(
-                "post_process_function",
-                &format!("{BUILT_IN_POST_PROCESS}{function}"),
+            let function = format!("{BUILT_IN}{name}");
+            return Err(Error::bad_parameter(
+                "pre_process_function",
+                &function,
+                "there is no such built-in function",
             ));
         }
     })
 }
 
-fn tensors(function: &str, found: Option<Value>) -> Result<Vec<Tensor>> {
-    let Some(Value::Array(mut items)) = found else {
-        return Err(Error::invalid(format!(
-            "The model's reply is not what {BUILT_IN_POST_PROCESS}{function} reads."
-        )));
-    };
-    if function.ends_with("rerank") {
-        items.sort_by_key(|item| item["index"].as_u64());
-        let similarity = |item: &Value| {
-            let score = ["relevance_score", "relevanceScore", "score"].iter().find_map(|name| item.get(name));
-            Tensor { name: "similarity", data: score.cloned().into_iter().collect() }
+fn bedrock_rerank(texts: &[String], query: Option<&str>) -> Value {
+    let source = |text: &String| json!({"type": "INLINE", "inlineDocumentSource": {"type": "TEXT", "textDocument": {"text": text}}});
+    json!({
+        "queries": [{"type": "TEXT", "textQuery": {"text": query}}],
+        "sources": texts.iter().map(source).collect::<Value>(),
+        "numberOfResults": texts.len(),
+    })
+}
+
+/// A document is plain text, or a JSON object that names its medium.
+fn nova(documents: &[String], _: Option<&str>) -> Value {
+    let document: Value = serde_json::from_str(&documents[0]).unwrap_or_default();
+    match NOVA_MEDIA.into_iter().find(|medium| document.get(medium).is_some()) {
+        Some(medium) => json!({medium: document[medium]}),
+        None => json!({"text": documents[0]}),
+    }
+}
+
+/// Nova's one template has a member for each medium, and Bedrock refuses those that are left empty.
+pub(super) fn without_unused_media(action: &Action, body: String) -> Result<String> {
+    let is_nova =
+        action.pre_process_function.as_ref().is_some_and(|function| function.contains(".bedrock.nova."));
+    if !is_nova {
+        return Ok(body);
+    }
+    let Some(mut request) = parse_tree(&body)? else { return Ok(body) };
+    if let Some(Value::Object(members)) = request.get_mut("singleEmbeddingParams") {
+        members.retain(|name, medium| {
+            let content = medium.get("value").or(medium.pointer("/source/bytes"));
+            !(NOVA_MEDIA.contains(&name.as_str()) && content.is_some_and(Value::is_null))
+        });
+    }
+    Ok(request.to_string())
+}
+
+impl PredictRequest {
+    pub fn of_texts(texts: &[String]) -> Self {
+        Self { text_docs: Some(texts.into()), ..Self::default() }
+    }
+
+    /// Returns the parameters of each call to make, or `None` if the request has no texts.
+    pub(super) async fn calls(
+        &self,
+        connector: &Connector,
+        action: &Action,
+        session: &Session,
+    ) -> Result<Option<Vec<Parameters>>> {
+        let Some(documents) = &self.text_docs else { return Ok(None) };
+        // An image without a text comes after a null.
+        let texts = Vec::<Option<String>>::deserialize(documents).ok().filter(|texts| !texts.is_empty());
+        let texts = texts
+            .ok_or_else(|| Error::invalid("[text_docs] must be a list of strings, with at least one"))?;
+        let texts: Vec<String> = texts.into_iter().map(Option::unwrap_or_default).collect();
+        let query = self.query_text.as_deref();
+        let implied = format!("{BUILT_IN}default.{}", if query.is_some() { "rerank" } else { "embedding" });
+        let function = action.pre_process_function.as_ref().unwrap_or(&implied);
+        let built_in = function.strip_prefix(BUILT_IN).map(built_in).transpose()?;
+
+        let most = built_in.as_ref().map_or(Some(1), |function| function.texts_per_call);
+        let step_size =
+            match connector.parameters.get(STEP_SIZE).map(|text| parse_whole(STEP_SIZE, text)).transpose()? {
+                _ if query.is_some() => texts.len(),
+                Some(0) => return Err(Error::bad_parameter(STEP_SIZE, "0", "expected 1 or more")),
+                Some(size) if built_in.is_some() => size.min(most.unwrap_or(size)),
+                given => given.or(most).unwrap_or(texts.len()),
+            };
+        let mut calls = Vec::new();
+        for texts in texts.chunks(step_size) {
+            calls.push(match &built_in {
+                Some(function) => as_parameters(&(function.parameters)(texts, query)),
+                None => self.run_script(function, texts, connector, session).await?,
+            });
+        }
+        Ok(Some(calls))
+    }
+
+    async fn run_script(
+        &self,
+        source: &str,
+        texts: &[String],
+        connector: &Connector,
+        session: &Session,
+    ) -> Result<Parameters> {
+        let mut params = Map::new();
+        let algorithm = if self.query_text.is_some() { "TEXT_SIMILARITY" } else { "TEXT_EMBEDDING" };
+        params.insert("algorithm".to_owned(), algorithm.into());
+        params.insert("text_docs".to_owned(), texts.iter().map(|text| painless::escaped(text)).collect());
+        if let Some(query) = &self.query_text {
+            params.insert("query_text".to_owned(), painless::escaped(query).into());
+        }
+        let parameter = |name: &str| {
+            let given = self.parameters.as_ref().and_then(|given| given.get(name));
+            given.or(connector.parameters.get(name)).map(String::as_str)
         };
-        return Ok(items.iter().map(similarity).collect());
+        returned_parameters(painless::run(source, params, parameter, session).await)
     }
-    if items.first().is_some_and(Value::is_number) {
-        items = vec![items.into()];
+}
+
+/// Returns what a script makes of a call's plain parameters. It is skipped unless the connector or the call asks for it.
+pub(super) async fn of_plain_call(
+    connector: &Connector,
+    action: &Action,
+    call: &Variables<'_>,
+    session: &Session,
+) -> Result<Parameters> {
+    let Some(source) =
+        action.pre_process_function.as_ref().filter(|function| !function.starts_with(BUILT_IN))
+    else {
+        return Ok(Parameters::new());
+    };
+    let payload = Payload::new(connector, call);
+    if !parse_optional_flag(payload.get("pre_process_function.process_remote_inference_input"))? {
+        return Ok(Parameters::new());
     }
-    let vectors = items.iter().filter_map(Value::as_array);
-    Ok(vectors.map(|vector| Tensor { name: "sentence_embedding", data: vector.clone() }).collect())
+    let wants_objects =
+        parse_optional_flag(payload.get("pre_process_function.convert_remote_inference_param_to_object"))?;
+    let mut params = Map::new();
+    for (name, origin, text) in payload::filled_where_possible(call)? {
+        let value = match parse_tree(&text)?.filter(|value| value.is_object() || value.is_array()) {
+            Some(value) if wants_objects => value,
+            Some(_) => text.into(),
+            None if origin == Origin::Fragment => text.into(),
+            None => painless::escaped(&text).into(),
+        };
+        params.insert(name, value);
+    }
+    returned_parameters(painless::run(source, params, |name| payload.get(name), session).await)
+}
+
+fn returned_parameters(returned: Result<Option<String>>) -> Result<Parameters> {
+    let text = returned.map_err(|error| error.during("The pre_process_function failed"))?.unwrap_or_default();
+    match parse_tree(&text)? {
+        Some(returned) if returned["parameters"].is_object() => Ok(as_parameters(&returned["parameters"])),
+        _ => Err(Error::invalid(format!(
+            r#"The pre_process_function has to return {{"parameters": {{...}}}}, and returned [{}]."#,
+            excerpt(&text)
+        ))),
+    }
+}
+
+fn as_parameters(members: &Value) -> Parameters {
+    let given = members.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    given.map(|(name, value)| (name.clone(), to_text(value))).collect()
 }

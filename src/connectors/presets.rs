@@ -43,6 +43,9 @@ pub fn key_name(interface: Interface) -> &'static str {
 /// The parameter that says how many tokens a model's context holds.
 pub const CONTEXT_TOKENS: &str = "context_tokens";
 
+/// The parameter that holds the question as a whole message, so that a run can replace it with one that has images.
+pub const QUESTION_MESSAGE: &str = "_question";
+
 /// What differs between the providers' requests.
 struct Preset {
     host: String,
@@ -66,7 +69,9 @@ pub fn connector(
     let region =
         options.get("region").map(String::as_str).or(credential.expose("region")).unwrap_or("us-east-1");
     let question = interface.provider().message(Message::User("${parameters.prompt}"));
-    let turns = format!("${{parameters._chat_history:-}}{question}${{parameters._interactions:-}}");
+    let turns = format!(
+        "${{parameters._chat_history:-}}${{parameters.{QUESTION_MESSAGE}}}${{parameters._interactions:-}}"
+    );
     let preset = match interface {
         Interface::OpenAi => openai(model, options, &turns)?,
         Interface::Anthropic => anthropic(model, options, &turns)?,
@@ -89,6 +94,7 @@ pub fn connector(
         parameters.extend(owned(&[("region", region), ("service_name", "bedrock")]));
     }
     parameters.extend(owned(&[("parallel_tool_calls", "true"), ("_llm_interface", interface.name())]));
+    parameters.insert(QUESTION_MESSAGE.to_owned(), question.to_string());
 
     if let Some(fields) = options.get("request_fields") {
         let object = serde_json::from_str::<Map<_, _>>(fields);

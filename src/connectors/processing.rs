@@ -21,7 +21,7 @@ pub async fn process_request(body: String, payload: &Payload<'_>, limits: &Limit
 /// Returns the filtered and processed reply, which is always an object: any other value becomes its `response`.
 pub async fn process_reply(mut reply: Value, payload: &Payload<'_>, limits: &Limits) -> Result<Value> {
     if let Some(source) = payload.get("response_filter")
-        && let Some(part) = select(reply.to_string(), source, *limits).await?
+        && let Some(part) = select(reply.to_string(), "response_filter", source, *limits).await?
     {
         reply = part;
     }
@@ -37,17 +37,22 @@ pub async fn process_reply(mut reply: Value, payload: &Payload<'_>, limits: &Lim
     Ok(if reply.is_object() { reply } else { json!({"response": reply}) })
 }
 
-/// Returns `None` if the path selects nothing.
-async fn select(reply: String, source: &str, limits: Limits) -> Result<Option<Value>> {
+/// Returns `None` if the path selects nothing. `parameter` is the one that gave the path.
+pub async fn select(
+    reply: String,
+    parameter: &'static str,
+    source: &str,
+    limits: Limits,
+) -> Result<Option<Value>> {
     let mut budget = CompileBudget::default();
     let path = JsonPath::parse(source, &limits, &mut budget);
     budget.require_memory()?;
-    let path = path.map_err(|why| Error::bad_parameter("response_filter", source, why))?;
+    let path = path.map_err(|why| Error::bad_parameter(parameter, source, why))?;
     work::run_unless_quick(reply.len(), move |stop| {
         match path.select(RawJson::from_checked(&reply), &limits, stop) {
             Ok(Selection::Text(text)) => Ok(Some(text.into())),
             Ok(Selection::Json(text)) => json::parse_tree(&text),
-            Err(Miss::Aborted(error)) => Err(error.during("The response_filter cannot be applied")),
+            Err(Miss::Aborted(error)) => Err(error.during(format!("The {parameter} cannot be applied"))),
             Err(Miss::NoSuchPath | Miss::WrongType(_)) => Ok(None),
         }
     })

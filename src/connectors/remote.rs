@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
 use backon::Retryable;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -15,10 +16,12 @@ use super::credential::Credential;
 use super::egress::Egress;
 use super::failure::{Failure, reply_too_large, retry_after, unreachable_service};
 use super::payload::Payload;
+use super::pre_process::without_unused_media;
 use super::processing::{process_reply, process_request};
 use super::stream::{Framing, StreamReader};
+use crate::cluster::Session;
 use crate::core::body::{self, ReadFailure};
-use crate::core::effect::{Call, Effect, Permit};
+use crate::core::effect::{Call, Effect};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::Limits;
 use crate::core::memory::{COPIES, Charge};
@@ -26,9 +29,6 @@ use crate::core::sigv4;
 use crate::expr::json::parse_tree;
 use crate::expr::template::Variables;
 use crate::llm::{self, Interface};
-
-/// The names of the built-in post-process functions start with this. Any other is a Painless script.
-pub(super) const BUILT_IN_POST_PROCESS: &str = "connector.post_process.";
 
 /// A connector's own parameter of this name holds fields for every request. No call can set it.
 pub const REQUEST_FIELDS: &str = "_request_fields";
@@ -42,12 +42,32 @@ pub struct Remote {
     pub limits: Limits,
 }
 
-/// One action with its values, and the permit to send it.
+/// Judges what goes to a model and what comes back. An error refuses the call.
+#[async_trait]
+pub trait Guard: Sync {
+    /// `question` is the call's parameter of that name.
+    async fn check_request(&self, body: &str, question: Option<&str>, session: &Session) -> Result<()>;
+
+    async fn check_reply(&self, body: &str, session: &Session) -> Result<()>;
+
+    /// Whether a reply has to be judged whole before any of it is passed on.
+    fn checks_replies(&self) -> bool;
+}
+
+/// Whose call it is, and what judges it.
+#[derive(Clone, Copy)]
+pub struct CallContext<'a> {
+    /// This holds the permit, and runs the scripts.
+    pub session: &'a Session,
+    pub guard: Option<&'a dyn Guard>,
+}
+
+/// One action with its values, ready to be sent.
 pub(super) struct Invocation<'a> {
     pub action: &'a Action,
     pub payload: Payload<'a>,
     pub effect: Effect,
-    pub permit: &'a Permit,
+    pub context: CallContext<'a>,
 }
 
 impl Remote {
@@ -75,43 +95,20 @@ impl Remote {
         Ok(())
     }
 
-    /// Calls any action. masthand cannot know what one sets off, so it counts as a write.
-    pub async fn call(&self, action: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {
-        let action = self.connector.action(action)?;
-        let payload = Payload::new(&self.connector, variables);
-        self.call_whole(&Invocation { action, payload, effect: Effect::Writes, permit }).await
-    }
-
-    /// Returns the method and URL of an action, or `None` for a GET.
-    pub fn write_target(&self, action: &str, variables: &Variables<'_>) -> Result<Option<String>> {
-        let action = self.connector.action(action)?;
-        if action.method == Method::GET.as_str() {
-            return Ok(None);
-        }
-        Ok(Some(format!("{} {}", action.method, Payload::new(&self.connector, variables).url(&action.url)?)))
-    }
-
-    /// Asks the model, and returns its reply after `response_filter`, always as an object.
-    pub async fn ask(&self, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {
-        self.call_whole(&self.prediction(variables, permit)?).await
-    }
-
-    /// Does the same, and hands each piece of the model's text over as it arrives.
-    pub async fn ask_streaming(
+    /// Asks for a stream, and hands each piece of the model's text over as it arrives. Returns `None`
+    /// if the reply can only be had whole.
+    pub(super) async fn fetch_streaming(
         &self,
-        variables: &Variables<'_>,
-        permit: &Permit,
+        invocation: &Invocation<'_>,
         interface: Interface,
         on_words: &mut (dyn FnMut(&str) + Send),
-    ) -> Result<Value> {
-        let invocation = self.prediction(variables, permit)?;
-        require_no_script(&invocation)?;
-        let mut body: Value = serde_json::from_str(&self.body_of(&invocation).await?).unwrap_or_default();
+    ) -> Result<Option<Value>> {
+        let mut body: Value = serde_json::from_str(&self.body_of(invocation).await?).unwrap_or_default();
         let usual_url = invocation.payload.url(&invocation.action.url)?;
         let mut url = usual_url.clone();
         let provider = interface.provider();
         if !body.as_object_mut().is_some_and(|body| provider.ask_for_stream(body, &mut url)) {
-            return self.call_whole(&invocation).await;
+            return Ok(None);
         }
         let has_own_route = url != usual_url;
         let body = self.with_operators_fields(body.to_string())?;
@@ -120,12 +117,12 @@ impl Remote {
             has_words = true;
             on_words(words);
         };
-        match self.stream(&invocation, url, body, interface, &mut pass_on).await {
+        match self.stream(invocation, url, body, interface, &mut pass_on).await {
             // A route for streams takes a permission of its own, and not every model has one.
             Err(error) if has_own_route && !has_words && matches!(error.status.as_u16(), 400 | 403 | 404) => {
-                self.call_whole(&invocation).await
+                Ok(None)
             }
-            outcome => outcome,
+            outcome => outcome.map(Some),
         }
     }
 
@@ -142,7 +139,7 @@ impl Remote {
         let attempt = || async {
             let response = self.send(&outgoing).await?;
             let Some(framing) = Framing::of(&response) else {
-                let reply = self.read_json(response, invocation.action).await?;
+                let reply = self.read_json(response, invocation).await?;
                 return Ok(process_reply(reply, &invocation.payload, &self.limits).await?);
             };
             let (mut on_words, mut has_streamed) = (on_words.lock().await, false);
@@ -163,31 +160,11 @@ impl Remote {
         self.with_retries(attempt).await
     }
 
-    /// Asking a model changes nothing, unless its connector asks with a method that is meant to.
-    pub(super) fn prediction<'a>(
-        &'a self,
-        variables: &'a Variables<'a>,
-        permit: &'a Permit,
-    ) -> Result<Invocation<'a>> {
-        let action = self.connector.action("predict")?;
-        let effect = if matches!(action.method.as_str(), "GET" | "POST") {
-            Effect::CallsOutside
-        } else {
-            Effect::Writes
-        };
-        Ok(Invocation { action, payload: Payload::new(&self.connector, variables), effect, permit })
-    }
-
-    pub(super) async fn call_whole(&self, invocation: &Invocation<'_>) -> Result<Value> {
-        require_no_script(invocation)?;
-        process_reply(self.fetch(invocation).await?, &invocation.payload, &self.limits).await
-    }
-
     /// Returns the service's reply as it came.
     pub(super) async fn fetch(&self, invocation: &Invocation<'_>) -> Result<Value> {
         let url = invocation.payload.url(&invocation.action.url)?;
         let outgoing = self.outgoing(invocation, url, self.body_of(invocation).await?).await?;
-        self.read_json(self.with_retries(|| self.send(&outgoing)).await?, invocation.action).await
+        self.read_json(self.with_retries(|| self.send(&outgoing)).await?, invocation).await
     }
 
     async fn body_of(&self, Invocation { action, payload, .. }: &Invocation<'_>) -> Result<String> {
@@ -195,6 +172,7 @@ impl Remote {
             Some(template) => payload.body(template)?,
             None => payload.get("http_body").unwrap_or_default().to_owned(),
         };
+        let body = without_unused_media(action, body)?;
         process_request(self.with_operators_fields(body)?, payload, &self.limits).await
     }
 
@@ -211,14 +189,17 @@ impl Remote {
 
     /// Admits a call, once however often it is tried.
     async fn outgoing(&self, invocation: &Invocation<'_>, url: Url, body: String) -> Result<Outgoing> {
-        let Invocation { action, payload, effect, permit } = invocation;
+        let Invocation { action, payload, effect, context } = invocation;
+        if let Some(guard) = context.guard {
+            guard.check_request(&body, payload.get("question"), context.session).await?;
+        }
         let mut charge = Charge::default();
         charge.grow(body.len() * COPIES).await?;
         let method: Method = action.method.parse().unwrap_or_default();
         let client = self.egress.client(&url, &self.config())?;
         let mut headers = payload.headers(&action.headers, &self.credential)?;
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-        permit.admit(Call {
+        context.session.permit.admit(Call {
             effect: *effect,
             destination: url.host_str().unwrap_or_default().to_owned(),
             method: method.clone(),
@@ -308,8 +289,12 @@ impl Remote {
         }
     }
 
-    async fn read_json(&self, response: reqwest::Response, action: &Action) -> Result<Value> {
+    async fn read_json(&self, response: reqwest::Response, invocation: &Invocation<'_>) -> Result<Value> {
+        let Invocation { action, context, .. } = invocation;
         let text = self.read_text(response).await?;
+        if let Some(guard) = context.guard {
+            guard.check_reply(&text, context.session).await?;
+        }
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadReply, "Remote service returned empty response body"));
         }
@@ -358,25 +343,4 @@ struct Signing<'a> {
     keys: sigv4::Keys,
     region: &'a str,
     service: &'a str,
-}
-
-/// A pre-process script is skipped for a call with plain parameters, unless the call asks for it.
-fn require_no_script(Invocation { action, payload, .. }: &Invocation) -> Result<()> {
-    let is_asked_for = payload.get("pre_process_function.process_remote_inference_input") == Some("true");
-    match (&action.pre_process_function, &action.post_process_function) {
-        (Some(function), _) if is_asked_for => Err(unsupported_function("pre_process_function", function)),
-        (_, Some(function)) if !function.starts_with(BUILT_IN_POST_PROCESS) => {
-            Err(unsupported_function("post_process_function", function))
-        }
-        _ => Ok(()),
-    }
-}
-
-pub(super) fn unsupported_function(field: &str, function: &str) -> Error {
-    if function.starts_with("connector.") {
-        return Error::bad_parameter(field, function, "masthand lacks this built-in function");
-    }
-    Error::invalid(format!(
-        "The connector's {field} is a Painless script, which masthand cannot run. Use a built-in function, response_filter or output_processors."
-    ))
 }

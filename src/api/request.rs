@@ -78,6 +78,24 @@ impl Sender {
         let caller = app.admission.admit(self.0).await?;
         caller.require_stored_access().map(|()| caller)
     }
+
+    /// Returns the caller, if they may read models, connectors, tasks and memories.
+    pub async fn into_reader(self, app: &Shared) -> Result<Caller> {
+        let caller = app.admission.admit(self.0).await?;
+        caller.require_read_access().map(|()| caller)
+    }
+}
+
+/// A caller who may read models, connectors, tasks and memories, on a route without query parameters of its own.
+pub struct Reader(pub Caller);
+
+impl FromRequestParts<Shared> for Reader {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Shared) -> Result<Self> {
+        Query::checked(&parts.uri, &[])?;
+        Sender::from_request_parts(parts, app).await?.into_reader(app).await.map(Self)
+    }
 }
 
 /// A caller who may use stored resources, on a route without query parameters of its own.

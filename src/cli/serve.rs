@@ -22,6 +22,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         json_logs,
         allowed_hosts,
         agent_roles,
+        reader_roles,
         history_roles,
         keys,
         cluster,
@@ -67,7 +68,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         engine: engine.clone(),
         admission: match keys {
             Some(keys) => Admission::by_key(keys, &history_roles),
-            None => Admission::by_cluster(agent_roles, history_roles, on_loopback),
+            None => Admission::by_cluster(agent_roles, reader_roles, history_roles, on_loopback),
         },
         clusters,
         hosts: if on_loopback { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any },

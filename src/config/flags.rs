@@ -74,6 +74,14 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_AGENT_ROLES", value_name = "ROLES", value_delimiter = ',')]
     pub agent_roles: Option<Vec<String>>,
 
+    /// The roles on the cluster that allow a user to read models, connectors, and their own tasks and memories [default: ml_read_access]
+    #[arg(long, env = "MASTHAND_READER_ROLES", value_name = "ROLES", value_delimiter = ',')]
+    pub reader_roles: Option<Vec<String>>,
+
+    /// Who keeps new connectors, models and model groups: masthand, or the cluster's own ML Commons [default: masthand]
+    #[arg(long, env = "MASTHAND_MODELS", value_name = "masthand|cluster")]
+    pub models: Option<String>,
+
     /// The host names, besides localhost, that a server on loopback answers for
     #[arg(long, env = "MASTHAND_ALLOWED_HOSTS", value_name = "NAMES", value_delimiter = ',')]
     pub allowed_hosts: Option<Vec<String>>,

@@ -77,8 +77,20 @@ impl ModelOptions {
             "the secret_key must have at least 32 characters, chosen at random"
         );
         let private_endpoints = flags.private_endpoints.or(file.private_endpoints);
+        let are_left_with_cluster =
+            match text(|all| &all.models).map(|keeper| keeper.trim().to_ascii_lowercase()).as_deref() {
+                None | Some("masthand") => false,
+                Some("cluster") => true,
+                Some(_) => bail!("--models is masthand or cluster"),
+            };
         Ok(Self {
-            settings: ModelSettings { cipher: None, trusted_endpoints, private_endpoints, default },
+            settings: ModelSettings {
+                cipher: None,
+                are_left_with_cluster,
+                trusted_endpoints,
+                private_endpoints,
+                default,
+            },
             secret_key,
         })
     }

@@ -25,6 +25,7 @@ pub struct Settings {
     pub json_logs: bool,
     pub allowed_hosts: Vec<String>,
     pub agent_roles: Vec<String>,
+    pub reader_roles: Vec<String>,
     pub history_roles: Vec<String>,
     /// This is set when masthand has an account of its own, even if there are no keys.
     pub keys: Option<Keys>,
@@ -148,6 +149,10 @@ impl Flags {
                 .agent_roles
                 .or(file.agent_roles)
                 .unwrap_or_else(|| vec!["all_access".to_owned(), "ml_full_access".to_owned()]),
+            reader_roles: self
+                .reader_roles
+                .or(file.reader_roles)
+                .unwrap_or_else(|| vec!["ml_read_access".to_owned()]),
             history_roles: self.history_roles.or(file.history_roles).unwrap_or_default(),
             keys: has_account.then(|| access::keys(&file.api_keys)).transpose()?,
             named_clusters: named_clusters.collect::<Result<_>>()?,

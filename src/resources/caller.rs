@@ -22,6 +22,8 @@ pub enum Role {
     Member,
     /// The holder of a `read` API key may run agents, but change neither them nor a cluster.
     ReadKey,
+    /// This user may read models, connectors, and their own tasks and memories, as upstream's `ml_read_access` may.
+    Reader { roles_needed: String },
     /// This user has none of the roles that allow stored records, and may only run tools that read.
     ToolsOnly { roles_needed: String },
 }
@@ -29,7 +31,7 @@ pub enum Role {
 impl Caller {
     pub fn new(mut cluster: Session, owner: Owner, role: Role, history_access: HistoryAccess) -> Self {
         match role {
-            Role::ToolsOnly { .. } => {
+            Role::Reader { .. } | Role::ToolsOnly { .. } => {
                 cluster.permit.restrict_to_reads("the caller has none of the roles in --agent-roles");
             }
             Role::ReadKey => cluster.permit.restrict_to_reads("the API key's role is read"),
@@ -42,8 +44,15 @@ impl Caller {
         matches!(self.role, Role::Admin)
     }
 
+    /// Fails unless the caller may at least read models, connectors, tasks and memories.
+    pub fn require_read_access(&self) -> Result<()> {
+        if matches!(self.role, Role::Reader { .. }) { Ok(()) } else { self.require_stored_access() }
+    }
+
     pub fn require_stored_access(&self) -> Result<()> {
-        let Role::ToolsOnly { roles_needed } = &self.role else { return Ok(()) };
+        let (Role::Reader { roles_needed } | Role::ToolsOnly { roles_needed }) = &self.role else {
+            return Ok(());
+        };
         let name = self.owner.name().unwrap_or_default();
         Err(Error::forbidden(format!(
             "Agents, tasks and memories need one of the roles [{roles_needed}], and [{name}] has none."

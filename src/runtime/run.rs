@@ -14,8 +14,9 @@ use super::runner::{Runner, deadline};
 use super::scope::ModelScope;
 use super::turn::{CHAT_HISTORY, Turn};
 use crate::cluster::Session;
-use crate::core::effect::{Effect, Permit};
-use crate::core::error::{Error, Result};
+use crate::connectors::payload;
+use crate::core::effect::Effect;
+use crate::core::error::{Code, Error, Result};
 use crate::expr::parameters::parse_optional_flag;
 use crate::expr::template::Variables;
 use crate::history::{History, Journal};
@@ -139,9 +140,9 @@ impl Host for Runner<'_> {
         (self.engine.render_entries)(entries)
     }
 
-    async fn predict(&self, model: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value> {
+    async fn predict(&self, model: &str, variables: &Variables<'_>, session: &Session) -> Result<Value> {
         self.mark_model_asked();
-        self.engine.models.callable(model, self.caller).await?.admit_call()?.ask(variables, permit).await
+        self.engine.models.callable(model, self.caller).await?.ask(variables, session).await
     }
 
     async fn call_connector(
@@ -149,13 +150,14 @@ impl Host for Runner<'_> {
         id: &str,
         action: &str,
         variables: &Variables<'_>,
-        permit: &Permit,
+        session: &Session,
     ) -> Result<Value> {
-        let remote = self.engine.models.remote(id, self.caller).await?;
-        if remote.connector.action(action)?.is_prediction() {
+        let (reply, is_from_model) =
+            self.engine.models.call_connector(id, action, variables, session, self.caller).await?;
+        if is_from_model {
             self.mark_model_asked();
         }
-        remote.call(action, variables, permit).await
+        Ok(reply)
     }
 
     async fn connector_write_target(
@@ -164,6 +166,12 @@ impl Host for Runner<'_> {
         action: &str,
         variables: &Variables<'_>,
     ) -> Result<Option<String>> {
-        self.engine.models.remote(id, self.caller).await?.write_target(action, variables)
+        match self.engine.models.remote(id, self.caller).await {
+            // The URL of one of the cluster's connectors is not known here, so any value may be part of it.
+            Err(error) if error.code == Code::NotFound => {
+                Ok(Some(format!("{:?}", payload::filled_where_possible(variables)?)))
+            }
+            remote => remote?.write_target(action, variables),
+        }
     }
 }

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::arguments::RunParameters;
 use super::output::{Entry, Reply};
 use crate::cluster::Session;
-use crate::core::effect::Permit;
 use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::expr::template::Variables;
@@ -45,14 +44,14 @@ pub trait Host: Sync {
     /// Returns entries as the text that later steps and filters see of them.
     fn entries_as_text(&self, entries: &[Entry]) -> String;
 
-    async fn predict(&self, model: &str, variables: &Variables<'_>, permit: &Permit) -> Result<Value>;
+    async fn predict(&self, model: &str, variables: &Variables<'_>, session: &Session) -> Result<Value>;
 
     async fn call_connector(
         &self,
         id: &str,
         action: &str,
         variables: &Variables<'_>,
-        permit: &Permit,
+        session: &Session,
     ) -> Result<Value>;
 
     /// Returns the method and URL that a connector's action would be sent with, or `None` for a GET.

@@ -47,7 +47,7 @@ impl Runnable for ModelTool {
         let id = model_id.ok_or_else(|| Error::invalid("Model ID can't be null or empty"))?;
         let mut variables = for_connector(arguments);
         let notes = fit_earlier_outputs(arguments, &mut variables, context.limits().model_budget);
-        let reply = context.host.predict(&id, &variables, &context.cluster.permit).await?;
+        let reply = context.host.predict(&id, &variables, context.cluster).await?;
         let text = to_text(reply.get(response_field.as_deref().unwrap_or("response")).unwrap_or(&reply));
         Ok(Output::new(Replied { text, reply, as_entry: false }, notes))
     }
@@ -79,10 +79,8 @@ impl Runnable for ConnectorTool {
 
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let (id, action) = CallConnector::id_and_action(arguments)?;
-        let reply = context
-            .host
-            .call_connector(&id, &action, &for_connector(arguments), &context.cluster.permit)
-            .await?;
+        let reply =
+            context.host.call_connector(&id, &action, &for_connector(arguments), context.cluster).await?;
         let text = to_text(reply.get("response").unwrap_or(&reply));
         Ok(Output::new(Replied { text, reply, as_entry: !context.for_model }, Notes::default()))
     }

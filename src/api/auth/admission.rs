@@ -31,6 +31,8 @@ pub enum Admission {
 pub struct ByCluster {
     /// The cluster's roles that allow stored resources.
     member_roles: Vec<String>,
+    /// The roles that allow only reading some of them.
+    reader_roles: Vec<String>,
     history_roles: Arc<[String]>,
     on_loopback: bool,
     /// What the cluster last said of each caller, by the fingerprint of their credentials.
@@ -47,9 +49,15 @@ impl Admission {
         }
     }
 
-    pub fn by_cluster(member_roles: Vec<String>, history_roles: Vec<String>, on_loopback: bool) -> Self {
+    pub fn by_cluster(
+        member_roles: Vec<String>,
+        reader_roles: Vec<String>,
+        history_roles: Vec<String>,
+        on_loopback: bool,
+    ) -> Self {
         Self::ByCluster(ByCluster {
             member_roles,
+            reader_roles,
             history_roles: history_roles.into(),
             on_loopback,
             known: Cache::builder().max_capacity(10_000).time_to_live(OUTAGE_GRACE).build(),
@@ -139,10 +147,16 @@ impl ByCluster {
     fn standing(&self, identity: &Identity) -> Standing {
         let history_access = HistoryAccess::by_cluster(Some(identity), &self.history_roles);
         let Identity::User(user) = identity else { return (Owner::Operator, Role::Admin, history_access) };
-        let is_member =
-            user.user_name != ANONYMOUS && user.roles.iter().any(|role| self.member_roles.contains(role));
-        let role = if !is_member {
-            Role::ToolsOnly { roles_needed: self.member_roles.join(", ") }
+        let has_one_of = |roles: &[String]| {
+            user.user_name != ANONYMOUS && user.roles.iter().any(|role| roles.contains(role))
+        };
+        let role = if !has_one_of(&self.member_roles) {
+            let roles_needed = self.member_roles.join(", ");
+            if has_one_of(&self.reader_roles) {
+                Role::Reader { roles_needed }
+            } else {
+                Role::ToolsOnly { roles_needed }
+            }
         } else if identity.restricted_user().is_none() {
             Role::Admin
         } else {

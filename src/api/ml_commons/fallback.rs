@@ -1,27 +1,48 @@
-//! A task, model or connector that masthand does not have may be one of the cluster's own ML Commons.
+//! A task, model, connector or memory container that masthand does not have may be one of the cluster's own ML Commons.
 
+use std::time::Instant;
+
+use axum::Extension;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
-use axum::response::Response;
-use http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use http::header::ACCEPT_ENCODING;
+use http::{Method, StatusCode};
+use serde_json::{Value, json};
 
-use super::envelope::with_notes;
+use super::envelope::{search_result, with_notes};
 use crate::api::request::{self, Sender};
 use crate::api::{Shared, proxy};
-use crate::cluster::{Session, failure};
+use crate::cluster::search::Hit;
+use crate::cluster::{Session, failure, ml_commons};
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
+use crate::resources::Caller;
+use crate::store::{Matches, Record, Revision, Unstored};
 
 /// This much of the cluster's refusal is read, to tell why it refused.
 const LONGEST_REFUSAL: usize = 1 << 20;
 
-/// Marks a search that found nothing in masthand's store.
+/// Marks a reply that says masthand has nothing, although its status does not.
 #[derive(Clone)]
 pub struct NoneHere;
 
-/// Uses the cluster's answer if masthand has none and the cluster's is a success. If the cluster
-/// cannot say, masthand's own answer stands with a note, since it is not the whole truth.
+/// Holds the note for the cluster's answer to a search that masthand could not run on its own records.
+#[derive(Clone)]
+struct Unsearched(String);
+
+/// Marks a reply to a request that the cluster has to answer, whatever it says.
+#[derive(Clone)]
+struct LeftWithCluster;
+
+/// Returns the reply that stands only if the cluster turns out to have no ML Commons.
+pub fn left_with_cluster() -> Response {
+    let message = "masthand runs with --models cluster, and the cluster has no ML Commons plugin.";
+    (Extension(LeftWithCluster), Error::new(Code::PluginAbsent, message)).into_response()
+}
+
+/// Uses the cluster's answer if masthand has none. If the cluster cannot say, masthand's own answer
+/// stands with a note, since it is not the whole truth.
 pub async fn or_the_clusters(
     State(app): State<Shared>,
     Sender(session): Sender,
@@ -31,38 +52,108 @@ pub async fn or_the_clusters(
     let (mut parts, body) = request.into_parts();
     let bytes = request::read_encoded(&parts.headers, body, &app.engine.limits).await?;
     let ours = next.run(Request::from_parts(parts.clone(), bytes.clone().into())).await;
-    let is_not_here = matches!(
-        ours.status(),
-        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED
-    );
-    if !is_not_here && ours.extensions().get::<NoneHere>().is_none() {
+    let is_search = parts.uri.path().ends_with("/_search");
+    let is_read = is_search || parts.method == Method::GET;
+    let is_not_here = match ours.status() {
+        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => true,
+        // A role of the cluster's own may allow what masthand's lists of roles do not.
+        StatusCode::FORBIDDEN => is_read,
+        _ => ours.extensions().get::<NoneHere>().is_some(),
+    };
+    if !is_not_here {
         return Ok(ours);
     }
+    let is_left_with_cluster = ours.extensions().get::<LeftWithCluster>().is_some();
     // A refusal has to be read here, so it must not be compressed.
     parts.headers.remove(ACCEPT_ENCODING);
-    match ask_cluster(&app, session, Request::from_parts(parts, bytes.into())).await {
-        Ok(theirs) => Ok(theirs),
-        Err(error) if error.code == Code::RouteAbsent || matches!(error.status.as_u16(), 404 | 405) => {
-            Ok(ours)
-        }
-        Err(error) => {
-            let gap = Gap::Unread(error.during("The cluster's own ML Commons could not be asked"));
-            Ok(with_notes(ours, &[gap.to_string()]))
-        }
+    let (error, refusal) =
+        match ask_cluster(&app, session, Request::from_parts(parts, bytes.into()), is_read).await {
+            Ok(Answer::Success(theirs)) => {
+                let note = ours.extensions().get::<Unsearched>().map(|note| note.0.clone());
+                return Ok(with_notes(theirs, note.as_slice()));
+            }
+            Ok(Answer::Refusal(error, theirs)) => (error, Some(theirs)),
+            Err(error) => (error, None),
+        };
+    // Only an ML Commons that has the thing can refuse to act on it in these ways.
+    let is_verdict = !is_read && matches!(error.status.as_u16(), 400 | 409 | 429 | 500);
+    match refusal {
+        _ if error.code == Code::RouteAbsent => Ok(ours),
+        Some(theirs) if is_left_with_cluster || is_verdict => Ok(theirs),
+        None if is_left_with_cluster => Err(error),
+        _ if ml_commons::is_absent(&error) => Ok(ours),
+        _ => Ok(with_notes(ours, &[could_not_ask(error)])),
     }
 }
 
-async fn ask_cluster(app: &Shared, session: Session, request: Request) -> Result<Response> {
-    let allowed = app.engine.limits.client_time;
+/// Answers a search with masthand's records and the cluster's, in one order. `search` ranks the
+/// cluster's matches among masthand's own. `kind` starts the route, and `index` is where upstream keeps them.
+pub async fn search_both<F: Future<Output = Result<Matches>>>(
+    kind: &str,
+    index: &str,
+    body: &Value,
+    search: impl Fn(Vec<Unstored>) -> F,
+    caller: &Caller,
+) -> Result<Response> {
+    let started = Instant::now();
+    let own = match search(Vec::new()).await {
+        Ok(own) => own,
+        // The cluster takes more of the query language, so its answer is better than none.
+        Err(error) if error.status == StatusCode::BAD_REQUEST => {
+            let note = format!("Only the cluster's own ML Commons was searched. masthand refused: {error}");
+            return Ok((Extension(NoneHere), Extension(Unsearched(note)), error).into_response());
+        }
+        Err(error) => return Err(error),
+    };
+    if own.total == 0 {
+        return Ok((Extension(NoneHere), search_result(index, own, started)).into_response());
+    }
+    let everything = json!({"match_all": {}});
+    let route = ml_commons::route(&format!("{kind}/_search"), &[])?;
+    Ok(match caller.cluster.ml_commons_hits(&route, body.get("query").unwrap_or(&everything)).await {
+        Ok(hits) if hits.is_empty() => search_result(index, own, started).into_response(),
+        Ok(hits) => search_result(index, search(hits.into_iter().map(as_match).collect()).await?, started)
+            .into_response(),
+        Err(error) => with_notes(search_result(index, own, started), &[could_not_ask(error)]),
+    })
+}
+
+fn as_match(hit: Hit<Value>) -> Unstored {
+    let revision = Revision {
+        version: hit.version.unwrap_or(1),
+        seq_no: hit.seq_no.unwrap_or(0),
+        primary_term: hit.primary_term.unwrap_or(1),
+    };
+    // Ties keep the order of creation, so that pages neither repeat nor skip.
+    let created = hit.source["created_time"].as_i64().unwrap_or(0).saturating_mul(1000);
+    let record = Record { id: hit.id, revision, created, ..Record::new(hit.source) };
+    Unstored { record, score: Some(hit.score.unwrap_or(1.0)) }
+}
+
+fn could_not_ask(error: Error) -> String {
+    Gap::Unread(error.during("The cluster's own ML Commons could not be asked")).to_string()
+}
+
+enum Answer {
+    Success(Response),
+    Refusal(Error, Response),
+}
+
+async fn ask_cluster(app: &Shared, session: Session, request: Request, is_read: bool) -> Result<Answer> {
+    // A prediction takes as long as its model does.
+    let allowed = if is_read { app.engine.limits.client_time } else { app.engine.limits.run_time };
     let ask = async {
         let session = app.admission.for_pass_through(session).await?;
         let response = proxy::forward(app, &session, request).await?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
+        if response.status().is_success() {
+            return Ok(Answer::Success(response));
         }
-        let body = axum::body::to_bytes(response.into_body(), LONGEST_REFUSAL).await.unwrap_or_default();
-        Err(failure::from_reply(status, &body))
+        let (parts, body) = response.into_parts();
+        let body = axum::body::to_bytes(body, LONGEST_REFUSAL).await.unwrap_or_default();
+        Ok(Answer::Refusal(
+            failure::from_reply(parts.status, &body),
+            Response::from_parts(parts, body.into()),
+        ))
     };
     let late = |_| Err(Error::new(Code::Timeout, format!("it gave no answer within {allowed:?}")));
     tokio::time::timeout(allowed, ask).await.unwrap_or_else(late)

@@ -11,7 +11,7 @@ use http::HeaderValue;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 
-use crate::connectors::{Prediction, Tensor};
+use crate::connectors::Prediction;
 use crate::core::work;
 use crate::expr::json::{Printer, Style};
 use crate::tools::Entry;
@@ -97,16 +97,6 @@ fn chunks(mut piece: Piece<'static>) -> impl Iterator<Item = Bytes> {
 
 /// Returns the body of a prediction's reply.
 pub fn of_predictions(predictions: Vec<Prediction>) -> Value {
-    let result = |prediction| {
-        let output: Value = match prediction {
-            Prediction::Reply(data) => json!([{"name": "response", "dataAsMap": data}]),
-            Prediction::Tensors(tensors) => tensors.into_iter().map(tensor).collect(),
-        };
-        json!({"output": output, "status_code": 200})
-    };
+    let result = |output| json!({"output": output, "status_code": 200});
     json!({"inference_results": predictions.into_iter().map(result).collect::<Value>()})
-}
-
-fn tensor(Tensor { name, data }: Tensor) -> Value {
-    json!({"name": name, "data_type": "FLOAT32", "shape": [data.len()], "data": data})
 }

@@ -12,7 +12,7 @@ use serde_with::serde_as;
 
 use super::envelope::{search_result, with_notes, write_result};
 use crate::api::Shared;
-use crate::api::request::{Body, Id, Member, Query, Sender};
+use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::{self, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_integer, parse_whole};
@@ -114,13 +114,13 @@ pub async fn create(State(app): State<Shared>, Member(caller): Member, Body(body
     Ok(with_notes(Json(json!({"memory_id": memory.id})), &notes))
 }
 
-pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
+pub async fn get(State(app): State<Shared>, Reader(caller): Reader, Id(id): Id) -> Answer {
     Ok(Json(show_memory(app.engine.memories.get(&id, &caller).await?)))
 }
 
 pub async fn list(State(app): State<Shared>, sender: Sender, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    let caller = sender.into_member(&app).await?;
+    let caller = sender.into_reader(&app).await?;
     let memories = app.engine.memories.list(window, &caller).await?;
     Ok(page("memories", memories.into_iter().map(show_memory).collect(), window))
 }
@@ -137,7 +137,7 @@ pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): I
     Ok(Json(json!({"success": true})))
 }
 
-pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Answer {
+pub async fn search(State(app): State<Shared>, Reader(caller): Reader, body: Body) -> Answer {
     let started = Instant::now();
     let matches = app.engine.memories.search(&body.required()?, &caller).await?;
     Ok(search_result(MEMORIES, matches, started))
@@ -173,20 +173,20 @@ pub async fn add_message(
     Ok(Json(json!({"message_id": message.id})))
 }
 
-pub async fn message(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Answer {
+pub async fn message(State(app): State<Shared>, Reader(caller): Reader, Id(id): Id) -> Answer {
     Ok(Json(show_message(app.engine.memories.message(&id, &caller).await?)))
 }
 
 pub async fn messages(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    let caller = sender.into_member(&app).await?;
+    let caller = sender.into_reader(&app).await?;
     let messages = app.engine.memories.messages(&id, window, &caller).await?;
     Ok(page("messages", messages.into_iter().map(show_message).collect(), window))
 }
 
 pub async fn traces(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> Answer {
     let window = window(&uri)?;
-    let caller = sender.into_member(&app).await?;
+    let caller = sender.into_reader(&app).await?;
     let traces = app.engine.memories.traces(&id, window, &caller).await?;
     Ok(page("traces", traces.into_iter().map(show_message).collect(), window))
 }
@@ -206,7 +206,7 @@ pub async fn update_message(
 
 pub async fn search_messages(
     State(app): State<Shared>,
-    Member(caller): Member,
+    Reader(caller): Reader,
     Id(id): Id,
     body: Body,
 ) -> Answer {

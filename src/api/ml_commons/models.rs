@@ -1,23 +1,25 @@
 //! The routes for connectors, remote models and model groups.
 
 use std::collections::HashMap;
-use std::time::Instant;
 
 use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use http::Uri;
 use serde_json::{Value, json};
 
-use super::envelope::{search_result, write_result};
-use super::fallback::NoneHere;
+use super::envelope::{with_notes, write_result};
+use super::fallback::{NoneHere, left_with_cluster, search_both};
 use super::{inference, path, stream};
 use crate::api::Shared;
-use crate::api::request::{Body, Id, Member, Query, Sender};
+use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
+use crate::connectors::{ConnectorFields, McpTool};
 use crate::core::error::{Code, Error, Result};
 use crate::resources::models::Resource;
 use crate::resources::tasks::TaskType;
 use crate::runtime::Audit;
+use crate::store::Revision;
 
 type JsonReply = Result<Json<Value>>;
 
@@ -32,9 +34,8 @@ pub fn routes() -> Router<Shared> {
         .route(&path("models/{id}/_predict"), post(predict))
         .route(&path("models/{id}/_predict/stream"), post(stream::predict))
         .route(&path("_predict/{function}/{id}"), post(predict));
-    for (name, resource) in
-        [("connectors", Resource::Connector), ("models", Resource::Model), ("model_groups", Resource::Group)]
-    {
+    for resource in [Resource::Connector, Resource::Model, Resource::Group] {
+        let name = route_name(resource);
         routes = routes
             .route(&path(&format!("{name}/_search")), get(search).post(search).layer(Extension(resource)))
             .route(
@@ -43,6 +44,14 @@ pub fn routes() -> Router<Shared> {
             );
     }
     routes
+}
+
+fn route_name(resource: Resource) -> &'static str {
+    match resource {
+        Resource::Connector => "connectors",
+        Resource::Model => "models",
+        Resource::Group => "model_groups",
+    }
 }
 
 fn index(resource: Resource) -> &'static str {
@@ -56,7 +65,7 @@ fn index(resource: Resource) -> &'static str {
 async fn read(
     State(app): State<Shared>,
     Extension(resource): Extension<Resource>,
-    Member(caller): Member,
+    Reader(caller): Reader,
     Id(id): Id,
 ) -> JsonReply {
     Ok(Json(app.engine.models.get(resource, &id, &caller).await?))
@@ -65,15 +74,12 @@ async fn read(
 async fn search(
     State(app): State<Shared>,
     Extension(resource): Extension<Resource>,
-    Member(caller): Member,
+    Reader(caller): Reader,
     body: Body,
-) -> Result<(Option<Extension<NoneHere>>, Json<Value>)> {
-    let started = Instant::now();
-    let matches = app.engine.models.search(resource, &body.required()?, &caller).await?;
-    Ok((
-        (matches.total == 0).then_some(Extension(NoneHere)),
-        search_result(index(resource), matches, started),
-    ))
+) -> Result<Response> {
+    let body = body.required()?;
+    let search = |of_cluster| app.engine.models.search(resource, &body, of_cluster, &caller);
+    search_both(route_name(resource), index(resource), &body, search, &caller).await
 }
 
 async fn update(
@@ -96,47 +102,67 @@ async fn delete(
     Extension(resource): Extension<Resource>,
     Member(caller): Member,
     Id(id): Id,
-) -> JsonReply {
+) -> Result<Response> {
     match (app.engine.models.delete(resource, &id, &caller).await, resource) {
-        (Err(error), Resource::Connector) if error.code == Code::NotFound => Ok(write_result(
-            index(resource),
-            &id,
-            "not_found",
-            crate::store::Revision { version: 1, seq_no: 0, primary_term: 1 },
-        )),
+        (Err(error), Resource::Connector) if error.code == Code::NotFound => {
+            let revision = Revision { version: 1, seq_no: 0, primary_term: 1 };
+            Ok((Extension(NoneHere), write_result(index(resource), &id, "not_found", revision))
+                .into_response())
+        }
         (Err(error), Resource::Model) if error.code == Code::NotFound => {
             Err(Error::not_found("Failed to find model"))
         }
-        (outcome, _) => Ok(write_result(index(resource), &id, "deleted", outcome?)),
+        (outcome, _) => Ok(write_result(index(resource), &id, "deleted", outcome?).into_response()),
     }
 }
 
-async fn create_connector(State(app): State<Shared>, Member(caller): Member, body: Body) -> JsonReply {
-    Ok(Json(json!({"connector_id": app.engine.models.create_connector(body.read()?, &caller).await?})))
+async fn create_connector(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
+    let fields: ConnectorFields = body.read()?;
+    // masthand's agents speak to an MCP server themselves, so they need its credential here.
+    if app.engine.models.are_left_with_cluster() && !fields.is_for_mcp() {
+        return Ok(left_with_cluster());
+    }
+    let (id, notes) = app.engine.models.create_connector(fields, &caller).await?;
+    Ok(with_notes(Json(json!({"connector_id": id})), &notes.sentences()))
 }
 
 async fn mcp_tools_of_connector(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
-    let listed =
-        app.engine.as_run(async { app.engine.models.mcp_client(&id, &caller).await?.tools().await }).await?;
-    let tools = listed.into_iter().map(|tool| json!({"name": tool.definition.name, "type": "McpStreamableHttpTool", "description": tool.definition.description, "input_schema": tool.definition.schema.to_string()}));
-    Ok(Json(json!({"tools": tools.collect::<Vec<_>>()})))
+    let list = async {
+        let client = app.engine.models.mcp_client(&id, &caller).await?;
+        let mut tools = Vec::new();
+        for McpTool { definition, .. } in client.tools().await? {
+            tools.push(json!({
+                "name": definition.name,
+                "type": client.tool_type(),
+                "description": definition.description,
+                "input_schema": definition.schema.to_string(),
+            }));
+        }
+        Ok(tools)
+    };
+    Ok(Json(json!({"tools": app.engine.as_run(list).await?})))
 }
 
-async fn register_group(State(app): State<Shared>, Member(caller): Member, body: Body) -> JsonReply {
-    Ok(Json(
-        json!({"model_group_id": app.engine.models.register_group(body.read()?, &caller).await?, "status": "CREATED"}),
-    ))
+async fn register_group(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
+    if app.engine.models.are_left_with_cluster() {
+        return Ok(left_with_cluster());
+    }
+    let id = app.engine.models.register_group(body.read()?, &caller).await?;
+    Ok(Json(json!({"model_group_id": id, "status": "CREATED"})).into_response())
 }
 
-async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Body) -> JsonReply {
+async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Body) -> Result<Response> {
     let deploys = Query::checked(&uri, &["deploy"])?.flag("deploy")?;
     let caller = sender.into_member(&app).await?;
-    let id = app.engine.models.register(body.read()?, &caller).await?;
+    if app.engine.models.are_left_with_cluster() {
+        return Ok(left_with_cluster());
+    }
+    let (id, notes) = app.engine.models.register(body.read()?, &caller).await?;
     if deploys {
         app.engine.models.deploy(&id, &caller).await?;
     }
     let task_id = app.engine.tasks.create_completed(TaskType::RegisterModel, &id, &caller).await?;
-    Ok(Json(json!({"task_id": task_id, "status": "CREATED", "model_id": id})))
+    Ok(with_notes(Json(json!({"task_id": task_id, "status": "CREATED", "model_id": id})), &notes.sentences()))
 }
 
 async fn deploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
@@ -156,15 +182,14 @@ async fn predict(
     Path(segments): Path<HashMap<String, String>>,
     body: Body,
 ) -> JsonReply {
-    let model = app.engine.models.callable(segments.get("id").map_or("", String::as_str), &caller).await?;
+    let model =
+        app.engine.models.own_callable(segments.get("id").map_or("", String::as_str), &caller).await?;
     let body = body.required()?;
     model.validate_input(&body)?;
-    let request = crate::expr::lenient::read(&body)?;
-    let permit = caller.cluster.permit.for_step();
-    let predict = app.engine.as_run(async { model.admit_call()?.predict(&request, &permit).await });
-    let reply = inference::of_predictions(
-        Audit::new(Some(&caller.owner), "_predict", &permit).record(predict).await?,
-    );
+    let session = caller.cluster.for_step();
+    let predict = app.engine.as_run(model.predict(&body, &session));
+    let audit = Audit::new(Some(&caller.owner), "_predict", &session.permit);
+    let reply = inference::of_predictions(audit.record(predict).await?);
     model.validate_output(&reply)?;
     Ok(Json(reply))
 }

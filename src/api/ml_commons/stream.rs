@@ -128,13 +128,13 @@ pub async fn predict(
     body: Body,
 ) -> Result<Response> {
     let parameters = execute::parameters(body)?.unwrap_or_default();
-    let model = app.engine.models.callable(&id, &caller).await?;
+    let model = app.engine.models.own_callable(&id, &caller).await?;
     let named =
         parameters.get("_llm_interface").map(String::as_str).or(model.connector_parameter("_llm_interface"));
     let interface = Interface::named(named.ok_or_else(|| {
         Error::invalid("Streaming needs the parameter _llm_interface, to know the provider's format.")
     })?)?;
-    let remote = model.admit_call()?.clone();
+    let admitted = model.admit_call()?;
     Ok(respond(Vec::new(), |frames| async move {
         let mut variables = Variables::new(app.engine.limits.template_size);
         variables.push_with_prompts(&parameters);
@@ -143,9 +143,10 @@ pub async fn predict(
             has_streamed = true;
             frames.send_words(words);
         };
-        let permit = caller.cluster.permit.for_step();
-        let ask = app.engine.as_run(remote.ask_streaming(&variables, &permit, interface, &mut on_words));
-        let reply = Audit::new(Some(&caller.owner), "_predict", &permit).record(ask).await?;
+        let session = caller.cluster.for_step();
+        let ask =
+            app.engine.as_run(model.ask_streaming(admitted, &variables, &session, interface, &mut on_words));
+        let reply = Audit::new(Some(&caller.owner), "_predict", &session.permit).record(ask).await?;
         let response = interface.read(&reply)?;
         if !has_streamed {
             frames.send_words(&response.text);

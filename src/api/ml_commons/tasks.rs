@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use super::envelope::{search_result, with_notes, write_result};
 use crate::api::Shared;
-use crate::api::request::{Body, Id, Member};
+use crate::api::request::{Body, Id, Member, Reader};
 use crate::core::error::Result;
 
 /// This is the index in which upstream keeps tasks, and which its replies name.
 const INDEX: &str = ".plugins-ml-task";
 
-pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Response> {
+pub async fn get(State(app): State<Shared>, Reader(caller): Reader, Id(id): Id) -> Result<Response> {
     let task = app.engine.tasks.get(&id, &caller).await?;
     let notes = task.response.as_ref().map(|response| response.notes.clone()).unwrap_or_default();
     Ok(with_notes(Json(task), &notes))
@@ -31,7 +31,7 @@ pub async fn cancel(State(app): State<Shared>, Member(caller): Member, Id(id): I
     Ok(Json(json!({"status": "OK"})))
 }
 
-pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
+pub async fn search(State(app): State<Shared>, Reader(caller): Reader, body: Body) -> Result<Json<Value>> {
     let started = Instant::now();
     let matches = app.engine.tasks.search(&body.required()?, &caller).await?;
     Ok(search_result(INDEX, matches, started))

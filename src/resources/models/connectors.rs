@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::model::Model;
 use super::settings::Feature;
-use super::{Models, Resource};
-use crate::connectors::{Connector, ConnectorFields, Credential, Egress, McpClient, Remote};
+use super::{Models, Resource, on_cluster};
+use crate::cluster::Session;
+use crate::connectors::{Connector, ConnectorFields, Credential, Egress, McpClient, Remote, Web};
 use crate::core::error::{Code, Error, Result};
+use crate::core::gap::Notes;
 use crate::core::id::new_id;
+use crate::expr::template::Variables;
 use crate::resources::caller::Caller;
 use crate::resources::typed;
 use crate::store::{Collection, Record, Revision};
@@ -24,19 +27,58 @@ pub(super) struct StoredConnector {
 }
 
 impl Models {
-    pub async fn create_connector(&self, fields: ConnectorFields, caller: &Caller) -> Result<String> {
+    /// Returns the new ID, with notes on what would stop every call.
+    pub async fn create_connector(
+        &self,
+        fields: ConnectorFields,
+        caller: &Caller,
+    ) -> Result<(String, Notes)> {
         caller.require_author()?;
         if fields.is_dry_run()? {
-            return Ok("dryRunConnector".to_owned());
+            return Ok(("dryRunConnector".to_owned(), Notes::default()));
         }
         let id = new_id();
         let credential = fields.credential().unwrap_or_default();
         let stored =
             self.checked_and_encrypted(Connector::new(fields)?, credential, &id, &self.egress().await?)?;
-        self.store.insert(Collection::Connectors, Record { id, ..caller.record(json!(stored)) }).await
+        let id =
+            self.store.insert(Collection::Connectors, Record { id, ..caller.record(json!(stored)) }).await?;
+        let notes = self.remote(&id, caller).await?.obstacles(&caller.cluster).await;
+        Ok((id, notes))
+    }
+
+    /// Calls an action of one of masthand's connectors, or else of the cluster's. Also returns whether
+    /// the reply may be a model's words.
+    pub async fn call_connector(
+        &self,
+        id: &str,
+        action: &str,
+        variables: &Variables<'_>,
+        session: &Session,
+        caller: &Caller,
+    ) -> Result<(Value, bool)> {
+        match self.remote(id, caller).await {
+            Ok(remote) => Ok((
+                remote.call(action, variables, session).await?,
+                remote.connector.action(action)?.is_prediction(),
+            )),
+            Err(error)
+                if error.code == Code::NotFound
+                    && session.on_default_cluster().ml_commons_has("connectors", id).await =>
+            {
+                Ok((on_cluster::call_connector(id, action, variables, session).await?, true))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn web(&self, caller: &Caller) -> Result<Web> {
+        caller.require_stored_access()?;
+        Ok(Web(self.egress().await?))
     }
 
     pub async fn remote(&self, id: &str, caller: &Caller) -> Result<Remote> {
+        caller.require_stored_access()?;
         let stored: StoredConnector = typed::read(&self.find(Resource::Connector, id, caller).await?)?;
         let credential = self.decrypted(stored.credential.as_deref(), id)?;
         Ok(self.remote_of(stored.connector, credential, self.egress().await?))

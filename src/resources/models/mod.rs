@@ -4,7 +4,9 @@
 mod callable;
 mod connectors;
 mod groups;
+mod guardrails;
 mod model;
+mod on_cluster;
 mod rate_limit;
 mod registry;
 mod schema;
@@ -28,7 +30,7 @@ use crate::core::error::{Error, Result, excerpt};
 use crate::core::limits::Limits;
 use crate::expr::lenient;
 use crate::expr::query::{Kind, Mapping};
-use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store};
+use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store, Unstored};
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
@@ -56,6 +58,8 @@ pub struct ModelSettings {
     /// This and `private_endpoints` outrank what an admin sets through the API.
     pub trusted_endpoints: Option<Vec<String>>,
     pub private_endpoints: Option<bool>,
+    /// Whether new connectors, models and groups are left with the cluster's own ML Commons.
+    pub are_left_with_cluster: bool,
     /// The model that has the ID [`DEFAULT_MODEL`].
     pub default: Option<Remote>,
 }
@@ -131,12 +135,27 @@ impl Models {
         Ok(without_credential(self.find(resource, id, caller).await?).body)
     }
 
-    pub async fn search(&self, resource: Resource, request: &Value, caller: &Caller) -> Result<Matches> {
+    pub fn are_left_with_cluster(&self) -> bool {
+        self.settings.are_left_with_cluster
+    }
+
+    /// The records that the cluster has found are ranked together with masthand's own.
+    pub async fn search(
+        &self,
+        resource: Resource,
+        request: &Value,
+        of_cluster: Vec<Unstored>,
+        caller: &Caller,
+    ) -> Result<Matches> {
         let visible = |record: Record| caller.may_use(&record.owner).then(|| without_credential(record));
         let selection = Selection::of(resource.collection());
         let time_limit = caller.cluster.limits().run_time;
         self.store
-            .search(SearchRequest { selection, body: request, mapping: MAPPING, time_limit }, visible)
+            .search_with(
+                of_cluster,
+                SearchRequest { selection, body: request, mapping: MAPPING, time_limit },
+                visible,
+            )
             .await
     }
 
@@ -168,7 +187,7 @@ impl Models {
     }
 
     async fn find(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {
-        caller.require_stored_access()?;
+        caller.require_read_access()?;
         let record = self.store.get(resource.collection(), id).await?;
         record.filter(|record| caller.may_use(&record.owner)).ok_or_else(|| resource.not_found(id))
     }

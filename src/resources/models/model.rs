@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::{serde_as, skip_serializing_none};
 
+use super::guardrails::Guardrails;
 use super::{rate_limit, schema};
 use crate::connectors::{Connector, ConnectorFields, require_plain_text};
 use crate::core::error::{Code, Error, Result};
@@ -31,6 +32,7 @@ pub struct Model {
     pub interface: Option<Parameters>,
     pub rate_limiter: Option<Parameters>,
     pub deploy_setting: Option<Map<String, Value>>,
+    pub guardrails: Option<Guardrails>,
     /// The encrypted credential of the model's own connector.
     pub credential: Option<String>,
     pub connector: Option<Connector>,
@@ -68,7 +70,8 @@ pub struct ModelFields {
     pub rate_limiter: Option<Parameters>,
     #[serde_as(as = "Option<Object>")]
     pub deploy_setting: Option<Map<String, Value>>,
-    pub guardrails: Option<Value>,
+    #[serde_as(as = "Option<Object>")]
+    pub guardrails: Option<Guardrails>,
 }
 
 impl Model {
@@ -83,9 +86,6 @@ impl Model {
     /// Applies the fields that concern no other record.
     pub fn updated(self, changes: ModelFields) -> Result<Self> {
         require_plain_text("Model", changes.name.as_deref(), changes.description.as_deref())?;
-        if changes.guardrails.is_some() {
-            return Err(Error::invalid("masthand cannot enforce [guardrails], so it does not accept them."));
-        }
         if let Some(limiter) = &changes.rate_limiter {
             rate_limit::quota(limiter)?;
         }
@@ -100,6 +100,7 @@ impl Model {
             interface: changes.interface.or(self.interface),
             rate_limiter: changes.rate_limiter.or(self.rate_limiter),
             deploy_setting: changes.deploy_setting.or(self.deploy_setting),
+            guardrails: changes.guardrails.map(Guardrails::checked).transpose()?.or(self.guardrails),
             last_updated_time: now_in_millis(),
             ..self
         })

@@ -6,9 +6,10 @@ use serde_with::serde_as;
 
 use super::connectors::StoredConnector;
 use super::model::{Model, ModelFields, ModelState};
-use super::{Models, Resource};
+use super::{Models, Resource, on_cluster};
 use crate::connectors::{Connector, Credential, presets};
 use crate::core::error::{Code, Error, Result};
+use crate::core::gap::Notes;
 use crate::core::id::new_id;
 use crate::expr::lenient::{Text, TextMap};
 use crate::expr::parameters::Parameters;
@@ -52,7 +53,8 @@ fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str> {
 }
 
 impl Models {
-    pub async fn register(&self, mut fields: ModelFields, caller: &Caller) -> Result<String> {
+    /// Returns the new ID, with notes on what will not work as it was written.
+    pub async fn register(&self, mut fields: ModelFields, caller: &Caller) -> Result<(String, Notes)> {
         caller.require_author()?;
         if !fields.function_name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("remote")) {
             return Err(Error::new(
@@ -67,7 +69,23 @@ impl Models {
             }
             None => None,
         };
-        self.insert_model(fields, own_connector, caller).await
+        let mut notes = Notes::default();
+        if let Some(guardrails) = &fields.guardrails {
+            guardrails.add_warnings(&mut notes);
+        }
+        let id = self.insert_model(fields, own_connector.clone(), caller).await?;
+        if let Some((connector, credential)) = own_connector {
+            notes.append(
+                self.remote_of(connector, credential, self.egress().await?).obstacles(&caller.cluster).await,
+            );
+        }
+        if caller.cluster.has_ml_commons().await {
+            notes.hint(
+                "The cluster's own ML Commons does not know this model, so ingest pipelines and neural queries \
+                 cannot use it. To leave models with the cluster, start masthand with --models cluster.",
+            );
+        }
+        Ok((id, notes))
     }
 
     /// Registers a model for an agent's `model`, and returns its ID.
@@ -79,6 +97,12 @@ impl Models {
         let connector = presets::connector(model.interface()?, name, &options, &credential)?;
         let name =
             format!("Model for an agent: {}", name.replace(|letter: char| !letter.is_alphanumeric(), "-"));
+        if self.settings.are_left_with_cluster {
+            let mut connector = json!(connector);
+            connector["credential"] = json!(model.credential);
+            let request = json!({"name": name, "function_name": "remote", "connector": connector});
+            return on_cluster::register(&request, &caller.cluster).await;
+        }
         self.insert_model(
             ModelFields { name: Some(name), ..ModelFields::default() },
             Some((connector, credential)),

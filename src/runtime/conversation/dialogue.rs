@@ -147,9 +147,9 @@ impl<'a> Dialogue<'a> {
             self.prepare(interface.provider(), log)?;
         }
         let Conversation { agent_id, runner, streams_words, .. } = *self.conversation;
-        let remote = self.model.admit_call()?;
-        let permit = runner.caller.cluster.permit.for_step();
-        let audit = Audit::new(Some(&runner.caller.owner), "_predict", &permit).in_agent(Some(agent_id));
+        let session = runner.caller.cluster.for_step();
+        let audit =
+            Audit::new(Some(&runner.caller.owner), "_predict", &session.permit).in_agent(Some(agent_id));
         let mut has_streamed = false;
         let reply = match self.interface.filter(|_| streams_words) {
             Some(interface) => {
@@ -157,15 +157,26 @@ impl<'a> Dialogue<'a> {
                     has_streamed = true;
                     log.emit(EventKind::Words(words.to_owned()));
                 };
-                audit.record(remote.ask_streaming(&self.variables, &permit, interface, &mut on_words)).await?
+                let admitted = self.model.admit_call()?;
+                audit
+                    .record(self.model.ask_streaming(
+                        admitted,
+                        &self.variables,
+                        &session,
+                        interface,
+                        &mut on_words,
+                    ))
+                    .await?
             }
-            None => audit.record(remote.ask(&self.variables, &permit)).await?,
+            None => audit.record(self.model.ask(&self.variables, &session)).await?,
         };
         // A `response_filter` that leaves only the model's text means the text protocol.
         let only_member = reply.as_object().filter(|members| members.len() == 1);
         let only_text = only_member.and_then(|members| members.get("response")?.as_str());
-        let is_set = |name| self.variables.get(name).or(self.model.connector_parameter(name)).is_some();
-        if only_text.is_some() && (is_set("response_filter") || is_set("output_processors")) {
+        let is_set = |name| self.variables.get(name).is_some();
+        if only_text.is_some()
+            && (is_set("response_filter") || is_set("output_processors") || self.model.may_filter_replies())
+        {
             self.interface = None;
         }
         let response = match self.interface {

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
+use super::message::{
+    Media, MediaKind, MediaSource, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage,
+};
 use super::provider::{
-    Provider, StreamAssembler, cut_short, items, joined_text, replayable_blocks, streamed_input,
+    Provider, StreamAssembler, after_text, cut_short, items, joined_text, replayable_blocks, streamed_input,
 };
 
 pub struct Anthropic;
@@ -18,6 +20,25 @@ impl Provider for Anthropic {
             Message::User(text) => json!({"role": "user", "content": text}),
             Message::Assistant(text) => json!({"role": "assistant", "content": text}),
         }
+    }
+
+    fn media(&self, media: &Media, _position: usize) -> Option<Value> {
+        let source = match &media.source {
+            MediaSource::Base64 { data, .. } => {
+                json!({"type": "base64", "media_type": media.media_type(), "data": data})
+            }
+            MediaSource::Url { data, .. } => json!({"type": "url", "url": data}),
+        };
+        (media.kind != MediaKind::Video).then(|| json!({"type": media.kind.name(), "source": source}))
+    }
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value {
+        json!({"role": "user", "content": after_text(text, json!({"type": "text", "text": text}), blocks)})
+    }
+
+    fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value {
+        let block = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments_as_object()});
+        json!({"role": "assistant", "content": after_text(text, json!({"type": "text", "text": text}), calls.iter().map(block))})
     }
 
     fn tool(&self, tool: &ToolDefinition) -> Value {

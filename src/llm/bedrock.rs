@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
+use super::message::{
+    Media, MediaKind, MediaSource, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage,
+};
 use super::provider::{
-    Provider, StreamAssembler, cut_short, items, joined_text, replayable_blocks, streamed_input,
+    Provider, StreamAssembler, after_text, cut_short, items, joined_text, replayable_blocks, streamed_input,
 };
 
 pub struct Bedrock;
@@ -18,6 +20,30 @@ impl Provider for Bedrock {
             Message::User(text) => json!({"role": "user", "content": [{"text": text}]}),
             Message::Assistant(text) => json!({"role": "assistant", "content": [{"text": text}]}),
         }
+    }
+
+    fn media(&self, media: &Media, position: usize) -> Option<Value> {
+        let source = match &media.source {
+            MediaSource::Base64 { data, .. } => json!({"bytes": data}),
+            MediaSource::Url { data, .. } if data.starts_with("s3://") => {
+                json!({"s3Location": {"uri": data}})
+            }
+            MediaSource::Url { .. } => return None,
+        };
+        let mut block = json!({"format": media.format(), "source": source});
+        if media.kind == MediaKind::Document {
+            block["name"] = format!("document-{position}").into();
+        }
+        Some(json!({media.kind.name(): block}))
+    }
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value {
+        json!({"role": "user", "content": after_text(text, json!({"text": text}), blocks)})
+    }
+
+    fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value {
+        let block = |call: &ToolCall| json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments_as_object()}});
+        json!({"role": "assistant", "content": after_text(text, json!({"text": text}), calls.iter().map(block))})
     }
 
     fn tool(&self, tool: &ToolDefinition) -> Value {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::bedrock::Bedrock;
-use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
+use super::message::{Media, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
 use super::provider::{Provider, StreamAssembler, items};
 use super::text::first_object;
 
@@ -16,6 +16,21 @@ pub struct DeepSeek;
 impl Provider for DeepSeek {
     fn message(&self, message: Message) -> Value {
         Bedrock.message(message)
+    }
+
+    fn media(&self, _media: &Media, _position: usize) -> Option<Value> {
+        None
+    }
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value {
+        Bedrock.message_with_media(text, blocks)
+    }
+
+    fn message_with_calls(&self, _text: &str, calls: &[ToolCall]) -> Value {
+        let call = |call: &ToolCall| json!({"id": call.id, "tool_name": call.name, "input": call.arguments_as_object()});
+        let written =
+            json!({"stop_reason": "tool_use", "tool_calls": calls.iter().map(call).collect::<Value>()});
+        self.message(Message::Assistant(&written.to_string()))
     }
 
     fn tool(&self, tool: &ToolDefinition) -> Value {

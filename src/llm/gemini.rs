@@ -4,8 +4,10 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::gemini_schema;
-use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, StreamAssembler, cut_short, items, joined_text};
+use super::message::{
+    Media, MediaSource, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage,
+};
+use super::provider::{Provider, StreamAssembler, after_text, cut_short, items, joined_text};
 
 pub struct Gemini;
 
@@ -15,6 +17,26 @@ impl Provider for Gemini {
             Message::User(text) => json!({"role": "user", "parts": [{"text": text}]}),
             Message::Assistant(text) => json!({"role": "model", "parts": [{"text": text}]}),
         }
+    }
+
+    fn media(&self, media: &Media, _position: usize) -> Option<Value> {
+        Some(match &media.source {
+            MediaSource::Base64 { data, .. } => {
+                json!({"inlineData": {"mimeType": media.media_type(), "data": data}})
+            }
+            MediaSource::Url { data, .. } => {
+                json!({"fileData": {"mimeType": media.media_type(), "fileUri": data}})
+            }
+        })
+    }
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value {
+        json!({"role": "user", "parts": after_text(text, json!({"text": text}), blocks)})
+    }
+
+    fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value {
+        let part = |call: &ToolCall| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.arguments_as_object()}});
+        json!({"role": "model", "parts": after_text(text, json!({"text": text}), calls.iter().map(part))})
     }
 
     fn tool(&self, tool: &ToolDefinition) -> Value {

@@ -1,6 +1,7 @@
 //! What is said to a model and by it, in no provider's format.
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::core::gap::Gap;
 use crate::expr::json::to_text;
@@ -51,6 +52,61 @@ impl ToolCall {
             other => other.to_string(),
         };
         Self { id: id.as_str().map(str::to_owned), name: to_text(name), arguments }
+    }
+
+    /// Returns the arguments for a provider that takes only an object.
+    pub(super) fn arguments_as_object(&self) -> Map<String, Value> {
+        serde_json::from_str(&self.arguments).unwrap_or_default()
+    }
+}
+
+/// An image, a video or a document in a user's message.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Media {
+    #[serde(rename = "type")]
+    pub kind: MediaKind,
+    pub source: MediaSource,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MediaKind {
+    Image,
+    Video,
+    Document,
+}
+
+/// A `format` is such as `png` or `pdf`. masthand fetches no URL: it hands it to the provider.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum MediaSource {
+    Base64 { format: String, data: String },
+    Url { format: String, data: String },
+}
+
+impl MediaKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Image => "image",
+            Self::Video => "video",
+            Self::Document => "document",
+        }
+    }
+}
+
+impl Media {
+    pub(super) fn format(&self) -> &str {
+        let (MediaSource::Base64 { format, .. } | MediaSource::Url { format, .. }) = &self.source;
+        if format == "jpg" { "jpeg" } else { format }
+    }
+
+    pub fn media_type(&self) -> String {
+        match (self.kind, self.format()) {
+            (MediaKind::Document, "txt" | "plain") => "text/plain".to_owned(),
+            (MediaKind::Document, format @ ("csv" | "html" | "markdown")) => format!("text/{format}"),
+            (MediaKind::Document, format) => format!("application/{format}"),
+            (kind, format) => format!("{}/{format}", kind.name()),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod anthropic;
 mod bedrock;
+pub mod chat;
 mod deepseek;
 mod gemini;
 mod gemini_schema;
@@ -14,12 +15,29 @@ mod provider;
 mod tests;
 pub mod text;
 
-pub use message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
+pub use chat::{Block, ChatMessage, Role};
+pub use message::{
+    Media, MediaKind, MediaSource, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage,
+};
 pub use oddities::{error_status, read_other_than_json};
 pub use provider::{Provider, StreamAssembler};
 use serde_json::Value;
 
 use crate::core::error::{Code, Error, Result, excerpt};
+use crate::expr::json::to_text;
+
+/// Returns the text of a reply to a plain prompt, whichever provider's it is. A filter that leaves a
+/// model's text has turned that into the reply itself if it was a JSON object.
+pub fn text_of(reply: &Value) -> String {
+    let known_format = [Interface::OpenAi, Interface::Bedrock, Interface::Gemini, Interface::Anthropic]
+        .into_iter()
+        .filter_map(|interface| interface.provider().read(reply))
+        .find(|response| !response.text.is_empty() || reply.get("content").is_none());
+    match known_format {
+        Some(response) => response.text,
+        None => to_text(reply.get("response").or(reply.get("completion")).unwrap_or(reply)),
+    }
+}
 
 /// A provider's format, which an agent or a connector names in `_llm_interface`.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -3,8 +3,10 @@
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::message::{Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage};
-use super::provider::{Provider, StreamAssembler, cut_short, items};
+use super::message::{
+    Media, MediaKind, MediaSource, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult, Usage,
+};
+use super::provider::{Provider, StreamAssembler, after_text, cut_short, items};
 
 pub struct OpenAi;
 
@@ -14,6 +16,31 @@ impl Provider for OpenAi {
             Message::User(text) => json!({"role": "user", "content": text}),
             Message::Assistant(text) => json!({"role": "assistant", "content": text}),
         }
+    }
+
+    fn media(&self, media: &Media, position: usize) -> Option<Value> {
+        let url = match &media.source {
+            MediaSource::Base64 { data, .. } => format!("data:{};base64,{data}", media.media_type()),
+            MediaSource::Url { data, .. } => data.clone(),
+        };
+        match (media.kind, &media.source) {
+            (MediaKind::Image, _) => Some(json!({"type": "image_url", "image_url": {"url": url}})),
+            (MediaKind::Document, MediaSource::Base64 { format, .. }) => Some(
+                json!({"type": "file", "file": {"filename": format!("document-{position}.{format}"), "file_data": url}}),
+            ),
+            _ => None,
+        }
+    }
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value {
+        json!({"role": "user", "content": after_text(text, json!({"type": "text", "text": text}), blocks)})
+    }
+
+    fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value {
+        let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
+        replayable(
+            &json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(call).collect::<Value>()}),
+        )
     }
 
     fn tool(&self, ToolDefinition { name, description, schema, strict }: &ToolDefinition) -> Value {

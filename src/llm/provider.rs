@@ -3,10 +3,19 @@
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::message::{Message, ModelResponse, ToolDefinition, ToolResult};
+use super::message::{Media, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
 
 pub trait Provider: Sync {
     fn message(&self, message: Message) -> Value;
+
+    /// Returns a block of a user's message, or `None` if the provider takes no such thing. `position` tells
+    /// the blocks of one message apart.
+    fn media(&self, media: &Media, position: usize) -> Option<Value>;
+
+    fn message_with_media(&self, text: &str, blocks: Vec<Value>) -> Value;
+
+    /// Returns an assistant's message that is not at hand as the provider sent it.
+    fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value;
 
     fn tool(&self, tool: &ToolDefinition) -> Value;
 
@@ -42,6 +51,12 @@ pub trait StreamAssembler: Send {
 /// Returns the items of a list, or none if it is not one.
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+/// Returns `blocks` after a block of text. Providers refuse one that is blank, so that is left out.
+pub(super) fn after_text(text: &str, block: Value, blocks: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let text_block = if text.trim().is_empty() { None } else { Some(block) };
+    text_block.into_iter().chain(blocks).collect()
 }
 
 /// Joins the `text` of a message's parts.

@@ -43,7 +43,7 @@ pub fn descriptions(tools: &[ToolDefinition]) -> String {
 }
 
 /// Returns the first JSON object in text, which may be fenced or have prose around it.
-pub(super) fn first_object(text: &str) -> Option<Value> {
+pub fn first_object(text: &str) -> Option<Value> {
     let from = |(start, _): (usize, &str)| {
         serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()
     };

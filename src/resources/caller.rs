@@ -67,6 +67,15 @@ impl Caller {
         self.require_stored_access()
     }
 
+    /// Adds to an error that something is missing how to get it, if the cluster's own ML Commons has it.
+    /// `kind` starts its route there.
+    pub async fn advise_import(&self, mut missing: Error, kind: &str, id: &str) -> Error {
+        if self.cluster.for_step().ml_commons_has(kind, id).await {
+            missing.message += ". It is in the cluster's own ML Commons: run `masthand import --from-ml-commons` to take it over.";
+        }
+        missing
+    }
+
     /// Returns a new record that belongs to this caller.
     pub fn record(&self, body: serde_json::Value) -> Record {
         Record { owner: self.owner.clone(), ..Record::new(body) }

@@ -2,6 +2,8 @@
 
 pub mod agents;
 mod caller;
+pub mod containers;
+pub mod context_templates;
 mod history_access;
 pub mod mcp_tools;
 pub mod memories;

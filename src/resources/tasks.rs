@@ -92,6 +92,10 @@ pub struct TaskResponse {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_interaction_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    executor_agent_memory_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    executor_agent_parent_interaction_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     inference_results: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error_message: Option<String>,
@@ -147,6 +151,14 @@ impl Task {
             Ok(results) => {
                 self.state = State::Completed;
                 response.inference_results = Some(results.clone());
+                let result_of = |name: &str| {
+                    let entry =
+                        results[0]["output"].as_array()?.iter().find(|entry| entry["name"] == name)?;
+                    entry["result"].as_str().map(str::to_owned)
+                };
+                response.executor_agent_memory_id = result_of("executor_agent_memory_id");
+                response.executor_agent_parent_interaction_id =
+                    result_of("executor_agent_parent_interaction_id");
             }
             Err(error) => {
                 self.state = if error.code == Code::Cancelled { State::Cancelled } else { State::Failed };

@@ -27,10 +27,17 @@ pub enum Collection {
     /// The watcher's state for each cluster.
     Watches,
     History,
+    Containers,
+    Sessions,
+    WorkingMemories,
+    LongTermMemories,
+    /// The changes to long-term memories.
+    MemoryHistory,
+    ContextTemplates,
 }
 
 impl Collection {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 17] = [
         Self::Agents,
         Self::Tasks,
         Self::Memories,
@@ -42,6 +49,12 @@ impl Collection {
         Self::Settings,
         Self::Watches,
         Self::History,
+        Self::Containers,
+        Self::Sessions,
+        Self::WorkingMemories,
+        Self::LongTermMemories,
+        Self::MemoryHistory,
+        Self::ContextTemplates,
     ];
 
     /// The names are part of the stored format.
@@ -58,19 +71,35 @@ impl Collection {
             Self::Settings => "settings",
             Self::Watches => "watches",
             Self::History => "history",
+            Self::Containers => "containers",
+            Self::Sessions => "sessions",
+            Self::WorkingMemories => "working-memories",
+            Self::LongTermMemories => "long-term-memories",
+            Self::MemoryHistory => "memory-history",
+            Self::ContextTemplates => "context-templates",
         }
     }
 
     /// Whether its records can hold a question, a tool's output or a finding, which not everyone may see.
     pub(super) fn is_confidential(self) -> bool {
         match self {
-            Self::Tasks | Self::Memories | Self::Messages | Self::Watches | Self::History => true,
+            Self::Tasks
+            | Self::Memories
+            | Self::Messages
+            | Self::Watches
+            | Self::History
+            | Self::Sessions
+            | Self::WorkingMemories
+            | Self::LongTermMemories
+            | Self::MemoryHistory => true,
             Self::Agents
             | Self::Connectors
             | Self::Models
             | Self::ModelGroups
             | Self::McpTools
-            | Self::Settings => false,
+            | Self::Settings
+            | Self::Containers
+            | Self::ContextTemplates => false,
         }
     }
 }

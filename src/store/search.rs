@@ -21,6 +21,15 @@ pub struct SearchRequest<'a> {
     pub time_limit: Duration,
 }
 
+impl SearchRequest<'_> {
+    fn parse(&self) -> Result<Arc<Search>> {
+        Search::parse(self.body, self.mapping).map(Arc::new).map_err(|refusal| match refusal {
+            Refusal::Shape(message) => Error::new(Code::WrongShape, message),
+            Refusal::Value(message) => Error::invalid(message),
+        })
+    }
+}
+
 pub struct Matches {
     pub total: u64,
     /// Each body is already cut to the request's `_source`, and is null if none was wanted.
@@ -52,12 +61,28 @@ impl dyn Store {
         request: SearchRequest<'_>,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
-        let search = Search::parse(request.body, request.mapping).map_err(|refusal| match refusal {
-            Refusal::Shape(message) => Error::new(Code::WrongShape, message),
-            Refusal::Value(message) => Error::invalid(message),
-        })?;
-        let searching = self.run_search(Arc::new(search), unstored, request.selection, view);
+        let searching = self.run_search(request.parse()?, unstored, request.selection, view);
         work::within_run_timeout(request.time_limit, searching).await
+    }
+
+    /// Calls `visit` with every record that matches, however many there are.
+    pub async fn visit_matches(
+        &self,
+        request: SearchRequest<'_>,
+        mut visit: impl FnMut(Record),
+    ) -> Result<()> {
+        let search = request.parse()?;
+        let mut cursor = self.select(request.selection);
+        let visiting = async {
+            while let Some(page) = cursor.next_page().await? {
+                let records = page.iter().map(|raw| Ok((raw.parse()?, None))).collect::<Result<_>>()?;
+                for (record, _) in matching(&search, records).await? {
+                    visit(record);
+                }
+            }
+            Ok(())
+        };
+        work::within_run_timeout(request.time_limit, visiting).await
     }
 
     async fn run_search(

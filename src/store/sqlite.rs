@@ -42,6 +42,8 @@ const MIGRATIONS: &[M] = &[
         "CREATE INDEX IF NOT EXISTS records_by_time ON records (collection, created, id);
          CREATE INDEX IF NOT EXISTS records_by_parent_and_time ON records (collection, parent, created, id);",
     ),
+    // Format 3 can hold memory containers, and guardrails, which an older release would not enforce.
+    M::up(""),
 ];
 
 pub struct Sqlite {

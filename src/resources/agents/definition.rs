@@ -6,6 +6,10 @@ use serde_with::skip_serializing_none;
 
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
+use crate::resources::context_templates::ContextTemplate;
+
+/// The parameter of a planning agent that names the agent which carries out its steps.
+pub const EXECUTOR_ID: &str = "executor_agent_id";
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +31,8 @@ pub struct Definition {
     pub last_updated_time: i64,
     pub app_type: Option<String>,
     pub is_hidden: bool,
+    pub context_management_name: Option<String>,
+    pub context_management: Option<ContextTemplate>,
     pub provisioned_by: Option<String>,
 }
 
@@ -81,34 +87,72 @@ pub enum AgentType {
     Flow,
     ConversationalFlow,
     Conversational,
-    /// This is one of upstream's other types, which masthand stores but cannot run.
-    OnlyStored,
+    ConversationalV2,
+    PlanExecuteAndReflect,
+}
+
+/// Where an agent keeps its conversations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MemoryKind {
+    ConversationIndex,
+    Container,
+}
+
+impl AgentType {
+    /// Whether a model chooses what runs.
+    pub fn is_led_by_model(self) -> bool {
+        !matches!(self, Self::Flow | Self::ConversationalFlow)
+    }
 }
 
 impl Definition {
     pub fn agent_type(&self) -> Result<AgentType> {
-        match self.type_name.to_ascii_lowercase().as_str() {
-            "flow" => Ok(AgentType::Flow),
-            "conversational_flow" => Ok(AgentType::ConversationalFlow),
-            "conversational" | "plan_execute_and_reflect" if self.llm.is_none() => {
-                Err(Error::invalid("We need model information for the conversational agent type"))
+        let agent_type = match self.type_name.to_ascii_lowercase().as_str() {
+            "flow" => AgentType::Flow,
+            "conversational_flow" => AgentType::ConversationalFlow,
+            // What makes a run an AG-UI one is its request, which any agent with a model takes.
+            "conversational" | "ag_ui" => AgentType::Conversational,
+            "conversational_v2" => AgentType::ConversationalV2,
+            "plan_execute_and_reflect" => AgentType::PlanExecuteAndReflect,
+            _ => {
+                return Err(Error::invalid(format!(
+                    "Invalid Agent Type: [{}] is not one of flow, conversational_flow, conversational, \
+                     conversational_v2, plan_execute_and_reflect, ag_ui",
+                    excerpt(&self.type_name)
+                )));
             }
-            "conversational" => Ok(AgentType::Conversational),
-            "plan_execute_and_reflect" | "ag_ui" => Ok(AgentType::OnlyStored),
-            _ => Err(Error::invalid(format!(
-                "Invalid Agent Type: [{}] is not one of flow, conversational_flow, conversational, plan_execute_and_reflect, ag_ui",
-                excerpt(&self.type_name)
-            ))),
+        };
+        // Upstream stores an `ag_ui` agent without a model, and refuses only its runs.
+        if agent_type.is_led_by_model() && self.llm.is_none() && !self.type_name.eq_ignore_ascii_case("ag_ui")
+        {
+            return Err(Error::invalid("We need model information for the conversational agent type"));
         }
+        if agent_type == AgentType::ConversationalV2 && self.memory_kind() != Some(MemoryKind::Container) {
+            return Err(Error::invalid(
+                "An agent of the type conversational_v2 needs a [memory] of the type agentic_memory.",
+            ));
+        }
+        Ok(agent_type)
     }
 
     /// Any other type of memory, such as the `demo` of upstream's examples, is only stored.
-    pub fn has_memory(&self) -> bool {
-        self.has_memory_of_type("conversation_index")
+    pub fn memory_kind(&self) -> Option<MemoryKind> {
+        if self.has_memory_of_type("conversation_index") {
+            return Some(MemoryKind::ConversationIndex);
+        }
+        self.has_memory_of_type("agentic_memory").then_some(MemoryKind::Container)
     }
 
     pub(super) fn has_memory_of_type(&self, type_name: &str) -> bool {
         self.memory.as_ref().is_some_and(|memory| memory.type_name.eq_ignore_ascii_case(type_name))
+    }
+
+    /// Returns the agent that carries out the steps which this one plans.
+    pub fn executor(&self) -> Self {
+        // The name has to stay within the limit of 128 UTF-16 units.
+        let stem: String = self.name.chars().take(60).collect();
+        let name = if self.name.encode_utf16().count() > 120 { &stem } else { &self.name };
+        Self { name: format!("{name} (ReAct)"), type_name: "CONVERSATIONAL".to_owned(), ..self.clone() }
     }
 }
 

@@ -12,6 +12,7 @@ use crate::expr::json::to_text;
 use crate::expr::lenient::{List, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_integer, parse_optional_flag};
 use crate::llm::Interface;
+use crate::resources::context_templates::ContextTemplate;
 use crate::resources::models::ProviderModel;
 use crate::resources::typed::now_in_millis;
 
@@ -28,6 +29,8 @@ pub const AGENT_KEYS: &[&str] = &[
     "parameters",
     "memory",
     "app_type",
+    "context_management",
+    "context_management_name",
     "provisioned_by",
     "created_time",
     "last_updated_time",
@@ -42,6 +45,8 @@ pub const STEP_KEYS: &[&str] = &[
     "include_output_in_agent_response",
     "config",
     "runtime_resources",
+    // Flow Framework's templates have this, and upstream skips it.
+    "alias",
     "when",
     "expect",
 ];
@@ -71,8 +76,10 @@ pub struct AgentFields {
     app_type: Option<String>,
     #[serde_as(as = "Option<Text>")]
     provisioned_by: Option<String>,
-    context_management: Option<Value>,
-    context_management_name: Option<Value>,
+    #[serde_as(as = "Option<Object>")]
+    context_management: Option<ContextTemplate>,
+    #[serde_as(as = "Option<Text>")]
+    pub context_management_name: Option<String>,
 }
 
 #[serde_as]
@@ -133,17 +140,18 @@ impl AgentFields {
             .insert("_llm_interface".to_owned(), interface.name().to_owned());
     }
 
-    pub fn into_definition(self) -> Result<Definition> {
-        // Upstream acts on these, so skipping them like unknown fields would mislead.
-        let unsupported = [
-            ("context_management", &self.context_management),
-            ("context_management_name", &self.context_management_name),
-        ];
-        if let Some((name, _)) = unsupported.iter().find(|(_, value)| value.is_some()) {
-            return Err(Error::invalid(format!(
-                "[{name}] is not supported: masthand keeps outputs within --model-budget instead. Leave it out."
-            )));
+    fn require_usable_context_management(&self) -> Result<()> {
+        match &self.context_management {
+            Some(_) if self.context_management_name.is_some() => {
+                Err(Error::invalid("Cannot specify both context_management_name and context_management"))
+            }
+            Some(template) => template.require_usable_in_agent(),
+            None => Ok(()),
         }
+    }
+
+    pub fn into_definition(self) -> Result<Definition> {
+        self.require_usable_context_management()?;
         let now = now_in_millis();
         let definition = Definition {
             name: valid_name(self.name.ok_or_else(|| Error::invalid("Agent name can't be null"))?)?,
@@ -158,6 +166,8 @@ impl AgentFields {
             last_updated_time: now,
             app_type: self.app_type,
             is_hidden: false,
+            context_management_name: self.context_management_name,
+            context_management: self.context_management,
             provisioned_by: self.provisioned_by,
         };
         if repeated_name(&definition.tools).is_some() {
@@ -167,8 +177,7 @@ impl AgentFields {
             Interface::named(name)?;
         }
         if definition.has_memory_of_type("remote_agentic_memory") {
-            let message =
-                "The remote agentic memory feature is not enabled. Use the memory type conversation_index.";
+            let message = "The remote agentic memory feature is not enabled. Use the memory type agentic_memory or conversation_index.";
             return Err(Error::new(Code::Disabled, message));
         }
         Ok(definition)
@@ -176,6 +185,11 @@ impl AgentFields {
 
     /// Maps merge key by key, and a list of tools that is not empty replaces the old one.
     pub fn apply_to(self, mut agent: Definition) -> Result<Definition> {
+        self.require_usable_context_management()?;
+        if self.context_management.is_some() || self.context_management_name.is_some() {
+            agent.context_management = self.context_management;
+            agent.context_management_name = self.context_management_name;
+        }
         if self.r#type.is_some_and(|type_name| type_name != agent.type_name) {
             return Err(Error::invalid("Agent type cannot be updated"));
         }

@@ -6,7 +6,7 @@ mod fields;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use definition::{AgentType, Definition, ToolSpec};
+pub use definition::{AgentType, Definition, EXECUTOR_ID, MemoryKind, ToolSpec};
 pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, STEP_KEYS, StepFields};
 use serde_json::{Value, json};
 
@@ -77,7 +77,10 @@ impl Agents {
             Some(record) => Some(record.clone()),
             None => self.store.get(Collection::Agents, id).await?,
         };
-        registered(record.filter(|record| caller.may_use(&record.owner)).ok_or_else(|| agent_not_found(id))?)
+        match record.filter(|record| caller.may_use(&record.owner)) {
+            Some(record) => registered(record),
+            None => Err(caller.advise_import(agent_not_found(id), "agents", id).await),
+        }
     }
 
     /// Fails unless the agent exists and the caller may change it.

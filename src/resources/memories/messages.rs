@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Info, Memories, Memory, merge_info, messages_of, not_found, now, unless_empty};
 use crate::core::error::{Code, Result};
+use crate::core::owner::Owner;
 use crate::expr::query::{Kind, Mapping};
+use crate::llm::ChatMessage;
 use crate::resources::Caller;
 use crate::store::{Collection, Cursor, Matches, Order, Record, Revision, SearchRequest, Shortlist, Window};
 
@@ -32,8 +34,18 @@ pub struct Message {
     /// A trace names the message whose run it comes from.
     pub parent_message_id: Option<String>,
     pub trace_number: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured: Option<Structured>,
     #[serde(flatten)]
     pub content: Content,
+}
+
+/// One message of a chat, whole, where a question with its answer would lose images and calls of tools.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Structured {
+    /// This counts a conversation's messages from 0.
+    pub number: i64,
+    pub message: ChatMessage,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -62,19 +74,24 @@ impl Content {
     }
 }
 
+impl Message {
+    pub(super) fn new_record(memory_id: &str, owner: &Owner, content: Content) -> Record<Self> {
+        let time = now();
+        let message = Self {
+            memory_id: memory_id.to_owned(),
+            create_time: time.clone(),
+            updated_time: time,
+            content: content.without_empty_text(),
+            ..Self::default()
+        };
+        Record { parent: Some(memory_id.to_owned()), owner: owner.clone(), ..Record::new(message) }
+    }
+}
+
 impl Record<Memory> {
     /// Returns a message that is not stored yet. It belongs to this memory's owner.
     pub fn new_message(&self, content: Content) -> Record<Message> {
-        let time = now();
-        let message = Message {
-            memory_id: self.id.clone(),
-            create_time: time.clone(),
-            updated_time: time,
-            parent_message_id: None,
-            trace_number: None,
-            content: content.without_empty_text(),
-        };
-        Record { parent: Some(self.id.clone()), owner: self.owner.clone(), ..Record::new(message) }
+        Message::new_record(&self.id, &self.owner, content)
     }
 }
 
@@ -101,15 +118,6 @@ impl Memories {
         }
     }
 
-    /// Returns a message only if it is in this memory.
-    pub async fn message_in(&self, memory_id: &str, id: &str, caller: &Caller) -> Result<Record<Message>> {
-        let message = self.message(id, caller).await?;
-        if message.parent.as_deref() != Some(memory_id) {
-            return Err(not_found("Message", id));
-        }
-        Ok(message)
-    }
-
     /// Lists the messages that are not traces, oldest first.
     pub async fn messages(
         &self,
@@ -131,7 +139,7 @@ impl Memories {
     }
 
     /// Reads a memory's messages and traces, newest first.
-    pub fn latest(&self, memory: &Record<Memory>) -> Cursor<'_> {
+    pub(super) fn latest(&self, memory: &Record<Memory>) -> Cursor<'_> {
         self.store.select(messages_of(&memory.id).in_order(Order::NewestFirst))
     }
 
@@ -174,7 +182,7 @@ impl Memories {
     }
 
     /// Deletes a message and its traces.
-    pub async fn delete_message(&self, message: &Record<Message>) -> Result<()> {
+    pub(super) async fn delete_message(&self, message: &Record<Message>) -> Result<()> {
         let mut ids = Vec::new();
         let mut cursor = self.store.select(messages_of(message.parent.as_deref().unwrap_or_default()));
         while let Some(record) = cursor.next().await? {

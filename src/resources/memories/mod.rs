@@ -2,15 +2,17 @@
 
 mod messages;
 mod recorder;
+mod thread;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-pub use messages::{Content, Message};
-pub use recorder::{Outcome, Recorder};
+pub use messages::{Content, Message, Structured};
+pub use recorder::{Outcome, Question, Recorder};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+pub use thread::{MemoryThread, Thread, message_not_found};
 
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::expr::query::{Kind, Mapping};
@@ -50,6 +52,8 @@ pub struct Memory {
 
 #[derive(Default)]
 pub struct NewMemory {
+    /// An AG-UI client chooses the ID itself.
+    pub id: Option<String>,
     pub name: Option<String>,
     pub application_type: Option<String>,
     pub additional_info: Option<Info>,
@@ -85,17 +89,21 @@ impl Memories {
             additional_info: new.additional_info,
             user: unless_empty(caller.owner.name()),
         };
-        let record = caller.record(json!(memory));
-        let typed = record.with_body(memory);
-        self.store.insert(Collection::Memories, record).await?;
-        Ok(typed)
+        let mut record = caller.record(json!(memory));
+        if let Some(id) = new.id {
+            record.id = id;
+        }
+        match self.store.create(Collection::Memories, &record).await? {
+            Some(_) => Ok(record.with_body(memory)),
+            None => self.get(&record.id, caller).await,
+        }
     }
 
     /// Someone else's memory is not found, so that IDs reveal nothing.
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record<Memory>> {
         match self.store.get(Collection::Memories, id).await? {
             Some(record) if caller.owns(&record.owner) => record.typed(),
-            _ => Err(not_found("Memory", id)),
+            _ => Err(caller.advise_import(not_found("Memory", id), "memory", id).await),
         }
     }
 

@@ -4,13 +4,14 @@
 //! still leaves the traces of its steps and a response that says what happened.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
-use super::{Content, Info, Memories, Memory, Message};
+use super::{Content, Info, Message, Thread};
 use crate::core::error::{Code, Error, Result};
 use crate::store::Record;
 
@@ -25,8 +26,8 @@ pub struct Recorder {
 
 /// Numbers a run's traces and hands them to the writer.
 struct Tracer {
-    memory: Record<Memory>,
-    message_id: String,
+    thread: Arc<dyn Thread>,
+    message_id: Option<String>,
     count: i64,
     to_writer: mpsc::UnboundedSender<Record<Message>>,
     /// The origin and the input of each step that may write and has not ended.
@@ -43,32 +44,35 @@ pub enum Outcome {
     Failed(String),
 }
 
-struct Writer {
-    memories: Memories,
-    memory_id: String,
-    message: Record<Message>,
+/// The stored message that a run answers.
+pub struct Question {
+    pub message: Record<Message>,
     /// The message that a successful run takes the place of.
-    replaced: Option<Record<Message>>,
+    pub replaced: Option<Record<Message>>,
+}
+
+struct Writer {
+    thread: Arc<dyn Thread>,
+    question: Option<Question>,
     unsaved_traces: Vec<Record<Message>>,
 }
 
 impl Recorder {
-    /// Starts recording the run that answers `message`.
-    pub fn start(
-        memories: Memories,
-        memory: Record<Memory>,
-        message: Record<Message>,
-        replaced: Option<Record<Message>>,
-    ) -> Self {
+    /// Starts recording a run. One without a `question` only adds messages.
+    pub fn start(thread: Arc<dyn Thread>, question: Option<Question>) -> Self {
         let (to_writer, traces_received) = mpsc::unbounded_channel();
         let (outcome, outcome_received) = oneshot::channel();
         let (report, saved) = oneshot::channel();
-        let message_id = message.id.clone();
-        let writer =
-            Writer { memories, memory_id: memory.id.clone(), message, replaced, unsaved_traces: Vec::new() };
+        let message_id = question.as_ref().map(|question| question.message.id.clone());
+        let writer = Writer { thread: thread.clone(), question, unsaved_traces: Vec::new() };
         tokio::spawn(writer.run(traces_received, outcome_received, report).in_current_span());
-        let tracer = Tracer { memory, message_id, count: 0, to_writer, writes_under_way: BTreeMap::new() };
+        let tracer = Tracer { thread, message_id, count: 0, to_writer, writes_under_way: BTreeMap::new() };
         Self { tracer, outcome, saved }
+    }
+
+    pub fn add(&mut self, message: Record<Message>) {
+        // If the writer has gone, `finish` reports that.
+        let _ = self.tracer.to_writer.send(message);
     }
 
     pub fn trace(&mut self, origin: &str, input: &str, response: &str) {
@@ -95,13 +99,13 @@ impl Recorder {
 impl Tracer {
     fn trace(&mut self, origin: &str, input: &str, response: &str) {
         self.count += 1;
-        let mut trace = self.memory.new_message(Content {
+        let mut trace = self.thread.new_message(Content {
             input: Some(input.to_owned()),
             response: Some(response.to_owned()),
             origin: Some(origin.to_owned()),
             ..Content::default()
         });
-        trace.body.parent_message_id = Some(self.message_id.clone());
+        trace.body.parent_message_id = self.message_id.clone();
         trace.body.trace_number = Some(self.count);
         // If the writer has gone, `Recorder::finish` reports that.
         let _ = self.to_writer.send(trace);
@@ -129,9 +133,7 @@ impl Writer {
     ) {
         while traces.recv_many(&mut self.unsaved_traces, usize::MAX).await > 0 {
             // Traces that cannot be stored now are tried again with the next ones, and at the end.
-            if !traces.is_closed()
-                && self.memories.append(&self.memory_id, &self.unsaved_traces).await.is_ok()
-            {
+            if !traces.is_closed() && self.thread.append(&self.unsaved_traces).await.is_ok() {
                 self.unsaved_traces.clear();
             }
         }
@@ -148,26 +150,27 @@ impl Writer {
             saved = (|| self.save(&outcome)).retry(pauses).when(is_temporary).await;
         }
         if let Err(error) = saved {
-            tracing::warn!(memory = self.memory_id, %error, "a run was not saved to its memory");
+            tracing::warn!(memory = self.thread.id(), %error, "a run was not saved to its memory");
         }
     }
 
     /// Every part of this is safe to do again.
     async fn save(&self, outcome: &Outcome) -> Result<()> {
         if !self.unsaved_traces.is_empty() {
-            self.memories.append(&self.memory_id, &self.unsaved_traces).await?;
+            self.thread.append(&self.unsaved_traces).await?;
         }
+        let Some(Question { message, replaced }) = &self.question else { return Ok(()) };
         match outcome {
             Outcome::Failed(reason) => {
                 let response = format!("Agent execution failed: {reason}");
-                self.memories.answer(&self.message, Some(&response), None).await?;
+                self.thread.answer(message, Some(&response), None).await?;
             }
             Outcome::Answered { response, info } => {
                 if response.is_some() || info.is_some() {
-                    self.memories.answer(&self.message, response.as_deref(), info.as_ref()).await?;
+                    self.thread.answer(message, response.as_deref(), info.as_ref()).await?;
                 }
-                if let Some(replaced) = &self.replaced {
-                    self.memories.delete_message(replaced).await?;
+                if let Some(replaced) = replaced {
+                    self.thread.delete_message(replaced).await?;
                 }
             }
         }

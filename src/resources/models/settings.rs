@@ -16,6 +16,8 @@ const RECORD_ID: &str = "ml_commons";
 const TRUSTED_ENDPOINTS: &str = "trusted_connector_endpoints_regex";
 const PRIVATE_ADDRESSES: &str = "connector.private_ip_enabled";
 const MCP_SERVER: &str = "mcp_server_enabled";
+/// Upstream has a route for this switch, rather than a setting.
+const INDEX_INSIGHT: &str = "index_insight_config";
 const MCP_CONNECTOR: &str = "mcp_connector_enabled";
 
 /// Unlike upstream's, these features are on until they are switched off.
@@ -23,6 +25,7 @@ const MCP_CONNECTOR: &str = "mcp_connector_enabled";
 pub enum Feature {
     McpServer,
     McpConnector,
+    IndexInsight,
 }
 
 pub struct SettingChange<'a> {
@@ -78,16 +81,37 @@ impl Models {
         self.store.update(Collection::Settings, RECORD_ID, change).await.map(drop)
     }
 
-    pub async fn require_switched_on(&self, feature: Feature) -> Result<()> {
-        let (switch, subject) = match feature {
-            Feature::McpServer => (MCP_SERVER, "The MCP server"),
-            Feature::McpConnector => (MCP_CONNECTOR, "The MCP connector"),
+    pub async fn switch_index_insight(&self, is_on: bool) -> Result<()> {
+        self.save_settings(&[SettingChange { layer: "persistent", name: INDEX_INSIGHT, value: is_on.into() }])
+            .await
+    }
+
+    pub async fn is_switched_on(&self, feature: Feature) -> Result<bool> {
+        let switch = match feature {
+            Feature::McpServer => MCP_SERVER,
+            Feature::McpConnector => MCP_CONNECTOR,
+            Feature::IndexInsight => INDEX_INSIGHT,
         };
-        if *self.stored_settings().await?.in_force(switch) == false {
-            let advice = format!("To enable, please update the setting plugins.ml_commons.{switch}");
-            return Err(Error::new(Code::Failed, format!("{subject} is not enabled. {advice}")));
+        Ok(*self.stored_settings().await?.in_force(switch) != false)
+    }
+
+    pub async fn require_switched_on(&self, feature: Feature) -> Result<()> {
+        if self.is_switched_on(feature).await? {
+            return Ok(());
         }
-        Ok(())
+        let by_setting = |subject: &str, switch: &str| {
+            format!(
+                "{subject} is not enabled. To enable, please update the setting plugins.ml_commons.{switch}"
+            )
+        };
+        let message = match feature {
+            Feature::McpServer => by_setting("The MCP server", MCP_SERVER),
+            Feature::McpConnector => by_setting("The MCP connector", MCP_CONNECTOR),
+            Feature::IndexInsight => {
+                format!("Index insight is not enabled. To enable, PUT _plugins/_ml/{INDEX_INSIGHT}.")
+            }
+        };
+        Err(Error::new(Code::Failed, message))
     }
 
     pub(super) async fn egress(&self) -> Result<Arc<Egress>> {

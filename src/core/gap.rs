@@ -135,6 +135,12 @@ impl Notes {
         }
     }
 
+    /// Returns the same notes without some of the gaps.
+    pub fn without(mut self, is_unwanted: impl Fn(&Gap) -> bool) -> Self {
+        self.0.retain(|note| !matches!(note, Note::Gap(gap) if is_unwanted(gap)));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -23,6 +23,52 @@ pub fn number(number: &Number) -> String {
     number.as_f64().filter(|_| number.is_f64()).map_or_else(|| number.to_string(), double)
 }
 
+/// Writes a time in UTC by a pattern of Java's `DateTimeFormatter`, such as `EEEE, MMMM d, yyyy 'at' h:mm a`.
+pub fn date_time(pattern: &str, time: Timestamp) -> Result<String, String> {
+    let mut format = String::new();
+    for (position, part) in pattern.split('\'').enumerate() {
+        if position % 2 == 1 {
+            format += &if part.is_empty() { "'".to_owned() } else { part.replace('%', "%%") };
+            continue;
+        }
+        let letters: Vec<char> = part.chars().collect();
+        for run in letters.chunk_by(|letter, next| letter == next) {
+            format += match (run[0], run.len()) {
+                ('y' | 'u', 2) => "%y",
+                ('y' | 'u', _) => "%Y",
+                ('M', 1) => "%-m",
+                ('M', 2) => "%m",
+                ('M', 3) => "%b",
+                ('M', _) => "%B",
+                ('d', 1) => "%-d",
+                ('d', _) => "%d",
+                ('E', 4..) => "%A",
+                ('E', _) => "%a",
+                ('H', 1) => "%-H",
+                ('H', _) => "%H",
+                ('h', 1) => "%-I",
+                ('h', _) => "%I",
+                ('m', _) => "%M",
+                ('s', _) => "%S",
+                ('S', _) => "%3f",
+                ('a', _) => "%p",
+                ('z' | 'V', _) => "UTC",
+                ('X', _) => "Z",
+                ('Z', _) => "+0000",
+                ('x', _) => "+00:00",
+                (letter, _) if letter.is_ascii_alphabetic() => {
+                    return Err(format!("masthand cannot write [{letter}]"));
+                }
+                _ => {
+                    format += &String::from_iter(run).replace('%', "%%");
+                    continue;
+                }
+            };
+        }
+    }
+    jiff::fmt::strtime::format(&format, time).map_err(|error| error.to_string())
+}
+
 /// Spells a time that is stored in milliseconds as `Instant.toString` does.
 pub fn instant(time: Timestamp) -> String {
     if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.3}") }
@@ -103,6 +149,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn times_follow_javas_patterns() {
+        let time = "2026-03-05T14:07:09.250Z".parse().unwrap();
+        assert_eq!(
+            date_time("EEEE, MMMM d, yyyy 'at' h:mm a z", time).unwrap(),
+            "Thursday, March 5, 2026 at 2:07 PM UTC"
+        );
+        assert_eq!(
+            date_time("yyyy-MM-dd'T'HH:mm:ss.SSSX 100%", time).unwrap(),
+            "2026-03-05T14:07:09.250Z 100%"
+        );
+        assert_eq!(date_time("QQ", time).unwrap_err(), "masthand cannot write [Q]");
+    }
 
     #[test]
     fn doubles_switch_to_exponents_where_java_does() {

@@ -99,7 +99,7 @@ enum Command {
     Import {
         /// The file to read [default: standard input]
         file: Option<PathBuf>,
-        /// Take the agents of the cluster's own ML Commons instead
+        /// Take the agents and memories of the cluster's own ML Commons instead
         #[arg(long, conflicts_with = "file")]
         from_ml_commons: bool,
         #[command(flatten)]

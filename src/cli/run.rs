@@ -31,7 +31,7 @@ pub struct Run {
 
 pub async fn run(local: Local, run: Run) -> Result<ExitCode> {
     let parameters = parse_parameters(&run.parameters)?;
-    let Reply { entries, notes } = if tools::named(&run.what).is_some() {
+    let Reply { entries, notes, .. } = if tools::named(&run.what).is_some() {
         run_tool(&local, &run.what, parameters).await?
     } else {
         run_agent(&local, &run.what, parameters).await?

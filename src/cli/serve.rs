@@ -99,9 +99,9 @@ pub async fn serve(settings: Settings) -> Result<()> {
         )
     });
     tokio::spawn(prepare_store(store));
-    if let Some(retention) = retention {
-        tokio::spawn(async move { retention::enforce(retention, &engine.tasks, &engine.memories).await });
-    }
+    tokio::spawn(async move {
+        retention::enforce(retention, &engine.tasks, &engine.memories, &engine.containers).await
+    });
 
     let give_up = async {
         signals.next().await;

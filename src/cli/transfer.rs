@@ -17,11 +17,12 @@ use crate::cluster::Clusters;
 use crate::config::access::Account;
 use crate::config::settings::{Settings, StoreSettings};
 use crate::core::owner::Owner;
-use crate::runtime::agents_of_ml_commons;
+use crate::runtime::MlCommonsImport;
 use crate::store::{Collection, LISTING_LENGTH, PAGE_BYTES, RawRecord, Revision, Selection, Sqlite, Store};
 
-/// Format 2 has the same lines as format 1, and may hold the watcher's records and steps with conditions.
-const FORMAT: u64 = 2;
+/// Every format has the same lines. Format 2 may hold the watcher's records and steps with conditions,
+/// and format 3 memory containers, context management and guardrails.
+const FORMAT: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -193,31 +194,17 @@ fn to_record(line: Value) -> Result<(Collection, RawRecord)> {
 
 pub async fn import_from_ml_commons(settings: Settings) -> Result<()> {
     let cluster = Clusters::new(settings.cluster, Default::default())?.session(Account::of_person()?, None);
-    let agents = agents_of_ml_commons(&cluster).await.context("cannot list the agents of ML Commons")?;
+    let read = MlCommonsImport::read(&cluster).await.context("cannot list the agents of ML Commons")?;
     let store = settings.store.open()?;
-    let mut records = Vec::new();
-    let mut refused = 0;
-    // These texts come from the cluster and go to a terminal, so they are quoted.
-    for agent in agents {
-        match agent.record {
-            Ok(record) => {
-                if let Some(obstacle) = agent.obstacle {
-                    eprintln!("{:?} is imported but cannot run: {obstacle:?}", agent.id);
-                }
-                records.push(record.to_raw());
-            }
-            Err(error) => {
-                eprintln!("{:?} is left out: {:?}", agent.id, error.message);
-                refused += 1;
-            }
-        }
+    for line in read.remarks.iter().chain(&read.failures) {
+        eprintln!("{line}");
     }
-    let mut importer = Importer::new(&*store, records.len() as u64)?;
-    for record in records {
-        importer.add(Collection::Agents, record).await?;
+    let mut importer = Importer::new(&*store, read.records.len() as u64)?;
+    for (collection, record) in read.records {
+        importer.add(collection, record.to_raw()).await?;
     }
     importer.finish().await?;
-    ensure!(refused == 0, "{refused} agents were left out");
+    ensure!(read.failures.is_empty(), "not everything could be imported: {} left out", read.failures.len());
     Ok(())
 }
 

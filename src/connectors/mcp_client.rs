@@ -102,13 +102,9 @@ impl McpClient {
     }
 
     /// Returns the result's content as upstream prints it: JSON, without each part's `type`.
-    pub async fn call(
-        &self,
-        name: &str,
-        effect: Effect,
-        arguments: Map<String, Value>,
-        permit: &Permit,
-    ) -> Result<String> {
+    pub async fn call(&self, name: &str, effect: Effect, arguments: &str, permit: &Permit) -> Result<String> {
+        let arguments: Map<String, Value> = serde_json::from_str(arguments)
+            .map_err(|_| Error::invalid("The arguments are not a JSON object."))?;
         permit.admit(Call {
             effect,
             destination: self.url.host_str().unwrap_or_default().to_owned(),

@@ -82,9 +82,10 @@ pub fn connector(
     let mut headers = Parameters::new();
     // A local server needs no key.
     if let Some((name, scheme)) = preset.key_header
-        && credential.expose(key_name(interface)).is_some()
+        && let Some(key) =
+            [key_name(interface), "api_key"].into_iter().find(|key| credential.expose(key).is_some())
     {
-        headers.insert(name.to_owned(), format!("{scheme}${{credential.{}}}", key_name(interface)));
+        headers.insert(name.to_owned(), format!("{scheme}${{credential.{key}}}"));
     }
     headers.extend(owned(preset.other_headers));
 

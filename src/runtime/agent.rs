@@ -12,7 +12,7 @@ use crate::core::gap::Notes;
 use crate::core::limits::Limits;
 use crate::expr::parameters::{Parameters, given};
 use crate::expr::pattern::CompileBudget;
-use crate::resources::agents::{AgentType, Definition, ToolSpec};
+use crate::resources::agents::{AgentType, Definition, EXECUTOR_ID, ToolSpec};
 use crate::tools;
 
 pub struct Agent {
@@ -64,34 +64,29 @@ impl Agent {
         })
     }
 
-    pub fn require_runnable(&self) -> Result<()> {
-        if self.agent_type != AgentType::OnlyStored {
-            return Ok(());
-        }
-        Err(Error::invalid(format!(
-            "masthand stores agents of type [{}] but cannot run them. It runs flow, conversational_flow and conversational.",
-            self.definition.type_name
-        )))
+    pub fn model_id(&self) -> Option<&str> {
+        self.definition.llm.as_ref().map(|llm| llm.model_id.as_str())
     }
 
     /// Returns the parameters that a caller is expected to give.
     pub fn inputs(&self) -> IndexSet<String> {
         let mut inputs = IndexSet::new();
-        if self.agent_type == AgentType::Conversational || self.definition.has_memory() {
+        if self.agent_type.is_led_by_model() || self.definition.memory_kind().is_some() {
             inputs.insert("question".to_owned());
         }
-        // In a conversational agent, the model fills the steps' placeholders.
-        if self.agent_type != AgentType::Conversational {
+        // Otherwise the model fills the steps' placeholders.
+        if !self.agent_type.is_led_by_model() {
             let placeholders = self.steps.iter().flat_map(Step::placeholders);
             inputs.extend(placeholders.filter(|name| !name.contains('.') && name != "chat_history"));
         }
         inputs
     }
 
-    /// The tools of an MCP connector are not known until a run, so they may write.
+    /// The tools of an MCP connector, or of a planner's executor, are not known until a run, so they may write.
     pub fn may_write(&self) -> bool {
         self.steps.iter().any(|step| step.tool.effect() == Effect::Writes)
             || self.definition.parameters.contains_key("mcp_connectors")
+            || self.definition.parameters.contains_key(EXECUTOR_ID)
     }
 
     /// Returns the steps that a request's `selected_tools` names, in its order, or else all of them.
@@ -119,8 +114,7 @@ impl Agent {
 
 /// A condition that could never be judged would skip its step for ever, or never raise its alarm.
 fn require_usable_conditions(spec: &ToolSpec, agent_type: AgentType, earlier: &[Step]) -> Result<()> {
-    let is_flow = matches!(agent_type, AgentType::Flow | AgentType::ConversationalFlow);
-    if !is_flow && (spec.when.is_some() || spec.expect.is_some()) {
+    if agent_type.is_led_by_model() && (spec.when.is_some() || spec.expect.is_some()) {
         return Err(Error::invalid("[when] and [expect] are for flows, whose steps run in a fixed order."));
     }
     for name in schedule::steps_named_in(spec.when.iter().map(|when| &when.value)) {

@@ -79,7 +79,6 @@ fn read_agent(path: &Path, limits: &Limits) -> Result<Agent> {
         "[model] would keep a credential in the file. Name a model in [llm], such as default"
     );
     let mut agent = Agent::build(fields.into_definition()?, limits)?;
-    agent.require_runnable()?;
     agent.notes = unknown_names::in_file(&request, &agent)?;
     Ok(agent)
 }

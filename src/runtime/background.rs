@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use super::Engine;
-use super::run::Run;
+use super::request::RunRequest;
+use super::run::{Audience, Run};
 use super::runner::{Runner, deadline};
 use crate::core::error::{Code, Error, Result};
 use crate::core::memory;
 use crate::expr::json::parse_tree;
-use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
 use crate::resources::tasks::{Ending, Instruction, LOST_AFTER, State, TaskResponse};
 use crate::store::Revision;
@@ -47,7 +47,7 @@ impl Engine {
     pub async fn start_task(
         self: &Arc<Self>,
         agent: String,
-        parameters: Parameters,
+        request: RunRequest,
         caller: Caller,
     ) -> Result<(String, TaskResponse)> {
         let engine = self.clone();
@@ -55,11 +55,11 @@ impl Engine {
         let starting = async move {
             let slot = engine.take_slot()?;
             let built = engine.agents.load(&agent, &caller).await?;
-            let run = Runner::new(&engine, &caller).prepare(&agent, built, parameters.into()).await?;
+            let run = Runner::new(&engine, &caller).prepare(&agent, built, request).await?;
             let mut response = TaskResponse::default();
-            if let Some(turn) = &run.turn {
-                response.memory_id = Some(turn.memory_id.clone());
-                response.parent_interaction_id = Some(turn.message_id.clone());
+            if let Some((memory_id, message_id)) = run.memory_ids() {
+                response.memory_id = Some(memory_id.to_owned());
+                response.parent_interaction_id = message_id.map(str::to_owned);
             }
             let id = engine.tasks.create(response.clone(), &caller).await?;
             let (cancel, cancelled) = watch::channel(false);
@@ -92,7 +92,11 @@ impl Engine {
             }
             Error::new(Code::Cancelled, "The task was cancelled.")
         };
-        let outcome = self.stats.agents.count(Runner::new(&self, &caller).finish(run, None, interrupt)).await;
+        let outcome = self
+            .stats
+            .agents
+            .count(Runner::new(&self, &caller).finish(run, Audience::Nobody, interrupt))
+            .await;
         let ending = match outcome {
             Ok(reply) => Ending { notes: reply.notes.sentences(), outcome: self.stored_results(&reply) },
             Err(error) => Ending { notes: error.notes.to_vec(), outcome: Err(error) },

@@ -1,4 +1,4 @@
-//! Registers agents once they have passed validation, and keeps them built for many runs.
+//! Keeps the registered agents built for many runs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,19 +6,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use moka::sync::Cache;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::agent::Agent;
 use super::agent_files::AgentFile;
-use super::unknown_names;
 use crate::core::error::Result;
-use crate::core::gap::Notes;
 use crate::core::limits::Limits;
 use crate::core::owner::Owner;
-use crate::expr::lenient;
 use crate::resources::Caller;
-use crate::resources::agents::{AgentFields, AgentPage, Agents, RegisteredAgent, agent_not_found};
-use crate::resources::models::Models;
+use crate::resources::agents::{
+    AgentFields, AgentPage, Agents, Definition, RegisteredAgent, agent_not_found,
+};
 use crate::store::{Revision, Store};
 
 /// The cache holds this many bytes of agents' documents, counting [`LEAST_WEIGHT`] more for each.
@@ -35,6 +33,13 @@ pub struct Catalog {
     /// This counts the changes to agents, so that a load can notice that it raced with one.
     changes: AtomicU64,
     limits: Limits,
+}
+
+pub struct ListedAgent {
+    pub id: String,
+    pub definition: Definition,
+    /// An imported agent may name a tool that masthand lacks, for one.
+    pub built: Result<Agent>,
 }
 
 #[derive(Clone)]
@@ -61,42 +66,7 @@ impl Catalog {
         }
     }
 
-    /// Returns the new ID, with notes on what will not work as it was written.
-    pub async fn register(
-        &self,
-        request: &Value,
-        models: &Models,
-        caller: &Caller,
-    ) -> Result<(String, Notes)> {
-        caller.require_author()?;
-        let mut fields: AgentFields = lenient::read(request)?;
-        if let Some(model) = fields.model.clone() {
-            // The agent is checked first, so that one which is refused leaves no model behind.
-            fields.use_model(String::new(), model.interface()?);
-            Agent::build(fields.clone().into_definition()?, &self.limits)?;
-            fields.use_model(models.register_for_agent(&model, caller).await?, model.interface()?);
-        }
-        let agent = Agent::build(fields.into_definition()?, &self.limits)?;
-        let mut notes = unknown_names::in_steps_of_request(request, &agent);
-        if let Err(error) = agent.require_runnable() {
-            notes.hint(error.message);
-        }
-        Ok((self.registered.insert(&agent.definition, caller).await?, notes))
-    }
-
-    pub async fn update(
-        &self,
-        id: &str,
-        request: &Value,
-        models: &Models,
-        caller: &Caller,
-    ) -> Result<Revision> {
-        let mut fields: AgentFields = lenient::read(request)?;
-        if let Some(model) = fields.model.clone() {
-            self.registered.require_changeable(id, caller).await?;
-            let interface = model.interface()?;
-            fields.use_model(models.register_for_agent(&model, caller).await?, interface);
-        }
+    pub(super) async fn update(&self, id: &str, fields: AgentFields, caller: &Caller) -> Result<Revision> {
         let _change = Change { catalog: self, id };
         let change = |old| Ok(Agent::build(fields.clone().apply_to(old)?, &self.limits)?.definition);
         self.registered.update(id, caller, change).await
@@ -107,18 +77,24 @@ impl Catalog {
         self.registered.delete(id, caller).await
     }
 
+    /// Returns one page of the caller's agents, those that cannot be built among them.
+    pub async fn list(&self, after: &str, caller: &Caller) -> Result<AgentPage<ListedAgent>> {
+        let AgentPage { agents, next } = self.registered.page(after, caller).await?;
+        let listed = |RegisteredAgent { id, definition, .. }| ListedAgent {
+            id,
+            built: Agent::build(definition.clone(), &self.limits),
+            definition,
+        };
+        Ok(AgentPage { agents: agents.into_iter().map(listed).collect(), next })
+    }
+
     /// Returns one page of the agents that the caller can run, each with its ID.
     pub async fn runnable(&self, after: &str, caller: &Caller) -> Result<AgentPage<(String, Agent)>> {
-        let AgentPage { agents: registered, next } = self.registered.page(after, caller).await?;
-        let mut agents = Vec::new();
-        for RegisteredAgent { id, definition, .. } in registered {
-            if let Ok(agent) = Agent::build(definition, &self.limits)
-                && agent.require_runnable().is_ok()
-            {
-                agents.push((id, agent));
-            }
-        }
-        Ok(AgentPage { agents, next })
+        let AgentPage { agents, next } = self.list(after, caller).await?;
+        Ok(AgentPage {
+            agents: agents.into_iter().filter_map(|agent| Some((agent.id, agent.built.ok()?))).collect(),
+            next,
+        })
     }
 
     pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {

@@ -7,6 +7,7 @@ use super::shaping::StepOutput;
 use crate::core::effect::Effect;
 use crate::core::gap::Notes;
 use crate::llm::{ToolCall, Usage};
+use crate::resources::models::CallableModel;
 
 /// An event's position in its run, counting from 1.
 pub type EventId = usize;
@@ -25,13 +26,23 @@ pub enum EventKind {
     StepEnded(StepEnded),
     /// Something about the run as a whole has to be told.
     Noted(Notes),
+    /// A planner's executor has kept a step in this memory.
+    Delegated {
+        memory_id: String,
+        message_id: Option<String>,
+    },
+    /// The model was still calling tools at its limit of turns. The answer that follows is masthand's own.
+    Unfinished,
     Answered(String),
 }
 
+#[derive(Clone)]
 pub struct ModelReplied {
     pub model: Arc<ModelIdentity>,
     /// The whole reply, as it came.
     pub raw: String,
+    pub text: String,
+    /// Each has an ID that is unique in its conversation.
     pub calls: Vec<ToolCall>,
     pub usage: Option<Usage>,
 }
@@ -42,12 +53,20 @@ pub struct ModelIdentity {
     pub url: String,
 }
 
+impl ModelIdentity {
+    pub fn of(model: &CallableModel) -> Arc<Self> {
+        Arc::new(Self { id: model.id.clone(), name: model.name.clone(), url: model.url().to_owned() })
+    }
+}
+
 #[derive(Clone)]
 pub struct StepStarted {
     pub name: String,
     /// The arguments as a model wrote them, if a model called the step.
     pub input: Option<String>,
     pub effect: Effect,
+    /// The ID of the model's call, if there was one.
+    pub call_id: Option<String>,
 }
 
 pub struct StepEnded {
@@ -90,6 +109,12 @@ impl<'a> EventLog<'a> {
         if !notes.is_empty() {
             self.emit(EventKind::Noted(notes));
         }
+    }
+
+    /// Gives an answer that no model has streamed.
+    pub fn answer(&mut self, text: String) {
+        self.emit(EventKind::Words(text.clone()));
+        self.emit(EventKind::Answered(text));
     }
 
     pub fn into_events(self) -> Vec<Event> {

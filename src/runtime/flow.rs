@@ -60,7 +60,8 @@ impl Flow<'_> {
         for (position, step) in steps.iter().enumerate() {
             let reason_to_skip = self.reason_to_skip(step, scope).await;
             let effect = if matches!(reason_to_skip, Ok(None)) { step.tool.effect() } else { Effect::Reads };
-            let description = StepStarted { name: step.name().to_owned(), input: None, effect };
+            let description =
+                StepStarted { name: step.name().to_owned(), input: None, effect, call_id: None };
             let started = log.emit(EventKind::StepStarted(description.clone()));
             let returned =
                 step.spec.include_output_in_agent_response || (is_last_group && position + 1 == steps.len());
@@ -126,7 +127,14 @@ impl Flow<'_> {
 
     async fn call(&self, step: &Step, scope: &Scope<'_>, alone: bool) -> Result<Outcome> {
         let scratchpad = Scratchpad::default();
-        let call = StepCall { agent: Some(self.agent_id), step, scope, scratchpad: &scratchpad, alone };
+        let call = StepCall {
+            agent: Some(self.agent_id),
+            agent_model: self.agent.model_id(),
+            step,
+            scope,
+            scratchpad: &scratchpad,
+            alone,
+        };
         let (output, mut notes) = self.runner.call(call).await?;
         if let Some(unmet) = step.conditions.judge(&step.spec, &output.text).await? {
             notes.unmet(unmet);

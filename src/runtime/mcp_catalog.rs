@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use super::agent::Agent;
+use super::catalog::ListedAgent;
 use super::runner::Runner;
 use super::scope::model_arguments;
 use super::step::Step;
 use crate::core::effect::Effect;
+use crate::core::error::excerpt;
 use crate::core::error::{Error, Result};
 use crate::core::work;
 use crate::expr::json::{Printer, Style};
@@ -60,8 +62,8 @@ impl Engine {
         if caller.require_stored_access().is_err() {
             return Ok((offered, None));
         }
-        let page = self.agents.runnable(cursor.unwrap_or_default(), caller).await?;
-        offered.extend(page.agents.iter().map(|(id, agent)| offer_agent(id, agent)));
+        let page = self.agents.list(cursor.unwrap_or_default(), caller).await?;
+        offered.extend(page.agents.iter().map(offer_agent));
         Ok((offered, page.next))
     }
 
@@ -91,7 +93,7 @@ impl Engine {
     async fn call_agent(&self, id: &str, arguments: &str, caller: &Caller) -> Result<String> {
         let request =
             RunParameters { without_model: Some(Parameters::new()), ..model_arguments(arguments)?.into() };
-        let reply = self.run_agent(id, request, caller).await?;
+        let reply = self.run_agent(id, request.into(), caller).await?;
         let size = reply.entries.iter().map(Entry::size).sum();
         let outputs = work::linear(size, || outputs_by_name(&reply.entries, size));
         let advice = "Call the tools one by one.";
@@ -142,23 +144,25 @@ fn offer_step(step: &Step, brief: bool) -> OfferedTool {
     OfferedTool { definition: step.definition(brief), may_write: step.tool.effect() == Effect::Writes }
 }
 
-fn offer_agent(id: &str, agent: &Agent) -> OfferedTool {
-    let agent_name = &agent.definition.name;
+/// An agent that cannot be built is offered with the reason, so that nobody takes it for deleted.
+fn offer_agent(ListedAgent { id, definition, built }: &ListedAgent) -> OfferedTool {
+    let agent_name = &definition.name;
     let words =
         agent_name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut name = words.collect::<Vec<_>>().join("_");
     name.truncate(LONGEST_AGENT_NAME);
     let properties: Value =
-        agent.inputs().into_iter().map(|name| (name, json!({"type": "string"}))).collect();
+        built.iter().flat_map(Agent::inputs).map(|name| (name, json!({"type": "string"}))).collect();
     let definition = ToolDefinition {
         name: format!("{}{SEPARATOR}{id}", name.trim_end_matches('_')),
-        description: agent
-            .definition
-            .description
-            .clone()
-            .unwrap_or_else(|| format!("Runs the agent \"{agent_name}\".")),
+        description: match built {
+            Ok(_) => {
+                definition.description.clone().unwrap_or_else(|| format!("Runs the agent \"{agent_name}\"."))
+            }
+            Err(error) => format!("The agent \"{agent_name}\" cannot run. {}", excerpt(&error.message)),
+        },
         schema: json!({"type": "object", "properties": properties}),
         strict: false,
     };
-    OfferedTool { definition, may_write: agent.may_write() }
+    OfferedTool { definition, may_write: built.as_ref().is_ok_and(Agent::may_write) }
 }

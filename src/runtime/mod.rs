@@ -5,6 +5,8 @@ mod agent_files;
 mod assistant;
 mod background;
 mod catalog;
+mod chat;
+mod clock;
 mod conditions;
 mod conversation;
 mod criterion;
@@ -12,10 +14,16 @@ mod event;
 mod evidence;
 mod flow;
 mod gate;
+mod host;
 mod import;
+mod long_term;
 mod mcp_catalog;
+mod mcp_sources;
 mod metrics;
+mod planner;
+mod registration;
 mod reply;
+mod request;
 mod run;
 mod runner;
 mod schedule;
@@ -23,6 +31,7 @@ mod scope;
 mod shaping;
 mod stats;
 mod step;
+mod threads;
 mod turn;
 mod unknown_names;
 
@@ -35,10 +44,12 @@ use catalog::Catalog;
 pub use event::{Event, EventKind, Listener, StepEnded};
 pub use evidence::Evidence;
 pub use gate::Audit;
-pub use import::agents_of_ml_commons;
+pub use import::MlCommonsImport;
+pub use long_term::Found;
 pub use mcp_catalog::{McpCatalog, OfferedTool};
 pub use metrics::Metrics;
-use run::Run;
+pub use request::{ChatClient, RunRequest};
+use run::{Audience, Run};
 use runner::{Runner, deadline};
 pub use stats::Counter;
 use stats::Stats;
@@ -53,12 +64,14 @@ use crate::core::work::within_run_timeout;
 use crate::expr::parameters::Parameters;
 use crate::history::History;
 use crate::resources::Caller;
+use crate::resources::containers::Containers;
+use crate::resources::context_templates::ContextTemplates;
 use crate::resources::mcp_tools::McpTools;
 use crate::resources::memories::Memories;
 use crate::resources::models::{ModelSettings, Models};
 use crate::resources::tasks::Tasks;
 use crate::store::{Collection, Store};
-use crate::tools::{Entry, Reply, RunParameters};
+use crate::tools::{Entry, Reply};
 
 /// Writes entries in the shape that the API gives them. Later steps and filters see a nested
 /// agent's reply in that shape, and a task stores it.
@@ -67,6 +80,8 @@ pub type RenderEntries = fn(&[Entry]) -> String;
 /// Everything that a way in, such as the REST API, can ask for.
 pub struct Engine {
     pub agents: Catalog,
+    pub containers: Containers,
+    pub context_templates: ContextTemplates,
     pub history: History,
     pub mcp_tools: McpTools,
     pub memories: Memories,
@@ -92,8 +107,8 @@ pub struct StartedRun {
 
 impl StartedRun {
     /// Returns the IDs of the run's memory and of its message there.
-    pub fn memory(&self) -> Option<(&str, &str)> {
-        self.run.turn.as_ref().map(|turn| (turn.memory_id.as_str(), turn.message_id.as_str()))
+    pub fn memory(&self) -> Option<(&str, Option<&str>)> {
+        self.run.memory_ids()
     }
 }
 
@@ -108,6 +123,8 @@ impl Engine {
         let node_id = new_id();
         Self {
             agents: Catalog::new(store.clone(), files, limits),
+            containers: Containers::new(store.clone()),
+            context_templates: ContextTemplates::new(store.clone()),
             history: History::new(store.clone()),
             mcp_tools: McpTools::new(store.clone()),
             memories: Memories::new(store.clone()),
@@ -124,12 +141,12 @@ impl Engine {
         }
     }
 
-    pub async fn run_agent(&self, id: &str, parameters: RunParameters, caller: &Caller) -> Result<Reply> {
+    pub async fn run_agent(&self, id: &str, request: RunRequest, caller: &Caller) -> Result<Reply> {
         let _slot = self.take_slot()?;
         let runner = Runner::new(self, caller);
         let run = async {
-            let run = runner.prepare(id, self.agents.load(id, caller).await?, parameters).await?;
-            runner.finish(run, None, deadline(&self.limits)).await
+            let run = runner.prepare(id, self.agents.load(id, caller).await?, request).await?;
+            runner.finish(run, Audience::Nobody, deadline(&self.limits)).await
         };
         self.stats.agents.count(run).await
     }
@@ -139,11 +156,11 @@ impl Engine {
         &self,
         id: &str,
         agent: Arc<Agent>,
-        parameters: Parameters,
+        request: impl Into<RunRequest>,
         caller: &Caller,
     ) -> Result<StartedRun> {
         let _slot = self.take_slot()?;
-        Ok(StartedRun { run: Runner::new(self, caller).prepare(id, agent, parameters.into()).await?, _slot })
+        Ok(StartedRun { run: Runner::new(self, caller).prepare(id, agent, request.into()).await?, _slot })
     }
 
     /// Runs to the end. A `listener` is told of each event as it happens.
@@ -154,7 +171,8 @@ impl Engine {
         listener: Option<Listener<'_>>,
     ) -> Result<Reply> {
         let runner = Runner::new(self, caller);
-        self.stats.agents.count(runner.finish(started.run, listener, deadline(&self.limits))).await
+        let audience = listener.map_or(Audience::Nobody, Audience::EventsAndWords);
+        self.stats.agents.count(runner.finish(started.run, audience, deadline(&self.limits))).await
     }
 
     pub async fn run_tool(&self, tool: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
@@ -164,7 +182,7 @@ impl Engine {
             Runner::new(self, caller).run_alone(&step, None).await
         };
         let (output, notes) = self.stats.tools.count(run).await?;
-        Ok(Reply { entries: output.into_entries(), notes })
+        Ok(Reply { entries: output.into_entries(), notes, ending: None })
     }
 
     /// Runs a tool, and returns its answer as JSON text.
@@ -175,7 +193,7 @@ impl Engine {
         caller: &Caller,
     ) -> Result<(String, Notes)> {
         parameters.insert("format".to_owned(), "json".to_owned());
-        let Reply { entries, notes } = self.run_tool(tool, parameters, caller).await?;
+        let Reply { entries, notes, .. } = self.run_tool(tool, parameters, caller).await?;
         Ok((entries.into_iter().find_map(|entry| entry.result).unwrap_or_default(), notes))
     }
 

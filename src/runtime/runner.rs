@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use super::Engine;
 use super::gate::{self, Audit};
 use super::scope::Scope;
@@ -17,7 +19,9 @@ use crate::core::memory::Charge;
 use crate::core::work::within_run_timeout;
 use crate::expr::parameters::Parameters;
 use crate::expr::pattern::CompileBudget;
+use crate::expr::template::Variables;
 use crate::resources::Caller;
+use crate::resources::models::CallableModel;
 use crate::tools::{Context, Rendered, RunParameters, Scratchpad, budget};
 
 const DEEPEST_NESTING: usize = 8;
@@ -45,6 +49,8 @@ struct Progress {
 pub struct StepCall<'a> {
     /// The ID of the step's agent, if it has one.
     pub agent: Option<&'a str>,
+    /// The ID of that agent's model, if it has one.
+    pub agent_model: Option<&'a str>,
     pub step: &'a Step,
     pub scope: &'a Scope<'a>,
     pub scratchpad: &'a Scratchpad,
@@ -105,21 +111,40 @@ impl<'a> Runner<'a> {
         audit.record(self.call_admitted(call, &session)).await
     }
 
+    /// Asks a model outside any step, and records that in the audit log.
+    pub async fn ask_model(
+        &self,
+        agent: Option<&str>,
+        model: &CallableModel,
+        variables: &Variables<'_>,
+    ) -> Result<Value> {
+        let session = self.caller.cluster.for_step();
+        let audit = Audit::new(Some(&self.caller.owner), "_predict", &session.permit).in_agent(agent);
+        audit.record(model.ask(variables, &session)).await
+    }
+
     /// Runs one tool by itself. `model_call` holds the arguments if a model wrote them.
     pub async fn run_alone(&self, step: &Step, model_call: Option<&str>) -> Result<(StepOutput, Notes)> {
         let no_defaults = Parameters::new();
         let no_request = RunParameters::default();
         let mut scope = Scope::new(&no_defaults, &no_request);
         scope.model_call = model_call;
-        let call =
-            StepCall { agent: None, step, scope: &scope, scratchpad: &Scratchpad::default(), alone: true };
+        let call = StepCall {
+            agent: None,
+            agent_model: None,
+            step,
+            scope: &scope,
+            scratchpad: &Scratchpad::default(),
+            alone: true,
+        };
         within_run_timeout(self.limits().run_time, self.call(call)).await
     }
 
     async fn call_admitted(&self, call: StepCall<'_>, session: &Session) -> Result<(StepOutput, Notes)> {
-        let StepCall { step, scope, scratchpad, alone, .. } = call;
+        let StepCall { step, scope, scratchpad, alone, agent_model, .. } = call;
         let for_model = scope.model_call.is_some();
-        let context = Context { cluster: session, host: self, step: step.name(), for_model, scratchpad };
+        let context =
+            Context { cluster: session, host: self, step: step.name(), for_model, agent_model, scratchpad };
         let mut notes = Notes::default();
         let arguments = scope.arguments(&step.spec, self.limits(), &mut notes)?;
         // These come first, so that a bad setting or a model's target stops the step before it can write.

@@ -15,13 +15,14 @@ use crate::core::error::{Code, Error, Result, excerpt, nearest};
 use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
 use crate::expr::template::Template;
-use crate::resources::agents::{AGENT_KEYS, AgentType, LLM_KEYS, MEMORY_KEYS, STEP_KEYS};
+use crate::resources::agents::{AGENT_KEYS, LLM_KEYS, MEMORY_KEYS, STEP_KEYS};
 
 /// The parameters that a run itself reads.
-const RUN_PARAMETERS: [&str; 7] = [
+const RUN_PARAMETERS: [&str; 8] = [
     "question",
     "selected_tools",
     "memory_id",
+    "memory_container_id",
     "parent_interaction_id",
     "regenerate_interaction_id",
     "message_history_limit",
@@ -89,7 +90,7 @@ impl Agent {
 
     fn unknown_parameters(&self, given: &[String]) -> Vec<String> {
         // A model's connector, or an inner agent, may read a parameter of any name.
-        let takes_any = self.agent_type == AgentType::Conversational
+        let takes_any = self.agent_type.is_led_by_model()
             || self.steps.iter().any(|step| step.tool.takes_any_parameter());
         let mut known: Vec<String> = RUN_PARAMETERS.map(str::to_owned).into();
         for step in &self.steps {

@@ -23,7 +23,7 @@ pub struct Runbook {
 impl Runbook {
     pub fn new(name: String, agent: Arc<Agent>, is_critical: bool) -> anyhow::Result<Self> {
         ensure!(!agent.may_write(), "it may write, and the watcher runs only runbooks that read");
-        ensure!(!agent.definition.has_memory(), "it has a memory, which every run would add to");
+        ensure!(agent.definition.memory_kind().is_none(), "it has a memory, which every run would add to");
         ensure!(
             agent.steps.iter().any(|step| step.spec.expect.is_some()),
             "none of its steps has an [expect], so it could never find anything"

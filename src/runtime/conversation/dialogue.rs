@@ -3,15 +3,19 @@
 use serde_json::Value;
 
 use super::Conversation;
+use super::context_management::ModelContext;
 use super::transcript::Transcript;
 use crate::connectors::payload;
-use crate::connectors::presets::CONTEXT_TOKENS;
+use crate::connectors::presets::{CONTEXT_TOKENS, QUESTION_MESSAGE};
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
-use crate::expr::parameters::{parse_optional_flag, parse_whole};
+use crate::expr::parameters::parse_whole;
 use crate::expr::template::{Origin, Variables};
-use crate::llm::{Interface, Message, ModelResponse, Provider, ToolDefinition, ToolResult, text};
+use crate::llm::{
+    ChatMessage, Interface, ModelResponse, Provider, Role, ToolDefinition, ToolResult, chat, text,
+};
 use crate::resources::models::CallableModel;
+use crate::runtime::clock;
 use crate::runtime::event::{EventKind, EventLog};
 use crate::runtime::gate::Audit;
 
@@ -27,9 +31,10 @@ pub struct Dialogue<'a> {
     /// The members of a request that offer the tools.
     tool_members: String,
     context_tokens: Option<usize>,
+    history: Vec<ChatMessage>,
     transcript: Transcript,
-    /// The text protocol has this prose in place of a transcript.
-    scratchpad: String,
+    /// A question's images come in this message before it, if the connector has no place for them.
+    media_message: Option<Value>,
 }
 
 impl<'a> Dialogue<'a> {
@@ -38,7 +43,7 @@ impl<'a> Dialogue<'a> {
         conversation: &'a Conversation<'a>,
         model: &'a CallableModel,
         tools: &[ToolDefinition],
-        notes: &mut Notes,
+        notes: &Notes,
     ) -> Result<Self> {
         let scope = conversation.scope();
         let option = |name| scope.option(name).or(model.connector_parameter(name));
@@ -58,20 +63,23 @@ impl<'a> Dialogue<'a> {
             }
         }
         scope.add_to(&mut variables);
+        let opening = conversation.opening;
+        if !opening.client.context.is_empty() {
+            let question =
+                format!("{}{}", opening.client.context, scope.option("question").unwrap_or_default());
+            variables.set(Origin::Caller, "question", question);
+        }
         let names: Vec<_> = tools.iter().map(|tool| format!("{},", tool.name)).collect();
         variables.set(Origin::Step, "tool_names", names.join(" "));
         variables.set(Origin::Step, "tool_descriptions", text::descriptions(tools));
         variables.set(Origin::Step, "scratchpad", "");
 
         let mut system_prompt = payload::filled(&variables, "system_prompt")?;
-        for note in notes.sentences() {
-            system_prompt += &format!("\n{note}");
+        for line in opening.instructions.iter().chain(&notes.sentences()) {
+            system_prompt += &format!("\n{line}");
         }
-        if parse_optional_flag(scope.option("inject_datetime"))? {
-            system_prompt += &format!("\n\nCurrent date and time: {:.0}", jiff::Timestamp::now());
-            if option("datetime_format").is_some() {
-                notes.hint("[datetime_format] is not applied: the model is told the time in ISO 8601.");
-            }
+        if let Some(time) = clock::current_time(|name| scope.option(name))? {
+            system_prompt += &format!("\n\n{time}");
         }
         let told = option(CONTEXT_TOKENS).map(|text| parse_whole(CONTEXT_TOKENS, text)).transpose()?;
         let context_tokens = told.or(conversation.agent.guidance.context_tokens);
@@ -84,22 +92,66 @@ impl<'a> Dialogue<'a> {
             variables.set(Origin::Fragment, "_tools", joined(&tools));
         }
         variables.set(Origin::Step, "system_prompt", system_prompt);
-        Ok(Self {
+        let mut dialogue = Self {
             conversation,
             model,
             interface,
             variables,
             tool_members: members,
             context_tokens,
+            history: opening.history.clone(),
             transcript: Transcript::new(context_tokens),
-            scratchpad: String::new(),
-        })
+            media_message: None,
+        };
+        dialogue.place_media()?;
+        dialogue.resume(&opening.resumed)?;
+        Ok(dialogue)
     }
 
-    /// Returns what the model is told before it calls anything, apart from its own earlier answers.
+    fn place_media(&mut self) -> Result<()> {
+        let media = &self.conversation.opening.media;
+        if media.is_empty() {
+            return Ok(());
+        }
+        let provider = self.interface.map(Interface::provider).ok_or_else(|| {
+            Error::invalid("Images, videos and documents need the agent's _llm_interface, to know the provider's format.")
+        })?;
+        let is_made_for_agent = self.conversation.agent.definition.model.is_some() && !self.model.is_own();
+        if is_made_for_agent || self.model.connector_parameter(QUESTION_MESSAGE).is_some() {
+            let question = chat::user_message(provider, &payload::filled(&self.variables, "prompt")?, media)?;
+            self.variables.set(Origin::Fragment, QUESTION_MESSAGE, question.to_string());
+        } else {
+            self.media_message =
+                Some(chat::user_message(provider, "This goes with my next message.", media)?);
+        }
+        Ok(())
+    }
+
+    /// Takes over the calls that an earlier run made for the same question, with their results.
+    fn resume(&mut self, messages: &[ChatMessage]) -> Result<()> {
+        for (position, message) in
+            messages.iter().enumerate().filter(|(_, message)| !message.tool_calls.is_empty())
+        {
+            let answered = message.answered_calls(&messages[position + 1..]);
+            let said = match self.interface {
+                Some(interface) => interface.provider().message_with_calls(&answered.text, &answered.calls),
+                None => answered.text.as_str().into(),
+            };
+            self.record(&said, &answered.results())?;
+        }
+        Ok(())
+    }
+
+    pub fn context(&mut self) -> ModelContext<'_> {
+        let prompt_length = self.prompts().iter().map(|prompt| prompt.chars().count()).sum();
+        ModelContext { prompt_length, history: &mut self.history, transcript: &mut self.transcript }
+    }
+
+    /// Returns what the model is told before it calls anything, apart from its own earlier words.
     pub fn givens(&self) -> Vec<String> {
-        let history = self.conversation.history.iter().map(|(question, _)| question.clone());
-        self.prompts().into_iter().chain(history).collect()
+        let messages = self.history.iter().chain(&self.conversation.opening.resumed);
+        let told = messages.filter(|message| message.role != Role::Assistant).map(ChatMessage::text);
+        self.prompts().into_iter().chain(told).collect()
     }
 
     fn prompts(&self) -> [String; 2] {
@@ -116,24 +168,30 @@ impl<'a> Dialogue<'a> {
         }
         let taken = members.len() + self.prompts().iter().map(String::len).sum::<usize>();
         let (interactions, has_cut) = self.transcript.fitted(provider, taken)?;
-        let mut history = self.conversation.history;
-        while let [_, later @ ..] = history
-            && !self
-                .transcript
-                .has_room_for(taken + interactions.len() + earlier_messages(provider, history).len())
+        let mut history = &self.history[..];
+        let mut earlier = self.earlier_messages(provider, history)?;
+        while !history.is_empty() && !self.transcript.has_room_for(taken + interactions.len() + earlier.len())
         {
-            history = later;
+            let next_exchange = history.iter().skip(1).position(|message| message.role == Role::User);
+            history = next_exchange.map_or(&[], |position| &history[position + 1..]);
+            earlier = self.earlier_messages(provider, history)?;
         }
-        if has_cut || history.len() < self.conversation.history.len() {
+        if has_cut || history.len() < self.history.len() {
             log.note(
                 Gap::Capped("Outputs or earlier exchanges were cut to fit the model's context.".to_owned())
                     .into(),
             );
         }
         self.variables.set(Origin::Fragment, "tool_configs", members);
-        self.variables.set(Origin::Fragment, "_chat_history", earlier_messages(provider, history));
+        self.variables.set(Origin::Fragment, "_chat_history", earlier);
         self.variables.set(Origin::Fragment, "_interactions", interactions);
         Ok(())
+    }
+
+    /// Returns the messages before the question, each before a comma, because the question follows them.
+    fn earlier_messages(&self, provider: &dyn Provider, history: &[ChatMessage]) -> Result<String> {
+        let messages = chat::provider_messages(provider, history)?;
+        Ok(messages.iter().chain(&self.media_message).map(|message| format!("{message}, ")).collect())
     }
 
     /// Adds an answer, and the reason why it is not accepted, to what the model is sent next.
@@ -141,10 +199,18 @@ impl<'a> Dialogue<'a> {
         self.transcript.send_back(answer, reason);
     }
 
-    /// Returns the model's reply as it came, and what it says.
-    pub async fn ask(&mut self, log: &mut EventLog<'_>) -> Result<(String, ModelResponse)> {
-        if let Some(interface) = self.interface {
-            self.prepare(interface.provider(), log)?;
+    /// Returns the model's reply as it came, and what it says. Words that may yet be sent back are not passed on.
+    pub async fn ask(
+        &mut self,
+        may_be_sent_back: bool,
+        log: &mut EventLog<'_>,
+    ) -> Result<(String, ModelResponse)> {
+        match self.interface {
+            Some(interface) => self.prepare(interface.provider(), log)?,
+            None => self.variables.set(Origin::Model, "scratchpad", self.transcript.prose(usize::MAX)),
+        }
+        if self.history.len() != self.conversation.opening.history.len() {
+            self.variables.set(Origin::Model, "chat_history", chat::as_prose(&self.history));
         }
         let Conversation { agent_id, runner, streams_words, .. } = *self.conversation;
         let session = runner.caller.cluster.for_step();
@@ -155,7 +221,9 @@ impl<'a> Dialogue<'a> {
             Some(interface) => {
                 let mut on_words = |words: &str| {
                     has_streamed = true;
-                    log.emit(EventKind::Words(words.to_owned()));
+                    if !may_be_sent_back {
+                        log.emit(EventKind::Words(words.to_owned()));
+                    }
                 };
                 let admitted = self.model.admit_call()?;
                 audit
@@ -183,7 +251,7 @@ impl<'a> Dialogue<'a> {
             Some(interface) => interface.read(&reply)?,
             None => text::read(&reply),
         };
-        if !has_streamed && response.calls.is_empty() {
+        if !has_streamed && !may_be_sent_back && response.calls.is_empty() {
             log.emit(EventKind::Words(response.text.clone()));
         }
         Ok((only_text.map_or_else(|| reply.to_string(), str::to_owned), response))
@@ -200,23 +268,24 @@ impl<'a> Dialogue<'a> {
     }
 
     /// Adds a turn's calls and their results to what the model is sent next.
-    pub fn record(&mut self, response: &ModelResponse, results: &[ToolResult]) -> Result<()> {
-        if self.interface.is_some() {
-            self.transcript.add_calls(response.message.clone(), results);
-            return Ok(());
-        }
+    pub fn record(&mut self, message: &Value, results: &[ToolResult]) -> Result<()> {
+        let mut prose = String::new();
         for ToolResult { call, output, .. } in results {
+            if self.interface.is_some() {
+                prose += &format!("{} was called with {}, and gave: {output}\n\n", call.name, call.arguments);
+                continue;
+            }
             self.variables.set(
                 Origin::Model,
                 "llm_tool_selection_response",
-                response.message.as_str().unwrap_or_default(),
+                message.as_str().unwrap_or_default(),
             );
             self.variables.set(Origin::Model, "tool_name", &call.name);
             self.variables.set(Origin::Model, "tool_input", &call.arguments);
             self.variables.set(Origin::Model, "observation", output);
-            self.scratchpad += &format!("{}\n\n", payload::filled(&self.variables, "prompt.tool_response")?);
+            prose += &format!("{}\n\n", payload::filled(&self.variables, "prompt.tool_response")?);
         }
-        self.variables.set(Origin::Model, "scratchpad", &self.scratchpad);
+        self.transcript.add_calls(message.clone(), results, prose);
         Ok(())
     }
 }
@@ -233,17 +302,4 @@ fn tool_members(provider: &dyn Provider, tools: &[Value], several_calls_at_once:
     }
     let members = provider.tool_members(tools, several_calls_at_once);
     members.as_object().into_iter().flatten().map(|(name, value)| format!(", \"{name}\":{value}")).collect()
-}
-
-/// Returns the earlier exchanges as messages, each before a comma, because the question follows them.
-fn earlier_messages(provider: &dyn Provider, history: &[(String, String)]) -> String {
-    let mut messages = String::new();
-    for (question, answer) in history {
-        messages += &format!(
-            "{}, {}, ",
-            provider.message(Message::User(question)),
-            provider.message(Message::Assistant(answer))
-        );
-    }
-    messages
 }

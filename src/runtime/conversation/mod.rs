@@ -1,32 +1,35 @@
 //! Runs a `conversational` agent: a model picks tools until it can answer.
 
+mod context_management;
 mod dialogue;
 mod tool_set;
+mod tool_turn;
 mod transcript;
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesOrdered;
-
+use self::context_management::ContextManagers;
 use self::dialogue::Dialogue;
 use self::tool_set::{ResolvedCall, ToolSet};
+use self::tool_turn::ToolTurn;
 use super::agent::{Agent, require_few_enough};
-use super::event::{EventKind, EventLog, ModelIdentity, ModelReplied, StepEnded, StepStarted};
+use super::event::{EventKind, EventLog, ModelIdentity, ModelReplied};
 use super::evidence::Evidence;
-use super::gate;
-use super::runner::{Runner, timed};
+use super::request::Opening;
+use super::runner::Runner;
 use super::scope::ModelScope;
-use super::shaping::StepOutput;
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::core::gap::{Gap, Notes};
+use crate::core::gap::Notes;
+use crate::core::id::new_id;
 use crate::expr::parameters::parse_whole;
-use crate::llm::{ModelResponse, ToolCall, ToolResult};
+use crate::llm::{ModelResponse, Role, ToolCall, ToolDefinition, ToolResult};
+use crate::resources::agents::AgentType;
 use crate::tools::{RunParameters, budget};
 
 const CALL_A_TOOL: &str =
     "No tool has given you any facts yet. Call one now, without the parameters that you are unsure of.";
 const USUAL_TURNS: usize = 10;
+const USUAL_TURNS_OF_V2: usize = 5;
 /// In the summary of an unfinished run, each call's output gets at least this many bytes.
 const LEAST_SHARE: usize = 512;
 
@@ -34,8 +37,7 @@ pub struct Conversation<'a> {
     pub agent_id: &'a str,
     pub agent: &'a Agent,
     pub request: &'a RunParameters,
-    /// The earlier questions and their answers, the oldest first.
-    pub history: &'a [(String, String)],
+    pub opening: &'a Opening,
     pub runner: &'a Runner<'a>,
     /// Whether someone is waiting for each word.
     pub streams_words: bool,
@@ -49,68 +51,93 @@ impl<'a> Conversation<'a> {
     pub async fn run(&self, log: &mut EventLog<'_>) -> Result<()> {
         self.runner.mark_model_asked();
         let most_turns = self.most_turns()?;
-        let model_id = self.agent.definition.llm.as_ref().map_or("", |llm| &llm.model_id);
+        let model_id =
+            self.agent.model_id().ok_or_else(|| Error::invalid("This agent has no [llm] or [model]."))?;
         let model = self.runner.engine.models.callable(model_id, self.runner.caller).await?;
-        let identity = Arc::new(ModelIdentity {
-            id: model_id.to_owned(),
-            name: model.name.clone(),
-            url: model.url().to_owned(),
-        });
+        let identity = ModelIdentity::of(&model);
+        let managers = ContextManagers::load(self).await?;
         let mut notes = Notes::default();
         let tools = ToolSet::gather(self, &mut notes).await?;
-        let mut dialogue = Dialogue::open(self, &model, &tools.definitions(), &mut notes)?;
-        log.note(notes);
-
-        let mut findings = Vec::new();
+        let mut dialogue = Dialogue::open(self, &model, &tools.definitions(), &notes)?;
         let mut evidence = Evidence::default();
         dialogue.givens().iter().for_each(|text| evidence.add_source(text));
-        let mut may_send_back = self.agent.guidance.insists_on_tools;
+        managers.after_memory(&mut dialogue.context(), &mut notes).await;
+
+        let mut findings = Vec::new();
+        let mut call_ids = self.earlier_call_ids();
+        // A chat that goes on from earlier results has its facts already.
+        let is_resumed = self.opening.resumed.iter().any(|message| message.role == Role::Tool);
+        let mut may_send_back = self.agent.guidance.insists_on_tools && call_ids.is_empty();
         for _ in 0..most_turns {
-            let needs_tool = self.agent.guidance.insists_on_tools && !evidence.has_success();
-            let (raw, response) = dialogue.ask(log).await?;
-            let calls = response.calls.clone();
+            managers.before_model(&mut dialogue.context(), &mut notes).await;
+            log.note(std::mem::take(&mut notes));
+            let may_be_sent_back = may_send_back && !evidence.has_success();
+            let (raw, response) = dialogue.ask(may_be_sent_back, log).await?;
+            if !response.calls.is_empty() {
+                require_whole_calls(&response, self.runner)?;
+            }
+            let resolved: Vec<_> = response.calls.iter().map(|call| tools.resolve(call)).collect();
+            let calls = as_announced(&response.calls, &resolved, &mut call_ids);
+            let (text, usage) = (response.text.clone(), response.usage);
             log.emit(EventKind::ModelReplied(ModelReplied {
                 model: identity.clone(),
                 raw,
-                calls,
-                usage: response.usage,
+                text,
+                calls: calls.clone(),
+                usage,
             }));
-            if response.calls.is_empty() {
-                if needs_tool && std::mem::take(&mut may_send_back) && !response.text.trim().is_empty() {
+            if calls.is_empty() {
+                if may_be_sent_back && !response.text.trim().is_empty() {
+                    may_send_back = false;
                     dialogue.send_back(&response.text, CALL_A_TOOL);
                     continue;
                 }
                 // An agent without tools is not meant to know anything of the cluster.
-                let has_tools = !tools.definitions().is_empty();
-                let notes = if has_tools { evidence.notes_on(&response.text) } else { Notes::default() };
+                let expects_evidence =
+                    !tools.definitions().is_empty() && (!is_resumed || !evidence.calls.is_empty());
+                let notes =
+                    if expects_evidence { evidence.notes_on(&response.text) } else { Notes::default() };
                 return answer(response, notes, log);
             }
-            if let Some(reason) = &response.cut_short {
-                let message = format!(
-                    "The model was stopped while it was calling a tool ({reason}), so nothing was run."
-                );
-                return Err(Error::new(Code::BadReply, message));
+            let turn = ToolTurn {
+                tools: &tools,
+                managers: &managers,
+                dialogue: &mut dialogue,
+                evidence: &mut evidence,
+            };
+            let outputs = turn.run(&resolved, &calls, log).await;
+            if resolved.iter().any(ResolvedCall::is_for_client) {
+                return Ok(());
             }
-            require_few_enough(response.calls.len(), self.runner.limits())?;
-            let results = call_tools(&response.calls, &tools, &dialogue, &mut evidence, log).await;
-            for ToolResult { call, output, .. } in &results {
+            let mut results = Vec::new();
+            for (call, (output, failed)) in response.calls.iter().zip(outputs) {
                 findings
                     .push((format!("{} {}", excerpt(&call.name), excerpt(&call.arguments)), output.clone()));
+                results.push(ToolResult { call, output, failed });
             }
-            dialogue.record(&response, &results)?;
+            dialogue.record(&response.message, &results)?;
         }
-        let summary = self.unfinished(most_turns, &findings);
-        log.emit(EventKind::Words(summary.clone()));
-        log.emit(EventKind::Answered(summary));
+        log.emit(EventKind::Unfinished);
+        log.answer(self.unfinished(most_turns, &findings));
         Ok(())
+    }
+
+    fn earlier_call_ids(&self) -> HashSet<String> {
+        let messages = self.opening.history.iter().chain(&self.opening.resumed);
+        messages.flat_map(|message| &message.tool_calls).map(|call| call.id.clone()).collect()
     }
 
     fn most_turns(&self) -> Result<usize> {
         let limit = self.runner.limits().steps;
+        let usual = if self.agent.agent_type == AgentType::ConversationalV2 {
+            USUAL_TURNS_OF_V2
+        } else {
+            USUAL_TURNS
+        };
         let turns = self
             .scope()
             .option("max_iteration")
-            .map_or(Ok(USUAL_TURNS), |text| parse_whole("max_iteration", text))?;
+            .map_or(Ok(usual), |text| parse_whole("max_iteration", text))?;
         if !(1..=limit).contains(&turns) {
             return Err(Error::bad_parameter(
                 "max_iteration",
@@ -139,53 +166,38 @@ impl<'a> Conversation<'a> {
     }
 }
 
-/// Makes a turn's calls in the model's order. Neighbours run together if neither may write.
-async fn call_tools<'c>(
-    calls: &'c [ToolCall],
-    tools: &ToolSet<'_>,
-    dialogue: &Dialogue<'_>,
-    evidence: &mut Evidence,
-    log: &mut EventLog<'_>,
-) -> Vec<ToolResult<'c>> {
-    let resolved: Vec<ResolvedCall> = calls.iter().map(|call| tools.resolve(call)).collect();
-    let mut results = Vec::new();
-    for group in resolved.chunk_by(|earlier, later| gate::may_overlap(earlier.effect, later.effect)) {
-        let mut running = FuturesOrdered::new();
-        for call in group {
-            let step = StepStarted {
-                name: call.name.clone(),
-                input: Some(call.arguments.to_owned()),
-                effect: call.effect,
-            };
-            let started = log.emit(EventKind::StepStarted(step.clone()));
-            running
-                .push_back(async move { (timed(tools.call(call)).await, started, step, call.is_returned) });
-        }
-        while let Some(((outcome, took), started, step, is_returned)) = running.next().await {
-            let failed = outcome.is_err();
-            let (output, notes) = outcome.unwrap_or_else(|error| {
-                // The model may pass over a failure in silence, so the caller is told of it too.
-                let text = dialogue.failure(&step.name, &error);
-                let mut notes: Notes = error.notes.iter().cloned().map(Gap::Unchecked).collect();
-                notes.gap(Gap::Unread(Error { message: excerpt(&text).into_owned(), ..error }));
-                (StepOutput::plain(&step.name, text), notes)
-            });
-            results.push(ToolResult { call: &calls[results.len()], output: output.text.clone(), failed });
-            let ended = StepEnded {
-                started,
-                step,
-                output,
-                notes,
-                failed,
-                skipped: false,
-                returned: is_returned && !failed,
-                took,
-            };
-            evidence.add_call(&ended);
-            log.emit(EventKind::StepEnded(ended));
+impl Runner<'_> {
+    /// Returns the tools that an agent's model would be offered.
+    pub async fn tool_definitions(&self, agent: &Agent, notes: &mut Notes) -> Result<Vec<ToolDefinition>> {
+        let (request, opening) = (&RunParameters::default(), &Opening::default());
+        let conversation =
+            Conversation { agent_id: "", agent, request, opening, runner: self, streams_words: false };
+        Ok(ToolSet::gather(&conversation, notes).await?.definitions())
+    }
+}
+
+fn require_whole_calls(response: &ModelResponse, runner: &Runner) -> Result<()> {
+    if let Some(reason) = &response.cut_short {
+        let message =
+            format!("The model was stopped while it was calling a tool ({reason}), so nothing was run.");
+        return Err(Error::new(Code::BadReply, message));
+    }
+    require_few_enough(response.calls.len(), runner.limits())
+}
+
+/// Returns the calls as listeners are told of them. Some models give no IDs, or the same ones in each
+/// turn, and a client knows its own tools only by its own names.
+fn as_announced(calls: &[ToolCall], resolved: &[ResolvedCall], taken: &mut HashSet<String>) -> Vec<ToolCall> {
+    let mut announced = calls.to_vec();
+    for (call, resolved) in announced.iter_mut().zip(resolved) {
+        let id = call.id.take().filter(|id| !id.is_empty() && !taken.contains(id)).unwrap_or_else(new_id);
+        taken.insert(id.clone());
+        call.id = Some(id);
+        if resolved.is_for_client() {
+            call.name = resolved.name.clone();
         }
     }
-    results
+    announced
 }
 
 /// An empty answer is an error, because it would read as "nothing found".

@@ -1,8 +1,6 @@
-//! The tools that a model may call in one run: the agent's own, and those of its MCP connectors.
+//! The tools that a model may call in one run: the agent's own, those of its MCP connectors, and its client's.
 
-use indexmap::IndexMap;
-use regex::RegexSet;
-use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::Conversation;
 use crate::connectors::McpClient;
@@ -11,23 +9,12 @@ use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::llm::{ToolCall, ToolDefinition};
 use crate::runtime::gate;
+use crate::runtime::mcp_sources::McpSource;
 use crate::runtime::runner::StepCall;
 use crate::runtime::scope::Scope;
 use crate::runtime::shaping::StepOutput;
 use crate::runtime::step::Step;
 use crate::tools::{Scratchpad, budget};
-
-const MAX_FILTER_LENGTH: usize = 8 << 10;
-
-/// An item of an agent's `mcp_connectors`.
-#[derive(Deserialize)]
-struct McpSource {
-    mcp_connector_id: String,
-    #[serde(default)]
-    tool_filters: Vec<String>,
-    #[serde(default)]
-    tool_descriptions: Vec<IndexMap<String, String>>,
-}
 
 struct AvailableTool<'a> {
     definition: ToolDefinition,
@@ -42,6 +29,7 @@ enum Source<'a> {
     Step(&'a Step),
     /// The tool is on the MCP server whose client has this position.
     Mcp(usize),
+    Client,
 }
 
 pub struct ToolSet<'a> {
@@ -61,6 +49,14 @@ pub struct ResolvedCall<'a> {
     source: Option<Source<'a>>,
 }
 
+impl ResolvedCall<'_> {
+    /// Whether the client is to make the call. One whose arguments it could not read fails here instead.
+    pub fn is_for_client(&self) -> bool {
+        matches!(self.source, Some(Source::Client))
+            && serde_json::from_str::<Map<String, Value>>(self.arguments).is_ok()
+    }
+}
+
 impl<'a> ToolSet<'a> {
     /// An MCP connector that fails is left out, with a note.
     pub async fn gather(conversation: &'a Conversation<'a>, notes: &mut Notes) -> Result<Self> {
@@ -72,6 +68,10 @@ impl<'a> ToolSet<'a> {
             scratchpad: Scratchpad::default(),
         };
         for step in agent.selected_steps(&request.values, runner.limits(), notes)? {
+            // Its connector offers the same tool, with the schema that the step lacks.
+            if step.tool.is_on_mcp_server() {
+                continue;
+            }
             let definition = step.definition(false);
             let own_name = definition.name.clone();
             let is_taken =
@@ -84,55 +84,47 @@ impl<'a> ToolSet<'a> {
                 source: Source::Step(step),
             });
         }
-        let listed = agent.definition.parameters.get("mcp_connectors").map_or("[]", String::as_str);
-        let sources: Vec<McpSource> = serde_json::from_str(listed)
-            .map_err(|error| Error::bad_parameter("mcp_connectors", listed, error))?;
-        for source in sources {
+        for source in
+            McpSource::parse_all(agent.definition.parameters.get("mcp_connectors").map(String::as_str))?
+        {
             if let Err(error) = set.add_tools_of(&source).await {
                 let activity =
                     format!("The tools of the MCP connector [{}] are missing", source.mcp_connector_id);
                 notes.gap(Gap::Unread(error.during(activity)));
             }
         }
+        for definition in &conversation.opening.client.tools {
+            set.add_unless_known(definition.clone(), Effect::Reads, Source::Client);
+        }
         Ok(set)
     }
 
     async fn add_tools_of(&mut self, source: &McpSource) -> Result<()> {
-        // The library limits what it compiles, but not what it parses first.
-        if source.tool_filters.iter().map(String::len).sum::<usize>() > MAX_FILTER_LENGTH {
-            return Err(Error::invalid(format!(
-                "The tool_filters may have at most {MAX_FILTER_LENGTH} bytes in all."
-            )));
-        }
-        let filters = RegexSet::new(source.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")));
-        let filters = filters.map_err(|error| Error::invalid(error.to_string()))?;
         let runner = self.conversation.runner;
-        let client = runner.engine.models.mcp_client(&source.mcp_connector_id, runner.caller).await?;
-        for mut tool in client.tools().await? {
-            let name = &tool.definition.name;
-            let is_wanted = filters.is_empty() || filters.is_match(name);
-            let is_new = self.tools.iter().all(|known| known.own_name != *name);
-            if !(is_wanted && is_new && runner.caller.cluster.permit.allows(tool.effect)) {
-                continue;
-            }
-            if let Some(description) =
-                source.tool_descriptions.iter().find_map(|descriptions| descriptions.get(name))
-            {
-                tool.definition.description = description.clone();
-            }
-            let source = Source::Mcp(self.mcp_clients.len());
-            let own_name = name.clone();
-            let definition =
-                tool.definition.portable(|name| self.tools.iter().any(|known| known.definition.name == name));
-            self.tools.push(AvailableTool { definition, own_name, effect: tool.effect, source });
+        let (client, tools) = source.connect(runner).await?;
+        for tool in tools.into_iter().filter(|tool| runner.caller.cluster.permit.allows(tool.effect)) {
+            self.add_unless_known(tool.definition, tool.effect, Source::Mcp(self.mcp_clients.len()));
         }
         self.mcp_clients.push(client);
         Ok(())
     }
 
+    fn add_unless_known(&mut self, definition: ToolDefinition, effect: Effect, source: Source<'a>) {
+        if self.tools.iter().any(|known| known.own_name == definition.name) {
+            return;
+        }
+        let own_name = definition.name.clone();
+        let definition =
+            definition.portable(|name| self.tools.iter().any(|known| known.definition.name == name));
+        self.tools.push(AvailableTool { definition, own_name, effect, source });
+    }
+
     pub fn definitions(&self) -> Vec<ToolDefinition> {
         let offered = self.conversation.agent.guidance.offered_steps.unwrap_or(usize::MAX);
-        self.tools.iter().take(offered).map(|tool| tool.definition.clone()).collect()
+        let is_offered = |(position, tool): &(usize, &AvailableTool)| {
+            *position < offered || matches!(tool.source, Source::Client)
+        };
+        self.tools.iter().enumerate().filter(is_offered).map(|(_, tool)| tool.definition.clone()).collect()
     }
 
     pub fn resolve<'c>(&'c self, call: &'c ToolCall) -> ResolvedCall<'c> {
@@ -166,6 +158,7 @@ impl<'a> ToolSet<'a> {
                 scope.model_call = Some(call.arguments);
                 let call = StepCall {
                     agent: Some(agent_id),
+                    agent_model: agent.model_id(),
                     step,
                     scope: &scope,
                     scratchpad: &self.scratchpad,
@@ -175,17 +168,15 @@ impl<'a> ToolSet<'a> {
             }
             Some(Source::Mcp(client)) => {
                 let session = gate::session_for(&runner.caller.cluster, call.effect);
-                let audit = runner.admit(Some(agent_id), &call.name, "McpStreamableHttpTool", &session)?;
-                let work = async {
-                    let arguments = serde_json::from_str(call.arguments)
-                        .map_err(|_| Error::invalid("The arguments are not a JSON object."))?;
-                    self.mcp_clients[client].call(&call.name, call.effect, arguments, &session.permit).await
-                };
+                let client = &self.mcp_clients[client];
+                let audit = runner.admit(Some(agent_id), &call.name, client.tool_type(), &session)?;
+                let work = client.call(&call.name, call.effect, call.arguments, &session.permit);
                 let output = audit.record(work).await?;
                 let output =
                     budget::fit(&output, &[], "Ask about less at a time.", runner.limits().model_budget);
                 Ok((StepOutput::plain(&call.name, output), Notes::default()))
             }
+            Some(Source::Client) => Err(Error::invalid("The arguments are not a JSON object.")),
             None => {
                 let names: Vec<_> = self.definitions().into_iter().map(|tool| tool.name).collect();
                 Err(Error::invalid(format!("there is no such tool. The tools are [{}]", names.join(", "))))

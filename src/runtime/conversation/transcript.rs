@@ -23,12 +23,11 @@ enum Turn {
     Calls {
         message: Value,
         results: Vec<Outcome>,
+        /// The same as the text protocol tells it.
+        prose: String,
     },
-    /// The model answered too soon, and was told so.
-    SentBack {
-        answer: String,
-        reason: &'static str,
-    },
+    /// The model said something other than its answer, and was told to go on.
+    SentBack { answer: String, reason: &'static str },
 }
 
 struct Outcome {
@@ -53,7 +52,7 @@ impl Transcript {
         self.room.is_none_or(|room| bytes <= room)
     }
 
-    pub fn add_calls(&mut self, message: Value, results: &[ToolResult]) {
+    pub fn add_calls(&mut self, message: Value, results: &[ToolResult], prose: String) {
         let owned = |result: &ToolResult| Outcome {
             call: result.call.clone(),
             // Providers refuse a result that is blank.
@@ -64,11 +63,35 @@ impl Transcript {
             },
             failed: result.failed,
         };
-        self.turns.push(Turn::Calls { message, results: results.iter().map(owned).collect() });
+        self.turns.push(Turn::Calls { message, results: results.iter().map(owned).collect(), prose });
     }
 
     pub fn send_back(&mut self, answer: &str, reason: &'static str) {
         self.turns.push(Turn::SentBack { answer: answer.to_owned(), reason });
+    }
+
+    pub fn messages_per_turn(&self) -> Vec<usize> {
+        let count = |turn: &Turn| match turn {
+            Turn::Calls { results, .. } => 1 + results.len(),
+            Turn::SentBack { .. } => 1,
+        };
+        self.turns.iter().map(count).collect()
+    }
+
+    /// Returns the first so many turns as text.
+    pub fn prose(&self, turns: usize) -> String {
+        let mut all = String::new();
+        for turn in self.turns.iter().take(turns) {
+            match turn {
+                Turn::Calls { prose, .. } => all += prose,
+                Turn::SentBack { answer, reason } => all += &format!("{answer}\n{reason}\n\n"),
+            }
+        }
+        all
+    }
+
+    pub fn replace_oldest(&mut self, turns: usize, summary: Option<String>) {
+        self.turns.splice(..turns, summary.map(|answer| Turn::SentBack { answer, reason: "Go on." }));
     }
 
     /// Returns the provider's messages, each after a comma, in what `taken` bytes of the request leave.
@@ -124,7 +147,7 @@ impl Transcript {
         let mut messages = Vec::new();
         for turn in &self.turns {
             match turn {
-                Turn::Calls { message, results } => {
+                Turn::Calls { message, results, .. } => {
                     let results: Vec<_> = results
                         .iter()
                         .map(|result| ToolResult {

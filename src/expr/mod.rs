@@ -8,6 +8,7 @@ pub mod lenient;
 pub mod number;
 pub mod parameters;
 pub mod pattern;
+pub mod ppl;
 pub mod processors;
 pub mod projection;
 pub mod query;

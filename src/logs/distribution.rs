@@ -15,8 +15,8 @@ use crate::expr::json::to_text;
 /// A field whose name ends in `id` is left out if it has more distinct values than this.
 const MOST_IDS: f64 = 30.0;
 /// A numeric field with more distinct values than this is cut into bins.
-const MOST_NUMBERS: f64 = 10.0;
-const BINS: usize = 5;
+pub(super) const MOST_NUMBERS: f64 = 10.0;
+pub(super) const BINS: usize = 5;
 const MOST_VALUES: usize = 10;
 
 pub struct Distribution {
@@ -32,6 +32,18 @@ pub struct Spread {
     pub divergence: f64,
     /// These are the commonest values, each with its share of either range.
     pub shares: Vec<(String, Pair<f64>)>,
+}
+
+impl Spread {
+    pub(super) fn of(field: &str, by_value: BTreeMap<String, Pair<f64>>) -> Self {
+        let larger = |share: &Pair<f64>| share.selection.max(share.baseline);
+        let mut shares: Vec<_> = by_value.into_iter().filter(|(_, share)| larger(share) > 0.0).collect();
+        shares.sort_by(|(_, a), (_, b)| larger(b).total_cmp(&larger(a)));
+        let divergence =
+            shares.iter().map(|(_, share)| (share.selection - share.baseline).abs()).fold(0.0, f64::max);
+        shares.truncate(MOST_VALUES);
+        Self { field: field.to_owned(), divergence, shares }
+    }
 }
 
 pub async fn compare(ranges: &Ranges<'_>) -> Result<(Distribution, Notes)> {
@@ -82,13 +94,8 @@ impl<'a> Plan<'a> {
         };
         let [distinct_now, distinct_before] =
             of_each_side("distinct", "value").map(|count| count.unwrap_or(0.0));
-        let most = if field.name.to_ascii_lowercase().ends_with("id") {
-            MOST_IDS
-        } else if field.value_type == ValueType::Label {
-            (survey[Side::Selection.name()]["doc_count"].as_f64()? / 4.0).max(5.0)
-        } else {
-            f64::INFINITY
-        };
+        let documents = survey[Side::Selection.name()]["doc_count"].as_f64()?;
+        let most = most_distinct(&field.name, field.value_type != ValueType::Label, documents);
         // A field that the selection has lost altogether is a change too.
         let distinct = if distinct_now > 0.0 { distinct_now } else { distinct_before };
         if !(1.0..=most).contains(&distinct) {
@@ -97,9 +104,7 @@ impl<'a> Plan<'a> {
         let lowest = of_each_side("extent", "min").into_iter().flatten().reduce(f64::min);
         let highest = of_each_side("extent", "max").into_iter().flatten().reduce(f64::max);
         let extent = lowest.zip(highest).filter(|_| distinct_now.max(distinct_before) > MOST_NUMBERS);
-        let bins = extent.map(|(low, high)| {
-            (0..=BINS).map(|step| low + (high - low) / BINS as f64 * step as f64).collect()
-        });
+        let bins = extent.map(|(low, high)| bin_bounds(low, high));
         Some(Self { number, field, bins })
     }
 
@@ -145,13 +150,7 @@ impl<'a> Plan<'a> {
             known.selection = known.selection.max(share(Side::Selection));
             known.baseline = known.baseline.max(share(Side::Baseline));
         }
-        let larger = |share: &Pair<f64>| share.selection.max(share.baseline);
-        let mut shares: Vec<_> = by_value.into_iter().filter(|(_, share)| larger(share) > 0.0).collect();
-        shares.sort_by(|(_, a), (_, b)| larger(b).total_cmp(&larger(a)));
-        let divergence =
-            shares.iter().map(|(_, share)| (share.selection - share.baseline).abs()).fold(0.0, f64::max);
-        shares.truncate(MOST_VALUES);
-        Spread { field: self.field.name.clone(), divergence, shares }
+        Spread::of(&self.field.name, by_value)
     }
 
     fn spelling(&self, bucket: &Value) -> String {
@@ -165,8 +164,23 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Returns how many distinct values a field may have and still be worth counting.
+pub(super) fn most_distinct(field: &str, is_numeric: bool, documents: f64) -> f64 {
+    if field.to_ascii_lowercase().ends_with("id") {
+        MOST_IDS
+    } else if is_numeric {
+        f64::INFINITY
+    } else {
+        (documents / 4.0).max(5.0)
+    }
+}
+
+pub(super) fn bin_bounds(low: f64, high: f64) -> Vec<f64> {
+    (0..=BINS).map(|step| low + (high - low) / BINS as f64 * step as f64).collect()
+}
+
 /// A label has one decimal, or as many as it takes to tell the bins apart.
-fn bin_label(bounds: &[f64], bin: usize) -> String {
+pub(super) fn bin_label(bounds: &[f64], bin: usize) -> String {
     let decimals = (-(bounds[1] - bounds[0]).log10()).ceil().clamp(1.0, 12.0);
     let scale = 10f64.powf(decimals);
     let written = |bound: f64| format!("{:.*}", decimals as usize, (bound * scale).round() / scale);

@@ -15,8 +15,8 @@ const BEYOND_RATIO: f64 = 10.0;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Percentiles {
-    p50: f64,
-    p90: f64,
+    pub(super) p50: f64,
+    pub(super) p90: f64,
 }
 
 pub struct MetricChange {
@@ -77,7 +77,7 @@ fn log_ratio(now: f64, before: f64) -> Option<f64> {
     }
 }
 
-fn change(field: &str, selection: Percentiles, baseline: Percentiles) -> MetricChange {
+pub(super) fn change(field: &str, selection: Percentiles, baseline: Percentiles) -> MetricChange {
     let p50 = log_ratio(selection.p50, baseline.p50);
     let p90 = log_ratio(selection.p90, baseline.p90);
     let score = match (p50, p90) {

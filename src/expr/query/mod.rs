@@ -149,6 +149,10 @@ impl Search {
 }
 
 impl Rank {
+    pub fn of_score(score: f64) -> Self {
+        Self { score, keys: Vec::new(), buckets: Vec::new() }
+    }
+
     pub fn count_in(&mut self, tally: &mut Tally) {
         tally.add(std::mem::take(&mut self.buckets));
     }

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::answer::{Analysis, top};
-use super::parameters::Comparison;
+use super::parameters::{Compared, Comparison};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
+use crate::core::gap::Notes;
 use crate::logs::distribution::{self, Distribution, Spread};
 use crate::tools::output::Output;
 use crate::tools::{Context, Typed};
@@ -22,12 +23,19 @@ impl Typed for DataDistribution {
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let most = self.0.most_fields();
-        let (ranges, mut notes) = self.0.open(context.cluster).await?;
-        let (Distribution { spreads, mut left_out }, search_notes) = distribution::compare(&ranges).await?;
-        notes.append(search_notes);
+        let has_baseline = self.0.has_baseline();
+        let (compared, mut notes) = self.0.open(context.cluster).await?;
+        let Distribution { spreads, mut left_out } = match compared {
+            Compared::Rows(rows) => Distribution { spreads: rows.spreads(), left_out: Notes::default() },
+            Compared::Documents(ranges) => {
+                let (distribution, search_notes) = distribution::compare(&ranges).await?;
+                notes.append(search_notes);
+                distribution
+            }
+        };
         let listed = top(&spreads, most, "fields", &mut left_out);
-        let listed: Value = listed.iter().map(|spread| describe(spread, ranges.has_baseline())).collect();
-        let name = if ranges.has_baseline() { "comparisonAnalysis" } else { "singleAnalysis" };
+        let listed: Value = listed.iter().map(|spread| describe(spread, has_baseline)).collect();
+        let name = if has_baseline { "comparisonAnalysis" } else { "singleAnalysis" };
         Ok(Analysis::output(json!({name: listed}), notes, left_out))
     }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::answer::{Analysis, top};
-use super::parameters::Comparison;
+use super::parameters::{Compared, Comparison};
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
@@ -23,14 +23,20 @@ impl Typed for MetricChange {
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let most = self.0.most_fields();
-        let (ranges, mut notes) = self.0.open(context.cluster).await?;
-        if !ranges.has_baseline() {
+        if !self.0.has_baseline() {
             return Err(Error::invalid(
                 "Parameters [baselineTimeRangeStart] and [baselineTimeRangeEnd] are required",
             ));
         }
-        let (changes, search_notes) = metrics::compare(&ranges).await?;
-        notes.append(search_notes);
+        let (compared, mut notes) = self.0.open(context.cluster).await?;
+        let changes = match compared {
+            Compared::Rows(rows) => rows.metric_changes()?,
+            Compared::Documents(ranges) => {
+                let (changes, search_notes) = metrics::compare(&ranges).await?;
+                notes.append(search_notes);
+                changes
+            }
+        };
         let mut routine = Notes::default();
         let mut listed = Vec::new();
         for change in top(&changes, most, "fields", &mut routine) {

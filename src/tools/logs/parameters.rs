@@ -7,7 +7,7 @@ use crate::cluster::Session;
 use crate::cluster::search::MAX_WINDOW;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
-use crate::logs::{Filter, Period, Periods, Ranges, Source};
+use crate::logs::{Filter, Period, Periods, Ranges, RowQuery, RowRanges, Source};
 use crate::tools::indexes::Indexes;
 use crate::tools::paging::{self, Time};
 
@@ -34,20 +34,6 @@ pub fn given_or(given: Option<Positive>, default: usize) -> usize {
 
 pub fn source<'a>(session: &'a Session, indexes: &Indexes) -> Result<Source<'a>> {
     Source::new(session, &indexes.written, &indexes.segment)
-}
-
-/// Refuses `ppl` unless there is something else to run, and then says that it was ignored.
-pub fn refuse_ppl(ppl: Option<&str>, has_alternative: bool) -> Result<Notes> {
-    let mut notes = Notes::default();
-    if ppl.is_some() {
-        if !has_alternative {
-            return Err(Error::invalid(
-                "masthand does not run PPL for this tool. Give the same condition in the query DSL.",
-            ));
-        }
-        notes.hint("[ppl] was ignored, because masthand does not run PPL for this tool.");
-    }
-    Ok(notes)
 }
 
 /// `prefix` starts the names of the two parameters.
@@ -88,13 +74,18 @@ pub struct Comparison {
     dsl: Option<Filter>,
     /// How many fields to report. Default 10, or 30 without a baseline.
     top_n: Option<Positive>,
-    /// Checked but not used, because every document of a range is counted.
-    #[expect(dead_code, reason = "upstream's sample size")]
+    /// With `ppl`, the most rows to read of each range. Default 1000. Otherwise every document is counted.
     size: Option<Positive>,
-    /// `ppl` is refused if there is a `ppl` to run.
+    /// With `dsl`, a `ppl` is ignored.
     query_type: Option<QueryType>,
-    /// Not supported.
+    /// A query in PPL whose rows are compared in place of the index's documents. It needs the SQL plugin.
     ppl: Option<String>,
+}
+
+/// What a comparison reads.
+pub enum Compared<'a> {
+    Documents(Box<Ranges<'a>>),
+    Rows(RowRanges),
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
@@ -110,18 +101,33 @@ impl Comparison {
         given_or(self.top_n, if self.baseline_time_range_start.is_some() { 10 } else { 30 })
     }
 
-    /// Returns the ranges, with hints on the parameters that have no effect.
-    pub async fn open(self, session: &Session) -> Result<(Ranges<'_>, Notes)> {
-        let mut notes = refuse_ppl(self.ppl.as_deref(), self.query_type == Some(QueryType::Dsl))?;
-        if self.dsl.is_some() && self.filter.is_some() {
-            notes.hint("[filter] was ignored, because [dsl] was given too.");
-        }
+    pub fn has_baseline(&self) -> bool {
+        self.baseline_time_range_start.is_some() || self.baseline_time_range_end.is_some()
+    }
+
+    /// Returns what is to be compared, with hints on the parameters that have no effect.
+    pub async fn open(self, session: &Session) -> Result<(Compared<'_>, Notes)> {
+        let mut notes = Notes::default();
         let periods = Periods {
             selection: period("selection", self.selection_time_range_start, self.selection_time_range_end)?,
             baseline: baseline("baseline", self.baseline_time_range_start, self.baseline_time_range_end)?,
         };
         let time_field = self.time_field.unwrap_or_else(|| DEFAULT_TIME_FIELD.to_owned());
+        if let Some(ppl) = self.ppl.as_deref().filter(|_| self.query_type != Some(QueryType::Dsl)) {
+            if self.dsl.is_some() || self.filter.is_some() {
+                notes.hint("[dsl] and [filter] were ignored, because [ppl] was given too.");
+            }
+            let query = RowQuery::new(session, ppl, given_or(self.size, 1000))?;
+            return Ok((Compared::Rows(query.ranges(&time_field, periods, &mut notes).await?), notes));
+        }
+        if self.ppl.is_some() {
+            notes.hint("[ppl] was ignored, because [queryType] is dsl.");
+        }
+        if self.dsl.is_some() && self.filter.is_some() {
+            notes.hint("[filter] was ignored, because [dsl] was given too.");
+        }
         let filter = self.dsl.or(self.filter).unwrap_or_default();
-        Ok((Ranges::open(source(session, &self.index)?, time_field, periods, filter).await?, notes))
+        let ranges = Ranges::open(source(session, &self.index)?, time_field, periods, filter).await?;
+        Ok((Compared::Documents(Box::new(ranges)), notes))
     }
 }

@@ -1,0 +1,8 @@
+//! The tools that have a model write a query or a draft. What it writes is checked, and it gets one chance to mend it.
+
+pub mod alert;
+pub mod detector;
+mod drafting;
+pub mod ppl;
+pub mod query;
+mod target;

@@ -1,0 +1,153 @@
+//! The indexes that a draft is for: what a model is told of them, and the checks of a search against them.
+
+use indexmap::IndexSet;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::drafting::{refused, refused_by_cluster};
+use crate::cluster::{Request, Session};
+use crate::core::error::{Code, Result, excerpt};
+use crate::core::gap::{Gap, Notes};
+use crate::expr::json::to_text;
+use crate::logs::{Fields, Source, query_fields};
+use crate::tools::budget;
+use crate::tools::indexes::Indexes;
+
+const LONGEST_SAMPLE_VALUE: usize = 250;
+
+pub struct Target<'a> {
+    pub session: &'a Session,
+    /// The indexes as one escaped path segment.
+    segment: &'a str,
+    pub fields: Fields,
+}
+
+#[derive(Deserialize)]
+struct Validation {
+    valid: bool,
+    error: Option<String>,
+    #[serde(default)]
+    explanations: Vec<Value>,
+}
+
+impl<'a> Target<'a> {
+    pub async fn open(session: &'a Session, indexes: &'a Indexes) -> Result<Self> {
+        let source = Source::new(session, &indexes.written, &indexes.segment)?;
+        let fields = Fields::read(&source).await?.require_index(&source)?;
+        Ok(Self { session, segment: &indexes.segment, fields })
+    }
+
+    /// Returns each index's mapping by its name.
+    pub async fn mappings(&self) -> Result<Map<String, Value>> {
+        let mut by_index: Map<String, Value> =
+            self.session.fetch(Request::get(format!("{}/_mapping", self.segment))).await?;
+        for described in by_index.values_mut() {
+            *described = described["mappings"].take();
+        }
+        by_index.sort_keys();
+        Ok(by_index)
+    }
+
+    /// Returns one document with its values as short text, or nothing if there is none.
+    pub async fn sample(&self) -> Result<Map<String, Value>> {
+        let search = json!({"size": 1, "track_total_hits": false});
+        let (reply, _): (Value, _) =
+            self.session.search_indexes(&format!("{}/_search", self.segment), &search).await?;
+        let members = reply["hits"]["hits"][0]["_source"].as_object().into_iter().flatten();
+        Ok(members.map(|(name, value)| (name.clone(), shortened(value).into())).collect())
+    }
+
+    /// Cuts a description of the indexes to what a model may be given.
+    pub fn fit(&self, description: &str) -> String {
+        budget::fit(
+            description,
+            &[],
+            "The indexes have more fields than these.",
+            self.session.limits().model_budget,
+        )
+    }
+
+    pub fn listed_fields(&self) -> String {
+        let lines: Vec<_> =
+            self.fields.with_types().into_iter().map(|(name, types)| format!("- {name}: {types}")).collect();
+        self.fit(&lines.join("\n"))
+    }
+
+    /// A search on a field that the indexes lack finds nothing, and the cluster does not say why.
+    pub fn require_field(&self, name: &str) -> Result<()> {
+        if self.fields.has(name) || name.starts_with('_') {
+            return Ok(());
+        }
+        Err(refused(format!("The indexes have no field [{}]. {}", excerpt(name), self.fields.suggest(name))))
+    }
+
+    /// Checks a search body's fields, and has the cluster check the rest. Returns what was checked.
+    pub async fn check_search(&self, body: &Value, notes: &mut Notes) -> Result<Vec<String>> {
+        let mut names: IndexSet<String> =
+            query_fields(&json!([body["query"], body["post_filter"]])).into_keys().collect();
+        for aggregations in [&body["aggs"], &body["aggregations"]] {
+            add_aggregated_fields(aggregations, &mut names);
+        }
+        for name in names.iter().filter(|name| body["derived"].get(name).is_none()) {
+            self.require_field(name)?;
+        }
+        let mut checks = vec!["the fields that it searches are in the mapping".to_owned()];
+        match self.validate(body).await.map_err(refused_by_cluster) {
+            Ok(()) => checks.push("the cluster accepts it as a search".to_owned()),
+            Err(problem) if problem.code == Code::DraftRefused => return Err(problem),
+            Err(error) => {
+                notes.gap(Gap::Unchecked(format!("The cluster could not check the search: {error}")))
+            }
+        }
+        Ok(checks)
+    }
+
+    /// The route for validation takes only a query, so the rest is tried on one document of each shard.
+    async fn validate(&self, body: &Value) -> Result<()> {
+        if let Some(query) = body.get("query").filter(|_| body.get("derived").is_none()) {
+            let request = Request::post(
+                format!("{}/_validate/query?explain=true", self.segment),
+                &json!({"query": query}),
+            );
+            let Validation { valid, error, explanations } = self.session.fetch(request).await?;
+            if !valid {
+                let on_shard = explanations.iter().find_map(|shard| shard["error"].as_str());
+                let why = error.as_deref().or(on_shard).unwrap_or("it gives no reason");
+                return Err(refused(format!("The cluster refuses the query: {}", excerpt(why))));
+            }
+        }
+        let mut trial = body.clone();
+        trial["terminate_after"] = 1.into();
+        trial["size"] = body["size"].as_u64().map_or(1, |size| size.min(1)).into();
+        self.session
+            .send(Request::post(format!("{}/_search", self.segment), &trial))
+            .await?
+            .success()
+            .map(drop)
+    }
+}
+
+pub fn shortened(value: &Value) -> String {
+    let text = to_text(value);
+    match text.char_indices().nth(LONGEST_SAMPLE_VALUE) {
+        Some((end, _)) => format!("[truncated]{}", &text[..end]),
+        None => text,
+    }
+}
+
+fn add_aggregated_fields(aggregations: &Value, names: &mut IndexSet<String>) {
+    match aggregations {
+        Value::Array(items) => items.iter().for_each(|item| add_aggregated_fields(item, names)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                match (key.as_str(), member) {
+                    ("field", Value::String(name)) => _ = names.insert(name.clone()),
+                    ("filter", query) => names.extend(query_fields(query).into_keys()),
+                    ("params" | "meta", _) => {}
+                    _ => add_aggregated_fields(member, names),
+                }
+            }
+        }
+        _ => {}
+    }
+}

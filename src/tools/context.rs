@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::arguments::RunParameters;
 use super::output::{Entry, Reply};
 use crate::cluster::Session;
+use crate::connectors::Web;
 use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::expr::template::Variables;
@@ -20,6 +21,8 @@ pub struct Context<'a> {
     pub step: &'a str,
     /// Whether a model will read the output.
     pub for_model: bool,
+    /// The ID of the model of the tool's agent, if it has one.
+    pub agent_model: Option<&'a str>,
     pub scratchpad: &'a Scratchpad,
 }
 
@@ -45,6 +48,28 @@ pub trait Host: Sync {
     fn entries_as_text(&self, entries: &[Entry]) -> String;
 
     async fn predict(&self, model: &str, variables: &Variables<'_>, session: &Session) -> Result<Value>;
+
+    /// Returns a text's embedding, or `None` if the model is not one of masthand's.
+    async fn embed_with_own_model(
+        &self,
+        model: &str,
+        text: &str,
+        is_sparse: bool,
+        session: &Session,
+    ) -> Result<Option<Value>>;
+
+    /// `connectors` is the agent's `mcp_connectors`.
+    async fn call_mcp_tool(
+        &self,
+        connectors: Option<&str>,
+        name: &str,
+        arguments: &str,
+        session: &Session,
+    ) -> Result<String>;
+
+    async fn web(&self) -> Result<Web>;
+
+    async fn require_index_insight(&self) -> Result<()>;
 
     async fn call_connector(
         &self,

@@ -3,10 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::tool::Tool;
+use crate::core::effect::Effect;
 use crate::expr::parameters::Parameters;
 
 /// A model may not set these, because they choose what runs, with whose history, or how a request is built.
-const RESERVED: [&str; 17] = [
+const RESERVED: [&str; 24] = [
     "agent_id",
     "model_id",
     "connector_id",
@@ -24,6 +25,13 @@ const RESERVED: [&str; 17] = [
     "regenerate_interaction_id",
     "_scratchpad_notes",
     "max_iteration",
+    "max_steps",
+    "executor_agent_id",
+    "embedding_model_id",
+    "inference_model_id",
+    "memory_container_id",
+    "context_management_name",
+    "mcp_connectors",
 ];
 
 /// These are accepted, but are not worth their bytes in a brief schema.
@@ -68,7 +76,13 @@ impl Tool {
     pub fn schema_for_model(&self, fixed: &Parameters, preset: &Parameters, brief: bool) -> Value {
         let (mut properties, required): (Map<_, _>, Vec<_>) = match self.built.inputs() {
             Some(names) => {
-                (names.into_iter().map(|name| (name, json!({"type": "string"}))).collect(), Vec::new())
+                let described = |name: String| {
+                    let own = self.tool_type.schema["properties"]
+                        .get(&name)
+                        .filter(|_| self.effect() != Effect::Writes);
+                    (name, own.cloned().unwrap_or_else(|| json!({"type": "string"})))
+                };
+                (names.into_iter().map(described).collect(), Vec::new())
             }
             None => (
                 self.tool_type.schema["properties"].as_object().cloned().unwrap_or_default(),

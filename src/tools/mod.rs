@@ -9,9 +9,11 @@ mod context;
 mod detectors;
 mod dynamic;
 mod for_model;
+mod generation;
 mod history;
 mod indexes;
 mod logs;
+mod mcp;
 mod models;
 mod monitors;
 mod output;
@@ -23,6 +25,7 @@ mod scratchpad;
 mod summaries;
 mod tool;
 mod triage;
+mod web;
 
 use std::sync::LazyLock;
 
@@ -30,10 +33,10 @@ pub use arguments::{Arguments, RunParameters};
 pub use context::{Context, Host, Scratchpad};
 pub use for_model::without_reserved;
 use output::Output;
-pub use output::{Content, Entry, Rendered, Reply};
+pub use output::{Content, Entry, MessageEnding, Rendered, Reply};
 pub use parse::list;
 pub use summaries::indexes::searchable_names;
-use tool::{Runnable, Typed};
+use tool::{OpenEnded, Runnable, Typed};
 pub use tool::{Tool, ToolType};
 
 pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
@@ -64,6 +67,17 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::typed::<summaries::detectors::DetectorSummary>("DetectorSummaryTool"),
         ToolType::typed::<summaries::indexes::IndexSummary>("IndexSummaryTool"),
         ToolType::typed::<summaries::documents::DocumentSummary>("DocumentSummaryTool"),
+        ToolType::open_ended::<indexes::vectors::DenseSearch>("VectorDBTool"),
+        ToolType::open_ended::<indexes::vectors::SparseSearch>("NeuralSparseSearchTool"),
+        ToolType::open_ended::<indexes::vectors::Rag>("RAGTool"),
+        ToolType::open_ended::<indexes::insight::IndexInsight>("IndexInsightTool"),
+        ToolType::open_ended::<generation::query::PlanQuery>("QueryPlanningTool"),
+        ToolType::open_ended::<generation::ppl::WritePpl>("PPLTool"),
+        ToolType::open_ended::<generation::alert::DraftAlert>("CreateAlertTool"),
+        ToolType::open_ended::<generation::detector::SuggestDetector>("CreateAnomalyDetectorTool"),
+        ToolType::open_ended::<web::WebSearch>("WebSearchTool"),
+        ToolType::custom::<mcp::CallMcpTool>("McpStreamableHttpTool", |_, _| Ok(Box::new(mcp::McpTool))),
+        ToolType::custom::<mcp::CallMcpTool>("McpSseTool", |_, _| Ok(Box::new(mcp::McpTool))),
         ToolType::custom::<agent::RunAgent>("AgentTool", |_, _| Ok(Box::new(agent::AgentTool))),
         ToolType::custom::<models::AskModel>("MLModelTool", |_, _| Ok(Box::new(models::ModelTool))),
         ToolType::custom::<models::CallConnector>("ConnectorTool", |_, _| {

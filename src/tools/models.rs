@@ -101,7 +101,7 @@ impl Runnable for ConnectorTool {
 }
 
 /// Returns a step's arguments as the values of a connector's call.
-fn for_connector<'a>(arguments: &'a Arguments) -> Variables<'a> {
+pub(super) fn for_connector<'a>(arguments: &'a Arguments) -> Variables<'a> {
     let mut variables = Variables::new(arguments.variables.size_limit);
     variables.unfilled = arguments.variables.unfilled.clone();
     for (origin, values) in arguments.variables.layers() {

@@ -9,6 +9,7 @@ use crate::core::gap::Notes;
 
 use crate::core::work;
 use crate::expr::json::parse_tree;
+use crate::llm::Usage;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +104,15 @@ pub struct Reply {
     pub entries: Vec<Entry>,
     /// The ways in which it is, or may be, partial.
     pub notes: Notes,
+    /// This is set if the reply is a model's message, rather than a list of outputs.
+    pub ending: Option<MessageEnding>,
+}
+
+#[derive(Clone, Copy)]
+pub struct MessageEnding {
+    /// Whether the model was stopped at its limit of turns.
+    pub is_unfinished: bool,
+    pub usage: Usage,
 }
 
 pub enum Content {

@@ -25,6 +25,19 @@ pub(super) trait Typed: DeserializeOwned + JsonSchema + Send + 'static {
     fn run(self, context: &Context<'_>) -> impl Future<Output = Result<Output>> + Send;
 }
 
+/// A tool that has parameters beyond its struct, such as a prompt and the values for it.
+pub(super) trait OpenEnded: DeserializeOwned + JsonSchema + Send + 'static {
+    const EFFECT: Effect;
+    /// The parameters that a model is offered. The others are the author's set-up.
+    const INPUTS: &[&str];
+
+    fn run(
+        self,
+        arguments: &Arguments<'_>,
+        context: &Context<'_>,
+    ) -> impl Future<Output = Result<Output>> + Send;
+}
+
 /// A tool that has been built from its registered parameters.
 #[async_trait]
 pub(super) trait Runnable: Send + Sync {
@@ -59,6 +72,10 @@ pub(super) trait Runnable: Send + Sync {
         false
     }
 
+    fn is_on_mcp_server(&self) -> bool {
+        false
+    }
+
     /// Returns the parameters that are read at registration, and that no run can change.
     fn fixed_parameters(&self) -> &'static [&'static str] {
         &[]
@@ -83,6 +100,27 @@ impl<T: Typed> Runnable for Stateless<T> {
     }
 }
 
+struct WithArguments<T>(PhantomData<fn() -> T>);
+
+#[async_trait]
+impl<T: OpenEnded> Runnable for WithArguments<T> {
+    fn effect(&self) -> Effect {
+        T::EFFECT
+    }
+
+    async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
+        parse::all::<T>(arguments)?.run(arguments, context).await
+    }
+
+    fn takes_any_parameter(&self) -> bool {
+        true
+    }
+
+    fn inputs(&self) -> Option<Vec<String>> {
+        Some(T::INPUTS.iter().map(|name| (*name).to_owned()).collect())
+    }
+}
+
 type Build = fn(&Arguments, &Limits) -> Result<Box<dyn Runnable>>;
 
 pub struct ToolType {
@@ -103,6 +141,13 @@ impl ToolType {
         Self::custom::<T>(name, |registered, _| {
             parse::check_given::<T>(registered)?;
             Ok(Box::new(Stateless::<T>(PhantomData)))
+        })
+    }
+
+    pub(super) fn open_ended<T: OpenEnded>(name: &'static str) -> Self {
+        Self::custom::<T>(name, |registered, _| {
+            parse::check_given::<T>(registered)?;
+            Ok(Box::new(WithArguments::<T>(PhantomData)))
         })
     }
 
@@ -171,6 +216,10 @@ impl Tool {
 
     pub fn takes_any_parameter(&self) -> bool {
         self.built.takes_any_parameter()
+    }
+
+    pub fn is_on_mcp_server(&self) -> bool {
+        self.built.is_on_mcp_server()
     }
 
     pub fn fixed_parameters(&self) -> &'static [&'static str] {

@@ -2,9 +2,11 @@
 
 pub mod around;
 mod hits;
+pub mod insight;
 pub mod list;
 pub mod mapping;
 pub mod search;
+pub mod vectors;
 pub mod visualizations;
 
 use schemars::JsonSchema;

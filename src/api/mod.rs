@@ -1,7 +1,9 @@
 //! The ways in over HTTP and standard input, each in a folder of its own, and what they share.
 
+mod ag_ui;
 mod auth;
 mod console;
+mod event_stream;
 mod listen;
 mod mcp;
 mod ml_commons;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Router, middleware};
 use http::{Request, Uri};
 use hyper::body::Incoming;
@@ -18,7 +18,7 @@ use super::auth::origin;
 use super::ml_commons::{self, envelope};
 use super::reply_body::ReplyBody;
 use super::request::Sender;
-use super::{Shared, console, mcp, operations, proxy};
+use super::{Shared, ag_ui, console, mcp, operations, proxy};
 use crate::core::error::Result;
 use crate::core::memory;
 
@@ -62,6 +62,7 @@ impl Service {
 
 fn router(app: Shared) -> Router {
     let own = mcp::http::routes()
+        .route(ag_ui::PATH, post(ag_ui::ready_agent))
         .route("/_masthand/health", get(operations::health))
         .route("/_masthand/ready", get(operations::ready))
         .route("/_masthand/metrics", get(operations::metrics));

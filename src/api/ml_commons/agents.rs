@@ -15,7 +15,7 @@ use crate::core::error::Result;
 const INDEX: &str = ".plugins-ml-agent";
 
 pub async fn register(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
-    let (id, notes) = app.engine.agents.register(&body.required()?, &app.engine.models, &caller).await?;
+    let (id, notes) = app.engine.register_agent(&body.required()?, &caller).await?;
     Ok(with_notes(Json(json!({"agent_id": id})), &notes.sentences()))
 }
 
@@ -29,7 +29,7 @@ pub async fn update(
     Id(id): Id,
     body: Body,
 ) -> Result<Json<Value>> {
-    let revision = app.engine.agents.update(&id, &body.required()?, &app.engine.models, &caller).await?;
+    let revision = app.engine.update_agent(&id, &body.required()?, &caller).await?;
     Ok(write_result(INDEX, &id, "updated", revision))
 }
 

@@ -9,6 +9,8 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::core::error::Error;
+use crate::expr::query::Rank;
+use crate::runtime::Found;
 use crate::store::{Matches, Revision};
 
 /// Clients refuse replies with too many or too long headers.
@@ -139,6 +141,16 @@ pub fn search_result(index: &str, matches: Matches, started: std::time::Instant)
         result["aggregations"] = matches.aggregations.into();
     }
     Json(result)
+}
+
+/// Returns the reply to a search whose hits masthand has scored itself, the best first.
+pub fn scored_result(index: &str, found: Found, started: std::time::Instant) -> Json<Value> {
+    let page: Vec<_> = found.into_iter().map(|(record, score)| (record, Rank::of_score(score))).collect();
+    search_result(
+        index,
+        Matches { total: page.len() as u64, page, aggregations: Default::default() },
+        started,
+    )
 }
 
 /// `index` is where upstream would have kept the document.

@@ -5,19 +5,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use serde_with::serde_as;
 
 use super::envelope::{execution_failure, with_notes};
-use super::inference;
-use crate::api::Shared;
+use super::{inference, input};
 use crate::api::request::{Body, Id, Query, Sender};
+use crate::api::{Shared, ag_ui};
 use crate::core::error::{Error, Result};
-use crate::expr::lenient::{self, TextMap};
-use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
-use crate::tools::Reply;
+use crate::tools::{Entry, MessageEnding, Reply};
 
 pub async fn agent(
     State(app): State<Shared>,
@@ -27,14 +23,21 @@ pub async fn agent(
     body: Body,
 ) -> Result<Response> {
     let in_background = Query::checked(&uri, &["async"])?.flag("async")?;
-    let parameters = parameters(body)?;
+    let body = body.required()?;
+    if ag_ui::is_run_input(&body) {
+        return Err(Error::invalid(format!(
+            "AG-UI agents require streaming execution. Please use the streaming endpoint: POST {}/stream",
+            uri.path()
+        )));
+    }
+    let request = input::read(&body)?;
     let run = async {
-        let parameters = parameters.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
+        let request = request.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
         let caller = app.admission.admit(session).await?;
         if !in_background {
-            return respond(app.engine.run_agent(&id, parameters.into(), &caller).await, &caller);
+            return respond(app.engine.run_agent(&id, request, &caller).await, &caller);
         }
-        let (task_id, response) = app.engine.start_task(id, parameters, caller).await?;
+        let (task_id, response) = app.engine.start_task(id, request, caller).await?;
         let mut started = json!({"task_id": task_id, "status": "RUNNING"});
         if response.memory_id.is_some() {
             started["response"] = json!(response);
@@ -53,7 +56,7 @@ pub async fn tool(
     body: Body,
 ) -> Result<Response> {
     Query::checked(&uri, &["async"])?;
-    let parameters = parameters(body)?;
+    let parameters = input::parameters(&body.required()?)?;
     let run = async {
         let parameters = parameters.ok_or_else(|| Error::invalid("Tool input data can not be empty."))?;
         let caller = app.admission.admit(session).await?;
@@ -62,32 +65,24 @@ pub async fn tool(
     Ok(run.await.unwrap_or_else(execution_failure))
 }
 
-#[serde_as]
-#[derive(Deserialize)]
-struct ExecuteRequest {
-    #[serde_as(as = "Option<TextMap>")]
-    parameters: Option<Parameters>,
-    input: Option<Value>,
-}
-
-/// Returns `None` if the request has neither `parameters` nor `input`.
-pub fn parameters(body: Body) -> Result<Option<Parameters>> {
-    let body = body.required()?;
-    let request: ExecuteRequest = lenient::read(&body)?;
-    let mut parameters = request.parameters.unwrap_or_default();
-    match request.input {
-        None => return Ok(body.get("parameters").map(|_| parameters)),
-        Some(Value::String(question)) => parameters.insert("question".to_owned(), question),
-        Some(_) => {
-            return Err(Error::invalid(
-                "A top-level [input] must be a string. masthand takes no content blocks or messages.",
-            ));
-        }
-    };
-    Ok(Some(parameters))
-}
-
 fn respond(outcome: Result<Reply>, caller: &Caller) -> Result<Response> {
-    let reply = outcome.map_err(|error| caller.cluster.permit.discourage_retry(error))?;
-    Ok(with_notes(inference::response(reply.entries), &reply.notes.sentences()))
+    let Reply { entries, notes, ending } =
+        outcome.map_err(|error| caller.cluster.permit.discourage_retry(error))?;
+    let body = match ending {
+        Some(ending) => Json(message(&entries, ending)).into_response(),
+        None => inference::response(entries),
+    };
+    Ok(with_notes(body, &notes.sentences()))
+}
+
+/// Returns the reply of a `conversational_v2` agent, which has no `inference_results`.
+fn message(entries: &[Entry], MessageEnding { is_unfinished, usage }: MessageEnding) -> Value {
+    let result_of = |name: &str| entries.iter().find(|entry| entry.name == name)?.result.as_deref();
+    let total = usage.input_tokens.saturating_add(usage.output_tokens);
+    json!({
+        "stop_reason": if is_unfinished { "max_iterations" } else { "end_turn" },
+        "message": {"content": [{"text": result_of("response")}], "role": "assistant"},
+        "memory_id": result_of("memory_id"),
+        "metrics": {"total_usage": {"inputTokens": usage.input_tokens, "outputTokens": usage.output_tokens, "totalTokens": total}},
+    })
 }

@@ -52,7 +52,7 @@ pub async fn or_the_clusters(
     let (mut parts, body) = request.into_parts();
     let bytes = request::read_encoded(&parts.headers, body, &app.engine.limits).await?;
     let ours = next.run(Request::from_parts(parts.clone(), bytes.clone().into())).await;
-    let is_search = parts.uri.path().ends_with("/_search");
+    let is_search = parts.uri.path().ends_with("_search");
     let is_read = is_search || parts.method == Method::GET;
     let is_not_here = match ours.status() {
         StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => true,

@@ -1,10 +1,15 @@
 //! ML Commons' routes, and the shapes of its requests, replies and errors.
 
 mod agents;
+mod config;
+mod containers;
+mod context_management;
 pub mod envelope;
 mod execute;
 mod fallback;
 pub mod inference;
+mod input;
+mod insights;
 mod mcp_tools;
 mod memory;
 mod models;
@@ -37,6 +42,7 @@ pub fn with_conventions(routes: Router<Shared>) -> Router<Shared> {
 
 pub fn routes(app: &Shared) -> Router<Shared> {
     let shared_with_the_cluster = models::routes()
+        .merge(containers::routes())
         .route(&path("tasks/{id}"), get(tasks::get).delete(tasks::delete))
         .route(&path("tasks/{id}/_cancel"), post(tasks::cancel))
         .route(&path("tasks/{id}/_cancel_batch"), post(tasks::cancel));
@@ -46,6 +52,17 @@ pub fn routes(app: &Shared) -> Router<Shared> {
         .route(&path("agents/{id}"), put(agents::update).get(agents::get).delete(agents::delete))
         .route(&path("agents/{id}/_execute"), post(execute::agent))
         .route(&path("agents/{id}/_execute/stream"), post(stream::agent))
+        .route(&path("config/{id}"), get(config::get))
+        .route(&path("context_management"), get(context_management::list))
+        .route(
+            &path("context_management/{name}"),
+            get(context_management::get)
+                .post(context_management::create)
+                .put(context_management::update)
+                .delete(context_management::delete),
+        )
+        .route(&path("insights/{index}/{type}"), get(insights::get))
+        .route(&path("index_insight_config"), get(insights::config).put(insights::configure))
         .route(&path("tools"), get(tools::list))
         .route(&path("tools/{type}"), get(tools::get))
         .route(&path("tools/_execute/{type}"), post(execute::tool))

@@ -1,19 +1,13 @@
-//! The routes that answer with server-sent events. The work is part of the stream, so a caller
-//! who hangs up ends it.
-
-use std::convert::Infallible;
+//! The routes that answer with server-sent events.
 
 use axum::extract::State;
-use axum::response::sse::{self, KeepAlive, Sse};
-use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use axum::response::Response;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tracing::Instrument;
 
-use super::{execute, inference};
-use crate::api::Shared;
+use super::{inference, input};
+use crate::api::event_stream::{self, EventSender};
 use crate::api::request::{Body, Id, Member};
+use crate::api::{Shared, ag_ui};
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::expr::template::Variables;
@@ -23,7 +17,7 @@ use crate::tools::Entry;
 
 #[derive(Clone)]
 struct Frames {
-    sender: UnboundedSender<String>,
+    sender: EventSender,
     /// The entries that start each frame.
     ids: Vec<Entry>,
 }
@@ -55,7 +49,7 @@ impl Frames {
                 }
                 self.send(frame);
             }
-            EventKind::StepStarted(_) | EventKind::Noted(_) | EventKind::Answered(_) => {}
+            _ => {}
         }
     }
 
@@ -63,7 +57,7 @@ impl Frames {
         match outcome {
             Ok(notes) => self.send(with_notes(json!({"content": "", "is_last": true}), &notes.sentences())),
             Err(error) => {
-                self.send_frame(with_notes(json!({"error": error.message}), &error.notes).to_string())
+                self.sender.send(with_notes(json!({"error": error.message}), &error.notes).to_string())
             }
         }
     }
@@ -71,12 +65,7 @@ impl Frames {
     fn send(&self, data: Value) {
         let mut entries = self.ids.clone();
         entries.push(Entry::data("response", data));
-        self.send_frame(inference::of_entries(&entries));
-    }
-
-    fn send_frame(&self, frame: String) {
-        // The receiver is dropped only together with the work that sends to it.
-        let _ = self.sender.send(frame);
+        self.sender.send(inference::of_entries(&entries));
     }
 }
 
@@ -92,16 +81,11 @@ fn respond<F>(ids: Vec<Entry>, work: impl FnOnce(Frames) -> F) -> Response
 where
     F: Future<Output = Result<Notes>> + Send + 'static,
 {
-    let (sender, mut receiver) = unbounded_channel();
-    let frames = Frames { sender, ids };
-    let working = work(frames.clone()).in_current_span();
-    let work_without_frames =
-        stream::once(async move { frames.send_last(working.await) }).filter_map(async |()| None);
-    let all =
-        stream::select(stream::poll_fn(move |context| receiver.poll_recv(context)), work_without_frames);
-    Sse::new(all.map(|frame| Ok::<_, Infallible>(sse::Event::default().data(frame))))
-        .keep_alive(KeepAlive::default())
-        .into_response()
+    event_stream::respond(|sender| {
+        let frames = Frames { sender, ids };
+        let working = work(frames.clone());
+        async move { frames.send_last(working.await) }
+    })
 }
 
 pub async fn agent(
@@ -110,12 +94,19 @@ pub async fn agent(
     Id(id): Id,
     body: Body,
 ) -> Result<Response> {
-    let parameters =
-        execute::parameters(body)?.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
+    let body = body.required()?;
+    if ag_ui::is_run_input(&body) {
+        let agent = app.engine.agents.load(&id, &caller).await?;
+        return ag_ui::run(app, &id, agent, &body, caller).await;
+    }
+    let request = input::read(&body)?.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
     let agent = app.engine.agents.load(&id, &caller).await?;
-    let started = app.engine.start(&id, agent, parameters, &caller).await?;
+    let started = app.engine.start(&id, agent, request, &caller).await?;
     let (memory, message) = started.memory().unwrap_or_default();
-    let ids = vec![Entry::text("memory_id", memory), Entry::text("parent_interaction_id", message)];
+    let ids = vec![
+        Entry::text("memory_id", memory),
+        Entry::text("parent_interaction_id", message.unwrap_or_default()),
+    ];
     Ok(respond(ids, |frames| async move {
         Ok(app.engine.finish(started, &caller, Some(&mut |event| frames.send_event(event))).await?.notes)
     }))
@@ -127,7 +118,7 @@ pub async fn predict(
     Id(id): Id,
     body: Body,
 ) -> Result<Response> {
-    let parameters = execute::parameters(body)?.unwrap_or_default();
+    let parameters = input::parameters(&body.required()?)?.unwrap_or_default();
     let model = app.engine.models.own_callable(&id, &caller).await?;
     let named =
         parameters.get("_llm_interface").map(String::as_str).or(model.connector_parameter("_llm_interface"));

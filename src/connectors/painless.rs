@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::cluster::{Request, Session};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::expr::json::quote;
 use crate::expr::template::{Piece, Template};
 
@@ -57,7 +57,7 @@ pub async fn run<'a>(
     let body = json!({"script": {"source": script, "params": params}});
     let executed =
         session.on_default_cluster().fetch(Request::post("_scripts/painless/_execute", &body)).await;
-    let Executed { result } = executed.map_err(naming_the_permission)?;
+    let Executed { result } = executed.map_err(explained)?;
     Ok((result != "null").then_some(result))
 }
 
@@ -67,7 +67,10 @@ pub fn escaped(text: &str) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-fn naming_the_permission(mut error: Error) -> Error {
+fn explained(mut error: Error) -> Error {
+    if error.status.as_u16() == 400 && error.code != Code::RouteAbsent {
+        error.type_name = "script_exception".into();
+    }
     if error.is_forbidden() {
         error.message +=
             &format!(". Painless functions run on the cluster, and the caller needs {PERMISSION}.");

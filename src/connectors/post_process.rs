@@ -139,8 +139,7 @@ pub(super) async fn run_script(
     let returned =
         painless::run(source, params, |name| payload.get(name), session).await.map_err(|error| {
             // The service has answered, so a script's failure is no fault of the request.
-            let error =
-                if error.status.as_u16() == 400 { Error::new(Code::Failed, error.message) } else { error };
+            let error = if error.status.as_u16() == 400 { script_failure(error.message) } else { error };
             error.during("The post_process_function failed")
         })?;
     let response =
@@ -160,6 +159,10 @@ pub(super) async fn run_script(
             "The post_process_function returned [{}], which is no output entry: {error}",
             excerpt(&text)
         );
-        Error::new(Code::Failed, message)
+        script_failure(message)
     })
+}
+
+fn script_failure(message: String) -> Error {
+    Error { type_name: "m_l_exception".into(), ..Error::new(Code::Failed, message) }
 }

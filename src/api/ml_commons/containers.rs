@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -20,6 +21,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient;
 use crate::resources::Caller;
 use crate::resources::containers::{Container, ContainerFields, MemoryType};
+use crate::resources::models::Feature;
 use crate::store::Record;
 use crate::tools::list;
 
@@ -27,7 +29,7 @@ const INDEX: &str = ".plugins-ml-am-memory-container";
 
 type JsonReply = Result<Json<Value>>;
 
-pub fn routes() -> Router<Shared> {
+pub fn routes(app: &Shared) -> Router<Shared> {
     let route = |rest: &str| path(&format!("memory_containers/{rest}"));
     Router::new()
         .route(&route("_create"), post(create))
@@ -46,6 +48,12 @@ pub fn routes() -> Router<Shared> {
             &route("{id}/memories/{type}/{memory}"),
             get(read_memory).put(update_memory).delete(delete_memory),
         )
+        .route_layer(middleware::from_fn_with_state(app.clone(), unless_switched_off))
+}
+
+async fn unless_switched_off(State(app): State<Shared>, request: Request, next: Next) -> Result<Response> {
+    app.engine.models.require_switched_on(Feature::AgenticMemory).await?;
+    Ok(next.run(request).await)
 }
 
 /// One type of memory in a container that is open to the caller, and one memory if the route names one.

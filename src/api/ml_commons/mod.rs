@@ -42,7 +42,7 @@ pub fn with_conventions(routes: Router<Shared>) -> Router<Shared> {
 
 pub fn routes(app: &Shared) -> Router<Shared> {
     let shared_with_the_cluster = models::routes()
-        .merge(containers::routes())
+        .merge(containers::routes(app))
         .route(&path("tasks/{id}"), get(tasks::get).delete(tasks::delete))
         .route(&path("tasks/{id}/_cancel"), post(tasks::cancel))
         .route(&path("tasks/{id}/_cancel_batch"), post(tasks::cancel));

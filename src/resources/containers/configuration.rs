@@ -193,10 +193,14 @@ impl Configuration {
         self.disable_session != Some(true)
     }
 
+    pub(super) fn index_prefix(&self) -> &str {
+        self.index_prefix.as_deref().unwrap_or("default")
+    }
+
     /// Returns the index in which upstream would keep this type of memory.
     pub fn index_name(&self, type_name: &str) -> String {
         let system = if self.use_system_index == Some(false) { "" } else { ".plugins-ml-am-" };
-        format!("{system}{}-memory-{type_name}", self.index_prefix.as_deref().unwrap_or("default"))
+        format!("{system}{}-memory-{type_name}", self.index_prefix())
     }
 }
 

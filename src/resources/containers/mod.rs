@@ -17,7 +17,7 @@ use serde_with::{serde_as, skip_serializing_none};
 use super::caller::Caller;
 use super::typed::{self, now_in_millis};
 use crate::cluster::Identity;
-use crate::core::error::{Error, Result, excerpt};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::owner::Owner;
 use crate::expr::lenient::{List, Object, Text};
 use crate::expr::query::{Kind, Mapping};
@@ -173,10 +173,31 @@ impl Containers {
     pub async fn delete(&self, id: &str, with_memories: &[MemoryType], caller: &Caller) -> Result<Revision> {
         let container = self.get(id, caller).await?;
         caller.require_owner(&container.owner, "A memory container")?;
+        if !with_memories.is_empty() {
+            self.require_own_prefix(&container).await?;
+        }
         for memory_type in with_memories {
             self.delete_where(id, *memory_type, |_| true).await?;
         }
         self.store.delete(Collection::Containers, id).await?.ok_or_else(|| not_found(id))
+    }
+
+    /// Upstream deletes whole indexes here, and its callers expect this refusal when another container shares them.
+    async fn require_own_prefix(&self, container: &Record<Container>) -> Result<()> {
+        let prefix = container.body.configuration.index_prefix();
+        let mut cursor = self.store.select(Selection::of(Collection::Containers));
+        while let Some(other) = cursor.next().await? {
+            if other.id != container.id
+                && other.typed::<Container>()?.body.configuration.index_prefix() == prefix
+            {
+                let message = format!(
+                    "Cannot delete memory indices as multiple containers share the index prefix '{prefix}'. Please \
+                     delete the container without index deletion, or use delete_by_query API for data cleanup."
+                );
+                return Err(Error::new(Code::InUse, message));
+            }
+        }
+        Ok(())
     }
 }
 

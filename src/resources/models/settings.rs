@@ -18,6 +18,7 @@ const PRIVATE_ADDRESSES: &str = "connector.private_ip_enabled";
 const MCP_SERVER: &str = "mcp_server_enabled";
 /// Upstream has a route for this switch, rather than a setting.
 const INDEX_INSIGHT: &str = "index_insight_config";
+const AGENTIC_MEMORY: &str = "agentic_memory_enabled";
 const MCP_CONNECTOR: &str = "mcp_connector_enabled";
 
 /// Unlike upstream's, these features are on until they are switched off.
@@ -26,6 +27,7 @@ pub enum Feature {
     McpServer,
     McpConnector,
     IndexInsight,
+    AgenticMemory,
 }
 
 pub struct SettingChange<'a> {
@@ -52,7 +54,7 @@ impl Models {
         let is_honoured = match name {
             TRUSTED_ENDPOINTS => self.settings.trusted_endpoints.is_none(),
             PRIVATE_ADDRESSES => self.settings.private_endpoints.is_none(),
-            MCP_SERVER | MCP_CONNECTOR => true,
+            MCP_SERVER | MCP_CONNECTOR | AGENTIC_MEMORY => true,
             _ => false,
         };
         if !is_honoured {
@@ -91,6 +93,7 @@ impl Models {
             Feature::McpServer => MCP_SERVER,
             Feature::McpConnector => MCP_CONNECTOR,
             Feature::IndexInsight => INDEX_INSIGHT,
+            Feature::AgenticMemory => AGENTIC_MEMORY,
         };
         Ok(*self.stored_settings().await?.in_force(switch) != false)
     }
@@ -100,13 +103,17 @@ impl Models {
             return Ok(());
         }
         let by_setting = |subject: &str, switch: &str| {
-            format!(
-                "{subject} is not enabled. To enable, please update the setting plugins.ml_commons.{switch}"
-            )
+            format!("{subject} not enabled. To enable, please update the setting plugins.ml_commons.{switch}")
         };
         let message = match feature {
-            Feature::McpServer => by_setting("The MCP server", MCP_SERVER),
-            Feature::McpConnector => by_setting("The MCP connector", MCP_CONNECTOR),
+            Feature::AgenticMemory => {
+                return Err(Error::new(
+                    Code::Disabled,
+                    by_setting("The Agentic Memory APIs are", AGENTIC_MEMORY),
+                ));
+            }
+            Feature::McpServer => by_setting("The MCP server is", MCP_SERVER),
+            Feature::McpConnector => by_setting("The MCP connector is", MCP_CONNECTOR),
             Feature::IndexInsight => {
                 format!("Index insight is not enabled. To enable, PUT _plugins/_ml/{INDEX_INSIGHT}.")
             }

@@ -206,11 +206,9 @@ impl Survey<'_> {
     async fn ask_agent(&self, config: &Value, prompt: String) -> Result<String> {
         let agent_id =
             config.get("configuration").unwrap_or(&config["ml_configuration"])["agent_id"].as_str();
-        // An agent's `prompt` is a template, so the documents reach it through a parameter that is not.
-        let values = Parameters::from([
-            ("prompt".to_owned(), "${parameters.question}".to_owned()),
-            ("question".to_owned(), prompt),
-        ]);
+        let values =
+            Parameters::from([("prompt".to_owned(), prompt.clone()), ("question".to_owned(), prompt)]);
+        // The documents in the prompt are treated as a model's words are, so they stay text and aim no write.
         let parameters = RunParameters { without_model: Some(Parameters::new()), ..values.into() };
         let reply = self.context.host.run_agent(agent_id.unwrap_or_default(), parameters).await?;
         let text = reply.entries.into_iter().next_back().and_then(|entry| entry.result).unwrap_or_default();

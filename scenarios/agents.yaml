@@ -17,9 +17,9 @@
       includes: {error: {reason: Agent type cannot be updated}}
     - request: {method: GET, uri: /_plugins/_ml/agents/_search, body: {query: {term: {name.keyword: scenario pad}}, _source: [description]}}
       includes: {hits: {hits: [{_id: "{{agent}}", _source: {description: Reads notes, name: null}}]}}
-    - request: {method: POST, uri: /_plugins/_ml/agents/_search, body: {aggs: {types: {terms: {field: type}}}}}
+    - request: {method: POST, uri: /_plugins/_ml/agents/_search, body: {aggs: {newest: {max: {field: created_time}}}}}
       status: 400
-      includes: {error: {reason: "[aggs] is not supported{{*}}"}}
+      includes: {error: {reason: "[aggs] does not support [max]{{*}}"}}
       differs: stored-search
     - {request: {method: PUT, uri: *agent, body: {memory: {type: demo}}}, includes: {result: updated}, differs: memory-type}
     - request: {method: POST, uri: "/_plugins/_ml/agents/{{agent}}/_execute", body: {parameters: {question: Any notes?}}}

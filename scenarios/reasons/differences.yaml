@@ -84,8 +84,8 @@ stats:
   upstream: An entry for each node; failed runs are not counted
   masthand: One entry, for masthand; failed runs are counted. Figures for the JVM are 0
 features-on:
-  upstream: MCP, streaming and the unified agent API are off until a setting or a plugin turns them on
-  masthand: They are on
+  upstream: MCP, streaming, AG-UI, index insight and the unified agent API are off until a setting or a plugin turns them on
+  masthand: They are on, and `conversational_v2` works on any cluster version
 connector-defaults:
   upstream: A connector's time-outs default to 30000 seconds
   masthand: 30 seconds, as in later releases
@@ -99,7 +99,7 @@ lenient-replies:
   upstream: A model's reply that is text or a scalar is a 400, and a `response_filter` that misses is a 500
   masthand: It is wrapped as `response`, and the whole reply is kept
 result-and-map:
-  upstream: A conversational agent and ConnectorTool answer only in `dataAsMap`, though the docs show `result`
+  upstream: Agents with a model, and ConnectorTool, answer only in `dataAsMap`, though the docs show `result`
   masthand: In both
 every-call-answered:
   upstream: Only a turn's first tool call runs, its arguments override `config`, and an unknown tool ends the run
@@ -128,3 +128,24 @@ log-patterns:
 log-empty:
   upstream: A range without documents is a 500, and a filter on a misspelt field is "no match" or that same 500
   masthand: An [answer that says why it is empty](logs.md#when-nothing-is-found), or a 400 that names the field
+containers-in-store:
+  upstream: A memory container makes indexes of its own in the cluster
+  masthand: Its memories are in masthand's store. `index_prefix` only names the index in replies
+container-answers:
+  upstream: A session that exists is replaced, one that is only named is not made, a memory can be read through another container, and several mistakes are a 500
+  masthand: It is kept, it is made, that is a 404, and each mistake gets a 400 or 404, as in later releases
+context-managers:
+  upstream: A hook in lower case never fires, an agent's own manager runs twice, a top-level `context_management_name` is ignored, and deleting an unknown template is a 500
+  masthand: Letter case does not matter, each runs once, the name counts, and that is a 404
+own-prompts:
+  upstream: Planners and tools have upstream's default prompts, and mostly need a `response_filter` to read a reply
+  masthand: They have masthand's, and read each provider's reply as it is
+checked-drafts:
+  upstream: A model's query, monitor or detector is handed back unchecked
+  masthand: It is [checked, and the model may mend it once](generating-tools.md)
+web-search:
+  upstream: WebSearchTool refuses a private engine whatever the settings, follows any link, sends its credentials there and shows Google's key
+  masthand: The engine and each page obey the connectors' rules. Only the engine is sent credentials, and no reply holds them
+guardrail-verdicts:
+  upstream: A judge that fails or is slow, or a search for stop words that fails, lets the call through
+  masthand: The call waits for the verdict, and fails if there is none

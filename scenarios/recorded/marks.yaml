@@ -1,5 +1,6 @@
 # Where masthand departs from the recordings of ML Commons 3.5.0, and what it answers there.
-# Each mark has to expect something that the recorded reply, or request to the model, would fail.
+# Each mark with `differs` has to expect something that the recorded reply, or request to the model, would fail.
+# One without it only allows for what a recording cannot hold: unsaved IDs, a mock's spacing, upstream's prompts.
 fresh-cluster:
   - {at: "0.0", differs: empty-store, includes: {error: {reason: "Failed to find agent{{*}}"}}}
   - {at: "0.1", differs: empty-store, includes: {error: {reason: "Fail to find ml agent"}}}
@@ -18,15 +19,14 @@ agents:
   - {at: "7.15", differs: bad-values, status: 400, includes: {error: {reason: "Text fields cannot be sorted on: [name]{{*}}"}}}
   - {at: "8.6 8.7", differs: bad-values, status: 400, includes: {error: {reason: "[parameters] must be an object{{*}}"}}}
   - {at: "3.13", differs: error-messages, includes: {error: {type: illegal_argument_exception, reason: "[memory] needs a [type]{{*}}"}}}
+  - {at: "3.18", differs: features-on, includes: {error: {reason: "We need model information{{*}}"}}}
   - {at: "3.25", differs: error-messages, includes: {error: {type: status_exception, reason: "The remote agentic memory{{*}}conversation_index{{*}}"}}}
   - {at: "3.26", differs: features-on, includes: {error: {type: illegal_argument_exception, reason: "Connector credential is null{{*}}"}}}
-  - {at: "3.27", differs: error-messages, includes: {error: {type: illegal_argument_exception, reason: "[context_management_name] is not supported{{*}}"}}}
   - {at: "8.8", differs: features-on, status: 200, result: Scratchpad is empty.}
   - {at: "8.16", differs: features-on, status: 200, includes: 'data: {{*}}"content":"Scratchpad is empty."{{*}}"is_last":true{{*}}'}
   - {at: "6.8 6.10", differs: memory-type, status: 200, includes: {result: updated}}
   - {at: "6.11", differs: memory-type, includes: {name: agent, memory: {type: conversation_index}}}
   - {at: "6.12", differs: memory-type, includes: {result: deleted, _version: 4}}
-  - {at: "7.10", differs: stored-search, status: 400, includes: {error: {reason: "[aggs] is not supported{{*}}"}}}
   - {at: "10", needs: ML Commons' cluster settings}
 alert-and-anomaly-tools:
   - {at: "0 2", needs: "the real plugins, to run monitors and detectors"}
@@ -109,9 +109,7 @@ tools:
   - {at: "4.20 4.21 6.10", differs: error-messages, includes: {error: {type: IllegalArgumentException, details: "Parameter [{{*}}] is required{{*}}"}}}
   - {at: "5.6", differs: nested-scopes, includes: {inference_results: [{output: [{result: '{{*}}[{"name":"a",{{*}}'}, {name: end}]}]}}
 models-and-llm-agents:
-  - {at: "4.17 4.18 4.19", needs: QueryPlanningTool}
   - {at: "5.5", mock: [{status: 200, sent: {response: late}, delay_ms: 3000}]}
-  - {at: "9", needs: plan_execute_and_reflect agents}
   - {at: "0.3", differs: connector-defaults, includes: {name: mock, credential: null, client_config: {read_timeout: 30}}}
   - {at: "0.5", differs: connector-defaults, includes: {hits: {hits: [{_source: {description: changed, credential: null, client_config: {read_timeout: 30}}}]}}}
   - {at: "0.15", differs: error-messages, includes: {error: {reason: "You cannot specify connector access control parameters: {{*}}"}}}
@@ -149,3 +147,73 @@ mcp:
   - {at: "1.25", differs: mcp-registered, includes: {result: {tools: [*unnamed]}}}
   - {at: "1.26", differs: mcp-registered, includes: {tools: [*unnamed]}}
   - {at: "1.10", differs: incomplete-is-an-error, includes: {result: {content: [{text: "Alerts=[]TotalAlerts=0\nNote: The Alerting plugin is not installed{{*}}"}]}}}
+more-agents:
+  - {at: "0.4 0.27 1.25", differs: containers-in-store, includes: []}
+  - {at: "0.35 1.26", differs: containers-in-store, status: 404, includes: {error: {type: index_not_found_exception}}}
+  - {at: "1.1", differs: containers-in-store, includes: {rec-talks-memory-working: null}}
+  - {at: "2.15", differs: containers-in-store, includes: {hits: {total: {value: 0}, max_score: null}}}
+  - {at: "2.16", differs: containers-in-store, includes: {error: {reason: Memory not found}}}
+  - {at: "0.29 0.30", differs: container-answers, status: 404, includes: {error: {reason: "Failed to find memory container{{*}}"}}}
+  - {at: "1.5", differs: container-answers, includes: {session_id: monday, status: exists}}
+  - {at: "1.6", differs: container-answers, includes: {summary: Soup for twelve}}
+  - {at: "1.10", differs: container-answers, includes: {result: updated, _version: 2}}
+  - {at: "1.11", differs: container-answers, includes: {summary: Stew for twelve, metadata: {room: front, guests: null}, namespace: {user_id: ana}}}
+  - {at: "1.12", differs: container-answers, includes: {hits: {hits: [{_id: monday, _version: 2}, {_id: "{{session}}"}]}}}
+  - {at: "1.13", differs: container-answers, includes: {result: deleted, _version: 3}}
+  - {at: "1.20", differs: container-answers, status: 400, includes: {error: {reason: Session is disabled for this container}}}
+  - {at: "1.21", differs: container-answers, status: 200, includes: {hits: {hits: []}}}
+  - {at: "1.23", differs: container-answers, status: 200, includes: {result: deleted}}
+  - {at: "2.3", differs: container-answers, status: 200, includes: {namespace: {user_id: ana}}}
+  - {at: "2.31", differs: container-answers, status: 404, includes: {error: {reason: Memory not found}}}
+  - {at: "3.12", differs: container-answers, status: 200, includes: {summary: Hello}}
+  - {at: "3.20", differs: container-answers, status: 200, asks_otherwise: true, includes: {session_id: "{{*}}", working_memory_id: "{{*}}"}}
+  - {at: "3.9", includes: {hits: {total: {value: 6}}}}
+  - {at: "4.19", differs: bad-values, status: 400, includes: {error: {reason: "[hooks.PRE_LLM]{{*}}"}}}
+  - {at: "4.24", differs: error-messages, includes: &no_template {error: {reason: "Context management not found: rec-short"}}}
+  - {at: "4.25", differs: context-managers, status: 404, includes: *no_template}
+  - {at: "5.11 5.15", differs: context-managers, asks_otherwise: true, includes: {inference_results: [{output: [{}, {}, {result: Listed.}]}]}}
+  - {at: "5.16", differs: context-managers, status: 404, mock: [], includes: {error: {details: "Context management not found: rec-nothing"}}}
+  - {at: "5.20", differs: context-managers, status: 200, includes: {agent_id: "{{*}}"}}
+  - {at: "7.5 7.6", differs: own-prompts, asks_otherwise: true, includes: {inference_results: [{output: [{}, {}, {}, {}, {result: "Max Steps Limit (1) Reached. Here's a summary{{*}}Four so far."}]}]}}
+  - at: "7.8"
+    differs: result-and-map
+    includes: {state: COMPLETED, response: {executor_agent_memory_id: "{{memory4}}", executor_agent_parent_interaction_id: "{{m4}}", inference_results: [{output: [{}, {}, {}, {}, {result: Two.}]}]}}
+  - {at: "7.12", includes: {state: FAILED, response: {memory_id: "{{memory3}}", error_message: "Error from remote service: {{*}}busy{{*}}"}}}
+  - {at: "8.5", differs: features-on, status: 400, includes: {error: {reason: "AG-UI agents require streaming execution{{*}}"}}}
+  - {at: "8.8", differs: features-on, status: 200, mock: [{status: 200, sent: {choices: [{finish_reason: stop, message: {content: Hi.}}]}}], includes: 'data: {{*}}RUN_STARTED{{*}}"delta":"Hi."{{*}}RUN_FINISHED{{*}}'}
+  - {at: "8.11", differs: features-on, includes: {"{{*}}": {stats: {"{{*}}": undeployed}}}}
+  - {at: "9.10", differs: error-messages, includes: {error: {details: "No indices in the input parameter. Name{{*}}"}}}
+  - {at: "9.11", differs: error-messages, includes: {error: {details: "Cannot find provided indices{{*}}", step: CreateAlertTool}}}
+  - {at: "9.12", differs: error-messages, includes: {error: {details: "{{*}}contains system index{{*}}", step: CreateAlertTool}}}
+  - {at: "9.19", differs: error-messages, includes: {error: {details: "The index doesn't exist{{*}}"}}}
+  - {at: "9.20", differs: error-messages, includes: {error: {details: "{{*}}may be a system index{{*}}"}}}
+  - {at: "9.21", differs: error-messages, includes: {error: {details: "Please provide index name{{*}}"}}}
+  - {at: "10.8 10.9", asks_otherwise: true}
+  - {at: "10.10", mock: []}
+  - {at: "11.2 11.3 11.4", differs: web-search, status: 200, mock: [{status: 200, sent: {hits: []}}], result: '{"next_page":"{{*}}/search?q=rye+bread&offset=10","items":[]}'}
+  - {at: "11.5", differs: bad-values, status: 400, includes: {error: {details: "Unsupported search engine: almanac{{*}}"}}}
+  - {at: "11.6", differs: bad-values, status: 400, includes: {error: {details: "Parameter [query] is required{{*}}"}}}
+  - {at: "12.5 12.7", differs: features-on, status: 200, result: '{{*}}"status" : "COMPLETED"{{*}}'}
+  - {at: "12.10", differs: number-spelling, result: '{{*}}\"degrees\":{\"type\":\"integer\",\"unique_count\":1,\"unique_terms\":[180],\"min_value\":180.0,\"max_value\":180.0}{{*}}'}
+  - {at: "12.13", differs: own-prompts, asks_otherwise: true, result: '{{*}}{\"oven\":\"which oven\",\"degrees\":\"its heat\",\"at\":\"when it was read\"}{{*}}'}
+  - {at: "12.14", asks_otherwise: true}
+  - at: "13.3"
+    differs: number-spelling
+    mock: [{received: {body: {lines: [rye, "say \"hi\"\nback\\slash"], count: 2}}, status: 200, sent: {rows: [{vector: [0.5, 1]}, {vector: [-0.25, 2.0e-7]}]}}]
+    includes: {inference_results: [{output: [{shape: [2], data: [0.5, 1]}, {data: [-0.25, 2.0e-7]}]}]}
+  - {at: "13.9", mock: [{received: {body: {line: 'say "rye"'}}, status: 200, sent: {vector: [0.5]}}, {received: {body: {line: oat}}, status: 200, sent: {vector: [0.5]}}]}
+  - {at: "14.5", differs: escaped-once, status: 200, includes: {inference_results: [{output: [{dataAsMap: {response: "one\ttwo"}}]}]}}
+  - {at: "14.6", differs: error-messages, includes: {error: {type: script_exception, reason: "The pre_process_function failed: runtime error{{*}}"}}}
+  - {at: "14.7", differs: lenient-replies, status: 200, includes: {inference_results: [{output: [{dataAsMap: {response: Fine.}}]}]}}
+  - {at: "14.8", includes: {error: {reason: "Error from remote service: {{*}}slow down{{*}}"}}}
+  - {at: "14.10", differs: error-messages, includes: {error: {type: m_l_exception, reason: "The post_process_function failed: runtime error: burnt"}}}
+  - {at: "14.15", differs: error-messages, includes: {error: {type: script_exception, reason: "The pre_process_function failed: compile error{{*}}"}}}
+  - {at: "15.15", differs: checked-at-registration, status: 400, includes: {error: {reason: "Invalid value [(] for parameter [guardrails]{{*}}"}}}
+  - at: "16.6"
+    differs: escaped-once
+    mock: [{received: {body: {judge: 'Is "rye" good?'}}, status: 200, sent: {verdict: accept}}, {received: {body: {model: m, messages: [{role: user, content: 'Is "rye" good?'}]}}, status: 200, sent: {said: "Yes."}}]
+    includes: {inference_results: [{output: [{dataAsMap: {said: "Yes."}}]}]}
+  - {at: "16.9", differs: guardrail-verdicts, status: 500, mock: [{status: 500, sent: {error: down}}], includes: {error: {reason: "The guardrail for user input could not be applied{{*}}"}}}
+  - {at: "16.11", asks_otherwise: true}
+  - {at: "16.12", differs: guardrail-verdicts, status: 400, asks_otherwise: true, includes: {error: {reason: guardrails triggered for LLM output}}}
+  - {at: "17.13", differs: bad-values, status: 400, includes: {error: {reason: "Text fields cannot be aggregated on: [name]{{*}}"}}}

@@ -215,6 +215,7 @@ fn ml_commons_replies_match_or_differ_on_purpose() {
     let masthand = Masthand::start(node.api.url());
     let marks = scenario::Marks::load(&crate::scenarios::folder().join("recorded/marks.yaml")).unwrap();
     let mut files = scenario::files_in(&folder().join("ml-commons")).unwrap();
+    files.extend(scenario::files_in(&folder().join("ml-commons-more")).unwrap());
     // It needs a server on which nothing has happened yet.
     files.sort_by_key(|file| !file.ends_with("fresh-cluster.json"));
     let mut report = scenario::Report::default();

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 /// In a reply that varies, these members need only be of the same JSON type.
-const VOLATILE: [&str; 15] = [
+const VOLATILE: [&str; 16] = [
     "task_id",
     "took",
     "_seq_no",
@@ -19,6 +19,7 @@ const VOLATILE: [&str; 15] = [
     "updated_time",
     "last_update_time",
     "last_updated_time",
+    "last_modified",
     "terminated_early",
     "uuid",
     "index_uuid",
@@ -84,6 +85,10 @@ pub fn same(expected: &Value, actual: &Value, varies: bool) -> bool {
             let member_fits = |(key, member): (&String, &Value)| match actual.get(key) {
                 Some(found) if VOLATILE.contains(&key.as_str()) => {
                     std::mem::discriminant(member) == std::mem::discriminant(found)
+                }
+                // A hit that is sorted by a time has that time here.
+                Some(found) if key == "sort" && member[0].as_u64().is_some_and(|time| time > 1 << 40) => {
+                    found[0].is_u64()
                 }
                 Some(found) => same(member, found, true),
                 None => false,

@@ -84,6 +84,9 @@ impl Mark {
                 Some(result) => Some(json!({"inference_results": [{"output": [{"result": result}]}]})),
                 None => self.includes.clone(),
             };
+        } else if self.includes.is_some() {
+            step.reply = None;
+            step.includes.clone_from(&self.includes);
         }
         if let Some(exchanges) = &self.mock {
             step.mock.clone_from(exchanges);

@@ -103,6 +103,12 @@ impl<'a> Run<'a> {
                 self.unsaved.remove(name);
             }
         }
+        // A task calls its model after the reply.
+        if request.uri.contains("async=true") {
+            for _ in (0..POLLS).take_while(|_| self.model.received().len() < step.mock.len()) {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
         self.judge(step, reply.status, &body)
     }
 

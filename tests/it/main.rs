@@ -20,6 +20,7 @@ mod logs;
 mod mcp;
 mod memory;
 mod misspellings;
+mod ml_commons;
 mod nesting;
 mod operations;
 mod operator_tools;

@@ -1,0 +1,180 @@
+//! AG-UI, `conversational_v2`, and messages and images as `input`.
+
+use super::*;
+
+fn with_container(masthand: &Masthand, agent_type: &str) -> (String, String) {
+    let container = container(masthand, json!({}));
+    (
+        agent(
+            masthand,
+            agent_type,
+            json!({"memory": {"type": "agentic_memory", "memory_container_id": container}}),
+        ),
+        container,
+    )
+}
+
+/// Sends an AG-UI request, and returns its events.
+fn chat(masthand: &Masthand, uri: &str, more: Value) -> Vec<Value> {
+    let body = with(json!({"threadId": "t1", "runId": "r1", "messages": []}), more);
+    let text = masthand.api.request("POST", uri, &body).unwrap().send().unwrap().text().unwrap();
+    assert!(text.starts_with("data: "), "{text}");
+    text.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect()
+}
+
+fn all(events: &[Value], member: &str) -> Vec<String> {
+    events.iter().filter_map(|event| Some(event[member].as_str()?.to_owned())).collect()
+}
+
+fn stream_of(agent: &str) -> String {
+    format!("/_plugins/_ml/agents/{agent}/_execute/stream")
+}
+
+#[test]
+fn dashboards_sends_only_the_newest_message_and_lists_its_threads() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let (agent, container) = with_container(&masthand, "AG_UI");
+    let tools =
+        json!([{"name": "open_page", "description": "Opens a page.", "parameters": {"type": "object"}}]);
+    model.expect([calls(&[("note", json!({"notes": "asked"})), ("open_page", json!({"page": "alerts"}))])]);
+    let question = json!([{"id": "u1", "role": "user", "content": "Show the alerts"}]);
+    let context = json!([{"description": "Page", "value": "Home"}]);
+    let events = chat(
+        &masthand,
+        &stream_of(&agent),
+        json!({"messages": question, "tools": tools, "context": context}),
+    );
+    let call = "TOOL_CALL_START TOOL_CALL_ARGS TOOL_CALL_END";
+    assert_eq!(
+        all(&events, "type").join(" "),
+        format!("RUN_STARTED {call} {call} TOOL_CALL_RESULT RUN_FINISHED")
+    );
+    assert!(last_prompt(&model).ends_with("- Page: Home\n\nShow the alerts"));
+
+    model.expect([says("It is open.")]);
+    let result = json!([{"id": "t1", "role": "tool", "toolCallId": "call_1", "content": "opened"}]);
+    assert_eq!(
+        all(&chat(&masthand, &stream_of(&agent), json!({"messages": result, "tools": tools})), "delta"),
+        ["It is open."]
+    );
+    assert_eq!(tool_results(&model), ["Wrote to scratchpad: asked", "opened"]);
+
+    let snapshot = chat(&masthand, &stream_of(&agent), json!({}));
+    assert_eq!(
+        all(snapshot[1]["messages"].as_array().unwrap(), "role"),
+        ["user", "assistant", "tool", "tool", "assistant"]
+    );
+    assert_eq!(snapshot[1]["messages"][0]["content"], "Show the alerts");
+    assert_eq!(chat(&masthand, &stream_of(&agent), json!({"threadId": "new"}))[1]["messages"], json!([]));
+
+    let newest_first =
+        json!({"query": {"match_all": {}}, "sort": [{"last_updated_time": {"order": "desc"}}]});
+    let sessions = masthand.ml(
+        "POST",
+        &format!("memory_containers/{container}/memories/sessions/_search"),
+        newest_first,
+    );
+    assert_eq!(ids(&sessions), ["t1"]);
+    assert_eq!(sessions.ok()["hits"]["hits"][0]["_source"]["summary"], "Show the alerts");
+}
+
+#[test]
+fn a_call_that_the_client_never_answered_does_not_break_the_next_question() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let agent = agent(&masthand, "ag_ui", json!({"memory": {"type": "conversation_index"}}));
+    let asking = |text: &str| json!({"messages": [{"role": "user", "content": text}], "tools": [{"name": "open_page"}]});
+    model.expect([calls(&[("open_page", json!({}))]), calls(&[("open_page", json!({}))])]);
+    let first = chat(&masthand, &stream_of(&agent), asking("One"));
+    let second = chat(&masthand, &stream_of(&agent), asking("Two"));
+    assert_eq!(tool_results(&model), ["The call gave no result."]);
+    assert_ne!(all(&first, "toolCallId"), all(&second, "toolCallId"));
+}
+
+#[test]
+fn the_ready_agent_only_reads_and_says_what_it_could_not_check() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let write = json!({"method": "DELETE", "uri": "logs"});
+    model.expect([
+        says("Surely fine."),
+        calls(&[("DynamicTool", write), ("get_nodes", json!({}))]),
+        says("All is well."),
+    ]);
+    let events =
+        chat(&masthand, "/_masthand/ag-ui", json!({"messages": [{"role": "user", "content": "Well?"}]}));
+    let said = all(
+        &events.into_iter().filter(|event| event["type"] == "TEXT_MESSAGE_CONTENT").collect::<Vec<_>>(),
+        "delta",
+    )
+    .concat();
+    assert!(said.starts_with("All is well.") && said.contains("Note: No tool succeeded"), "{said}");
+    assert!(tool_results(&model)[0].contains("there is no such tool"));
+}
+
+#[test]
+fn a_v2_agent_takes_images_and_messages_and_answers_with_a_message() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let (agent, container) = with_container(&masthand, "conversational_v2");
+    let run = |body: Value| masthand.ml("POST", &format!("agents/{agent}/_execute"), body);
+    let image = json!({"type": "image", "source": {"type": "BASE64", "format": "png", "data": "aGk="}});
+    model.expect([calls(&[("note", json!({"notes": "a spike"}))]), says("A spike.")]);
+    let reply = run(json!({"input": [{"type": "text", "text": "What is this?"}, image]})).ok();
+    let usage = json!({"total_usage": {"inputTokens": 20, "outputTokens": 4, "totalTokens": 24}});
+    let message = json!({"content": [{"text": "A spike."}], "role": "assistant"});
+    assert_eq!(
+        reply,
+        json!({"stop_reason": "end_turn", "message": message, "memory_id": reply["memory_id"], "metrics": usage})
+    );
+    let shown = json!([{"type": "text", "text": "What is this?"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}]);
+    assert_eq!(messages(&model, 0)[0]["content"], shown);
+
+    model.expect([calls(&[("note", json!({"notes": "again"}))])]);
+    let parameters = json!({"memory_id": reply["memory_id"], "max_iteration": 1});
+    let follow_up = json!([{"role": "user", "content": [{"type": "text", "text": "Since when?"}]}]);
+    assert_eq!(
+        run(json!({"input": follow_up, "parameters": parameters})).ok()["stop_reason"],
+        "max_iterations"
+    );
+    assert_eq!(all(&messages(&model, 0), "role"), ["user", "assistant", "tool", "assistant", "user"]);
+    assert_eq!(messages(&model, 0)[0]["content"], shown);
+    let stored = json!({"query": {"term": {"metadata.type": "structured_message"}}, "sort": ["message_id"]});
+    let stored =
+        masthand.ml("POST", &format!("memory_containers/{container}/memories/working/_search"), stored).ok();
+    assert_eq!(stored["hits"]["hits"][4]["_source"]["message_id"], 4);
+
+    run(json!({"input": [image, {"role": "user", "content": "x"}]})).fails(400, "not both");
+    let flow = masthand.register(json!([{"type": "ReadFromScratchPadTool"}]));
+    masthand
+        .ml("POST", &format!("agents/{flow}/_execute"), json!({"input": [image]}))
+        .fails(400, "Only a conversational agent");
+    let forgetful = json!({"name": "a", "type": "conversational_v2", "llm": {"model_id": "default"}});
+    masthand.ml("POST", "agents/_register", forgetful).fails(400, "agentic_memory");
+}
+
+#[test]
+#[ignore = "needs `npm ci` in tests/node"]
+fn the_protocols_own_client_accepts_every_event() {
+    let (masthand, model) = with_model(sample_node().url(), &[]);
+    let (agent, _) = with_container(&masthand, "ag_ui");
+    let words = |text: &str| json!({"choices": [{"delta": {"content": text}}]});
+    let streamed = Exchange::events(&[
+        words("They are "),
+        words("fine."),
+        json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}),
+    ]);
+    let refused = Exchange { status: Some(400), ..Exchange::ok(json!({"error": "no"})) };
+    model.expect([
+        calls(&[("get_nodes", json!({}))]),
+        streamed,
+        calls(&[("open_page", json!({}))]),
+        says("Here they are."),
+        refused,
+    ]);
+    let status = std::process::Command::new("node")
+        .arg("chat.test.js")
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node"))
+        .env("READY_URL", format!("{}/_masthand/ag-ui", masthand.api.url()))
+        .env("AGENT_URL", format!("{}{}", masthand.api.url(), stream_of(&agent)))
+        .status();
+    assert!(status.unwrap().success());
+    assert_eq!(all(&messages(&model, 3), "role"), ["user", "assistant", "tool"]);
+}

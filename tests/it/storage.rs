@@ -118,7 +118,7 @@ fn fixture(name: &str) -> PathBuf {
 /// Only the first line of an export says which format it is.
 fn format_1_exported_today() -> String {
     let whole = std::fs::read_to_string(fixture("format-1.ndjson")).unwrap();
-    whole.replacen(r#"{"masthand_export":1}"#, r#"{"masthand_export":2}"#, 1)
+    whole.replacen(r#"{"masthand_export":1}"#, r#"{"masthand_export":3}"#, 1)
 }
 
 fn assert_holds_format_1(masthand: &Masthand) {
@@ -406,4 +406,32 @@ fn retention_deletes_only_what_has_not_changed_for_that_long() {
         let refusal = said(command().args(["serve", "--retention", unclear])).1;
         assert!(refusal.contains("--retention") && refusal.contains("such as"), "{refusal}");
     }
+}
+
+#[test]
+fn a_database_and_an_export_of_format_3_open_whole() {
+    let assert_whole = |masthand: Masthand| {
+        let replies: serde_json::Map<String, Value> =
+            devcluster::scenario::read(&fixture("format-3.json")).unwrap();
+        for (route, expected) in &replies {
+            assert_eq!(&masthand.ml("GET", route, Value::Null).ok(), expected, "{route}");
+        }
+        let agent = replies.keys().find(|route| route.starts_with("agents/")).unwrap();
+        let reopened = json!({"threadId": "night", "runId": "r", "messages": []});
+        let events = masthand.ml("POST", &format!("{agent}/_execute/stream"), reopened).ok().to_string();
+        assert!(events.contains("Node 2 is full.") && events.contains("toolCallId"), "{events}");
+    };
+    let folder = TempDir::new().unwrap();
+    std::fs::copy(fixture("format-3.db"), folder.path().join("masthand.db")).unwrap();
+    assert_whole(serve_in(folder.path(), NOWHERE));
+
+    let node = scratch_node();
+    let (imported, told) = said(with_store("import", node.api.url(), KEY).arg(fixture("format-3.ndjson")));
+    assert!(imported, "{told}");
+    assert_whole(Masthand::spawn(with_store("serve", node.api.url(), KEY).args([
+        "--listen",
+        "127.0.0.1:0",
+        "--cluster",
+        NOWHERE,
+    ])));
 }

@@ -1,8 +1,8 @@
-# masthand run runbooks/last-hour.yaml since=now-6h
+# masthand run runbooks/last-hour.yaml since=6h
 name: The last hour
 description: Health, alerts and anomalies, for a handover.
 type: flow
-parameters: {since: now-1h}
+parameters: {since: 1h}
 tools:
   - type: DynamicTool
     name: health

@@ -26,6 +26,10 @@ impl Time {
         self.0.strftime("%F %T").to_string()
     }
 
+    pub fn timestamp(self) -> Timestamp {
+        self.0
+    }
+
     pub fn millis(self) -> i64 {
         self.0.as_millisecond()
     }

@@ -80,8 +80,22 @@ impl TryFrom<String> for Time {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse().map(Self)
+        Moment::typed(&text, jiff::Timestamp::now()).map(Self)
     }
+}
+
+/// Reads `sortFrom` as a value of the field that a list is sorted by. A time is in epoch milliseconds.
+pub fn sort_start(text: Option<&str>, sort: Sort) -> Result<Option<f64>> {
+    let Some(text) = text else { return Ok(None) };
+    let value = match sort.kind {
+        "date" => Moment::typed(text, jiff::Timestamp::now())
+            .map(|moment| if sort.descending { moment.last } else { moment.first } as f64),
+        "double" => {
+            text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number".into())
+        }
+        _ => Err(format!("it goes with a sort by a time or a number, and [{}] is neither", sort.field)),
+    };
+    value.map(Some).map_err(|problem| Error::bad_parameter("sortFrom", text, problem))
 }
 
 /// Returns the bounds of a range in epoch milliseconds. A backward range could only ever find nothing.

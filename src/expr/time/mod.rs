@@ -1,10 +1,13 @@
-//! Times as operators write them: epoch milliseconds, ISO 8601, or `now-1h`.
+//! Times as OpenSearch takes them: epoch milliseconds, ISO 8601, or `now-1h`. People may type more than that.
+
+mod typed;
 
 use std::str::FromStr;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 use jiff::{Span, Timestamp};
+pub use typed::ago;
 
 const ACCEPTED: &str =
     "expected epoch milliseconds, an ISO 8601 time such as 2025-06-15T15:00:00Z, or now-1h";
@@ -22,17 +25,6 @@ impl FromStr for Moment {
 
     fn from_str(text: &str) -> Result<Self, String> {
         Self::parse(text, Timestamp::now())
-    }
-}
-
-/// Turns a span such as `2h` into `now-2h`, and leaves anything else as it is.
-pub fn ago(text: &str) -> String {
-    let span = text.trim().trim_start_matches('-').trim_end_matches("ago").trim_end();
-    let relative = format!("now-{span}");
-    if span.ends_with(char::is_alphabetic) && relative.parse::<Moment>().is_ok() {
-        relative
-    } else {
-        text.to_owned()
     }
 }
 

@@ -7,7 +7,7 @@ use super::{log_lines, seen};
 use crate::core::error::Result;
 use crate::expr::java;
 use crate::expr::json::to_text;
-use crate::expr::number::rounded;
+use crate::expr::number::{rounded, rounded_apart};
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::detection::{Anomaly, Detector};
 use crate::triage::report::{Finding, Investigation, ReportBuilder};
@@ -42,11 +42,13 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 fn described(anomaly: &Anomaly) -> String {
     let mut parts = Vec::new();
     for feature in &anomaly.features {
-        let mut part = format!("{} was {}", feature.name, rounded(&feature.actual));
-        if let Some(expected) = &feature.expected {
-            part += &format!(" instead of {}", rounded(expected));
-        }
-        parts.push(part);
+        parts.push(match &feature.expected {
+            Some(expected) => {
+                let (actual, expected) = rounded_apart(&feature.actual, expected);
+                format!("{} was {actual} instead of {expected}", feature.name)
+            }
+            None => format!("{} was {}", feature.name, rounded(&feature.actual)),
+        });
     }
     for (name, value) in &anomaly.entity {
         parts.push(format!("on {name}={}", to_text(value)));

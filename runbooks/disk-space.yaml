@@ -1,6 +1,6 @@
 # masthand run runbooks/disk-space.yaml
 name: Where the disk went
-description: Each node's disk, the biggest indexes and the biggest shards.
+description: Each node's disk, the biggest indexes and the biggest shards, hidden ones included.
 type: flow
 parameters: {top: 10}
 tools:
@@ -13,7 +13,7 @@ tools:
   - type: ListIndexTool
     name: indexes
     include_output_in_agent_response: true
-    parameters: {sort: "store.size:desc", limit: "${parameters.top}"}
+    parameters: {sort: "store.size:desc", limit: "${parameters.top}", include_hidden: true}
   - type: DynamicTool
     name: shards
     parameters:

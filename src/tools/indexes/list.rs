@@ -39,6 +39,8 @@ pub struct ListIndex {
     sort: Option<Sort>,
     /// How many indexes to list. Default all.
     limit: Option<Count>,
+    /// Whether to list hidden indexes too, such as the plugins' own and those of data streams. Default false.
+    include_hidden: Option<bool>,
     /// Ask only the node that gets the request, which works without a cluster manager.
     local: Option<bool>,
     /// Count segments that are not loaded into memory.
@@ -122,8 +124,9 @@ impl Typed for ListIndex {
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let target = format!(
-            "_cat/indices/{}?format=json&bytes=b&expand_wildcards=open,closed&s=index&local={}&include_unloaded_segments={}",
+            "_cat/indices/{}?format=json&bytes=b&expand_wildcards={}&s=index&local={}&include_unloaded_segments={}",
             self.indices.as_ref().map_or("", |indexes| &indexes.segment),
+            if self.include_hidden == Some(true) { "all" } else { "open,closed" },
             self.local.unwrap_or(false),
             self.include_unloaded_segments.unwrap_or(false),
         );

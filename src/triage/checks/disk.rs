@@ -16,7 +16,8 @@ use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of, span};
 
 pub const ROOT: &str = "disk";
-pub const LARGEST_INDEXES: &str = "/_cat/indices?v&s=store.size:desc&h=index,store.size,creation.date.string";
+pub const LARGEST_INDEXES: &str =
+    "/_cat/indices?v&expand_wildcards=all&s=store.size:desc&h=index,store.size,creation.date.string";
 const ENFORCED: &str = "cluster.routing.allocation.disk.threshold_enabled";
 const FLOOD_BLOCK: &str = "index.blocks.read_only_allow_delete";
 /// With less than this free, moving the watermarks would only let the disk fill up.
@@ -83,6 +84,11 @@ fn is_past(disk: Disk, watermark: &str) -> bool {
 fn level(disk: Disk, settings: &ClusterSettings) -> Option<usize> {
     let lowest = if settings.get(ENFORCED) == Some("false") { FLOOD } else { 0 };
     (lowest..=FLOOD).rev().find(|level| is_past(disk, WATERMARKS[*level].value(settings)))
+}
+
+/// Returns the name of the highest watermark that a disk is past, such as `flood stage`.
+pub fn watermark_passed(disk: Disk, settings: &ClusterSettings) -> Option<&'static str> {
+    level(disk, settings).map(|level| WATERMARKS[level].name)
 }
 
 /// Returns the name and the disk of each node that holds shards.

@@ -30,6 +30,7 @@ mod request;
 pub mod routes;
 pub mod search;
 mod session;
+mod slices;
 pub mod stored;
 pub mod system_indexes;
 mod team_view;

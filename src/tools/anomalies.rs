@@ -34,6 +34,8 @@ pub struct SearchAnomalyResults {
     size: Option<Count>,
     /// How many anomalies to skip. Default 0.
     start_index: Option<Count>,
+    /// Leaves out the anomalies that are sorted ahead of this time or number, which is the way to page past 10,000.
+    sort_from: Option<String>,
     /// Add counts of all matches by detector to the JSON. Default true for a model.
     counts: Option<bool>,
 }
@@ -83,16 +85,16 @@ impl Typed for SearchAnomalyResults {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let (from, until) =
             paging::range(("dataStartTime", self.data_start_time), ("dataEndTime", self.data_end_time))?;
+        let sort_field = self.sort_string.map_or(FIELDS[0], |field| field.0);
+        let sort = sort_field.in_order(self.sort_order.unwrap_or(Order::Desc));
         let query = AnomalyQuery {
             detector: self.detector_id,
             real_time: self.real_time,
             min_grade: self.anomaly_grade_threshold.map_or(0.0, |grade| grade.0),
             from,
             until,
-            sort: self
-                .sort_string
-                .map_or(FIELDS[0], |field| field.0)
-                .in_order(self.sort_order.unwrap_or(Order::Desc)),
+            sort,
+            sort_start: paging::sort_start(self.sort_from.as_deref(), sort)?,
             page: paging::page(self.start_index, self.size)?,
             counted: self.counts.unwrap_or(context.for_model),
         };

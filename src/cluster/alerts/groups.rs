@@ -1,26 +1,23 @@
 //! Alerts summed up by trigger and state, so that a storm is counted without being listed.
 
 use indexmap::IndexMap;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::composite::Grouping;
 use super::document::Alert;
 use super::query::{AlertQuery, Interpretation};
-use crate::cluster::clause::Clause;
 use crate::cluster::lookup::CachedLookup;
-use crate::cluster::plugin::{ALERTS, Plugin};
 use crate::cluster::search::{Found, Sort, TopHits};
 use crate::cluster::stored::Time;
 use crate::cluster::{Session, failure};
-use crate::core::error::{Code, Result};
-use crate::core::gap::{Gap, Notes};
+use crate::core::error::Result;
+use crate::core::gap::Gap;
 use crate::expr::json::to_text;
 
 const GROUPED_BY: [&str; 6] =
     ["monitor_id", "monitor_name.keyword", "workflow_id", "trigger_id", "severity", "state"];
 const GROUPS_PER_PAGE: usize = 1000;
-const MOST_PAGES: usize = 10;
 const EXAMPLES: usize = 3;
 pub const NEWEST_FIRST: Sort = Sort { field: "start_time", kind: "date", descending: true };
 
@@ -89,12 +86,6 @@ impl From<&Alert> for AlertExample {
 }
 
 #[derive(Deserialize)]
-struct GroupPage {
-    after_key: Option<Value>,
-    buckets: Vec<GroupBucket>,
-}
-
-#[derive(Deserialize)]
 struct GroupBucket {
     doc_count: u64,
     first_start: Earliest,
@@ -110,61 +101,30 @@ impl Session {
     /// Sums up every alert that matches. The query's page matters only to a caller for whom the
     /// plugin runs no aggregations, whose alerts are listed and summed up here.
     pub async fn alert_groups(&self, query: &AlertQuery) -> Result<Found<AlertGroup>> {
-        match aggregate(CachedLookup::new(self), query).await {
-            Ok(Some(found)) => return Ok(found),
+        let unread = ["alert_history", "monitor_user", "agg_alert_content.bucket", "query_results"];
+        let newest =
+            json!({"size": EXAMPLES, "sort": [NEWEST_FIRST.to_json()], "_source": {"excludes": unread}});
+        let grouping = Grouping {
+            fields: &GROUPED_BY,
+            noun: "triggers",
+            page_size: GROUPS_PER_PAGE,
+            aggregations: json!({"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}}),
+        };
+        let read =
+            grouping.read::<GroupBucket>(CachedLookup::new(self), query, &Interpretation::default()).await?;
+        let Some((buckets, mut notes)) = read else {
             // Listing rules out the ways of finding nothing by mistake, and learns why a search failed.
-            Ok(None) => {}
-            Err(error) if matches!(error.code, Code::MonitorSearchRefused | Code::AlertingFailed) => {}
-            Err(error) => return Err(error.during("Cannot read the alerts")),
-        }
-        Ok(group_listed(Box::pin(self.alerts(query)).await?))
-    }
-}
-
-/// Returns `None` if the search found nothing, which is also how it answers a filtered caller.
-async fn aggregate(lookup: CachedLookup<'_>, query: &AlertQuery) -> Result<Option<Found<AlertGroup>>> {
-    let mut body = search_body(query);
-    let mut groups = Vec::new();
-    let mut notes = Notes::default();
-    for page_number in 1..=MOST_PAGES {
-        let searched = lookup.search_plugin::<IgnoredAny>(&ALERTS, &body).await?;
-        let page = GroupPage::deserialize(&searched.hits.aggregations["groups"]);
-        let (Ok(page), 1..) = (page, searched.hits.total) else { return Ok(None) };
-        if searched.through_plugin {
-            notes.extend(searched.unchecked);
-        } else {
-            notes.append(lookup.gaps_in(Plugin::Alerting, &searched).await?);
-        }
-        let is_last = page.buckets.len() < GROUPS_PER_PAGE;
-        for bucket in page.buckets {
+            return Ok(group_listed(Box::pin(self.alerts(query)).await?));
+        };
+        let mut groups = Vec::new();
+        for bucket in buckets {
             let hits = bucket.newest.into_hits().into_iter();
             let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
             groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
         }
-        let (Some(after), false) = (page.after_key, is_last) else { break };
-        if page_number == MOST_PAGES {
-            notes.gap(Gap::Capped(format!("Only the alerts of {} triggers were read.", groups.len())));
-        }
-        body["aggs"]["groups"]["composite"]["after"] = after;
+        notes.extend(super::ppl_alerts_gap(self).await);
+        Ok(Found::whole(groups, notes))
     }
-    notes.extend(super::ppl_alerts_gap(lookup.session).await);
-    Ok(Some(Found::whole(groups, notes)))
-}
-
-fn search_body(query: &AlertQuery) -> Value {
-    let mut filters = query.filters(&Interpretation::default());
-    filters.push(query.state_filter());
-    let sources = GROUPED_BY.map(|field| json!({field: {"terms": {"field": field, "missing_bucket": true}}}));
-    let unread = ["alert_history", "monitor_user", "agg_alert_content.bucket", "query_results"];
-    let newest = json!({"size": EXAMPLES, "sort": [NEWEST_FIRST.to_json()], "_source": {"excludes": unread}});
-    json!({
-        "size": 0,
-        "query": Clause::All(filters).to_dsl(),
-        "aggs": {"groups": {
-            "composite": {"size": GROUPS_PER_PAGE, "sources": sources},
-            "aggs": {"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}},
-        }},
-    })
 }
 
 fn group_listed(Found { total, mut items, mut notes, .. }: Found<Alert>) -> Found<AlertGroup> {

@@ -1,10 +1,13 @@
 //! Finds alerts, and says "none" only after every way of missing them is ruled out.
 
+mod activity;
+mod composite;
 mod document;
 mod groups;
 mod list_route;
 mod query;
 
+pub use activity::{AlertActivity, Spell};
 pub use document::{Alert, Bucket, MonitorUser};
 pub use groups::{AlertExample, AlertGroup, NEWEST_FIRST};
 use http::StatusCode;
@@ -20,7 +23,7 @@ use super::plugin::{ALERTS, Plugin};
 use super::plugin_indexes::PluginHits;
 use super::search::{Found, Hits};
 use super::session::Session;
-use crate::core::error::{Code, Error, Result, excerpt};
+use crate::core::error::{Code, Error, Result, excerpt, nearest};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
 
@@ -30,16 +33,7 @@ const PPL_ALERTS: &str = ".opensearch-alerting-v2-alert*";
 
 impl Session {
     pub async fn alerts(&self, query: &AlertQuery) -> Result<Found<Alert>> {
-        let mut search = AlertSearch {
-            lookup: CachedLookup::new(self),
-            query,
-            meaning: Interpretation::default(),
-            not_a_query_because: None,
-        };
-        if query.text.as_deref().is_some_and(query::names_unknown_field) {
-            search.read_text_as_words("it names a field that no alert has".to_owned());
-        }
-        search.run().await.map_err(|error| error.during("Cannot read the alerts"))
+        AlertSearch::new(self, query).run().await
     }
 }
 
@@ -51,8 +45,26 @@ struct AlertSearch<'a> {
     not_a_query_because: Option<String>,
 }
 
-impl AlertSearch<'_> {
-    async fn run(mut self) -> Result<Found<Alert>> {
+impl<'a> AlertSearch<'a> {
+    fn new(session: &'a Session, query: &'a AlertQuery) -> Self {
+        let mut search = Self {
+            lookup: CachedLookup::new(session),
+            query,
+            meaning: Interpretation::default(),
+            not_a_query_because: None,
+        };
+        if query.text.as_deref().is_some_and(query::names_unknown_field) {
+            search.read_text_as_words("it names a field that no alert has".to_owned());
+        }
+        search
+    }
+
+    /// Afterwards, `meaning` says how the query had to be read to find what was found.
+    async fn run(&mut self) -> Result<Found<Alert>> {
+        self.find().await.map_err(|error| error.during("Cannot read the alerts"))
+    }
+
+    async fn find(&mut self) -> Result<Found<Alert>> {
         let found = match self.attempt().await {
             Err(error) if error.status == StatusCode::BAD_REQUEST && self.query.text.is_some() => {
                 self.read_text_as_words(error.message);
@@ -70,7 +82,7 @@ impl AlertSearch<'_> {
     }
 
     /// Repeats a search that found nothing, with fresh facts, and looks for reasons to doubt it.
-    async fn look_again(mut self) -> Result<Found<Alert>> {
+    async fn look_again(&mut self) -> Result<Found<Alert>> {
         self.lookup = self.lookup.afresh();
         let mut notes = Notes::default();
         let mut custom_index = None;
@@ -127,6 +139,13 @@ impl AlertSearch<'_> {
             ));
         } else if self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
             doubts.hint("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.");
+        }
+        if let Some(wanted) = self.query.monitor.as_ref().or(self.query.text.as_ref())
+            && let Ok(known) = self.lookup.session.monitors().await
+            && known.items.iter().all(|monitor| monitor.id != *wanted && monitor.name != *wanted)
+            && let Some(meant) = nearest(wanted, known.items.iter().map(|monitor| monitor.name.as_str()))
+        {
+            doubts.hint(format!("Did you mean the monitor [{meant}]?"));
         }
         if !self.query.monitor_ids.is_empty()
             && let Ok(known) = self.lookup.session.monitors().await

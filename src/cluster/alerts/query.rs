@@ -4,7 +4,8 @@ use crate::cluster::clause::{Clause, phrase};
 use crate::cluster::search::{Page, Sort};
 
 const TEXT_FIELDS: &[&str] = &["monitor_name", "trigger_name"];
-const NAME_FIELDS: [&str; 3] = ["monitor_name.keyword", "trigger_name.keyword", "workflow_name"];
+const NAME_FIELDS: [&str; 5] =
+    ["monitor_name.keyword", "trigger_name.keyword", "workflow_name", "monitor_id", "workflow_id"];
 
 #[derive(Debug, Clone)]
 pub struct AlertQuery {
@@ -26,6 +27,8 @@ pub struct AlertQuery {
     /// These indexes are searched in place of the plugin's own. They are already escaped.
     pub indexes: Option<String>,
     pub sort: Sort,
+    /// The alerts that are sorted ahead of this time are left out.
+    pub sort_start: Option<i64>,
     pub page: Page,
     pub counted: bool,
 }
@@ -72,6 +75,7 @@ impl AlertQuery {
             until: None,
             indexes: None,
             sort,
+            sort_start: None,
             page,
             counted: false,
         }
@@ -112,6 +116,15 @@ impl AlertQuery {
         if let Some(from) = self.from {
             filters.push(open_at_or_after(from));
         }
+        if let Some(start) = self.sort_start {
+            let field = self.sort.field;
+            let ahead = if self.sort.descending {
+                Clause::From(field, start + 1)
+            } else {
+                Clause::Until(field, start - 1)
+            };
+            filters.push(ahead.negated());
+        }
         if let Some(text) = &self.text {
             filters.push(matching(text, meaning));
         }
@@ -120,10 +133,17 @@ impl AlertQuery {
 }
 
 /// An alert keeps the name that its monitor had when it fired, so a name is looked up both ways.
+/// A workflow's own alerts have no monitor, and go by the workflow's name or ID.
 fn of_monitor(monitor: &str, meaning: &Interpretation) -> Clause {
     let Some(ids) = &meaning.monitors_so_named else { return Clause::is("monitor_id", monitor) };
     let ids = ids.iter().cloned().chain([monitor.to_owned()]).collect();
-    Clause::Any(vec![Clause::OneOf("monitor_id", ids), Clause::is("monitor_name.keyword", monitor)])
+    let of_workflow =
+        Clause::Any(vec![Clause::is("workflow_name", monitor), Clause::is("workflow_id", monitor)]);
+    Clause::Any(vec![
+        Clause::OneOf("monitor_id", ids),
+        Clause::is("monitor_name.keyword", monitor),
+        Clause::All(vec![Clause::is("monitor_id", ""), of_workflow]),
+    ])
 }
 
 /// `DELETED` and `AUDIT` alerts never get an end time. They count as open until last heard from.
@@ -137,7 +157,7 @@ fn open_at_or_after(time: i64) -> Clause {
     ])
 }
 
-/// A pasted name always finds its alerts, even one such as `db: disk` that is also a valid query.
+/// A pasted name or ID always finds its alerts, even one such as `db: disk` that is also a valid query.
 fn matching(text: &str, meaning: &Interpretation) -> Clause {
     let query = if meaning.text_as_words {
         text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" ")

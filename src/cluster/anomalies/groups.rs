@@ -58,16 +58,8 @@ struct Bound {
 impl Session {
     /// Sums up the anomalies that began at or after `since`, which is in epoch milliseconds.
     pub async fn anomaly_groups(&self, since: i64) -> Result<Found<AnomalyGroup>> {
-        let query = AnomalyQuery {
-            detector: None,
-            real_time: None,
-            min_grade: 0.0,
-            from: Some(since),
-            until: None,
-            sort: WORST_FIRST,
-            page: Page { from: 0, size: 0 },
-            counted: false,
-        };
+        let query =
+            AnomalyQuery { from: Some(since), ..AnomalyQuery::new(WORST_FIRST, Page { from: 0, size: 0 }) };
         let Searched { found, aggregations, layout } =
             super::search(self, &query, Some(&by_detector())).await?;
         let mut notes = found.notes;

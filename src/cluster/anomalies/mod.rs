@@ -1,5 +1,6 @@
 //! Finds anomalies in the default and the custom result indexes, as one sorted list.
 
+mod activity;
 mod document;
 mod groups;
 mod layout;
@@ -7,6 +8,7 @@ mod layout;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+pub use activity::{AnomalyActivity, Burst};
 pub use document::Anomaly;
 use document::StoredResult;
 use futures_util::future::{join, join_all};
@@ -19,10 +21,10 @@ use super::counts::{self, Counts};
 use super::lookup::CachedLookup;
 use super::search::{Found, Hit, Hits, Page, Sort};
 use super::session::Session;
-use crate::core::error::{Result, excerpt};
+use crate::core::error::{Result, excerpt, nearest};
 use crate::core::gap::Gap;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct AnomalyQuery {
     /// This is a detector's ID or its name.
     pub detector: Option<String>,
@@ -33,8 +35,27 @@ pub struct AnomalyQuery {
     pub from: Option<i64>,
     pub until: Option<i64>,
     pub sort: Sort,
+    /// The anomalies that are sorted ahead of this value are left out. A time is in epoch milliseconds.
+    pub sort_start: Option<f64>,
     pub page: Page,
     pub counted: bool,
+}
+
+impl AnomalyQuery {
+    /// Asks for every anomaly.
+    pub fn new(sort: Sort, page: Page) -> Self {
+        Self {
+            detector: None,
+            real_time: None,
+            min_grade: 0.0,
+            from: None,
+            until: None,
+            sort,
+            sort_start: None,
+            page,
+            counted: false,
+        }
+    }
 }
 
 /// What the searches of the default and the custom indexes found together.
@@ -87,6 +108,10 @@ async fn look_again(
         found
             .notes
             .hint(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
+        if let Some(meant) = nearest(wanted, layout.detectors.values().map(|detector| detector.name.as_str()))
+        {
+            found.notes.hint(format!("Did you mean the detector [{meant}]?"));
+        }
     }
     Ok(searched)
 }
@@ -197,6 +222,16 @@ fn search_body<'a>(
     }
     if let Some(until) = query.until {
         filters.push(Clause::Until("data_start_time", until).to_dsl());
+    }
+    if let Some(start) = query.sort_start {
+        let Sort { field, kind, descending } = query.sort;
+        let bound = if descending { "gt" } else { "lt" };
+        let ahead = if kind == "date" {
+            json!({bound: start as i64, "format": "epoch_millis"})
+        } else {
+            json!({bound: start})
+        };
+        filters.push(json!({"bool": {"must_not": {"range": {field: ahead}}}}));
     }
     for ids in detector_lists {
         filters.push(Clause::OneOf("detector_id", ids.clone()).to_dsl());

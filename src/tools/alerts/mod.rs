@@ -22,7 +22,7 @@ pub struct SearchAlerts {
     severity_level: Option<Severity>,
     /// Only the alerts with these IDs.
     alert_ids: Option<Vec<String>>,
-    /// Only this monitor's alerts: its ID, or else its exact name.
+    /// Only this monitor's or workflow's alerts: its ID, or else its exact name.
     monitor_id: Option<String>,
     /// Only these monitors' alerts, by ID. Ignored when `monitorId` is given.
     monitor_ids: Option<Vec<String>>,
@@ -44,6 +44,8 @@ pub struct SearchAlerts {
     size: Option<Count>,
     /// How many alerts to skip. Default 0.
     start_index: Option<Count>,
+    /// Leaves out the alerts that are sorted ahead of this time, which is the way to page past 10,000.
+    sort_from: Option<String>,
     /// Add counts of all matches by state, severity and monitor to the JSON. Default true for a model.
     counts: Option<bool>,
 }
@@ -167,6 +169,8 @@ impl SearchAlerts {
         let escape = |name: String| {
             uri::segment(&name).ok_or_else(|| Error::bad_parameter("alertIndex", &name, "expected an index"))
         };
+        let sort_field = self.sort_string.map_or(FIELDS[0], |field| field.0);
+        let sort = sort_field.in_order(self.sort_order.unwrap_or(Order::Asc));
         Ok(AlertQuery {
             state: self.alert_state.and_then(State::stored),
             severity: self.severity_level.and_then(Severity::stored),
@@ -180,10 +184,8 @@ impl SearchAlerts {
             from,
             until,
             indexes: indexes.map(escape).transpose()?,
-            sort: self
-                .sort_string
-                .map_or(FIELDS[0], |field| field.0)
-                .in_order(self.sort_order.unwrap_or(Order::Asc)),
+            sort,
+            sort_start: paging::sort_start(self.sort_from.as_deref(), sort)?.map(|millis| millis as i64),
             page: paging::page(self.start_index, self.size)?,
             counted: self.counts.unwrap_or(for_model),
         })

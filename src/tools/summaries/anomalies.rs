@@ -106,16 +106,7 @@ fn highest(anomaly: &Anomaly) -> String {
 
 /// Asks for the anomaly with the highest grade, and for the counts of all.
 pub(super) fn worst_anomaly() -> AnomalyQuery {
-    AnomalyQuery {
-        detector: None,
-        real_time: None,
-        min_grade: 0.0,
-        from: None,
-        until: None,
-        sort: WORST_FIRST,
-        page: Page { from: 0, size: 1 },
-        counted: true,
-    }
+    AnomalyQuery { counted: true, ..AnomalyQuery::new(WORST_FIRST, Page { from: 0, size: 1 }) }
 }
 
 /// Returns no line if there are no anomalies.

@@ -23,7 +23,7 @@ const HOUR: i64 = 3_600_000;
 /// The samples are small, because someone is waiting and only common lines are listed.
 const MOST_LINES: usize = 2000;
 /// A pattern that should have been read this often is missed by chance only one time in twenty.
-const EXPECTED_SIGHTINGS: f64 = 3.0;
+pub(super) const EXPECTED_SIGHTINGS: f64 = 3.0;
 
 pub struct ChangeQuestion<'a> {
     /// These are names, aliases or patterns.
@@ -75,9 +75,7 @@ pub async fn changes(
     fields.require("timeField", &time_field, TIME_TYPES)?;
 
     let window = question.window;
-    let length = window.milliseconds().saturating_mul(BASELINE_WINDOWS).max(HOUR);
-    let baseline =
-        Period { first: window.first.saturating_sub(length), last: window.first.saturating_sub(1) };
+    let baseline = usual_baseline(window);
     let periods = Periods { selection: window, baseline: Some(baseline) };
     let ranges = Ranges { source, fields, time_field, periods, filter: Filter::default() };
     let text_field = match question.text_field {
@@ -89,7 +87,7 @@ pub async fn changes(
     };
 
     let (found, notes) = frequencies(&ranges, &text_field, MOST_LINES).await?;
-    let window_to_baseline = window.milliseconds() as f64 / length as f64;
+    let window_to_baseline = window.milliseconds() as f64 / baseline.milliseconds() as f64;
     let is_new = |pattern: &&Frequency| {
         // In a whole baseline one absence is proof. A sample of it can miss a rare line.
         let expected = pattern.counts.selection / window_to_baseline / pattern.weights.baseline;
@@ -129,17 +127,23 @@ pub async fn changes(
     Ok((Some(changes), notes))
 }
 
+/// Returns the time just before a window, to compare it with.
+pub fn usual_baseline(window: Period) -> Period {
+    let length = window.milliseconds().saturating_mul(BASELINE_WINDOWS).max(HOUR);
+    Period { first: window.first.saturating_sub(length), last: window.first.saturating_sub(1) }
+}
+
 fn count(pattern: &Frequency) -> u64 {
     (pattern.counts.selection + pattern.counts.baseline).round() as u64
 }
 
-fn usual_time_field(fields: &Fields) -> Option<&str> {
+pub(super) fn usual_time_field(fields: &Fields) -> Option<&str> {
     let dates = fields.of_type(DATE_TYPES);
     USUAL_TIME_FIELDS.into_iter().find(|name| dates.contains(name)).or(dates.first().copied())
 }
 
 /// Looks at a few documents, because a mapping often has fields that no document fills.
-async fn find_text_field(ranges: &Ranges<'_>) -> Result<Option<String>> {
+pub(super) async fn find_text_field(ranges: &Ranges<'_>) -> Result<Option<String>> {
     const DOCUMENTS: usize = 50;
     const LEAST_WORDS_A_LINE: usize = 3;
     let usual: Vec<_> =

@@ -15,8 +15,8 @@ const BEYOND_RATIO: f64 = 10.0;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Percentiles {
-    pub(super) p50: f64,
-    pub(super) p90: f64,
+    pub p50: f64,
+    pub p90: f64,
 }
 
 pub struct MetricChange {

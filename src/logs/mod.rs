@@ -14,10 +14,11 @@ mod query_fields;
 mod ranges;
 mod rows;
 mod sample;
+pub mod shifts;
 mod source;
 pub mod traces;
 
-pub use changes::{ChangeQuestion, PatternCount, changes};
+pub use changes::{ChangeQuestion, PatternCount, changes, usual_baseline};
 pub use fields::{CountableField, DATE_TYPES, Fields, ValueType};
 pub use filter::Filter;
 pub use mining::DEFAULT_THRESHOLD;

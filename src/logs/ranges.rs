@@ -23,7 +23,7 @@ impl Period {
         Self { first: self.first.saturating_add(1), last: self.last.saturating_sub(1) }
     }
 
-    pub(super) fn milliseconds(self) -> i64 {
+    pub fn milliseconds(self) -> i64 {
         self.last.saturating_sub(self.first).saturating_add(1)
     }
 }

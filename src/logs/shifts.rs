@@ -1,0 +1,209 @@
+//! All that differs between a window and the time before it, for a person to read: patterns, values and numbers.
+
+use super::changes::{EXPECTED_SIGHTINGS, find_text_field, usual_baseline, usual_time_field};
+use super::comparison::{Frequencies, Frequency, MOST_LINES, Pair, frequencies};
+use super::distribution::{self, Spread};
+use super::fields::{Fields, TIME_TYPES, ValueType};
+use super::filter::Filter;
+use super::metrics::{self, MetricChange};
+use super::ranges::{Period, Periods, Ranges, Side};
+use super::source::Source;
+use crate::cluster::Session;
+use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
+use crate::expr::uri;
+
+/// A fault writes its first lines some time before a monitor or a detector notices it.
+pub const LEAD_UP_MILLIS: i64 = 15 * 60_000;
+const MOST_LINES_OF_THE_LEAD_UP: usize = 2000;
+/// A value has moved if its share of the documents has changed by this much.
+const LEAST_DIVERGENCE: f64 = 0.05;
+/// A number has moved if its median and its 90th percentile have changed by about a fifth.
+const LEAST_SCORE: f64 = 0.18;
+
+pub struct ShiftQuestion<'a> {
+    /// These are names, aliases or patterns, with commas between them.
+    pub indexes: &'a str,
+    pub window: Period,
+    pub baseline: Period,
+    /// Each of these two is chosen if it is not given.
+    pub time_field: Option<&'a str>,
+    pub text_field: Option<&'a str>,
+    pub filter: Filter,
+}
+
+pub struct Shifts {
+    pub time_field: String,
+    /// This is `None` if the documents have no field of text, and so no patterns.
+    pub text_field: Option<String>,
+    pub documents: Pair<u64>,
+    /// Failures come first, and then the largest changes.
+    pub patterns: Vec<PatternShift>,
+    /// These are new in the lead-up to the window, which is where a cause often is.
+    pub new_just_before: Vec<PatternShift>,
+    /// The fields that moved the most come first in both.
+    pub values: Vec<Spread>,
+    pub numbers: Vec<MetricChange>,
+}
+
+pub struct PatternShift {
+    pub pattern: String,
+    pub trend: Trend,
+    pub tells_of_failure: bool,
+    pub lines: Pair<f64>,
+    /// Its share of each range's lines, from 0 to 1.
+    pub shares: Pair<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trend {
+    New,
+    Grown,
+    Vanished,
+    Shrunk,
+    /// It changed no more than chance explains, or there was nothing to compare it with.
+    Steady,
+}
+
+pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(Shifts, Notes)> {
+    let ShiftQuestion { indexes, window, baseline, time_field, text_field, filter } = question;
+    let source = Source::new(session, indexes, &uri::segment(indexes).unwrap_or_default())?;
+    let fields = Fields::read(&source).await?.require_index(&source)?;
+    let Some(time_field) = time_field.or_else(|| usual_time_field(&fields)).map(str::to_owned) else {
+        return Err(Error::invalid(format!(
+            "[{indexes}] has no field with a date, so it has no times to compare."
+        )));
+    };
+    fields.require("timeField", &time_field, TIME_TYPES)?;
+    let periods = Periods { selection: window, baseline: Some(baseline) };
+    let mut ranges = Ranges { source, fields, time_field: time_field.clone(), periods, filter };
+    let text_field = match text_field {
+        Some(given) => Some(given.to_owned()),
+        None => find_text_field(&ranges).await?,
+    };
+
+    let mut notes = Notes::default();
+    let documents = Pair {
+        selection: ranges.source.count(&ranges.query(Side::Selection), &mut notes).await?,
+        baseline: ranges.source.count(&ranges.query(Side::Baseline), &mut notes).await?,
+    };
+    let values = moved_values(&ranges, &mut notes).await?;
+    let numbers = moved_numbers(&ranges, &mut notes).await?;
+    let mut patterns = Vec::new();
+    let mut new_just_before = Vec::new();
+    if let Some(field) = &text_field {
+        let (found, more_notes) = frequencies(&ranges, field, MOST_LINES).await?;
+        notes.append(more_notes);
+        patterns = pattern_shifts(found, window, baseline);
+
+        let lead_up = Period { first: window.first.saturating_sub(LEAD_UP_MILLIS), last: baseline.last };
+        let earlier = usual_baseline(lead_up);
+        ranges.periods = Periods { selection: lead_up, baseline: Some(earlier) };
+        // Its notes would speak of ranges that the reader did not ask about, and it only ever adds lines.
+        let (found, _) = frequencies(&ranges, field, MOST_LINES_OF_THE_LEAD_UP).await?;
+        new_just_before = pattern_shifts(found, lead_up, earlier);
+        new_just_before.retain(|shift| shift.trend == Trend::New);
+    }
+    Ok((Shifts { time_field, text_field, documents, patterns, new_just_before, values, numbers }, notes))
+}
+
+async fn moved_values(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<Spread>> {
+    let (mut found, more_notes) = distribution::compare(ranges).await?;
+    notes.append(more_notes);
+    notes.append(found.left_out);
+    found.spreads.retain(|spread| spread.divergence >= LEAST_DIVERGENCE);
+    Ok(found.spreads)
+}
+
+async fn moved_numbers(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<MetricChange>> {
+    let numeric = [ValueType::WholeNumber, ValueType::Fraction];
+    if ranges.fields.all_countable(&ranges.time_field, &numeric).0.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (mut changes, more_notes) = metrics::compare(ranges).await?;
+    notes.append(more_notes);
+    changes.retain(|change| change.score >= LEAST_SCORE);
+    Ok(changes)
+}
+
+fn pattern_shifts(found: Frequencies, window: Period, baseline: Period) -> Vec<PatternShift> {
+    let window_to_baseline = window.milliseconds() as f64 / baseline.milliseconds() as f64;
+    let mut shifts = Vec::new();
+    for frequency in found.patterns {
+        shifts.push(PatternShift {
+            trend: trend(&frequency, found.totals, window_to_baseline),
+            shares: Pair {
+                selection: frequency.counts.selection / found.totals.selection.max(1) as f64,
+                baseline: frequency.counts.baseline / found.totals.baseline.max(1) as f64,
+            },
+            lines: frequency.counts,
+            tells_of_failure: frequency.tells_of_failure,
+            pattern: frequency.pattern,
+        });
+    }
+    let change = |shift: &PatternShift| (shift.shares.selection - shift.shares.baseline).abs();
+    shifts.sort_by(|a, b| b.tells_of_failure.cmp(&a.tells_of_failure).then(change(b).total_cmp(&change(a))));
+    shifts
+}
+
+/// A pattern has to move both in its share and in its rate. Its share alone falls when another
+/// pattern floods the log, and its rate alone rises with the traffic.
+fn trend(frequency: &Frequency, totals: Pair<u64>, window_to_baseline: f64) -> Trend {
+    let Frequency { counts, weights, .. } = frequency;
+    if totals.baseline == 0 {
+        return Trend::Steady;
+    }
+    if counts.baseline == 0.0 {
+        // In a whole baseline one absence is proof. A sample of it can miss a rare line.
+        let expected = counts.selection / window_to_baseline / weights.baseline;
+        let is_certain = weights.baseline <= 1.0 || expected >= EXPECTED_SIGHTINGS;
+        return if is_certain { Trend::New } else { Trend::Steady };
+    }
+    let by_rate = counts.baseline * window_to_baseline;
+    let by_share = counts.baseline * totals.selection as f64 / totals.baseline as f64;
+    let (fewest, most) = (by_rate.min(by_share), by_rate.max(by_share));
+    let weight = weights.selection.max(1.0);
+    // A count varies by about its square root.
+    let is_beyond_chance =
+        |expected: f64| (counts.selection - expected).abs() >= 3.0 * (expected * weight).sqrt();
+    if counts.selection == 0.0 {
+        return if most / weight >= EXPECTED_SIGHTINGS { Trend::Vanished } else { Trend::Steady };
+    }
+    if counts.selection >= 2.0 * fewest && counts.selection >= 1.1 * most && is_beyond_chance(most) {
+        Trend::Grown
+    } else if counts.selection <= most / 2.0 && counts.selection <= fewest / 1.1 && is_beyond_chance(fewest) {
+        Trend::Shrunk
+    } else {
+        Trend::Steady
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_moves_only_if_its_share_and_its_rate_both_do() {
+        // The baseline is four times as long as the window, and has 4,000 lines.
+        for (before, now, lines_now, expected) in [
+            (0.0, 1.0, 1000, Trend::New),
+            (40.0, 100.0, 1000, Trend::Grown),
+            (2400.0, 6000.0, 6400, Trend::Grown),
+            (400.0, 0.0, 1000, Trend::Vanished),
+            (400.0, 20.0, 1000, Trend::Shrunk),
+            (4.0, 0.0, 1000, Trend::Steady),
+            (4.0, 2.0, 1000, Trend::Steady),
+            (400.0, 100.0, 9000, Trend::Steady),
+            (400.0, 500.0, 5000, Trend::Steady),
+        ] {
+            let frequency = Frequency {
+                pattern: String::new(),
+                tells_of_failure: false,
+                counts: Pair { selection: now, baseline: before },
+                weights: Pair { selection: 1.0, baseline: 1.0 },
+            };
+            let totals = Pair { selection: lines_now, baseline: 4000 };
+            assert_eq!(trend(&frequency, totals, 0.25), expected, "{before} to {now} of {lines_now}");
+        }
+    }
+}

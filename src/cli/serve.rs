@@ -93,7 +93,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     {
         tracing::warn!("nothing is watched and nobody is notified, because --watch is off");
     }
-    let watcher = watching.map(|(clusters, options)| {
+    let watcher = watching.map(|(clusters, mut options)| {
+        options.links.fall_back_to(&url);
         tokio::spawn(
             Watcher { engine: engine.clone(), store: store.clone(), clusters, options }.run(stopped.clone()),
         )

@@ -120,6 +120,10 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_HISTORY_RETENTION", value_name = "TIME", help_heading = "Watcher")]
     pub history_retention: Option<String>,
 
+    /// The URL at which people reach this server, for the links in notifications [default: that of --listen]
+    #[arg(long, env = "MASTHAND_PUBLIC_URL", value_name = "URL", help_heading = "Watcher")]
+    pub public_url: Option<String>,
+
     /// The roles that may see the history, besides admins: roles on the cluster, or read for API keys
     #[arg(
         long,

@@ -234,6 +234,7 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
         runbooks: flags.watch_runbooks.take().or(file.watch_runbooks.take()).unwrap_or_default(),
         notify: std::mem::take(&mut file.notify),
         heartbeat: file.heartbeat.take(),
+        public_url: flags.public_url.take().or(file.public_url.take()),
         account: file.watch_account.take(),
     })
 }

@@ -14,7 +14,7 @@ use crate::core::limits::Limits;
 use crate::core::secret::SecretSource;
 use crate::runtime::{AgentFile, looks_like_agent_file};
 use crate::triage::Severity;
-use crate::watch::receivers::{Endpoint, Kind, Receiver};
+use crate::watch::receivers::{Endpoint, Kind, Links, Receiver};
 use crate::watch::{Runbook, WatchOptions};
 
 #[derive(Deserialize)]
@@ -35,6 +35,7 @@ pub struct WatchSettings {
     pub runbooks: Vec<String>,
     pub notify: Vec<NotifyTable>,
     pub heartbeat: Option<SecretSource>,
+    pub public_url: Option<String>,
     pub account: Option<Account>,
     /// The keys are the names of the other clusters.
     pub named_accounts: BTreeMap<String, Account>,
@@ -52,6 +53,7 @@ impl WatchSettings {
             retention: self.retention,
             receivers: self.receivers()?,
             heartbeat: self.heartbeat()?,
+            links: Links::to(self.public_url.as_deref()).context("--public-url")?,
             runbooks: self
                 .runbooks
                 .iter()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::watch;
 
-use super::receivers::Receiver;
+use super::receivers::{Links, Receiver};
 use super::shift::Shift;
 use crate::cluster::stored::Time;
 
@@ -13,14 +13,14 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// `sampled` changes after each sample, which may have added messages.
-pub async fn serve(receiver: &Receiver, shift: &Shift<'_>, mut sampled: watch::Receiver<()>) {
+pub async fn serve(receiver: &Receiver, links: &Links, shift: &Shift<'_>, mut sampled: watch::Receiver<()>) {
     let cluster = shift.roster.cluster;
     loop {
-        empty_queue(receiver, shift, &mut sampled).await;
+        empty_queue(receiver, links, shift, &mut sampled).await;
         if receiver.needs_reminders() {
             let standing = shift.confirm().await.state.alarms.standing(&receiver.name, Time::now());
             if !standing.is_empty()
-                && let Err(reason) = receiver.send(cluster, &standing).await
+                && let Err(reason) = receiver.send(cluster, &standing, links).await
             {
                 tracing::warn!(cluster, receiver = receiver.name, reason, "cannot repeat the open findings");
             }
@@ -31,7 +31,12 @@ pub async fn serve(receiver: &Receiver, shift: &Shift<'_>, mut sampled: watch::R
     }
 }
 
-async fn empty_queue(receiver: &Receiver, shift: &Shift<'_>, sampled: &mut watch::Receiver<()>) {
+async fn empty_queue(
+    receiver: &Receiver,
+    links: &Links,
+    shift: &Shift<'_>,
+    sampled: &mut watch::Receiver<()>,
+) {
     let cluster = shift.roster.cluster;
     let backoff = ExponentialBuilder::new()
         .with_min_delay(FIRST_RETRY)
@@ -42,7 +47,7 @@ async fn empty_queue(receiver: &Receiver, shift: &Shift<'_>, sampled: &mut watch
         let sending = shift.sending.read().await;
         let notices = shift.confirm().await.state.outbox.next(&receiver.name);
         let Some(first) = notices.first() else { return };
-        match receiver.send(cluster, &notices).await {
+        match receiver.send(cluster, &notices, links).await {
             Ok(()) => {
                 let mut held = shift.lock().await;
                 held.state.outbox.delivered(&receiver.name, &notices);

@@ -86,7 +86,8 @@ impl Watcher {
     async fn work(&self, session: &Session, shift: &Shift<'_>, pulse: &Pulse<'_>) {
         let (sampled, news) = watch::channel(());
         let receivers = self.options.receivers.iter();
-        let deliveries = receivers.map(|receiver| delivery::serve(receiver, shift, news.clone()));
+        let deliveries =
+            receivers.map(|receiver| delivery::serve(receiver, &self.options.links, shift, news.clone()));
         let sampler = Sampler::new(&self.engine, session, shift, &self.options);
         tokio::join!(Box::pin(sampler.run(pulse, &sampled)), join_all(deliveries));
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::receivers::{Endpoint, Receiver};
+use super::receivers::{Endpoint, Links, Receiver};
 use super::runbooks::Runbook;
 
 pub struct WatchOptions {
@@ -13,6 +13,7 @@ pub struct WatchOptions {
     pub retention: Option<Duration>,
     pub receivers: Vec<Receiver>,
     pub heartbeat: Option<Endpoint>,
+    pub links: Links,
     pub runbooks: Vec<Runbook>,
 }
 

@@ -51,6 +51,7 @@ impl Replay {
             retention: None,
             receivers: vec![receiver("chat", Severity::Warning), receiver("pager", Severity::Critical)],
             heartbeat: None,
+            links: Default::default(),
             runbooks: Vec::new(),
         };
         Self {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::links::Links;
 use super::notice::Notice;
 use crate::cluster::stored::Time;
 use crate::history::Event;
@@ -13,17 +14,23 @@ pub const ROUTE: &str = "/api/v2/alerts";
 const LIFETIME_MILLIS: i64 = 7 * DAY;
 const TEST_LIFETIME_MILLIS: i64 = 5 * 60_000;
 
-pub fn alerts(cluster: &str, notices: &[Notice]) -> Value {
+pub fn alerts(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     let mut alerts = Vec::new();
     for notice in notices {
         let end = match notice.event {
             Event::Closed => notice.at,
             Event::Opened | Event::Changed => Time::at(Time::now().millis() + LIFETIME_MILLIS),
         };
-        alerts.push(alert(cluster, notice, notice.highest_severity, end));
+        let linked = |mut alert: Value| {
+            if let Some(url) = links.finding(cluster, &notice.finding) {
+                alert["generatorURL"] = url.into();
+            }
+            alert
+        };
+        alerts.push(linked(alert(cluster, notice, notice.highest_severity, end)));
         // An alert is known by its labels, so one with a new severity is another, and the old one has to end.
         if let Some(former) = notice.former_severity {
-            alerts.push(alert(cluster, notice, former, notice.at));
+            alerts.push(linked(alert(cluster, notice, former, notice.at)));
         }
     }
     alerts.into()

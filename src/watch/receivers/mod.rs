@@ -2,10 +2,12 @@
 
 mod alertmanager;
 mod endpoint;
+mod links;
 mod notice;
 mod slack;
 
 pub use endpoint::Endpoint;
+pub use links::Links;
 pub use notice::Notice;
 use serde_json::{Value, json};
 
@@ -39,11 +41,11 @@ impl Receiver {
     }
 
     /// Sends one message. An error never holds the URL.
-    pub(super) async fn send(&self, cluster: &str, notices: &[Notice]) -> Result<(), String> {
+    pub(super) async fn send(&self, cluster: &str, notices: &[Notice], links: &Links) -> Result<(), String> {
         let body = match self.kind {
-            Kind::Webhook => webhook(cluster, notices),
-            Kind::Slack => slack::message(cluster, notices),
-            Kind::Alertmanager => alertmanager::alerts(cluster, notices),
+            Kind::Webhook => webhook(cluster, notices, links),
+            Kind::Slack => slack::message(cluster, notices, links),
+            Kind::Alertmanager => alertmanager::alerts(cluster, notices, links),
         };
         self.endpoint.post(&body).await
     }
@@ -59,7 +61,7 @@ impl Receiver {
     }
 }
 
-fn webhook(cluster: &str, notices: &[Notice]) -> Value {
+fn webhook(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     let Some((first, others)) = notices.split_first() else { return Value::Null };
     let mut body = json!({
         "event": first.event,
@@ -69,11 +71,21 @@ fn webhook(cluster: &str, notices: &[Notice]) -> Value {
         "at": first.at,
         "opened": first.opened,
     });
+    if let Some(url) = links.finding(cluster, &first.finding) {
+        body["url"] = url.into();
+    }
     if let Some(caveat) = notices.iter().find_map(|notice| notice.caveat.as_ref()) {
         body["caveat"] = json!(caveat);
     }
     if !others.is_empty() {
-        body["others"] = others.iter().map(|notice| json!(notice.finding)).collect();
+        let linked = |notice: &Notice| {
+            let mut finding = json!(notice.finding);
+            if let Some(url) = links.finding(cluster, &notice.finding) {
+                finding["url"] = url.into();
+            }
+            finding
+        };
+        body["others"] = others.iter().map(linked).collect();
     }
     body
 }

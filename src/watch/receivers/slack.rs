@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::links::Links;
 use super::notice::Notice;
 use crate::history::Event;
 use crate::triage::words::{count, span};
@@ -11,8 +12,8 @@ const LONGEST_TEXT: usize = 3800;
 /// Slack's look-alikes notify a whole channel on these, even in plain text.
 const BROADCASTS: [&str; 4] = ["channel", "here", "everyone", "all"];
 
-pub fn message(cluster: &str, notices: &[Notice]) -> Value {
-    let lines = match notices {
+pub fn message(cluster: &str, notices: &[Notice], links: &Links) -> Value {
+    let mut lines = match notices {
         [only] if only.event == Event::Closed => vec![headline(cluster, only)],
         [only] => [vec![headline(cluster, only)], only.details()].concat(),
         _ => {
@@ -20,7 +21,17 @@ pub fn message(cluster: &str, notices: &[Notice]) -> Value {
             [title].into_iter().chain(notices.iter().map(|notice| headline(cluster, notice))).collect()
         }
     };
-    text(&lines)
+    let link = match notices {
+        [only] => links.finding(cluster, &only.finding),
+        _ => links.overview(cluster),
+    };
+    let Some(link) = link else { return text(&lines) };
+    // The link comes second, so that it survives a cut.
+    lines.insert(1, link.clone());
+    let mut message = text(&lines);
+    // With formatting off, Slack does not make a link of a URL in the text.
+    message["attachments"] = json!([{"title": "Open in the console", "title_link": link, "fallback": link}]);
+    message
 }
 
 fn headline(cluster: &str, notice: &Notice) -> String {

@@ -5,12 +5,12 @@ use anyhow::Result;
 use super::local::Local;
 use super::terminal::{Paint, one_line, plain_json, print, print_notes};
 use super::triage::{badge, details};
-use crate::cluster::stored::Time;
 use crate::expr::java::byte_size;
 use crate::expr::parameters::Parameters;
-use crate::history::{BlindSpell, Event, Reading};
+use crate::history::{Event, PastEvent, PastFinding, Reading};
 use crate::triage::DiskOutlook;
 use crate::triage::words::{count, some_of, span};
+use crate::views::history::{self as view, Happening};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -70,14 +70,13 @@ fn described(reading: &Reading, is_moment: bool) -> String {
         count(reading.changes.len(), "change"),
         count(reading.gaps.len(), "gap"),
     )];
-    let mut moments = timeline(reading);
-    moments.sort_by_key(|(time, _)| *time);
-    if !moments.is_empty() {
+    let happenings = view::happenings(reading);
+    if !happenings.is_empty() {
         lines.push(String::new());
     }
-    lines.extend(
-        moments.iter().map(|(time, text)| format!("{}  {text}", Paint::Dim.apply(&time.to_the_second()))),
-    );
+    for (time, happening) in happenings {
+        lines.push(format!("{}  {}", Paint::Dim.apply(&time.to_the_second()), line_of(&happening)));
+    }
     if is_moment {
         for past in &reading.findings {
             let summary = Paint::Bold.apply(&one_line(&past.finding.summary));
@@ -91,61 +90,37 @@ fn described(reading: &Reading, is_moment: bool) -> String {
     lines.join("\n")
 }
 
-/// Within one sample, changes come before the findings that they may have caused.
-fn timeline(reading: &Reading) -> Vec<(Time, String)> {
-    let mut moments = Vec::new();
-    for gap in &reading.gaps {
-        moments.push((
-            gap.start,
-            format!("{}       {}", Paint::Doubtful.apply("GAP"), one_line(&blindness(gap))),
-        ));
-    }
-    for change in &reading.changes {
-        let doubt = change
-            .not_before
-            .map_or(String::new(), |time| format!(" It may have been as early as {}.", time.to_the_second()));
-        moments.push((change.at, format!("change    {}{doubt}", one_line(&change.summary))));
-    }
-    for past in &reading.findings {
-        let muted = if past.muted.is_some() { " (muted)" } else { "" };
-        for event in &past.events {
-            let text = format!("{}{muted}", one_line(&event.summary));
-            let label =
-                format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()));
-            let subjects = if event.subjects.is_empty() {
-                String::new()
-            } else {
-                format!(" [{}]", one_line(&some_of(&event.subjects)))
-            };
-            let line = match event.event {
-                Event::Opened if past.closed.is_none() => {
-                    format!("{label}{text}{subjects} (open)")
-                }
-                Event::Opened => format!("{label}{text}{subjects}"),
-                Event::Changed => format!("{label}Became: {text}{subjects}"),
-                Event::Closed => {
-                    let length = span(event.at.millis() - past.opened.millis());
-                    format!("{}     After {length}: {text}", Paint::Good.apply("ENDED"))
-                }
-            };
-            moments.push((event.at, line));
+fn line_of(happening: &Happening) -> String {
+    match happening {
+        Happening::Gap(gap) => {
+            format!("{}       {}", Paint::Doubtful.apply("GAP"), one_line(&view::blindness(gap)))
         }
+        Happening::Change(change) => format!("change    {}", one_line(&view::change(change))),
+        Happening::Finding(past, event) => line_of_finding(past, event),
     }
-    moments
 }
 
-fn blindness(gap: &BlindSpell) -> String {
-    let end = gap.end.map_or("now".to_owned(), Time::to_the_second);
-    let checks =
-        if gap.checks.is_empty() { String::new() } else { format!(", for {}", some_of(&gap.checks)) };
-    format!("Until {end}{checks}: {}", gap.reason)
+fn line_of_finding(past: &PastFinding, event: &PastEvent) -> String {
+    let muted = if past.muted.is_some() { " (muted)" } else { "" };
+    let text = format!("{}{muted}", one_line(&event.summary));
+    let label = format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()));
+    let subjects = if event.subjects.is_empty() {
+        String::new()
+    } else {
+        format!(" [{}]", one_line(&some_of(&event.subjects)))
+    };
+    match event.event {
+        Event::Opened if past.closed.is_none() => format!("{label}{text}{subjects} (open)"),
+        Event::Opened => format!("{label}{text}{subjects}"),
+        Event::Changed => format!("{label}Became: {text}{subjects}"),
+        Event::Closed => {
+            let length = span(event.at.millis() - past.opened.millis());
+            format!("{}     After {length}: {text}", Paint::Good.apply("ENDED"))
+        }
+    }
 }
 
 fn outlook(disk: &DiskOutlook) -> String {
-    let forecast = match (disk.reaches_high_watermark, disk.daily_growth_bytes) {
-        (Some(time), _) => format!("It reaches the high watermark about {}.", time.to_the_second()),
-        (None, Some(_)) => "It is not filling up.".to_owned(),
-        (None, None) => "A forecast takes more than a day of history.".to_owned(),
-    };
-    format!("{}: {} of {}. {forecast}", disk.node, byte_size(disk.used_bytes), byte_size(disk.total_bytes))
+    let (used, total) = (byte_size(disk.used_bytes), byte_size(disk.total_bytes));
+    format!("{}: {used} of {total}. {}", disk.node, view::forecast(disk))
 }

@@ -12,6 +12,7 @@ use crate::api::render_entries;
 use crate::expr::parameters::Parameters;
 use crate::runtime::{AgentFile, looks_like_agent_file};
 use crate::tools::{self, Entry, Reply};
+use crate::views::agent_form::in_own_terms;
 
 const EXPECTATION_FAILED: u8 = 3;
 
@@ -77,8 +78,8 @@ async fn run_agent(
         (file_or_id.to_owned(), engine.agents.load(file_or_id, caller).await?)
     };
     print_notes(&agent.check_typed_parameters(&parameters).map_err(as_mistake)?.sentences());
-    let started = engine.start(&id, agent, parameters, caller).await.map_err(as_mistake)?;
-    engine.finish(started, caller, None).await.map_err(as_mistake)
+    let started = engine.start(&id, agent.clone(), parameters, caller).await.map_err(as_mistake)?;
+    engine.finish(started, caller, None).await.map_err(|error| as_mistake(in_own_terms(&agent, error)))
 }
 
 fn titled(entry: &Entry) -> String {

@@ -5,10 +5,8 @@ use std::io::{ErrorKind, IsTerminal, Write};
 
 use comfy_table::{Attribute, Cell, Color};
 
-fn is_unsafe(letter: char) -> bool {
-    (letter.is_control() && !matches!(letter, '\n' | '\t'))
-        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
+use crate::views::text::is_unsafe;
+pub use crate::views::text::plain_json;
 
 /// Control characters and direction overrides could rewrite the screen, so they are spelled out.
 pub fn plain(text: &str) -> Cow<'_, str> {
@@ -26,17 +24,6 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 /// Returns plain text on one line, so that it cannot pass for a row or a finding of its own.
 pub fn one_line(text: &str) -> String {
     plain(text).replace(['\n', '\t'], " ")
-}
-
-/// Returns the same JSON, with control characters and direction overrides as escapes.
-pub fn plain_json(json: &str) -> String {
-    json.chars()
-        .map(
-            |letter| {
-                if is_unsafe(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.to_string() }
-            },
-        )
-        .collect()
 }
 
 /// A reader such as `head` may stop early, which is no failure.

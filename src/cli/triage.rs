@@ -12,7 +12,9 @@ use crate::config::settings::Settings;
 use crate::expr::json::to_text;
 use crate::history;
 use crate::triage::facts::ClusterFacts;
-use crate::triage::{self, Finding, Fix, Report, Status};
+use crate::triage::{self, Finding, Report, Status};
+use crate::views::fix::{Curl, Login};
+use crate::views::text::shell_word;
 
 pub const UNKNOWN: u8 = 3;
 
@@ -61,7 +63,8 @@ pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
             .remarks
             .push(format!("This is from a capture of {time:.0}, and every age in it is as of then."));
     }
-    let curl = cluster_url.filter(|_| options.curl).map(|url| Curl { url, insecure, signs_in });
+    let login = if signs_in { Login::FromVariable } else { Login::None };
+    let curl = cluster_url.filter(|_| options.curl).map(|url| Curl { url, insecure, login });
     print(&if options.json {
         plain_json(&serde_json::to_string(&report)?)
     } else {
@@ -73,36 +76,6 @@ pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
         Status::Critical => 2,
         Status::Unknown => UNKNOWN,
     }))
-}
-
-/// How a `curl` command reaches the cluster.
-pub struct Curl {
-    url: String,
-    insecure: bool,
-    signs_in: bool,
-}
-
-impl Curl {
-    /// A command that loses data is commented out, so that it cannot be pasted along with the others.
-    fn command(&self, fix: &Fix) -> String {
-        let mut line =
-            format!("{}curl -sS -X {}", if fix.loses_data { "# " } else { "" }, shell_word(&fix.method));
-        if self.insecure {
-            line += " --insecure";
-        }
-        if self.signs_in {
-            // curl asks for the password, which so stays out of the shell's history.
-            line += r#" -u "$MASTHAND_USER""#;
-        }
-        line += &format!(" {}", shell_word(&format!("{}{}", self.url, fix.uri)));
-        if let Some(body) = &fix.body {
-            line += &format!(
-                " -H 'Content-Type: application/json' -d {}",
-                shell_word(&plain_json(&body.to_string()))
-            );
-        }
-        line
-    }
 }
 
 pub fn badge(status: Status) -> String {
@@ -193,31 +166,4 @@ pub fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
     }
     add("Check", vec![format!("{}, id {}", finding.check, finding.id)]);
     lines
-}
-
-/// The commands are meant to be pasted, and whoever made an index or a detector chose the names in them.
-fn shell_word(text: &str) -> String {
-    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:@/".contains(&byte))
-    {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 40, ..crate::expr::seeded() })]
-
-        #[test]
-        fn a_shell_reads_each_word_back_as_it_was(text in "[ -~é]{0,20}") {
-            let script = format!("printf '[%s]' {}", shell_word(&text));
-            let printed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
-            prop_assert_eq!(String::from_utf8(printed.stdout).unwrap(), format!("[{text}]"));
-        }
-    }
 }

@@ -12,14 +12,14 @@ mod sight;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use entry::{BlindSpell, Entry, select};
+pub use entry::{BlindSpell, Entry, SpellKind, select};
 #[cfg(test)]
 pub use episode::Episode;
 pub use episode::Event;
 pub use examination::examine;
 pub use journal::Journal;
 pub use period::Period;
-pub use reading::{Question, Reading};
+pub use reading::{PastEvent, PastFinding, Question, Reading};
 use serde::Deserialize;
 pub use sight::{Sight, View};
 

@@ -15,13 +15,14 @@ pub mod words;
 use std::time::Duration;
 
 use case::Case;
+pub use checks::disk::{room_before_high_watermark, watermark_passed};
 pub use checks::names as check_names;
 pub use checks::trends::{DiskOutlook, disk_outlooks};
 pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use fix::Fix;
 use report::ReportBuilder;
-pub use report::{Finding, Report, Severity, Status};
+pub use report::{Finding, Muted, Report, Severity, Status};
 
 use crate::core::mute::Mute;
 

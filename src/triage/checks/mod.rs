@@ -4,7 +4,7 @@ mod backups;
 mod blocks;
 mod certificate;
 mod cpu;
-mod disk;
+pub(super) mod disk;
 mod hygiene;
 mod latency;
 mod layout;

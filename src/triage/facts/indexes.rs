@@ -74,6 +74,10 @@ pub fn is_internal(index: &str) -> bool {
         || of_plugins.iter().any(|start| index.starts_with(start))
 }
 
+/// This request is answered with [`Names`].
+pub const ALL_NAMES: &str =
+    "_resolve/index/*?expand_wildcards=all&filter_path=*.name,*.indices,*.backing_indices";
+
 /// Everything that an index pattern can match.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -158,8 +162,8 @@ async fn read_settings_from_state(probe: &Probe, wanted: &[&str]) -> Result<BTre
 }
 
 pub(super) async fn read_names(probe: &Probe) -> Result<Names> {
-    let target = "_resolve/index/*?expand_wildcards=all&filter_path=*.name,*.indices,*.backing_indices";
-    let (names, hidden) = tokio::try_join!(probe.get(target), probe.in_time(probe.session.hidden_indexes()))?;
+    let (names, hidden) =
+        tokio::try_join!(probe.get(ALL_NAMES), probe.in_time(probe.session.hidden_indexes()))?;
     match hidden {
         Some(gap) => Err(Error::forbidden(gap.to_string())),
         None => Ok(names),

@@ -11,7 +11,7 @@ pub use builder::{ReportBuilder, Scope};
 pub use finding::{Finding, Harm, Investigation, Severity};
 pub use incident::Incident;
 use indexmap::IndexMap;
-use muting::Muted;
+pub use muting::Muted;
 use serde::{Deserialize, Serialize};
 
 use super::words::count;

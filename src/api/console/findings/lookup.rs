@@ -1,0 +1,101 @@
+//! Finds a finding by its ID: in the cluster as it is now, and in the history.
+
+use super::cards::mute_reason;
+use crate::api::console::parts::typed_time;
+use crate::cluster::stored::Time;
+use crate::core::error::{Error, Result};
+use crate::history::{PastFinding, Reading};
+use crate::triage::{Finding, Report};
+use crate::views::Reader;
+
+/// What triage says of a finding at this moment.
+pub enum Standing {
+    Open,
+    Advice,
+    /// It holds the mute's reason.
+    Muted(String),
+    /// Triage does not list it, which does not prove that it is over.
+    NotListed,
+}
+
+pub struct Sighting {
+    pub finding: Finding,
+    pub standing: Standing,
+    /// The watcher's record of it, if there is one.
+    pub episode: Option<PastFinding>,
+    /// Whether `finding` is as the history has it, and so may be out of date.
+    pub is_from_history: bool,
+}
+
+/// With `at`, this looks for the episode that was open then. Otherwise it takes the latest.
+pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<i64>) -> Result<Sighting> {
+    let since = since.map(typed_time);
+    let given = [("since", since.as_deref())];
+    let moment = at.map_or("now".to_owned(), typed_time);
+    let at_the_moment = [("at", Some(moment.as_str()))];
+    let (report, recorded) =
+        tokio::join!(reader.ask::<Report>("TriageTool", &given), latest_episode(reader, id, &at_the_moment));
+    let report = report.map(|(report, _)| report);
+    let current = report.as_ref().ok().and_then(|report| listed(report, id));
+    let recorded = match recorded {
+        Ok(None) if current.is_none() => {
+            latest_episode(reader, id, &[("since", Some("0")), ("size", Some("10000"))]).await
+        }
+        other => other,
+    };
+    let history_error = recorded.as_ref().err().cloned();
+    let episode = recorded.ok().flatten();
+
+    let (finding, standing, is_from_history) = match (current, &episode) {
+        (Some((_, standing)), Some(past)) if past.closed.is_some() => (past.finding.clone(), standing, true),
+        (Some((finding, standing)), _) => (finding, standing, false),
+        (None, Some(past)) => (past.finding.clone(), Standing::NotListed, true),
+        (None, None) => return Err(not_found(report?, history_error)),
+    };
+    Ok(Sighting { finding, standing, episode, is_from_history })
+}
+
+/// Returns the changes and the gaps of the time that led up to a moment.
+pub async fn lead_up(reader: &Reader<'_>, time: Time) -> Result<Reading> {
+    Ok(reader.ask("HistoryTool", &[("at", Some(&typed_time(time.millis())))]).await?.0)
+}
+
+async fn latest_episode(
+    reader: &Reader<'_>,
+    id: &str,
+    period: &[(&str, Option<&str>)],
+) -> Result<Option<PastFinding>> {
+    let (reading, _) = reader.ask::<Reading>("HistoryTool", period).await?;
+    Ok(reading.findings.into_iter().rfind(|past| past.finding.id == id))
+}
+
+fn listed(report: &Report, id: &str) -> Option<(Finding, Standing)> {
+    let among = |findings: &[Finding]| findings.iter().find(|finding| finding.id == id).cloned();
+    if let Some(finding) = among(&report.findings) {
+        return Some((finding, Standing::Open));
+    }
+    if let Some(muted) = report.muted.iter().find(|muted| muted.finding.id == id) {
+        return Some((muted.finding.clone(), Standing::Muted(mute_reason(muted))));
+    }
+    among(&report.advice).map(|advice| (advice, Standing::Advice))
+}
+
+fn not_found(report: Report, history_error: Option<Error>) -> Error {
+    let mut notes =
+        vec![format!("The cluster's status is now {}: {}.", report.status.word(), report.headline())];
+    for (_, reason) in report.gaps() {
+        notes.push(format!("Not checked: {reason}"));
+    }
+    let history = match history_error {
+        Some(error) => {
+            notes.push(error.message);
+            "the history could not be read"
+        }
+        None => "the history does not have it",
+    };
+    let message = format!(
+        "Triage does not list this finding now, and {history}. It may have ended, be listed under another, \
+         or be hidden from you."
+    );
+    Error::not_found(message).after_notes(notes)
+}

@@ -1,0 +1,189 @@
+//! One finding in full, which is the page that a notification links to.
+
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::lookup::{self, Sighting, Standing};
+use super::{fixes, related};
+use crate::api::console::chart::record::link_to_moment;
+use crate::api::console::parts::{badge, status_badge, time};
+use crate::api::console::visit::{Links, Visit};
+use crate::api::request::Id;
+use crate::cluster::stored::Time;
+use crate::core::error::Result;
+use crate::history::{Event, Reading};
+use crate::triage::Finding;
+use crate::triage::change::Change;
+use crate::triage::words::span;
+use crate::views::{Window, history};
+
+const HOUR: i64 = 3_600_000;
+const MOST_OTHER_CHANGES: usize = 10;
+
+pub async fn show(visit: Visit, Id(id): Id) -> Response {
+    match content(&visit, &id).await {
+        Ok((title, content)) => visit.page(&title, content),
+        Err(error) => visit.failure("Finding", &error),
+    }
+}
+
+async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
+    let now = Time::now();
+    let time_of = |label, name| visit.given(name).map(|text| Window::start(label, text, now)).transpose();
+    let (since, at) = (time_of("Since", "since")?, time_of("At", "at")?);
+    let (reader, links) = (visit.reader(), visit.links());
+    let sighting = lookup::find(&reader, id, since, at).await?;
+    let Sighting { finding, episode, .. } = &sighting;
+
+    let began = episode.as_ref().map(|past| past.opened);
+    let start = began.unwrap_or(now).millis() - HOUR;
+    let ended = episode.as_ref().and_then(|past| past.closed);
+    let window =
+        Window { since: Some(since.map_or(start, |since| since.min(start))), until: ended.map(Time::millis) };
+    let (lead_up, related) = tokio::join!(
+        lookup::lead_up(&reader, began.unwrap_or(now)),
+        related::section(&reader, links, finding, window, began.map(Time::millis)),
+    );
+    let curl = fixes::curl_for(&reader, &visit.caller.owner);
+    let (tone, label) = label(&sighting);
+    let content = html! {
+        div class={ "verdict " (tone) } {
+            h1 { (label) " " (finding.summary) }
+            p.quiet { (dateline(visit, &sighting)) }
+        }
+        (caveats(&sighting, links))
+        div.halves {
+            div {
+                h2 { "Cause" }
+                div.card { (cause(finding, links)) }
+                h2 { "What changed just before" }
+                (changes(finding, began.is_some(), lead_up, links))
+                (course(&sighting, links))
+            }
+            div {
+                h2 { "Fixes" span.hint { "the safest first; masthand never runs them" } }
+                @if finding.fix.is_empty() { p.card.quiet { "No request to the cluster fixes this." } }
+                @for steps in fixes::alternatives(&finding.fix) { div.card { (fixes::steps(steps, &curl)) } }
+            }
+        }
+        (related)
+    };
+    Ok((finding.summary.clone(), content))
+}
+
+/// Returns the page's tone and its badge.
+fn label(sighting: &Sighting) -> (&'static str, Markup) {
+    let episode = sighting.episode.as_ref();
+    let severity = sighting.finding.severity;
+    match &sighting.standing {
+        _ if episode.is_some_and(|past| past.closed.is_some()) => ("muted", badge("completed", "ended")),
+        Standing::Advice => ("advice", badge("advice", "advice")),
+        Standing::Muted(_) => ("muted", badge("muted", "muted")),
+        Standing::Open | Standing::NotListed => (severity.word(), status_badge(severity)),
+    }
+}
+
+fn dateline(visit: &Visit, sighting: &Sighting) -> Markup {
+    let finding = &sighting.finding;
+    html! {
+        "On " strong { (visit.cluster()) }
+        @if let Some(past) = &sighting.episode {
+            @let length = span(past.closed.unwrap_or(Time::now()).millis() - past.opened.millis());
+            @match past.closed {
+                Some(closed) => { ", " (finding.severity.word()) " for " (length) ", from " (time(past.opened)) " to " (time(closed)) " UTC" }
+                None => { ", open for " (length) ", since " (time(past.opened)) " UTC" }
+            }
+        }
+        @if !sighting.is_from_history { ", as of " (time(Time::now())) " UTC" }
+        ". Check " code { (finding.check) } ", ID " code { (finding.id) } "."
+    }
+}
+
+/// Says in what way the page may not be about the cluster as it is now.
+fn caveats(sighting: &Sighting, links: Links) -> Markup {
+    let past = sighting.episode.as_ref().filter(|_| sighting.is_from_history);
+    html! {
+        @if let Standing::Muted(reason) = &sighting.standing { p.note { "It is muted: " (reason) } }
+        @if let Some(past) = past {
+            @if past.closed.is_none() {
+                p.note {
+                    "The watcher last saw this at " (time(past.last_seen)) " UTC, and has not seen it end. Triage does not list it for you now, "
+                    "so this is the watcher's account. Check that a fix still applies before you send it."
+                }
+            } @else if matches!(sighting.standing, Standing::NotListed) {
+                p.note { "This has ended. Its fixes were for the cluster as it was then, and may do harm now. " a href=(links.to("", &[])) { "See how the cluster is now" } "." }
+            } @else {
+                p.problem { "This is an earlier episode, and the finding is back. " a href=(links.to_item("findings", &past.finding.id, &[])) { "See it as it is now" } "." }
+            }
+        }
+    }
+}
+
+fn cause(finding: &Finding, links: Links) -> Markup {
+    html! {
+        p.lead { (finding.cause) }
+        dl {
+            @if !finding.subjects.is_empty() { dt { "Affects" } dd { (finding.affected()) } }
+            @if !finding.effects.is_empty() { dt { "Effects" } dd { ul { @for effect in &finding.effects { li { (effect.summary) } } } } }
+            @if !finding.evidence.is_empty() { dt { "Evidence" } dd { ul { @for line in &finding.evidence { li { (line) } } } } }
+        }
+        @if let Some(next) = &finding.investigate {
+            @let given = |name: &str| next.parameters[name].as_str();
+            @let parameters = [
+                ("index", given("index")),
+                ("since", given("selectionTimeRangeStart")),
+                ("until", given("selectionTimeRangeEnd")),
+                ("time_field", given("timeField")),
+            ];
+            p { a href=(links.to("logs", &parameters)) { "Compare the logs of that time" } }
+        }
+    }
+}
+
+fn changes(finding: &Finding, start_is_known: bool, lead_up: Result<Reading>, links: Links) -> Markup {
+    let line = |change: &Change| {
+        html! {
+            li { a.when href=(link_to_moment(links, change.at)) { (time(change.at)) } " " (history::change(change)) }
+        }
+    };
+    let mut others: Vec<_> = lead_up.iter().flat_map(|reading| &reading.changes).rev().collect();
+    others.retain(|change| !finding.changes.contains(change));
+    let period = if start_is_known { "in the 15 minutes before it opened" } else { "in the last 15 minutes" };
+    html! {
+        div.card {
+            @if !finding.changes.is_empty() { ul.lines { @for change in &finding.changes { (line(change)) } } }
+            @if !others.is_empty() {
+                p.quiet.small { "These changed " (period) ", but are not known to touch it:" }
+                ul.lines { @for change in others.iter().take(MOST_OTHER_CHANGES).rev() { (line(change)) } }
+            }
+            @match &lead_up {
+                Err(error) => p.note { "Not known. " (error.message) },
+                Ok(reading) => {
+                    @if others.len() > MOST_OTHER_CHANGES {
+                        p.small { a href=(link_to_moment(links, reading.until)) { "All " (others.len()) " changes" } }
+                    }
+                    @if finding.changes.is_empty() && others.is_empty() && reading.gaps.is_empty() {
+                        p.quiet { "The watcher saw no change " (period) "." }
+                    }
+                    @for gap in &reading.gaps { p.note { "The record has a gap. " (history::blindness(gap)) } }
+                }
+            }
+        }
+    }
+}
+
+fn course(sighting: &Sighting, links: Links) -> Markup {
+    let Some(past) = sighting.episode.as_ref().filter(|past| past.events.len() > 1) else { return html! {} };
+    html! {
+        h2 { "How it went" }
+        ul.card.lines {
+            @for event in &past.events {
+                li {
+                    a.when href=(link_to_moment(links, event.at)) { (time(event.at)) } " "
+                    @if event.event == Event::Closed { (badge("ok", "ended")) } @else { (status_badge(event.severity)) " " (event.summary) }
+                }
+            }
+            @if let Some(omitted) = past.events_omitted { li.quiet { (omitted) " further changes of it were not kept." } }
+        }
+    }
+}

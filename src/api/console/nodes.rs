@@ -1,0 +1,149 @@
+//! The nodes as they are now, with the watcher's forecast for each disk.
+
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::parts::{self, badge, bar, grouped, time};
+use super::visit::{Visit, in_time};
+use crate::cluster::stored::Time;
+use crate::core::error::Result;
+use crate::expr::java::byte_size;
+use crate::expr::number::percentage;
+use crate::history::Reading;
+use crate::triage::DiskOutlook;
+use crate::triage::change::Action;
+use crate::triage::words::{count, span};
+use crate::views::history::forecast;
+use crate::views::nodes::{self, DiskUse, Node, Nodes};
+
+const WEEK: i64 = 7 * 86_400_000;
+/// A heap that stays above this is collecting garbage most of the time.
+const FULL_HEAP_PERCENT: u64 = 90;
+
+pub async fn show(visit: Visit) -> Response {
+    let reader = visit.reader();
+    let (listed, recorded) = tokio::join!(
+        in_time(reader.read("nodes", nodes::read)),
+        reader.ask::<Reading>("HistoryTool", &[("at", Some("now"))]),
+    );
+    let recorded = recorded.map(|(reading, _)| reading);
+    let outlooks = recorded.as_ref().map_or(&[][..], |reading| &reading.disks);
+    let content = html! {
+        @match &listed {
+            Ok(listed) => (table(listed, outlooks)),
+            Err(error) => { (parts::problem(error)) (last_known(outlooks)) }
+        }
+        (about_the_record(&recorded, listed.as_ref().ok()))
+    };
+    visit.page("Nodes", html! { div.heading { h1 { "Nodes" } (parts::age()) } (parts::live(content)) })
+}
+
+fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
+    let most_shards = listed.nodes.iter().filter_map(|node| node.shards).max().unwrap_or(0).max(1);
+    html! {
+        (parts::notes(&listed.notes.sentences()))
+        @if let Some(unassigned @ 1..) = listed.unassigned_shards {
+            p.note { (count(unassigned as usize, "shard")) " not on any node. The overview says why." }
+        }
+        div.card.flush {
+            table.rows.nodes {
+                thead { tr { @for column in ["Node", "Disk", "Heap", "CPU", "Shards", "Disk forecast"] { th scope="col" { (column) } } } }
+                tbody {
+                    @for node in &listed.nodes { (row(node, most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
+                }
+            }
+        }
+    }
+}
+
+fn row(node: &Node, most_shards: u64, outlook: Option<&DiskOutlook>) -> Markup {
+    let unknown = || html! { span.quiet { "not known" } };
+    let gauge =
+        |tone, percent: u64| html! { strong { (percent) "%" } (bar(tone, percent as f64 / 100.0, None)) };
+    let heap = |percent| {
+        html! {
+            (gauge(if percent >= FULL_HEAP_PERCENT { "warning" } else { "change" }, percent))
+            @if let Some(bytes) = node.heap_bytes { div.quiet.small { "of " (byte_size(bytes)) } }
+        }
+    };
+    let shards = |shards| html! { strong { (grouped(shards)) } (bar("change", shards as f64 / most_shards as f64, None)) };
+    html! {
+        tr {
+            td data-label="Node" {
+                div {
+                    strong { (node.name) }
+                    @if node.is_manager { " " (badge("change", "manager")) }
+                    div.quiet.small { (node.details.join(" · ")) }
+                }
+            }
+            td data-label="Disk" { div { (node.disk.as_ref().map_or_else(unknown, disk)) } }
+            td data-label="Heap" { div { (node.heap_percent.map_or_else(unknown, heap)) } }
+            td data-label="CPU" { div { (node.cpu_percent.map_or_else(unknown, |percent| gauge("change", percent))) } }
+            td data-label="Shards" { div { (node.shards.map_or_else(unknown, shards)) } }
+            td data-label="Forecast" { div { (outlook.map_or_else(unknown, prospect)) } }
+        }
+    }
+}
+
+fn disk(disk: &DiskUse) -> Markup {
+    let is_past_high = disk.high_watermark.is_some_and(|limit| disk.share() > limit);
+    let tone = match disk.watermark_passed {
+        Some(_) if is_past_high => "critical",
+        Some(_) => "warning",
+        None => "change",
+    };
+    html! {
+        strong { (percentage(disk.share())) }
+        @if let Some(watermark) = disk.watermark_passed { " " (badge(tone, &format!("past {watermark}"))) }
+        (bar(tone, disk.share(), disk.high_watermark))
+        div.quiet.small {
+            (byte_size(disk.used_bytes)) " of " (byte_size(disk.total_bytes))
+            @if let Some(limit) = disk.high_watermark { ", high watermark at " (percentage(limit.clamp(0.0, 1.0))) }
+        }
+    }
+}
+
+fn prospect(outlook: &DiskOutlook) -> Markup {
+    let left = outlook.reaches_high_watermark.map(|time| time.millis() - Time::now().millis());
+    html! {
+        @if let Some(left @ 1..WEEK) = left { (badge("warning", &format!("in {}", span(left)))) " " }
+        (forecast(outlook))
+        @if let Some(growth @ 1..) = outlook.daily_growth_bytes {
+            div.quiet.small { "It gains " (byte_size(growth.unsigned_abs())) " a day." }
+        }
+    }
+}
+
+/// When the cluster cannot be asked, the watcher's last sample is the best that there is.
+fn last_known(outlooks: &[DiskOutlook]) -> Markup {
+    html! {
+        @if !outlooks.is_empty() {
+            h2 { "The disks, as the watcher last saw them" }
+            ul.card.lines {
+                @for disk in outlooks {
+                    li { strong { (disk.node) } ": " (byte_size(disk.used_bytes)) " of " (byte_size(disk.total_bytes)) ". " (forecast(disk)) }
+                }
+            }
+        }
+    }
+}
+
+/// Says where the forecasts come from, and names the nodes that a list of those present cannot show.
+fn about_the_record(recorded: &Result<Reading>, listed: Option<&Nodes>) -> Markup {
+    let reading = match recorded {
+        Ok(reading) => reading,
+        Err(error) => return html! { p.note { "There is no forecast. " (error.message) } },
+    };
+    let is_absent =
+        |name: &str| listed.is_some_and(|listed| listed.nodes.iter().all(|node| node.name != name));
+    let departures = reading.changes.iter().filter(|change| change.action == Action::Left);
+    html! {
+        @for change in departures.filter(|change| is_absent(&change.subject)) {
+            p.problem { (time(change.at)) " UTC: " (change.summary) " It has not come back." }
+        }
+        @match reading.last_sample {
+            Some(sampled) => p.quiet.small { "Forecasts are from the watcher's sample of " (time(sampled)) " UTC." },
+            None => p.note { "Forecasts need the watcher: " code { "masthand serve --watch 30s" } },
+        }
+    }
+}

@@ -3,91 +3,105 @@
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::page::{self, Visit};
-use crate::views::{Listing, Subject};
+use super::chart::activity::Activity;
+use super::controls::TIME_HINT;
+use super::visit::Visit;
+use super::{parts, rows};
+use crate::core::error::Result;
+use crate::core::gap::{Gap, Notes};
+use crate::views::{Field, Filter, Listing, Subject, Voice, instant};
 
 const PAGE: u64 = 50;
-/// A link to another page of a list repeats these fields of its form.
-const FIELDS: [&str; 7] = ["state", "severity", "search", "detector", "grade", "since", "until"];
 
 pub async fn alerts(visit: Visit) -> Response {
-    let controls = html! {
-        (visit.choice("State", "state", &["all", "active", "acknowledged", "completed", "error", "deleted", "audit"]))
-        (visit.choice("Severity", "severity", &["all", "1", "2", "3", "4", "5"]))
-        (visit.field("Monitor or trigger", "search", "words"))
-    };
-    let given = |name| visit.given(name).map(str::to_owned);
-    let parameters = vec![
-        ("alertState", given("state")),
-        ("severityLevel", given("severity")),
-        ("searchString", given("search")),
-        ("startTime", visit.time("since")),
-        ("endTime", visit.time("until")),
-        ("sortString", Some("start_time".to_owned())),
-        ("sortOrder", Some("desc".to_owned())),
-    ];
-    list(&visit, "Alerts", Subject::Alerts, controls, parameters).await
+    show(&visit, "Alerts", Subject::Alerts).await
 }
 
 pub async fn anomalies(visit: Visit) -> Response {
-    let controls = html! { (visit.field("Detector", "detector", "name or ID")) (visit.field("Lowest grade", "grade", "0 to 1")) };
-    let parameters = vec![
-        ("detectorId", visit.given("detector").map(str::to_owned)),
-        ("anomalyGradeThreshold", visit.given("grade").map(str::to_owned)),
-        ("dataStartTime", visit.time("since")),
-        ("dataEndTime", visit.time("until")),
-    ];
-    list(&visit, "Anomalies", Subject::Anomalies, controls, parameters).await
+    show(&visit, "Anomalies", Subject::Anomalies).await
 }
 
-async fn list(
-    visit: &Visit,
-    title: &str,
-    subject: Subject,
-    controls: Markup,
-    mut parameters: Vec<(&str, Option<String>)>,
-) -> Response {
-    parameters
-        .extend([("size", Some(PAGE.to_string())), ("startIndex", visit.given("skip").map(str::to_owned))]);
-    let asked = visit.ask::<Listing>(subject.tool(), parameters).await;
+async fn show(visit: &Visit, title: &str, subject: Subject) -> Response {
+    let results = results(visit, subject).await;
+    let controls = html! {
+        @for field in subject.fields() { (control(visit, field)) }
+        (visit.field("Since", "since", TIME_HINT))
+        (visit.field("Until", "until", "now"))
+        (visit.choice("Sort", "sort", &subject.sorts()))
+    };
     let content = html! {
-        h1 { (title) }
-        (visit.filters(html! { (controls) (visit.field("Since", "since", "2h, 7d or a date")) (visit.field("Until", "until", "now")) }))
-        @match &asked {
-            Err(error) => (page::problem(error)),
-            Ok((listing, notes)) => { (page::notes(notes)) (table(visit, subject, listing)) }
+        div.heading { h1 { (title) } (visit.ranges(None)) }
+        (visit.filters(controls, "Show"))
+        @match results {
+            Ok(results) => (results),
+            Err(error) => { (parts::problem(&error)) (way_back(visit)) }
         }
     };
     visit.page(title, content)
 }
 
-fn table(visit: &Visit, subject: Subject, listing: &Listing) -> Markup {
-    let skipped: u64 = visit.given("skip").and_then(|skip| skip.parse().ok()).unwrap_or(0);
-    let skipping = |skip: u64| {
-        let skip = skip.to_string();
-        visit.link(
-            "",
-            &[&FIELDS.map(|name| (name, visit.given(name)))[..], &[("skip", Some(&*skip))]].concat(),
-        )
-    };
-    let rows: Vec<_> = subject.distinct(listing.items.iter()).collect();
+fn control(visit: &Visit, field: &Field) -> Markup {
+    if field.choices.is_empty() {
+        return visit.field(field.label, field.name, field.hint);
+    }
+    visit.choice(field.label, field.name, &Vec::from_iter(field.choices.iter().map(|(word, _)| *word)))
+}
+
+fn way_back(visit: &Visit) -> Markup {
     html! {
-        @if !rows.is_empty() {
-            div.card.scroll tabindex="0" {
-                table {
-                    thead { tr { @for column in subject.columns() { th scope="col" { (column) } } } }
-                    tbody {
-                        @for item in &rows {
-                            tr class=[item["state"].as_str().map(str::to_ascii_lowercase)] { @for cell in subject.row(item) { td.short[cell.len() <= 20] { (cell) } } }
-                        }
-                    }
-                }
+        @if visit.given("skip").is_some() {
+            nav.pager {
+                a href=(visit.link_to_position(0)) { "First" }
+                @if let Ok(skip) = visit.skip() { a href=(visit.link_to_position(skip.saturating_sub(PAGE))) { "Previous" } }
             }
         }
-        p.pager {
-            span { (listing.tally(subject)) @if rows.len() < listing.items.len() { "; those that are stored twice are shown once" } "." }
-            @if skipped > 0 { a href=(skipping(skipped.saturating_sub(PAGE))) { "Newer" } }
-            @if skipped + PAGE < listing.total { a href=(skipping(skipped + PAGE)) { "Older" } }
+    }
+}
+
+async fn results(visit: &Visit, subject: Subject) -> Result<Markup> {
+    let filter = Filter::read(subject, Voice::Form, |name| visit.given(name))?;
+    let (reader, skip) = (visit.reader(), visit.skip()?);
+    let (page, activity) = tokio::join!(filter.page(&reader, skip, PAGE), Activity::of(&reader, &filter));
+    let (listing, notes) = page?;
+    let told = notes.sentences();
+    let in_own_words: Vec<_> = told.iter().map(|note| filter.reworded(note)).collect();
+    let of_source = |name: &str| visit.link_with(&[(subject.source_field(), Some(name)), ("skip", None)]);
+    let pager = visit.pager(skip, PAGE, listing.total, subject.plural());
+    Ok(html! {
+        (parts::notes(&in_own_words))
+        @if listing.total == 0 {
+            (nothing_found(visit, &filter, &notes))
+        } @else {
+            @if skip == 0 { (activity.draw("All matches", visit.links(), None, &told)) }
+            (pager)
+            @if !listing.items.is_empty() { (rows::table(subject, &listing.items, visit.links(), of_source)) }
+            @if listing.items.len() > 10 { (pager) }
+            (way_past_the_cap(visit, &listing, &notes))
+        }
+    })
+}
+
+fn nothing_found(visit: &Visit, filter: &Filter, notes: &Notes) -> Markup {
+    let plural = filter.subject.plural();
+    html! {
+        p.card.empty {
+            @if filter.narrows() { "No " (plural) " match these filters" } @else { "No " (plural) " found" }
+            @if notes.gaps().any(Gap::may_hide_results) { ", as far as could be seen" }
+            ". "
+            @if filter.narrows() { a href=(visit.links().to(plural, &[])) { "Show all " (plural) } }
+        }
+    }
+}
+
+/// Alerting counts no further than 10,000 for a caller whom it filters, so their last page is not the end.
+fn way_past_the_cap(visit: &Visit, listing: &Listing, notes: &Notes) -> Markup {
+    let is_capped = notes.gaps().any(|gap| matches!(gap, Gap::Capped(_)));
+    let is_last_page = listing.skipped.saturating_add(PAGE) >= listing.total;
+    let oldest = listing.items.iter().filter_map(|alert| instant(&alert["start_time"])).min();
+    html! {
+        @if let Some(oldest) = oldest.filter(|_| is_capped && is_last_page) {
+            @let until = parts::typed_time(oldest.millis());
+            p { a href=(visit.link_with(&[("until", Some(&until)), ("skip", None), ("sort", None)])) { "Go on with older alerts" } }
         }
     }
 }

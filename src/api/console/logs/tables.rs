@@ -1,0 +1,176 @@
+//! A comparison of logs as tables with bars.
+
+use maud::{Markup, html};
+
+use crate::api::console::parts::{bar, grouped, time};
+use crate::cluster::stored::Time;
+use crate::core::error::excerpt;
+use crate::expr::number::{percentage, readable};
+use crate::logs::Period;
+use crate::logs::comparison::Pair;
+use crate::logs::distribution::Spread;
+use crate::logs::metrics::MetricChange;
+use crate::logs::shifts::{PatternShift, Shifts, Trend};
+use crate::triage::words::{count, span};
+
+const MOST_PATTERNS: usize = 20;
+const MOST_FIELDS: usize = 12;
+const MOST_VALUES: usize = 6;
+/// Each is a trend with its heading, its tone, and whether it is worth saying that there are none.
+const TRENDS: [(Trend, &str, &str, bool); 4] = [
+    (Trend::New, "New patterns", "critical", true),
+    (Trend::Grown, "Grown patterns", "warning", true),
+    (Trend::Vanished, "Vanished patterns", "anomaly", true),
+    (Trend::Shrunk, "Shrunk patterns", "change", false),
+];
+
+pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
+    let tile = |name: &str, tone: &str, period: Period, documents: u64| {
+        html! {
+            div class={ "card tile " (tone) } {
+                p { strong { (name) } " " span.quiet { (span(period.milliseconds())) } }
+                p { span.figure { (grouped(documents)) } " lines, " (readable(documents as f64 * 60_000.0 / period.milliseconds() as f64)) " a minute" }
+                p.quiet.small { (time(Time::at(period.first))) " to " (time(Time::at(period.last))) " UTC, by " code { (shifts.time_field) } }
+            }
+        }
+    };
+    html! {
+        div.tiles {
+            (tile("Baseline", "muted", baseline, shifts.documents.baseline))
+            (tile("Window", "change", window, shifts.documents.selection))
+        }
+    }
+}
+
+/// `wider` is the address of the same comparison with the lead-up in its window.
+pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
+    if shifts.text_field.is_none() {
+        return html! { p.note { "These documents have no field of text, so there are no patterns to compare." } };
+    }
+    let with = |trend| Vec::from_iter(shifts.patterns.iter().filter(|shift| shift.trend == trend));
+    let mut others = with(Trend::Steady);
+    others.sort_by(|a, b| b.lines.selection.total_cmp(&a.lines.selection));
+    if shifts.patterns.iter().all(|shift| shift.lines.baseline == 0.0 && shift.trend == Trend::Steady) {
+        return html! {
+            p.problem { "The baseline has no lines, so nothing can be told to be new. Choose another time." }
+            @if !others.is_empty() { h2 { "Patterns in the window" } (pattern_table(&others, "change", "Window")) }
+        };
+    }
+    html! {
+        @for (trend, heading, tone, is_always_shown) in TRENDS {
+            @let listed = with(trend);
+            @if !listed.is_empty() {
+                section aria-label=(heading) { h2 { (heading) span.hint { (listed.len()) } } (pattern_table(&listed, tone, "Window")) }
+            } @else if is_always_shown {
+                h2.quiet { (heading) span.hint { "none" } }
+            }
+        }
+        @if !shifts.new_just_before.is_empty() {
+            section aria-label="New just before the window" {
+                h2 { "New just before the window" span.hint { "first seen in the 15 minutes that led up to it" } }
+                (pattern_table(&Vec::from_iter(&shifts.new_just_before), "critical", "Lead-up"))
+                p.small { a href=(wider) { "Start the window 15 minutes earlier" } }
+            }
+        }
+        @if !others.is_empty() {
+            details.rest { summary { (count(others.len(), "other pattern")) " with no clear change" } (pattern_table(&others, "change", "Window")) }
+        }
+    }
+}
+
+fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup {
+    let cell = |tone: &str, share: f64, lines: f64| {
+        html! {
+            div { strong { (percentage(share)) } " " span.quiet.small { (count(lines.round() as usize, "line")) } (bar(tone, share, None)) }
+        }
+    };
+    html! {
+        div.card.flush {
+            table.rows.shares {
+                thead { tr { th scope="col" { "Pattern" } th scope="col" { "Baseline" } th scope="col" { (period) } } }
+                tbody {
+                    @for shift in patterns.iter().take(MOST_PATTERNS) {
+                        tr {
+                            td.whole { code { (excerpt(&shift.pattern)) } }
+                            td data-label="Baseline" { (cell("muted", shift.shares.baseline, shift.lines.baseline)) }
+                            td data-label=(period) { (cell(tone, shift.shares.selection, shift.lines.selection)) }
+                        }
+                    }
+                }
+            }
+        }
+        (rest(patterns.len(), MOST_PATTERNS, "pattern"))
+    }
+}
+
+pub fn fields(shifts: &Shifts) -> Markup {
+    let Pair { selection, baseline } = shifts.documents;
+    html! {
+        section aria-label="Fields that moved" {
+            h2 { "Fields that moved" span.hint { "each value's share of the lines" } }
+            @if selection == 0 || baseline == 0 {
+                p.note { "Fields were not compared, because that needs lines in both the window and the baseline." }
+            } @else if shifts.values.is_empty() && shifts.numbers.is_empty() {
+                p.card.empty { "No value's share moved by 5 points, and no number by a fifth." }
+            }
+            div.fields { @for spread in shifts.values.iter().take(MOST_FIELDS) { (value_table(spread)) } }
+            (rest(shifts.values.len(), MOST_FIELDS, "field"))
+            @if !shifts.numbers.is_empty() { (number_table(&shifts.numbers)) }
+        }
+    }
+}
+
+fn value_table(spread: &Spread) -> Markup {
+    let change = |shares: &Pair<f64>| (shares.selection - shares.baseline).abs();
+    let mut values: Vec<_> = spread.shares.iter().collect();
+    values.sort_by(|(_, a), (_, b)| change(b).total_cmp(&change(a)));
+    html! {
+        div.card.flush {
+            table.values {
+                thead { tr { th scope="col" { code { (spread.field) } } th scope="col" { "Baseline" } th scope="col" { "Window" } } }
+                tbody {
+                    @for (value, shares) in values.iter().take(MOST_VALUES) {
+                        tr {
+                            td { (excerpt(value)) }
+                            td { (percentage(shares.baseline)) (bar("muted", shares.baseline, None)) }
+                            td { strong { (percentage(shares.selection)) } (bar("change", shares.selection, None)) }
+                        }
+                    }
+                    @if values.len() > MOST_VALUES { tr { td.quiet.small colspan="3" { "Its other values moved less." } } }
+                }
+            }
+        }
+    }
+}
+
+fn number_table(numbers: &[MetricChange]) -> Markup {
+    let movement = |before: f64, now: f64| {
+        html! {
+            span {
+                (readable(before)) " → " strong { (readable(now)) }
+                @if before != 0.0 { " " span.quiet { (format!("{:+.0}%", (now - before) / before.abs() * 100.0)) } }
+            }
+        }
+    };
+    html! {
+        div.card.flush {
+            table.rows {
+                thead { tr { th scope="col" { "Number" } th scope="col" { "Median" } th scope="col" { "90th percentile" } } }
+                tbody {
+                    @for change in numbers.iter().take(MOST_FIELDS) {
+                        tr {
+                            td.whole { code { (change.field) } }
+                            td data-label="Median" { (movement(change.baseline.p50, change.selection.p50)) }
+                            td data-label="90th percentile" { (movement(change.baseline.p90, change.selection.p90)) }
+                        }
+                    }
+                }
+            }
+        }
+        (rest(numbers.len(), MOST_FIELDS, "number"))
+    }
+}
+
+fn rest(total: usize, most: usize, noun: &str) -> Markup {
+    html! { @if total > most { p.quiet.small { "The list leaves out " (count(total - most, &format!("lesser {noun}"))) "." } } }
+}

@@ -1,0 +1,150 @@
+//! The form that runs one agent.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+
+use super::steps;
+use crate::api::console::controls::{choice, field};
+use crate::api::console::parts;
+use crate::api::console::runs::{self, Runs, Submission};
+use crate::api::console::visit::{Links, Visit};
+use crate::api::request::Id;
+use crate::core::error::{Error, Result, excerpt};
+use crate::expr::parameters::Parameters;
+use crate::runtime::Agent;
+use crate::views::agent_form;
+
+/// The form's field for parameters that have none of their own. No placeholder has this name.
+const MORE: &str = "}more";
+const CLUSTER: &str = "cluster";
+
+pub async fn show(visit: Visit, Id(id): Id, Extension(runs): Extension<Runs>) -> Response {
+    let agent = match visit.app.engine.agents.load(&id, &visit.caller).await {
+        Ok(agent) => agent,
+        Err(error) => return visit.failure("Agents", &error),
+    };
+    let run = runs.find(&visit, &page_of(&id));
+    let entered = run.as_ref().map(|run| &run.entered);
+    let content = html! {
+        h1 { (agent.definition.name) }
+        @if let Some(description) = &agent.definition.description { p { (description) } }
+        (form(&visit, &id, &agent, entered))
+        (runs::outcome(&visit, run.as_deref()))
+    };
+    visit.page(&agent.definition.name, content)
+}
+
+fn page_of(id: &str) -> String {
+    format!("agents/{id}")
+}
+
+/// A link may fill in fields too, but only the button runs anything.
+fn form(visit: &Visit, id: &str, agent: &Agent, entered: Option<&Parameters>) -> Markup {
+    let value_of = |name: &str| match entered {
+        Some(entered) => entered.get(name).map(String::as_str),
+        None => visit.given(name),
+    };
+    let usual_cluster = agent.definition.parameters.get(CLUSTER).map(String::as_str);
+    let step_names: Vec<_> = agent.steps.iter().map(|step| step.name()).collect();
+    html! {
+        form.card.filters method="post" action=(visit.links().to_item("agents", id, &[])) {
+            (runs::ticket())
+            @for (name, default) in agent_form::inputs(agent) {
+                @let default = default.unwrap_or_default();
+                // A default that a field could not give back as it is, is only hinted at.
+                @let hint = agent_form::as_formula(&default).or(default.contains('\n').then(|| default.clone()));
+                @let shown_default = hint.is_none().then_some(default.as_str());
+                (field(&name, &name, value_of(&name).or(shown_default), hint.as_ref().unwrap_or(&default)))
+            }
+            @if visit.has_several_clusters() {
+                (choice("Cluster", CLUSTER, visit.given(CLUSTER).or(usual_cluster), &visit.caller.cluster.cluster_names()))
+            }
+            label.wide {
+                "More parameters, one name=value on each line"
+                textarea name=(MORE) rows="2" spellcheck="false" { (entered.and_then(|entered| entered.get(MORE)).map_or("", String::as_str)) }
+            }
+            div.wide {
+                @if agent.may_write() { p.note { "This agent may change the cluster." } }
+                @for step in &agent.steps {
+                    @let fixed = step.spec.config.get(CLUSTER).or(step.spec.parameters.get(CLUSTER));
+                    @if let Some(cluster) = fixed.filter(|name| agent_form::as_formula(name).is_none()) {
+                        p.note { "The step " (step.name()) " names a cluster of its own: " strong { (cluster) } "." }
+                    }
+                }
+            }
+            button data-busy="Running…" { "Run" }
+            span.quiet.small { "Steps: " (step_names.join(", ")) }
+        }
+    }
+}
+
+pub async fn run(
+    mut visit: Visit,
+    Id(id): Id,
+    Extension(runs): Extension<Runs>,
+    request: Request,
+) -> Response {
+    let (submission, agent) = match read(&visit, &id, request).await {
+        Ok(read) => read,
+        Err(error) => return visit.failure("Agents", &error),
+    };
+    let parameters = prepare(&mut visit, &agent, &submission.entered);
+    let (owner, cluster) = (visit.caller.owner.clone(), visit.given(CLUSTER).map(str::to_owned));
+    let agent_id = id.clone();
+    let work = async move {
+        match parameters {
+            Ok(parameters) => steps::run(&visit, &agent_id, agent, parameters).await,
+            Err(error) => parts::problem(&error),
+        }
+    };
+    let run_id = runs.start(owner, page_of(&id), submission, work).await;
+    let links = Links { cluster: cluster.as_deref() };
+    Redirect::to(&links.to_item("agents", &id, &[("run", Some(&run_id))])).into_response()
+}
+
+async fn read(visit: &Visit, id: &str, request: Request) -> Result<(Submission, Arc<Agent>)> {
+    Ok((Submission::read(visit, request).await?, visit.app.engine.agents.load(id, &visit.caller).await?))
+}
+
+/// Moves the visit to the chosen cluster, and returns the run's parameters. A field that is empty
+/// or still has its default gives none, so that the agent's own order of precedence applies.
+fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Parameters> {
+    let mut parameters = entered.clone();
+    let more = parameters.shift_remove(MORE).unwrap_or_default();
+    let selected = parameters.shift_remove(CLUSTER).or(visit.given(CLUSTER).map(str::to_owned));
+    let inputs = agent_form::inputs(agent);
+    parameters.retain(|name, value| inputs.get(name).and_then(Option::as_ref) != Some(value));
+    for line in more.lines().filter(|line| !line.trim().is_empty()) {
+        let Some((name, value)) = line.split_once('=') else {
+            return Err(Error::invalid(format!(
+                "More parameters are written name=value, unlike [{}].",
+                excerpt(line)
+            )));
+        };
+        parameters.insert(name.trim().to_owned(), value.to_owned());
+    }
+    for value in parameters.values_mut() {
+        *value = value.trim().to_owned();
+    }
+    parameters.retain(|_, value| !value.is_empty());
+
+    let typed = parameters.get(CLUSTER).cloned();
+    if let Some(name) = selected.as_ref().or(typed.as_ref()) {
+        visit.choose_cluster(name)?;
+    }
+    if let Some(typed) = typed.filter(|typed| !typed.eq_ignore_ascii_case(visit.cluster())) {
+        return Err(Error::invalid(format!(
+            "Cluster is [{}], but More parameters has cluster={}. Nothing was run.",
+            visit.cluster(),
+            excerpt(&typed)
+        )));
+    }
+    if selected.is_some() && agent_form::takes_cluster(agent) {
+        parameters.insert(CLUSTER.to_owned(), visit.cluster().to_owned());
+    }
+    Ok(parameters)
+}

@@ -1,0 +1,131 @@
+//! Runs that a form started, and their results. A result has an address of its own, so reloading it runs nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::Request;
+use maud::{Markup, html};
+use moka::policy::EvictionPolicy;
+use moka::sync::Cache;
+use tracing::Instrument;
+
+use super::visit::Visit;
+use crate::api::request;
+use crate::core::error::Result;
+use crate::core::id::{new_id, of_content};
+use crate::core::memory;
+use crate::core::owner::Owner;
+use crate::expr::parameters::Parameters;
+
+/// The form's field that tells a form that was sent twice from two forms. No placeholder has this name.
+const TICKET: &str = "}ticket";
+const KEPT_FOR: Duration = Duration::from_secs(3600);
+const CAPACITY_BYTES: u64 = 32 << 20;
+/// After this long, the browser is sent to a page that waits for the result.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A result shows this many bytes of outputs, which keeps it far below the capacity even when escaped.
+pub const MOST_OUTPUT_BYTES: usize = 2 << 20;
+
+#[derive(Clone)]
+pub struct Runs(Cache<String, Arc<Run>>);
+
+#[derive(Clone)]
+pub struct Run {
+    owner: Owner,
+    /// The page that it was started from, such as an agent's.
+    page: String,
+    pub entered: Parameters,
+    /// This is `None` while it is under way.
+    result: Option<Markup>,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        let weigh = |_: &String, run: &Arc<Run>| {
+            let entered: usize = run.entered.iter().map(|(name, value)| name.len() + value.len()).sum();
+            let result = run.result.as_ref().map_or(0, |markup| markup.0.len());
+            u32::try_from(entered + result + 1024).unwrap_or(u32::MAX)
+        };
+        let cache = Cache::builder().max_capacity(CAPACITY_BYTES).weigher(weigh).time_to_live(KEPT_FOR);
+        Self(cache.eviction_policy(EvictionPolicy::lru()).build())
+    }
+}
+
+/// Draws the hidden field that each form which starts a run has to have.
+pub fn ticket() -> Markup {
+    html! { input type="hidden" name=(TICKET) value=(new_id()); }
+}
+
+/// A form as it was sent.
+pub struct Submission {
+    pub entered: Parameters,
+    ticket: String,
+}
+
+impl Submission {
+    pub async fn read(visit: &Visit, request: Request) -> Result<Self> {
+        let (parts, body) = request.into_parts();
+        let bytes = request::read(&parts.headers, body, &visit.app.engine.limits).await?;
+        let mut entered: Parameters = url::form_urlencoded::parse(&bytes).into_owned().collect();
+        let ticket = entered.shift_remove(TICKET).unwrap_or_else(new_id);
+        Ok(Self { entered, ticket })
+    }
+}
+
+impl Runs {
+    /// Starts the work unless this very form has started it already, and returns the run's ID. It
+    /// goes on if the browser goes away, so that a flow of writes is not cut off halfway.
+    pub async fn start(
+        &self,
+        owner: Owner,
+        page: String,
+        Submission { entered, ticket }: Submission,
+        work: impl Future<Output = Markup> + Send + 'static,
+    ) -> String {
+        let id = of_content(&format!("{:?}", (&ticket, &owner, &page, &entered)));
+        let run = Run { owner, page, entered, result: None };
+        if self.0.entry(id.clone()).or_insert(Arc::new(run.clone())).is_fresh() {
+            let (runs, id) = (self.0.clone(), id.clone());
+            let finish = async move { runs.insert(id, Arc::new(Run { result: Some(work.await), ..run })) };
+            let _ =
+                tokio::time::timeout(PATIENCE, tokio::spawn(memory::carry(finish.in_current_span()))).await;
+        }
+        id
+    }
+
+    /// Returns the run that the URL names, if it was started from this page and the caller may see it.
+    pub fn find(&self, visit: &Visit, page: &str) -> Option<Arc<Run>> {
+        self.0.get(visit.given("run")?).filter(|run| run.page == page && visit.caller.owns(&run.owner))
+    }
+}
+
+/// Draws how far the run has come that the URL names, if it names one.
+pub fn outcome(visit: &Visit, run: Option<&Run>) -> Markup {
+    html! {
+        @match run.map(|run| &run.result) {
+            Some(Some(result)) => (result),
+            Some(None) => {
+                meta http-equiv="refresh" content="2";
+                p.card.empty role="status" { "It is still running. This page shows the result once there is one." }
+            }
+            None => @if visit.given("run").is_some() {
+                p.problem role="alert" {
+                    "This result is not here, and nothing was run again. A result is kept for up to an hour, "
+                    "on the server that ran it, for whoever ran it."
+                }
+            },
+        }
+    }
+}
+
+/// Draws an output, and takes its size from what the result may still show.
+pub fn output(text: &str, room: &mut usize) -> Markup {
+    let shown = &text[..text.floor_char_boundary(*room / 2)];
+    *room -= shown.len();
+    html! {
+        pre.output tabindex="0" { (shown) }
+        @if shown.len() < text.len() {
+            p.note { "Only the first " (shown.len()) " of " (text.len()) " bytes are shown. " code { "masthand run" } " prints them all." }
+        }
+    }
+}

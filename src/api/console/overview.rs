@@ -1,117 +1,199 @@
-//! The first page: triage's findings, and alerts and anomalies on one axis of time.
+//! The first page: how every cluster is doing, the worst first.
+
+use std::cmp::Reverse;
 
 use axum::response::Response;
+use futures_util::future::join_all;
 use maud::{Markup, html};
 
-use super::chart;
-use super::page::{self, Visit};
-use crate::expr::time::Moment;
-use crate::triage::{Finding, Report, Status};
-use crate::views::{Listing, Subject};
+use super::chart::activity::Activity;
+use super::controls::TIME_HINT;
+use super::findings::Cards;
+use super::parts::{self, badge, status_badge};
+use super::visit::{Links, Visit};
+use crate::core::error::Result;
+use crate::triage::words::count;
+use crate::triage::{Report, Severity, Status};
+use crate::views::{Reader, Voice, Window};
 
-const MOST_MARKS: &str = "1000";
+const USUAL_RANGE: &str = "1h";
+
+/// What was read of one cluster.
+struct Survey<'a> {
+    reader: Reader<'a>,
+    report: Result<Report>,
+    activity: Activity,
+}
 
 pub async fn show(visit: Visit) -> Response {
-    let since = visit.time("since").unwrap_or_else(|| "now-1h".to_owned());
-    let marks = |subject: Subject, bound, sort: &str| {
-        let given =
-            [(bound, since.as_str()), ("size", MOST_MARKS), ("sortString", sort), ("sortOrder", "desc")];
-        visit.ask::<Listing>(subject.tool(), given.map(|(name, value)| (name, Some(value.to_owned()))).into())
+    let tools = html! {
+        div.toolbar {
+            (visit.ranges(Some(USUAL_RANGE)))
+            (visit.filters(visit.field("Since", "since", TIME_HINT), "Show"))
+            (parts::age())
+        }
     };
-    // Triage has a deadline of its own, and a silent cluster must not hold the page for longer.
-    let in_time = async |asking| {
-        let late =
-            |_| crate::core::error::Error::internal("The cluster gave no answer in time for the chart.");
-        tokio::time::timeout(std::time::Duration::from_secs(10), asking).await.map_err(late)?
+    let window = match Window::read(visit.given("since").or(Some(USUAL_RANGE)), None, Voice::Form) {
+        Ok(window) => window,
+        Err(error) => {
+            return visit.page("Overview", html! { (tools) h1 { "Overview" } (parts::problem(&error)) });
+        }
     };
-    let (report, alerts, anomalies) = tokio::join!(
-        visit.ask::<Report>("TriageTool", vec![("since", Some(since.clone()))]),
-        in_time(marks(Subject::Alerts, "startTime", "start_time")),
-        in_time(marks(Subject::Anomalies, "dataStartTime", "data_start_time")),
-    );
+    let readers = if visit.given("cluster").is_some() {
+        vec![visit.reader()]
+    } else {
+        visit.reader().of_every_cluster()
+    };
+    let mut surveys = join_all(readers.into_iter().map(|reader| Survey::take(reader, window))).await;
+    surveys.sort_by_key(Survey::rank);
+
+    let worst = surveys.first().map_or(Status::Unknown, Survey::status);
     let content = html! {
-        div.heading {
-            @match &report {
-                Ok((report, _)) => h1 { (badge(report.status)) " " (report.headline()) },
-                Err(_) => h1 { (badge(Status::Unknown)) " Triage did not run" },
-            }
-            (visit.filters(visit.field("Since", "since", "1h")))
+        @if let [only] = &surveys[..] {
+            div class={ "verdict " (worst.word()) } { h1 { (only.headline(&visit)) } (only.tally()) }
+            (only.details(&visit))
+        } @else {
+            (several(&visit, &surveys, worst))
         }
-        @if let Err(error) = &report { (page::problem(error)) }
-        @if let Ok(start) = since.parse::<Moment>() { (chart::draw(start.first, &alerts, &anomalies)) }
-        @if let Ok((report, _)) = &report { (details(report)) }
     };
-    visit.page("Overview", content)
+    visit.page(
+        &format!("{} · Overview", worst.word().to_uppercase()),
+        html! { (tools) (parts::live(content)) },
+    )
 }
 
-fn badge(status: Status) -> Markup {
-    html! { span class={ "badge " (status.word()) } { (status.word()) } }
-}
-
-fn details(report: &Report) -> Markup {
+fn several(visit: &Visit, surveys: &[Survey], worst: Status) -> Markup {
+    let troubled = surveys.iter().filter(|survey| survey.status() != Status::Ok).count();
     html! {
-        @if !report.findings.is_empty() {
-            h2 { "Findings" }
-            @for each in &report.findings { (card(each, badge(each.severity.into()), !each.fix.is_empty())) }
+        h1 {
+            (status_badge(worst)) " "
+            @if troubled == 0 { "All " (surveys.len()) " clusters are ok" }
+            @else { (troubled) " of " (surveys.len()) " clusters " @if troubled == 1 { "is" } @else { "are" } " not ok" }
         }
-        @if !report.timeline.is_empty() {
-            h2 { "Timeline" }
-            ul {
-                @for incident in &report.timeline {
-                    li { span.quiet { (incident.period()) } " " (incident.members()) }
+        div.tiles {
+            @for survey in surveys {
+                div class={ "card tile " (survey.status().word()) } {
+                    p {
+                        a href=(survey.links(visit).to("", &[("since", visit.given("since"))])) { strong { (survey.reader.cluster()) } }
+                        " " (status_badge(survey.status()))
+                    }
+                    @if let Some(first) = survey.report.as_ref().ok().and_then(|report| report.findings.first()) { p { (first.summary) } }
+                    (survey.tally())
                 }
             }
         }
-        @if !report.not_checked.is_empty() {
-            h2 { "Not checked" }
-            ul { @for (checks, reason) in report.gaps() { li { span.quiet { (checks) } " " (reason) } } }
-        }
-        @if !report.muted.is_empty() {
-            h2 { "Muted" }
-            @for muted in &report.muted {
-                @let label = html! {
-                    span.quiet { "Muted: " (muted.reason) @if let Some(time) = &muted.expires { ", until " (time) } "." }
-                };
-                (card(&muted.finding, label, false))
+        @for survey in surveys {
+            section.cluster aria-label=(survey.reader.cluster()) {
+                div class={ "verdict " (survey.status().word()) } { h2 { (survey.headline(visit)) } }
+                (survey.details(visit))
             }
-        }
-        @if !report.advice.is_empty() {
-            h2 { "Advice" }
-            @for advice in &report.advice { (card(advice, html! {}, false)) }
-        }
-        @if !report.remarks.is_empty() {
-            h2 { "Remarks" }
-            ul { @for remark in &report.remarks { li { (remark) } } }
         }
     }
 }
 
-fn card(finding: &Finding, label: Markup, is_open: bool) -> Markup {
-    html! {
-        details.card open[is_open] {
-            summary { (label) " " strong { (finding.summary) } span.cause { (finding.cause) } }
-            dl {
-                @if !finding.changes.is_empty() {
-                    dt { "Changes" }
-                    dd { @for change in &finding.changes { div { span.quiet { (change.at.to_the_second()) " UTC" } " " (change.summary) } } }
-                }
-                @if !finding.effects.is_empty() { dt { "Effects" } dd { @for effect in &finding.effects { div { (effect.summary) } } } }
-                @if !finding.subjects.is_empty() { dt { "Affects" } dd { (finding.affected()) } }
-                @if !finding.evidence.is_empty() { dt { "Evidence" } dd { @for line in &finding.evidence { div { (line) } } } }
-                @for fix in &finding.fix {
-                    dt { @if fix.continues { "Then" } @else { "Fix" } }
-                    dd {
-                        div.danger[fix.loses_data] { (fix.why) }
-                        pre { (fix.method) " " (fix.uri) @if let Some(body) = &fix.body { "\n" (body.to_string()) } }
+impl<'a> Survey<'a> {
+    async fn take(reader: Reader<'a>, window: Window) -> Self {
+        let since = window.since.map(parts::typed_time);
+        let given = [("since", since.as_deref())];
+        let (report, activity) =
+            tokio::join!(reader.ask::<Report>("TriageTool", &given), Activity::during(&reader, window));
+        Self { report: report.map(|(report, _)| report), activity, reader }
+    }
+
+    fn status(&self) -> Status {
+        self.report.as_ref().map_or(Status::Unknown, |report| report.status)
+    }
+
+    fn findings(&self, severity: Severity) -> usize {
+        let findings = self.report.iter().flat_map(|report| &report.findings);
+        findings.filter(|finding| finding.severity == severity).count()
+    }
+
+    /// A cluster that could not be checked comes ahead of every one that is known to be well.
+    fn rank(&self) -> impl Ord + use<> {
+        (
+            Reverse((self.findings(Severity::Critical), self.findings(Severity::Warning))),
+            self.status() == Status::Ok,
+        )
+    }
+
+    fn links(&self, visit: &Visit) -> Links<'_> {
+        Links { cluster: visit.has_several_clusters().then(|| self.reader.cluster()) }
+    }
+
+    fn headline(&self, visit: &Visit) -> Markup {
+        html! {
+            (status_badge(self.status())) " "
+            @if visit.has_several_clusters() { (self.reader.cluster()) ": " }
+            (self.report.as_ref().map_or("Triage did not run".to_owned(), Report::headline))
+        }
+    }
+
+    fn tally(&self) -> Markup {
+        let Ok(report) = &self.report else { return html! {} };
+        let (critical, warnings) = (self.findings(Severity::Critical), self.findings(Severity::Warning));
+        let (gaps, muted, advice) = (report.gaps().len(), report.muted.len(), report.advice.len());
+        let counts = [
+            ("critical", critical, format!("{critical} critical")),
+            ("warning", warnings, count(warnings, "warning")),
+            ("gap", gaps, count(gaps, "gap")),
+            ("muted", muted, format!("{muted} muted")),
+            ("advice", advice, format!("{advice} advice")),
+        ];
+        html! { p.legend { @for (tone, number, words) in counts { @if number > 0 { span class={ "key " (tone) } { (words) } } } } }
+    }
+
+    fn details(&self, visit: &Visit) -> Markup {
+        let links = self.links(visit);
+        let chart = self.activity.draw("Alerts and anomalies", links, None, &[]);
+        let report = match &self.report {
+            Ok(report) => report,
+            Err(error) => return html! { (parts::problem(error)) (chart) },
+        };
+        let cards = Cards::new(visit, &self.reader, links);
+        html! {
+            div.survey {
+                (chart)
+                @if !report.findings.is_empty() {
+                    section.findings {
+                        h3 { "Findings" span.hint { "need someone now" } }
+                        @for finding in &report.findings { (cards.finding(finding)) }
                     }
                 }
-                @if let Some(next) = &finding.investigate {
-                    dt { "Look" }
-                    dd { (next.tools.join(", ")) ", with:" pre { (next.parameters.to_string()) } }
-                }
-                dt { "Check" }
-                dd.quiet { (finding.check) ", id " (finding.id) }
+                div.aside { (beside_findings(report, &cards)) @if visit.may_ask_a_model { (super::ask::invitation(links)) } }
             }
+        }
+    }
+}
+
+fn beside_findings(report: &Report, cards: &Cards) -> Markup {
+    html! {
+        @if !report.not_checked.is_empty() {
+            section.gaps {
+                h3 { "Not checked" span.hint { "a fault here would be missed" } }
+                @for (checks, reason) in report.gaps() { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
+            }
+        }
+        @if !report.muted.is_empty() {
+            section.mutes {
+                h3 { "Muted" span.hint { "known, and silenced in the settings" } }
+                @for muted in &report.muted { (cards.muted(muted)) }
+            }
+        }
+        @if !report.advice.is_empty() {
+            section.risks {
+                h3 { "Advice" span.hint { "risks that can wait" } }
+                @for advice in &report.advice { (cards.advice(advice)) }
+            }
+        }
+        @if !report.timeline.is_empty() {
+            section {
+                h3 { "Timeline" span.hint { "UTC" } }
+                ul.card.lines { @for incident in &report.timeline { li { div.quiet.small { (incident.period()) } (incident.members()) } } }
+            }
+        }
+        @if !report.remarks.is_empty() {
+            section { h3 { "Remarks" } ul.card.lines { @for remark in &report.remarks { li { (remark) } } } }
         }
     }
 }

@@ -16,15 +16,15 @@ use tempfile::TempDir;
 use crate::support::{Masthand, Printed, Settings, eventually};
 
 /// A receiver that keeps what it accepts.
-struct Hook {
-    url: String,
+pub struct Hook {
+    pub url: String,
     status: Arc<AtomicU16>,
     accepted: Arc<Mutex<Vec<Value>>>,
     _runtime: tokio::runtime::Runtime,
 }
 
 impl Hook {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -57,7 +57,7 @@ impl Hook {
     }
 
     #[track_caller]
-    fn await_message(&self, words: &[&str]) -> Value {
+    pub fn await_message(&self, words: &[&str]) -> Value {
         let find = || {
             self.messages()
                 .into_iter()
@@ -68,7 +68,7 @@ impl Hook {
     }
 
     #[track_caller]
-    fn await_event(&self, event: &str, check: &str) -> Value {
+    pub fn await_event(&self, event: &str, check: &str) -> Value {
         self.await_message(&[&format!(r#""event":"{event}""#), &format!(r#""check":"{check}""#)])
     }
 }

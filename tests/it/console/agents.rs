@@ -1,0 +1,149 @@
+//! The list of agents, and running one from its form.
+
+use devcluster::Api;
+use serde_json::{Value, json};
+
+use super::{Page, words_of};
+use crate::commands::RUNBOOKS;
+use crate::support::{
+    Masthand, NOWHERE, Settings, dynamic, eventually, minutes_ago, sample_node, scratch_node, with,
+};
+
+/// Sends an agent's form, and returns the page of its result with that page's address.
+fn submit(masthand: &Masthand, agent: &str, fields: &[(&str, &str)]) -> (Page, String) {
+    let body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+    let request = masthand.api.request("POST", &format!("_masthand/agents/{agent}"), &Value::Null).unwrap();
+    let address = request.body(body).send().unwrap().url().clone();
+    let address = format!("{}?{}", address.path(), address.query().unwrap());
+    eventually("the run ended", || !Page::open(masthand, &address).text.contains("still running"));
+    (Page::open(masthand, &address), address)
+}
+
+fn cards(page: &Page) -> Vec<String> {
+    page.all(r#"(?s)(<details class="card step.*?)</details>"#).iter().map(|card| words_of(card)).collect()
+}
+
+fn documents(node: &Api) -> Value {
+    node.send("GET", "visits/_count", &Value::Null).unwrap().json()["count"].take()
+}
+
+#[test]
+fn a_write_goes_to_the_chosen_cluster_once() {
+    let node = scratch_node();
+    let settings = Settings::new(&format!(
+        "cluster = '{}'\n[clusters.eu]\nurl = '{}'",
+        sample_node().url(),
+        node.api.url()
+    ));
+    let masthand = settings.serve(&[]);
+    let body = json!({"parameters": {"request_body": r#"{"by": "${parameters.by:-nobody}"}"#}});
+    let agent = masthand.register(json!([with(dynamic("POST", "visits/_doc?refresh"), body)]));
+    let form = Page::open(&masthand, &format!("agents/{agent}?cluster=eu"));
+    assert!(form.html.contains("<option selected>eu") && form.html.contains(r#"name="by" value="nobody""#));
+
+    let fields = [("}ticket", "one"), ("cluster", "eu"), ("}more", "by=me")];
+    let (result, address) = submit(&masthand, &agent, &fields);
+    result.says("Result on eu").says("created");
+    Page::open(&masthand, &address).says("created");
+    assert_eq!(
+        submit(&masthand, &agent, &fields).1,
+        address,
+        "a form that is sent again leads to its result"
+    );
+    assert_eq!([documents(node.api), documents(sample_node())], [json!(1), Value::Null]);
+
+    for (more, refusal) in [
+        ("cluster=default", "but More parameters has"),
+        ("bye=me", "Did you mean [by]?"),
+        ("me", "name=value, unlike [me]"),
+    ] {
+        submit(&masthand, &agent, &[("cluster", "eu"), ("}more", more)]).0.says(refusal);
+    }
+    submit(&masthand, &agent, &[("}more", "cluster=eu")]).0.says("Result on eu");
+    assert_eq!(documents(node.api), 2);
+    Page::open(&masthand, &format!("agents/{agent}?run=lost")).says("nothing was run again");
+
+    let at_home = with(
+        dynamic("GET", "shop-logs/_count"),
+        json!({"name": "home", "parameters": {"cluster": "default"}}),
+    );
+    let spanning = masthand.register(json!([at_home, dynamic("GET", "visits/_count")]));
+    submit(&masthand, &spanning, &[("cluster", "eu")])
+        .0
+        .says("Result on default and eu")
+        .says("done home on default");
+}
+
+#[test]
+fn a_flow_that_fails_has_a_card_for_each_step() {
+    let masthand = Masthand::start(sample_node().url());
+    let named = |name: &str, step: Value| with(step, json!({"name": name}));
+    let agent = masthand.register(json!([
+        {"type": "SearchAlertsTool", "name": "first", "parameters": {"monitorId": "zzz"}},
+        named("second", dynamic("GET", "absent/_count")),
+        named("third", dynamic("GET", "_cluster/health")),
+        named("fourth", dynamic("DELETE", "absent")),
+    ]));
+    let cards = cards(&submit(&masthand, &agent, &[]).0);
+    let expected = [
+        ("done first", "No monitor that this caller can see"),
+        ("failed second", "no such index [absent]"),
+        ("skipped third", "the step second failed"),
+        ("skipped fourth", "the step second failed"),
+    ];
+    assert_eq!(cards.len(), expected.len());
+    for (card, (start, words)) in cards.iter().zip(expected) {
+        assert!(card.starts_with(start) && card.contains(words), "{card}");
+    }
+}
+
+#[test]
+fn runbooks_take_the_times_of_any_other_field_and_answer_in_their_own_terms() {
+    let masthand = Masthand::start_with(sample_node().url(), &["--agents", RUNBOOKS]);
+    submit(&masthand, "last-hour", &[("since", "2h")]).0.says("checkout-latency").lacks("failed");
+    submit(&masthand, "last-hour", &[("since", "90")])
+        .0
+        .says("for parameter [since]: a length of time needs its unit");
+
+    let form = Page::open(&masthand, "agents/what-changed");
+    assert!(
+        form.html.contains(r#"name="start" value="15m""#) && form.html.contains(r#"name="end" value="now""#)
+    );
+    let changed = |start: &str, end: &str| {
+        submit(&masthand, "what-changed", &[("index", "shop-logs"), ("start", start), ("end", end)]).0
+    };
+    changed(&minutes_ago(38).to_string(), &minutes_ago(20).to_string()).says("no space left").lacks("failed");
+    changed("26h", "25h").says("no log lines at all").lacks("failed");
+    changed("1h", "2h").says("[start] is after [end]").lacks("TimeRange");
+    changed("90", "now").says("[90] for parameter [start]").lacks("TimeRange");
+}
+
+#[test]
+fn where_the_disk_went_includes_hidden_indexes() {
+    let node = scratch_node();
+    node.api.ok("PUT", ".big", &json!({"settings": {"hidden": true, "number_of_replicas": 0}})).unwrap();
+    node.call("PUT", "small");
+    node.api
+        .load((0..500).map(|n| json!({"_index": ".big", "_source": {"text": format!("line {n}")}})))
+        .unwrap();
+    let masthand = Masthand::start_with(node.api.url(), &["--agents", RUNBOOKS]);
+    let cards = cards(&submit(&masthand, "disk-space", &[]).0);
+    assert!(cards[1].contains("1,green,open,.big,"), "{cards:?}");
+    let biggest_shard = cards[2].split('}').next().unwrap();
+    assert!(biggest_shard.contains(".big") && biggest_shard.contains("kb"), "{cards:?}");
+}
+
+#[test]
+fn agents_are_sorted_by_name_and_can_be_searched() {
+    let masthand = Masthand::start_with(NOWHERE, &["--agents", RUNBOOKS]);
+    for n in 0..112 {
+        let name = format!("{} {:03}", ["Check", "backup"][n % 2], n * 37 % 112);
+        let agent = json!({"name": name, "type": "flow", "tools": [dynamic("GET", "_cluster/health")]});
+        masthand.ml("POST", "agents/_register", agent).ok();
+    }
+    let names = Page::open(&masthand, "agents").says("1–117 of 117 agents").all("<h4><a [^>]*>([^<]*)");
+    assert!(names.len() == 117 && names.is_sorted_by_key(|name| name.to_lowercase()), "{names:?}");
+    Page::open(&masthand, "agents?search=BACKUP").says("of 56 agents");
+    Page::open(&masthand, "agents?search=disk went").says("Where the disk went").says("of 1 agents");
+    Page::open(&masthand, "agents?search=zzz").says("No agent has all of these words");
+}

@@ -1,0 +1,57 @@
+//! An incident from its notification to its history, on the pages that each step links to.
+
+use serde_json::{Value, json};
+
+use super::Page;
+use crate::support::{Masthand, Settings, eventually, scratch_node};
+use crate::watch::Hook;
+
+#[test]
+fn a_notification_leads_to_its_finding_for_as_long_as_the_history_has_it() {
+    let node = scratch_node().with_sample();
+    let (hook, slack, alertmanager) = (Hook::start(), Hook::start(), Hook::start());
+    let mut toml = format!("cluster = '{}'\nwatch = '300ms'\n", node.api.url());
+    for kind in ["webhook", "slack", "alertmanager"] {
+        toml += &format!("[[notify]]\nkind = '{kind}'\nurl = {{ env = '{kind}' }}\n");
+    }
+    let settings = Settings::new(&toml);
+    let masthand =
+        settings.serve(&[("webhook", &hook.url), ("slack", &slack.url), ("alertmanager", &alertmanager.url)]);
+    hook.await_message(&["checkout 5xx rate"]);
+    let block = |value: Value| {
+        node.api.ok("PUT", "shop-logs/_settings", &json!({"index.blocks.write": value})).unwrap()
+    };
+
+    block(json!(true));
+    let message = hook.await_event("opened", "blocks");
+    let url = message["url"].as_str().unwrap();
+    slack.await_message(&[&format!("\\n{url}\\n")]);
+    alertmanager.await_message(&[&format!(r#""generatorURL":"{url}""#)]);
+    let address = url.strip_prefix(masthand.api.url()).unwrap();
+    let page = Page::open(&masthand, address);
+    page.says(message["finding"]["cause"].as_str().unwrap()).says("open for").says("Copy as curl");
+    let changes = page.text.split("What changed just before").nth(1).unwrap().split("Fixes").next().unwrap();
+    assert!(changes.contains("index.blocks.write"), "{changes}");
+    let related = page.rows().join("\n");
+    assert!(related.contains("checkout 5xx rate") && related.contains("checkout-latency"), "{related}");
+    assert!(!related.contains("nightly backup") && !related.contains("disk-wait"), "{related}");
+
+    block(Value::Null);
+    hook.await_event("closed", "blocks");
+    Page::open(&masthand, address).says("This has ended");
+    let summary = message["finding"]["summary"].as_str().unwrap();
+    let history = Page::open(&masthand, "history");
+    history.says(summary).says("index.blocks.write").says("does not go back this far").says("Old heap peak");
+    let at = |time: &Value| Page::open(&masthand, &format!("history?at={}", time.as_str().unwrap()));
+    at(&message["opened"]).says(message["finding"]["cause"].as_str().unwrap()).says("as recorded at");
+    at(&json!("2h")).says("Not all that was wrong then is known").lacks("no finding");
+    assert_nodes_are_listed(&masthand);
+}
+
+fn assert_nodes_are_listed(masthand: &Masthand) {
+    eventually("the disk was forecast", || {
+        Page::open(masthand, "nodes").text.contains("A forecast takes more than a day")
+    });
+    let rows = Page::open(masthand, "nodes").rows();
+    assert!(rows.len() == 1 && rows[0].contains("high watermark at") && rows[0].contains(" 9 "), "{rows:?}");
+}

@@ -14,9 +14,19 @@ tools:
     name: indexes
     include_output_in_agent_response: true
     parameters: {sort: "store.size:desc", limit: "${parameters.top}", include_hidden: true}
+  # _cat/shards gives the size of a hidden index's shards only if it is asked for by name or by `.*`.
+  - type: DynamicTool
+    name: biggest
+    parameters:
+      method: GET
+      uri: _cat/indices?format=json&expand_wildcards=open,hidden&s=store.size:desc&h=index,store.size
+      response_filter: "$[0:10].index"
+      output_processors:
+        - {type: regex_replace, pattern: '^\[?', replacement: "*,.*,"}
+        - {type: regex_replace, pattern: '[\]"\s]', replacement: ""}
   - type: DynamicTool
     name: shards
     parameters:
       method: GET
-      uri: _cat/shards?format=json&s=store:desc&h=index,shard,prirep,store,node
+      uri: _cat/shards/${parameters.biggest.output}?format=json&s=store:desc&h=index,shard,prirep,store,node
       response_filter: $[0:5]

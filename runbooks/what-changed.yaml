@@ -2,8 +2,8 @@
 # masthand run runbooks/what-changed.yaml index=shop-logs start='2026-03-01 14:00' end='2026-03-01 14:30'
 name: What changed in the logs
 description: >-
-  New log patterns, shifted values and moved percentiles from start to end. They are compared with the time
-  from before to start, which is one day unless you give before.
+  New log patterns, shifted values and moved percentiles from start to end. The baseline ends at start, and
+  begins a day earlier unless "before" says when.
 type: flow
 parameters: {start: 15m, end: now, before: "${parameters.start}||-1d"}
 tools:

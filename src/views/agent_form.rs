@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::core::error::Error;
 use crate::expr::parameters::Parameters;
-use crate::expr::template::{Piece, Template};
+use crate::expr::template::{FillError, Piece, Template};
 use crate::resources::agents::{AgentType, ToolSpec};
 use crate::runtime::Agent;
 
@@ -47,8 +47,21 @@ pub fn as_formula(text: &str) -> Option<String> {
     Some(filled(&template, |name| Some(name.to_owned())))
 }
 
-/// Whether the agent has a parameter for its cluster, which then has to be given the chosen one.
-pub fn takes_cluster(agent: &Agent) -> bool {
+/// Returns the cluster that a step's author wrote into it, which a form's choice leaves alone.
+pub fn own_cluster<'a>(agent: &Agent, step: &'a ToolSpec) -> Option<&'a String> {
+    let outranked = step.parameters.get("cluster").filter(|_| !asks_for_cluster(agent));
+    step.config.get("cluster").or(outranked).filter(|name| as_formula(name).is_none())
+}
+
+/// Whether a run is given the chosen cluster as a parameter, as well as a session on it. The parameter
+/// also reaches the agents that this one calls, but it would overrule a step's own cluster, or a model's.
+pub fn needs_cluster_parameter(agent: &Agent, is_default_cluster: bool) -> bool {
+    let has_other_choices = agent.agent_type == AgentType::Conversational
+        || agent.steps.iter().any(|step| own_cluster(agent, &step.spec).is_some());
+    asks_for_cluster(agent) || !(is_default_cluster || has_other_choices)
+}
+
+fn asks_for_cluster(agent: &Agent) -> bool {
     agent.definition.parameters.contains_key("cluster") || agent.inputs().contains("cluster")
 }
 
@@ -80,6 +93,11 @@ pub fn in_own_terms(agent: &Agent, mut error: Error) -> Error {
         {
             error.message = error.message.replace(&format!("[{parameter}]"), &format!("[{}]", only.name));
         }
+    }
+    for name in agent.inputs() {
+        let for_a_program = Error::from(FillError::Unfilled(name.clone())).message;
+        error.message =
+            error.message.replace(&for_a_program, &format!("[{name}] has no value, and needs one"));
     }
     error
 }

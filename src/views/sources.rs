@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
+use serde_json::Value;
 
 use super::listing::Subject;
 use crate::cluster::{Request, Session};
@@ -38,14 +39,26 @@ pub async fn list(session: &Session, subject: Subject) -> Result<Vec<Source>> {
         sources.push(Source { id: workflow.id, name: workflow.name, indexes, time_field: None });
     }
     for monitor in monitors.items {
-        sources.push(Source {
-            id: monitor.id,
-            name: monitor.name,
-            indexes: monitor.indices,
-            time_field: None,
-        });
+        let time_field = scheduled_range_field(&monitor.logic["inputs"]).cloned();
+        sources.push(Source { id: monitor.id, name: monitor.name, indexes: monitor.indices, time_field });
     }
     Ok(sources)
+}
+
+/// Returns the field by which a monitor's query picks the documents of its latest period.
+fn scheduled_range_field(query: &Value) -> Option<&String> {
+    for (field, bounds) in query["range"].as_object().into_iter().flatten() {
+        let mut bounds =
+            bounds.as_object().into_iter().flat_map(|bounds| bounds.values()).filter_map(Value::as_str);
+        if bounds.any(|bound| bound.starts_with("now") || bound.starts_with("{{period_")) {
+            return Some(field);
+        }
+    }
+    match query {
+        Value::Object(members) => members.values().find_map(scheduled_range_field),
+        Value::Array(items) => items.iter().find_map(scheduled_range_field),
+        _ => None,
+    }
 }
 
 /// Returns the source that has this ID, or else this name. Fails unless it reads an index.

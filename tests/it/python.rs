@@ -2,9 +2,11 @@
 
 use crate::support::*;
 
-pub fn run(module: &str, variables: &[(&str, &str)]) {
+/// `modules` are names with spaces between them.
+pub fn run(modules: &str, variables: &[(&str, &str)]) {
     let status = std::process::Command::new(std::env::var_os("PYTHON").expect("PYTHON names an interpreter"))
-        .args(["-B", "-m", "unittest", "-v", module])
+        .args(["-B", "-m", "unittest", "-v"])
+        .args(modules.split(' '))
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python"))
         .env("AWS_EC2_METADATA_DISABLED", "true")
         .envs(variables.iter().copied())

@@ -1,106 +1,166 @@
-"""The console in headless Chromium. SCREENSHOTS names a folder to keep pictures of it in."""
+"""The console of one watched cluster, as someone on call uses it."""
 
 import os
-import shutil
-import unittest
+import re
+import subprocess
 
-from playwright.sync_api import expect, sync_playwright
+from browser import BrowserTest
+from playwright.sync_api import expect
 
 URL = os.environ["MASTHAND_URL"]
 MARKUP = os.environ["MARKUP"]
+LONG_NAME = os.environ["LONG_NAME"]
 
 
-class Console(unittest.TestCase):
+class Console(BrowserTest):
     def setUp(self):
-        playwright = sync_playwright().start()
-        self.addCleanup(playwright.stop)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        self.addCleanup(browser.close)
-        self.page = browser.new_page(viewport={"width": 1200, "height": 900})
-        self.trouble = []
-        self.page.on("dialog", lambda dialog: self.trouble.append(dialog.message))
-        self.page.on("console", lambda message: self.trouble.append(message.text))
-        self.page.on(
-            "request",
-            lambda request: request.url.startswith(URL) or self.trouble.append(request.url),
-        )
-        self.page.goto(f"{URL}/_masthand")
+        self.open_browser(URL)
 
-    def tearDown(self):
-        self.assertEqual(self.trouble, [])
+    def copied(self, card, button):
+        self.page.evaluate("navigator.clipboard.writeText('')")
+        card.get_by_role("button", name=button).press("Enter")
+        for _ in range(1000):
+            if text := self.page.evaluate("navigator.clipboard.readText()"):
+                return text
+        self.fail("nothing was copied")
 
-    def keep_picture(self, name):
-        if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=f"{folder}/{name}.png", full_page=True)
-
-    def tab_to(self, target):
-        for _ in range(40):
-            self.page.keyboard.press("Tab")
-            if target.evaluate("element => element === document.activeElement"):
-                return
-        self.fail("the keyboard does not reach it")
-
-    def test_the_overview_has_findings_and_one_axis_of_time(self):
-        expect(self.page.locator("h1")).to_contain_text("critical")
-        expect(self.page.locator("details", has_text="too few nodes")).to_contain_text(
-            "PUT /host-metrics-1/_settings"
-        )
-        alert = (
-            self.page.get_by_role("img", name="checkout 5xx rate").locator("rect").bounding_box()
-        )
-        anomaly = (
-            self.page.get_by_role("img", name="checkout-latency")
-            .locator("circle")
-            .first.bounding_box()
-        )
-        self.assertLess(anomaly["x"], alert["x"], "the anomaly came four minutes earlier")
-
-    def test_it_follows_the_colour_scheme_and_fits_a_phone(self):
+    def test_the_overview_tells_its_lists_apart_and_leads_to_a_finding(self):
+        page = self.page
+        page.goto(f"{URL}/_masthand")
+        expect(page.locator("h1")).to_contain_text("critical")
+        expect(page.locator(".mutes")).to_contain_text("a sale is on")
+        expect(page.locator(".risks .badge").first).to_have_text("advice")
+        expect(page.locator(".findings")).not_to_contain_text("card-declines: 1 anomaly")
+        expect(page.locator(".findings")).to_contain_text(MARKUP)
+        expect(page.locator("main img, b")).to_have_count(0)
+        alert = page.get_by_role("img", name="checkout 5xx rate").locator("rect")
+        anomaly = page.get_by_role("img", name="checkout-latency").locator("circle").first
+        self.assertLess(anomaly.bounding_box()["x"], alert.bounding_box()["x"])
         backgrounds = set()
-        for scheme in ["light", "dark"]:
-            self.page.emulate_media(color_scheme=scheme)
-            backgrounds.add(self.page.evaluate("getComputedStyle(document.body).backgroundColor"))
-            self.keep_picture(f"overview-{scheme}")
+        for scheme in ["dark", "light"]:
+            page.emulate_media(color_scheme=scheme)
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         self.assertEqual(len(backgrounds), 2)
-        self.page.set_viewport_size({"width": 390, "height": 800})
-        self.keep_picture("overview-phone")
-        self.assertEqual(self.page.evaluate("document.documentElement.scrollWidth"), 390)
+        self.check_layout("overview")
 
-    def test_markup_in_a_name_stays_text(self):
-        for path in ["", "alerts", f"alerts?search={MARKUP}"]:
-            self.page.goto(f"{URL}/_masthand/{path}")
-            expect(self.page.locator("main")).to_contain_text(MARKUP)
-            expect(self.page.locator("img, b")).to_have_count(0)
+        self.follow("checkout 5xx rate: 1 active alert")
+        expect(page.locator("tbody tr", has_text="checkout-latency")).to_have_count(2)
+        self.check_layout("finding-of-an-alert")
+        page.locator("tbody tr", has_text="0.92").get_by_role("link", name="Logs").click()
+        expect(page.get_by_label("Index")).to_have_value("shop-logs")
+        expect(self.main).to_contain_text("no space left on device")
+        page.get_by_label("Since").fill("39m")
+        page.get_by_label("Until").fill("")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("New patterns")).to_contain_text("%")
+        self.check_layout("logs")
+
+    def test_a_copied_fix_works_and_the_overview_keeps_itself_fresh(self):
+        page = self.page
+        page.clock.install()
+        page.goto("")
+        card = page.locator("article", has_text="too few nodes")
+        self.assertEqual(
+            self.copied(card, "Copy for Dev Tools"),
+            'PUT /host-metrics-1/_settings\n{\n  "index.number_of_replicas": 0\n}',
+        )
+        command = self.copied(card, "Copy as curl")
+        address = card.get_by_role("link").first.get_attribute("href")
+        ran = subprocess.run(["sh", "-c", command], capture_output=True, text=True, check=True)
+        self.assertEqual(ran.stdout, '{"acknowledged":true}')
+
+        opened = page.locator(".risks details").first
+        opened.locator("summary").first.press("Enter")
+        page.clock.fast_forward(31_000)
+        expect(card).to_have_count(0)
+        expect(opened).to_have_attribute("open", "")
+        expect(opened.locator("summary").first).to_be_focused()
+        expect(page.locator("#age")).to_have_text(re.compile(r"^[12]?\d s ago"))
+        page.context.set_offline(True)
+        page.clock.fast_forward(200_000)
+        expect(page.get_by_role("alert")).to_contain_text("out of date. masthand does not answer")
+        expect(page.locator("#age")).to_have_text("3 min ago")
+        page.context.set_offline(False)
+
+        page.goto(address)
+        expect(page.locator("h1")).to_contain_text("too few nodes")
+        page.get_by_text("Show curl").click()
+        self.check_layout("finding")
 
     def test_lists_are_filtered_by_keyboard(self):
-        self.tab_to(self.page.get_by_role("link", name="Alerts"))
-        self.page.keyboard.press("Enter")
-        expect(self.page.locator("tbody tr")).to_have_count(8)
-        self.keep_picture("alerts")
-        self.tab_to(self.page.get_by_label("Monitor or trigger"))
-        self.page.keyboard.type("checkout\n")
-        expect(self.page.locator("tbody tr")).to_have_count(2)
+        page = self.page
+        page.goto("nodes")
+        expect(page.locator("tbody tr")).to_contain_text("high watermark")
+        self.check_layout("nodes")
+        self.tab_to(page.get_by_role("link", name="Alerts"))
+        page.keyboard.press("Enter")
+        expect(page.locator("tbody tr")).to_have_count(9)
+        expect(page.locator(".name", has_text=LONG_NAME)).to_be_visible()
+        self.check_layout("alerts")
+        self.tab_to(page.get_by_label("Monitor", exact=True))
+        page.keyboard.type(f"{MARKUP}\n")
+        expect(page.locator("tbody tr")).to_have_count(1)
+        expect(page.locator("main img, b")).to_have_count(0)
 
-        self.page.get_by_role("link", name="Anomalies").click()
-        self.page.get_by_label("Lowest grade").fill("0.9")
-        self.page.get_by_label("Since").fill("3h")
-        self.page.keyboard.press("Enter")
-        expect(self.page.locator("tbody tr")).to_have_count(2)
-        self.page.get_by_label("Since").fill("soon")
-        self.page.keyboard.press("Enter")
-        expect(self.page.get_by_role("alert")).to_contain_text("Invalid value [soon]")
+        self.follow("Anomalies")
+        page.get_by_label("Lowest grade").fill("0.7")
+        page.get_by_label("Sort").select_option("grade")
+        page.get_by_label("Since").fill("3h")
+        page.keyboard.press("Enter")
+        expect(page.locator("tbody .grade")).to_have_text(["1.00", "0.92", "0.75"])
+        self.check_layout("anomalies")
+        page.get_by_label("Since").fill("soon")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("Invalid value [soon] for Since")
 
-    def test_an_agent_shows_each_step_with_its_time(self):
-        self.page.get_by_role("link", name="Agents").click()
-        self.page.get_by_role("link", name="What changed in the logs").click()
-        self.page.get_by_role("button", name="Run").click()
-        expect(self.page.get_by_role("alert")).to_contain_text("[index] has no value")
-        self.page.get_by_label("start", exact=True).fill("now-45m")
-        self.tab_to(self.page.get_by_label("index", exact=True))
-        self.page.keyboard.type("shop-logs\n")
-        expect(self.page.locator(".step summary")).to_contain_text(
-            ["patterns", "values", "metrics"]
-        )
-        expect(self.page.locator(".step").first).to_contain_text("no space left on device")
-        expect(self.page.locator(".step summary").first).to_contain_text(" ms")
-        self.keep_picture("agent")
+    def test_a_click_on_the_history_opens_that_moment(self):
+        page = self.page
+        page.goto("history")
+        self.check_layout("history")
+        plot = page.get_by_role("img", name="Old heap")
+        plot.click(position={"x": plot.bounding_box()["width"] - 2, "y": 10})
+        expect(page.locator("article", has_text="checkout 5xx rate")).to_contain_text("still open")
+        self.check_layout("moment")
+
+    def test_an_agent_shows_each_step_and_a_reload_runs_nothing(self):
+        page = self.page
+        page.goto("agents")
+        self.check_layout("agents")
+        self.follow("What changed in the logs")
+        page.get_by_role("button", name="Run").click()
+        expect(page.get_by_role("alert")).to_contain_text("[index] has no value")
+        expect(page.locator(".step .badge")).to_have_text(["failed", "skipped", "skipped"])
+        self.check_layout("agent-failed")
+        page.get_by_label("start", exact=True).fill("45m")
+        self.tab_to(page.get_by_label("index", exact=True))
+        page.keyboard.type("shop-logs\n")
+        expect(page.locator(".step .badge")).to_have_text(["done"] * 3)
+        expect(page.locator(".step").first).to_contain_text("no space left on device")
+        times = page.locator(".step summary").all_inner_texts()
+        page.reload()
+        self.assertEqual(page.locator(".step summary").all_inner_texts(), times)
+        self.check_layout("agent")
+
+    def test_an_answer_comes_with_its_evidence_or_not_at_all(self):
+        page = self.page
+        page.goto("ask")
+        page.get_by_label("Question").fill("How many alerts are active?")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Answer")).to_contain_text("There are 4, or <b>777</b>.")
+        expect(page.get_by_label("Answer")).to_contain_text("no tool gave: 777")
+        expect(page.get_by_label("Evidence")).to_contain_text("count_alerts")
+        self.check_layout("ask")
+        page.get_by_label("Question").fill("Is all well?")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("There is no answer")
+        expect(self.main).not_to_contain_text("All is well.")
+
+    def test_it_can_be_read_without_a_script(self):
+        page = self.open_browser(URL, java_script_enabled=False)
+        page.goto("")
+        expect(page.locator(".age")).to_contain_text("As of")
+        expect(page.get_by_role("button", name="Copy as curl")).to_have_count(0)
+        advice = page.locator("article", has_text="One DELETE with a wildcard")
+        advice.get_by_text("Show the fix").click()
+        advice.get_by_text("Show curl").click()
+        expect(advice.get_by_text("destructive_requires_name").last).to_be_visible()

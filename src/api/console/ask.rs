@@ -26,7 +26,7 @@ pub async fn show(visit: Visit, Extension(runs): Extension<Runs>) -> Response {
     let run = runs.find(&visit, PAGE);
     let asked = run.as_ref().and_then(|run| run.entered.get("question")).map(String::as_str);
     let content = html! {
-        h1 { "Ask" span.hint { "the model can only read, and only what you can" } }
+        h1 { "Ask" span.hint { " the model can only read, and only what you can" } }
         (form(visit.links(), asked.or(visit.given("question"))))
         (runs::outcome(&visit, run.as_deref()))
     };
@@ -91,11 +91,11 @@ async fn answer(visit: &Visit, mut question: String) -> Result<Markup> {
     Ok(html! {
         div.halves {
             section aria-label="Answer" {
-                h2 { "Answer" span.hint { "about " (visit.cluster()) ", at " (time(Time::now())) " UTC" } }
+                h2 { "Answer" span.hint { " about " (visit.cluster()) ", at " (time(Time::now())) " UTC" } }
                 (words(outcome, &evidence))
             }
             section aria-label="Evidence" {
-                h2 { "Evidence" span.hint { "in masthand's words, not the model's" } }
+                h2 { "Evidence" span.hint { " in masthand's words, not the model's" } }
                 (calls(&evidence, &outputs))
                 @if let Some(line) = triage { div.card { p { strong { "Triage" } " " span.quiet { "which masthand ran itself" } } p { (line) } } }
             }

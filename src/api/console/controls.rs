@@ -6,7 +6,7 @@ use super::parts::grouped;
 use super::visit::Visit;
 use crate::core::error::{Error, Result};
 
-pub const TIME_HINT: &str = "2h, 03:10 or a date";
+pub const TIME_HINT: &str = "2h, 03:10, a date";
 
 impl Visit {
     pub fn field(&self, label: &str, name: &str, hint: &str) -> Markup {

@@ -43,7 +43,7 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
     html! {
         (parts::notes(&listed.notes.sentences()))
         @if let Some(unassigned @ 1..) = listed.unassigned_shards {
-            p.note { (count(unassigned as usize, "shard")) " not on any node. The overview says why." }
+            p.note { "No node holds " (count(unassigned as usize, "shard")) ". The overview says why." }
         }
         div.card.flush {
             table.rows.nodes {

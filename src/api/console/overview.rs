@@ -6,6 +6,7 @@ use axum::response::Response;
 use futures_util::future::join_all;
 use maud::{Markup, html};
 
+use super::ask;
 use super::chart::activity::Activity;
 use super::controls::TIME_HINT;
 use super::findings::Cards;
@@ -109,12 +110,14 @@ impl<'a> Survey<'a> {
         findings.filter(|finding| finding.severity == severity).count()
     }
 
-    /// A cluster that could not be checked comes ahead of every one that is known to be well.
+    /// An outage comes first, however many findings another cluster has. A cluster that could not be
+    /// checked comes ahead of every one that is known to be well.
     fn rank(&self) -> impl Ord + use<> {
-        (
-            Reverse((self.findings(Severity::Critical), self.findings(Severity::Warning))),
-            self.status() == Status::Ok,
-        )
+        let cluster = self.report.as_ref().ok().and_then(|report| report.cluster.as_ref());
+        let is_out =
+            self.status() == Status::Critical && cluster.is_none_or(|cluster| cluster.health == "red");
+        let trouble = (is_out, self.findings(Severity::Critical), self.findings(Severity::Warning));
+        (Reverse(trouble), self.status() == Status::Ok)
     }
 
     fn links(&self, visit: &Visit) -> Links<'_> {
@@ -156,11 +159,11 @@ impl<'a> Survey<'a> {
                 (chart)
                 @if !report.findings.is_empty() {
                     section.findings {
-                        h3 { "Findings" span.hint { "need someone now" } }
+                        h3 { "Findings" span.hint { " need someone now" } }
                         @for finding in &report.findings { (cards.finding(finding)) }
                     }
                 }
-                div.aside { (beside_findings(report, &cards)) @if visit.may_ask_a_model { (super::ask::invitation(links)) } }
+                div { @if visit.may_ask_a_model { (ask::invitation(links)) } (beside_findings(report, &cards)) }
             }
         }
     }
@@ -170,25 +173,25 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
     html! {
         @if !report.not_checked.is_empty() {
             section.gaps {
-                h3 { "Not checked" span.hint { "a fault here would be missed" } }
+                h3 { "Not checked" span.hint { " a fault here would be missed" } }
                 @for (checks, reason) in report.gaps() { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
             }
         }
         @if !report.muted.is_empty() {
             section.mutes {
-                h3 { "Muted" span.hint { "known, and silenced in the settings" } }
+                h3 { "Muted" span.hint { " known, and silenced in the settings" } }
                 @for muted in &report.muted { (cards.muted(muted)) }
             }
         }
         @if !report.advice.is_empty() {
             section.risks {
-                h3 { "Advice" span.hint { "risks that can wait" } }
+                h3 { "Advice" span.hint { " risks that can wait" } }
                 @for advice in &report.advice { (cards.advice(advice)) }
             }
         }
         @if !report.timeline.is_empty() {
             section {
-                h3 { "Timeline" span.hint { "UTC" } }
+                h3 { "Timeline" span.hint { " UTC" } }
                 ul.card.lines { @for incident in &report.timeline { li { div.quiet.small { (incident.period()) } (incident.members()) } } }
             }
         }

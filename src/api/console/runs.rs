@@ -53,7 +53,7 @@ impl Default for Runs {
 
 /// Draws the hidden field that each form which starts a run has to have.
 pub fn ticket() -> Markup {
-    html! { input type="hidden" name=(TICKET) value=(new_id()); }
+    html! { input type="hidden" name=(TICKET) value=(new_id()) autocomplete="off"; }
 }
 
 /// A form as it was sent.

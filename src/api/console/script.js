@@ -53,6 +53,9 @@ document.addEventListener("submit", (event) => {
   if (button) button.textContent = button.dataset.busy;
 });
 
+// A page that the back button restores has old figures, and a form that has been sent already.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
 // Returns a function that finds an element's counterpart once the content has been replaced.
 function bookmark(element) {
   const holder = element.parentElement.closest("[id]");

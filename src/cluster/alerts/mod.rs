@@ -118,6 +118,7 @@ impl<'a> AlertSearch<'a> {
             Ok(known) => {
                 if known.is_empty() {
                     notes.hint(format!("No monitor that this caller can see has the ID or name [{name}]."));
+                    self.suggest_monitor(monitor, |_| true, notes).await;
                 }
                 Ok(known)
             }
@@ -126,6 +127,15 @@ impl<'a> AlertSearch<'a> {
                 Ok(Vec::new())
             }
             Err(error) => Err(error.during("Cannot look up the monitor")),
+        }
+    }
+
+    /// Names the monitor that was most likely meant, if typing its name `would_help`.
+    async fn suggest_monitor(&self, typed: &str, would_help: impl Fn(&str) -> bool, notes: &mut Notes) {
+        let Ok(known) = self.lookup.session.monitors().await else { return };
+        let meant = nearest(typed, known.items.iter().map(|monitor| monitor.name.as_str()));
+        if let Some(meant) = meant.filter(|meant| would_help(meant)) {
+            notes.hint(format!("Did you mean the monitor [{meant}]?"));
         }
     }
 
@@ -140,12 +150,9 @@ impl<'a> AlertSearch<'a> {
         } else if self.query.text.as_ref().is_some_and(|text| text.contains(':')) {
             doubts.hint("[searchString] was read as a query on fields, whose names and values must be exact, such as state:ACTIVE.");
         }
-        if let Some(wanted) = self.query.monitor.as_ref().or(self.query.text.as_ref())
-            && let Ok(known) = self.lookup.session.monitors().await
-            && known.items.iter().all(|monitor| monitor.id != *wanted && monitor.name != *wanted)
-            && let Some(meant) = nearest(wanted, known.items.iter().map(|monitor| monitor.name.as_str()))
-        {
-            doubts.hint(format!("Did you mean the monitor [{meant}]?"));
+        if let Some(text) = &self.query.text {
+            let is_in = |name: &str| name.to_lowercase().contains(&text.to_lowercase());
+            self.suggest_monitor(text, |meant| !is_in(meant), &mut doubts).await;
         }
         if !self.query.monitor_ids.is_empty()
             && let Ok(known) = self.lookup.session.monitors().await

@@ -121,16 +121,19 @@ fn runbooks_take_the_times_of_any_other_field_and_answer_in_their_own_terms() {
 #[test]
 fn where_the_disk_went_includes_hidden_indexes() {
     let node = scratch_node();
-    node.api.ok("PUT", ".big", &json!({"settings": {"hidden": true, "number_of_replicas": 0}})).unwrap();
-    node.call("PUT", "small");
-    node.api
-        .load((0..500).map(|n| json!({"_index": ".big", "_source": {"text": format!("line {n}")}})))
-        .unwrap();
     let masthand = Masthand::start_with(node.api.url(), &["--agents", RUNBOOKS]);
+    submit(&masthand, "disk-space", &[]).0.says("done shards");
+    node.api.ok("PUT", "big", &json!({"settings": {"hidden": true, "number_of_replicas": 0}})).unwrap();
+    node.call("PUT", "small");
+    node.call("PUT", "closed");
+    node.call("POST", "closed/_close");
+    node.api
+        .load((0..500).map(|n| json!({"_index": "big", "_source": {"text": format!("line {n}")}})))
+        .unwrap();
     let cards = cards(&submit(&masthand, "disk-space", &[]).0);
-    assert!(cards[1].contains("1,green,open,.big,"), "{cards:?}");
-    let biggest_shard = cards[2].split('}').next().unwrap();
-    assert!(biggest_shard.contains(".big") && biggest_shard.contains("kb"), "{cards:?}");
+    assert!(cards[1].contains("1,green,open,big,"), "{cards:?}");
+    let biggest_shard = cards[3].split('}').next().unwrap();
+    assert!(biggest_shard.contains("big") && biggest_shard.contains("kb"), "{cards:?}");
 }
 
 #[test]

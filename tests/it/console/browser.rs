@@ -24,11 +24,9 @@ fn python_drives_chromium() {
     node.call("PUT", "host-metrics-1");
 
     let model = Scripted::start().unwrap();
-    model.expect([
-        calls(&[("count_alerts", json!({"state": "active"}))]),
-        says("There are 4, or <b>777</b>."),
-    ]);
-    model.expect([says("All is well."), says("All is well."), says("All is well.")]);
+    let answer =
+        [calls(&[("count_alerts", json!({"state": "active"}))]), says("There are 4, or <b>777</b>.")];
+    model.expect(answer.into_iter().chain([(); 3].map(|()| says("All is well."))));
     let watching = Settings::new(&format!(
         "cluster = '{}'\nagents = '{RUNBOOKS}'\nwatch = '5s'\nllm_url = '{}'\nllm_model = 'm'\n\
          [[mute]]\ncheck = 'anomalies'\nsubject = 'card-declines'\nreason = 'a sale is on'",
@@ -54,7 +52,7 @@ fn python_drives_chromium() {
     let (secured, _double) = behind_double(sample_node(), Setup::secured(security));
 
     crate::python::run(
-        "test_console",
+        "test_console test_console_access",
         &[
             ("MASTHAND_URL", watching.api.url()),
             ("KEYS_URL", with_keys.api.url()),

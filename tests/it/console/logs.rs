@@ -1,6 +1,6 @@
 //! The log comparison, as an alert or an anomaly leads to it.
 
-use devcluster::sample::indexes::{DETECTORS, RESULTS};
+use devcluster::sample::indexes::{DETECTORS, MONITORS, RESULTS};
 use devcluster::sample::{MINUTE, result};
 use serde_json::json;
 
@@ -45,6 +45,15 @@ fn one_click_compares_the_index_and_window_of_yesterdays_anomaly() {
         ["cache warmed successfully today 20% 240 lines 0% 0 lines"]
     );
     page.section("Fields that moved").says("b 5% 75%").says("took 10 → 900");
+
+    let query =
+        json!({"query": {"bool": {"filter": [{"range": {"seen": {"from": "{{period_end}}||-1m"}}}]}}});
+    let monitor =
+        json!({"name": "api errors", "inputs": [{"search": {"indices": ["api-*"], "query": query}}]});
+    node.create(MONITORS, [json!({"_index": MONITORS, "_id": "m", "_source": {"monitor": monitor}})]);
+    Page::open(&masthand, &format!("logs?monitor=m&since={start}"))
+        .says("by seen")
+        .says("connection to replica");
 }
 
 #[test]

@@ -70,8 +70,7 @@ fn form(visit: &Visit, id: &str, agent: &Agent, entered: Option<&Parameters>) ->
             div.wide {
                 @if agent.may_write() { p.note { "This agent may change the cluster." } }
                 @for step in &agent.steps {
-                    @let fixed = step.spec.config.get(CLUSTER).or(step.spec.parameters.get(CLUSTER));
-                    @if let Some(cluster) = fixed.filter(|name| agent_form::as_formula(name).is_none()) {
+                    @if let Some(cluster) = agent_form::own_cluster(agent, &step.spec) {
                         p.note { "The step " (step.name()) " names a cluster of its own: " strong { (cluster) } "." }
                     }
                 }
@@ -143,7 +142,10 @@ fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Par
             excerpt(&typed)
         )));
     }
-    if selected.is_some() && agent_form::takes_cluster(agent) {
+    let keeps_agents_default = selected.is_none() && agent.definition.parameters.contains_key(CLUSTER);
+    if !keeps_agents_default
+        && agent_form::needs_cluster_parameter(agent, visit.caller.cluster.is_on_default_cluster())
+    {
         parameters.insert(CLUSTER.to_owned(), visit.cluster().to_owned());
     }
     Ok(parameters)

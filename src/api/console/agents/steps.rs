@@ -10,7 +10,7 @@ use crate::api::console::parts::{self, badge, time};
 use crate::api::console::runs::{self, MOST_OUTPUT_BYTES};
 use crate::api::console::visit::Visit;
 use crate::cluster::stored::Time;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
 use crate::resources::agents::AgentType;
 use crate::runtime::{Agent, Event, EventKind, StepEnded};
@@ -73,7 +73,7 @@ pub async fn run(visit: &Visit, id: &str, agent: Arc<Agent>, parameters: Paramet
         clusters.insert(visit.cluster().to_owned());
     }
     html! {
-        h2 { "Result on " (Vec::from_iter(clusters.clone()).join(" and ")) span.hint { "run at " (time(started_at)) " UTC" } }
+        h2 { "Result on " (Vec::from_iter(clusters.clone()).join(" and ")) span.hint { " run at " (time(started_at)) " UTC" } }
         @if let Some(error) = &failure { (parts::problem(error)) }
         (parts::notes(&notes))
         @if let Some(answer) = answer { p.card.answer { (answer) } }
@@ -165,7 +165,10 @@ impl Card {
             return card;
         }
         let is_expected = ended.notes.unmet_expectations().next().is_none();
-        let body = runs::output(&Entry::text(name, text).readable(), room);
+        let body = html! {
+            @if let Some(input) = &ended.step.input { p.quiet.small { "The model asked: " code { (excerpt(input)) } } }
+            (runs::output(&Entry::text(name, text).readable(), room))
+        };
         Self { state: if is_expected { State::Done } else { State::Unexpected }, body, ..card }
     }
 

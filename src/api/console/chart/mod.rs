@@ -77,7 +77,7 @@ impl Axis {
                 div.name { (label) }
                 svg.plot role="img" aria-label=(description) {
                     @for (place, _) in self.ticks() { line.grid x1=(place) x2=(place) y2="100%" {} }
-                    (marks)
+                    g.marks { (marks) }
                     @if let Some(marked) = self.marked {
                         line.marker x1=(along(self.place(marked))) x2=(along(self.place(marked))) y2="100%" {}
                     }

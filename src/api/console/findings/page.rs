@@ -61,7 +61,7 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
                 (course(&sighting, links))
             }
             div {
-                h2 { "Fixes" span.hint { "the safest first; masthand never runs them" } }
+                h2 { "Fixes" span.hint { " the safest first; masthand never runs them" } }
                 @if finding.fix.is_empty() { p.card.quiet { "No request to the cluster fixes this." } }
                 @for steps in fixes::alternatives(&finding.fix) { div.card { (fixes::steps(steps, &curl)) } }
             }

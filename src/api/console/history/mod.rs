@@ -68,7 +68,7 @@ async fn period(visit: &Visit) -> Result<Markup> {
         (parts::notes(&notes.sentences()))
         (record::draw(&reading, links, None))
         (activity.draw("Alerts and anomalies", links, None, &[]))
-        h2 { "What happened" span.hint { "the newest first; a time opens that moment" } }
+        h2 { "What happened" span.hint { " the newest first; a time opens that moment" } }
         (happenings(&reading, links))
     })
 }

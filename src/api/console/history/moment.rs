@@ -46,7 +46,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
         @for gap in &gaps_then { p.card.gap { (badge("gap", "gap")) " Not all that was wrong then is known. " (view::blindness(gap)) } }
         @if findings.is_empty() && gaps_then.is_empty() { p.card.empty { "The watcher had no finding open then." } }
         @for past in findings { (card(past, moment, links)) }
-        h2 { "What led up to it" span.hint { "the 15 minutes before" } }
+        h2 { "What led up to it" span.hint { " the 15 minutes before" } }
         (parts::notes(&notes.sentences()))
         (lead_up(&reading, links))
         @if gaps_then.iter().all(|gap| !gap.checks.is_empty()) { (nodes(&around, moment)) }
@@ -96,7 +96,7 @@ fn nodes(around: &Reading, moment: Time) -> Markup {
         return html! {};
     };
     html! {
-        h2 { "The nodes" span.hint { "as recorded at " (time(point.at)) } }
+        h2 { "The nodes" span.hint { " as recorded at " (time(point.at)) } }
         div.card.flush {
             table.rows {
                 thead { tr { th scope="col" { "Node" } @for gauge in &GAUGES { th scope="col" { (gauge.label) } } } }

@@ -53,7 +53,7 @@ pub async fn show(visit: Visit) -> Response {
         }
     };
     let content = html! {
-        h1 { "What changed in the logs" @if let Some(source) = known { span.hint { "of " (source.name) } } }
+        h1 { "What changed in the logs" @if let Some(source) = known { span.hint { " of " (source.name) } } }
         (visit.filters(controls, "Compare"))
         (results)
     };

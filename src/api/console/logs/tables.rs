@@ -60,14 +60,14 @@ pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
         @for (trend, heading, tone, is_always_shown) in TRENDS {
             @let listed = with(trend);
             @if !listed.is_empty() {
-                section aria-label=(heading) { h2 { (heading) span.hint { (listed.len()) } } (pattern_table(&listed, tone, "Window")) }
+                section aria-label=(heading) { h2 { (heading) span.hint { " " (listed.len()) } } (pattern_table(&listed, tone, "Window")) }
             } @else if is_always_shown {
-                h2.quiet { (heading) span.hint { "none" } }
+                h2.quiet { (heading) span.hint { " none" } }
             }
         }
         @if !shifts.new_just_before.is_empty() {
             section aria-label="New just before the window" {
-                h2 { "New just before the window" span.hint { "first seen in the 15 minutes that led up to it" } }
+                h2 { "New just before the window" span.hint { " first seen in the 15 minutes that led up to it" } }
                 (pattern_table(&Vec::from_iter(&shifts.new_just_before), "critical", "Lead-up"))
                 p.small { a href=(wider) { "Start the window 15 minutes earlier" } }
             }
@@ -107,7 +107,7 @@ pub fn fields(shifts: &Shifts) -> Markup {
     let Pair { selection, baseline } = shifts.documents;
     html! {
         section aria-label="Fields that moved" {
-            h2 { "Fields that moved" span.hint { "each value's share of the lines" } }
+            h2 { "Fields that moved" span.hint { " each value's share of the lines" } }
             @if selection == 0 || baseline == 0 {
                 p.note { "Fields were not compared, because that needs lines in both the window and the baseline." }
             } @else if shifts.values.is_empty() && shifts.numbers.is_empty() {

@@ -2,7 +2,7 @@
 
 use super::changes::{EXPECTED_SIGHTINGS, find_text_field, usual_baseline, usual_time_field};
 use super::comparison::{Frequencies, Frequency, MOST_LINES, Pair, frequencies};
-use super::distribution::{self, Spread};
+use super::distribution::{self, Distribution, Spread};
 use super::fields::{Fields, TIME_TYPES, ValueType};
 use super::filter::Filter;
 use super::metrics::{self, MetricChange};
@@ -44,6 +44,8 @@ pub struct Shifts {
     /// The fields that moved the most come first in both.
     pub values: Vec<Spread>,
     pub numbers: Vec<MetricChange>,
+    /// These sentences name the fields that could not be counted.
+    pub fields_left_out: Vec<String>,
 }
 
 pub struct PatternShift {
@@ -87,7 +89,9 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         selection: ranges.source.count(&ranges.query(Side::Selection), &mut notes).await?,
         baseline: ranges.source.count(&ranges.query(Side::Baseline), &mut notes).await?,
     };
-    let values = moved_values(&ranges, &mut notes).await?;
+    let (Distribution { spreads: mut values, left_out }, more_notes) = distribution::compare(&ranges).await?;
+    notes.append(more_notes);
+    values.retain(|spread| spread.divergence >= LEAST_DIVERGENCE);
     let numbers = moved_numbers(&ranges, &mut notes).await?;
     let mut patterns = Vec::new();
     let mut new_just_before = Vec::new();
@@ -104,15 +108,18 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         new_just_before = pattern_shifts(found, lead_up, earlier);
         new_just_before.retain(|shift| shift.trend == Trend::New);
     }
-    Ok((Shifts { time_field, text_field, documents, patterns, new_just_before, values, numbers }, notes))
-}
-
-async fn moved_values(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<Spread>> {
-    let (mut found, more_notes) = distribution::compare(ranges).await?;
-    notes.append(more_notes);
-    notes.append(found.left_out);
-    found.spreads.retain(|spread| spread.divergence >= LEAST_DIVERGENCE);
-    Ok(found.spreads)
+    let fields_left_out = left_out.sentences();
+    let shifts = Shifts {
+        time_field,
+        text_field,
+        documents,
+        patterns,
+        new_just_before,
+        values,
+        numbers,
+        fields_left_out,
+    };
+    Ok((shifts, notes))
 }
 
 async fn moved_numbers(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<MetricChange>> {

@@ -74,11 +74,11 @@ class BrowserTest(unittest.TestCase):
                     self.page.screenshot(path=path, full_page=True)
 
 
-# Only a step's output may scroll, because it has to keep its columns.
+# Only a table in a step's output may scroll, because it has to keep its columns.
 UNREADABLE = """() => {
     const width = document.documentElement.clientWidth;
     const shown = [...document.querySelectorAll("header *, main *")].filter(
-        (element) => element.checkVisibility() && !element.closest(".output, .plot *"));
+        (element) => element.checkVisibility() && !element.closest(".columns, .plot *"));
     const isOffScreen = (box) => box.left < 0 || box.right > width + 0.5;
     const isCut = (element) => element.matches("pre, td, .name, .card")
         && element.scrollWidth > element.clientWidth + 1;

@@ -1,6 +1,7 @@
 //! The lists of alerts and of anomalies.
 
 use axum::response::Response;
+use futures_util::future::OptionFuture;
 use maud::{Markup, html};
 
 use super::chart::activity::Activity;
@@ -61,7 +62,8 @@ fn way_back(visit: &Visit) -> Markup {
 async fn results(visit: &Visit, subject: Subject) -> Result<Markup> {
     let filter = Filter::read(subject, Voice::Form, |name| visit.given(name))?;
     let (reader, skip) = (visit.reader(), visit.skip()?);
-    let (page, activity) = tokio::join!(filter.page(&reader, skip, PAGE), Activity::of(&reader, &filter));
+    let charting = OptionFuture::from((skip == 0).then(|| Activity::of(&reader, &filter)));
+    let (page, activity) = tokio::join!(filter.page(&reader, skip, PAGE), charting);
     let (listing, notes) = page?;
     let told = notes.sentences();
     let in_own_words: Vec<_> = told.iter().map(|note| filter.reworded(note)).collect();
@@ -72,7 +74,7 @@ async fn results(visit: &Visit, subject: Subject) -> Result<Markup> {
         @if listing.total == 0 {
             (nothing_found(visit, &filter, &notes))
         } @else {
-            @if skip == 0 { (activity.draw("All matches", visit.links(), None, &told)) }
+            @if let Some(activity) = activity { (activity.draw("All matches", visit.links(), None, &told)) }
             (pager)
             @if !listing.items.is_empty() { (rows::table(subject, &listing.items, visit.links(), of_source)) }
             @if listing.items.len() > 10 { (pager) }

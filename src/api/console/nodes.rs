@@ -39,11 +39,11 @@ pub async fn show(visit: Visit) -> Response {
 }
 
 fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
-    let most_shards = listed.nodes.iter().filter_map(|node| node.shards).max().unwrap_or(0).max(1);
+    let most_shards = listed.nodes.iter().map(|node| node.shards).max().unwrap_or(0).max(1);
     html! {
         (parts::notes(&listed.notes.sentences()))
-        @if let Some(unassigned @ 1..) = listed.unassigned_shards {
-            p.note { "No node holds " (count(unassigned as usize, "shard")) ". The overview says why." }
+        @if listed.unassigned_shards > 0 {
+            p.note { "No node holds " (count(listed.unassigned_shards as usize, "shard")) ". The overview says why." }
         }
         div.card.flush {
             table.rows.nodes {
@@ -66,7 +66,6 @@ fn row(node: &Node, most_shards: u64, outlook: Option<&DiskOutlook>) -> Markup {
             @if let Some(bytes) = node.heap_bytes { div.quiet.small { "of " (byte_size(bytes)) } }
         }
     };
-    let shards = |shards| html! { strong { (grouped(shards)) } (bar("change", shards as f64 / most_shards as f64, None)) };
     html! {
         tr {
             td data-label="Node" {
@@ -79,7 +78,7 @@ fn row(node: &Node, most_shards: u64, outlook: Option<&DiskOutlook>) -> Markup {
             td data-label="Disk" { div { (node.disk.as_ref().map_or_else(unknown, disk)) } }
             td data-label="Heap" { div { (node.heap_percent.map_or_else(unknown, heap)) } }
             td data-label="CPU" { div { (node.cpu_percent.map_or_else(unknown, |percent| gauge("change", percent))) } }
-            td data-label="Shards" { div { (node.shards.map_or_else(unknown, shards)) } }
+            td data-label="Shards" { div { strong { (grouped(node.shards)) } (bar("change", node.shards as f64 / most_shards as f64, None)) } }
             td data-label="Forecast" { div { (outlook.map_or_else(unknown, prospect)) } }
         }
     }

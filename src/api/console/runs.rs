@@ -122,8 +122,9 @@ pub fn outcome(visit: &Visit, run: Option<&Run>) -> Markup {
 pub fn output(text: &str, room: &mut usize) -> Markup {
     let shown = &text[..text.floor_char_boundary(*room / 2)];
     *room -= shown.len();
+    let has_columns = shown.contains('\n') && !shown.starts_with(['{', '[']);
     html! {
-        pre.output tabindex="0" { (shown) }
+        pre.output.columns[has_columns] tabindex="0" { (shown) }
         @if shown.len() < text.len() {
             p.note { "Only the first " (shown.len()) " of " (text.len()) " bytes are shown. " code { "masthand run" } " prints them all." }
         }

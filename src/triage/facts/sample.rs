@@ -314,7 +314,8 @@ fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
 
-fn fullest_disk(fs: &Value, has_data_role: bool) -> Option<Disk> {
+/// Returns the disk that the watermarks are judged on, from the `fs` of a node's statistics.
+pub fn fullest_disk(fs: &Value, has_data_role: bool) -> Option<Disk> {
     let disk = |path: &Value| {
         let bytes = |name: &str| path[name].as_u64();
         let mut free = bytes("available_in_bytes")?;

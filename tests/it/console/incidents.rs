@@ -29,7 +29,9 @@ fn a_notification_leads_to_its_finding_for_as_long_as_the_history_has_it() {
     alertmanager.await_message(&[&format!(r#""generatorURL":"{url}""#)]);
     let address = url.strip_prefix(masthand.api.url()).unwrap();
     let page = Page::open(&masthand, address);
-    page.says(message["finding"]["cause"].as_str().unwrap()).says("open for").says("Copy as curl");
+    page.says(message["finding"]["cause"].as_str().unwrap())
+        .says("first seen by the watcher")
+        .says("Copy as curl");
     let changes = page.text.split("What changed just before").nth(1).unwrap().split("Fixes").next().unwrap();
     assert!(changes.contains("index.blocks.write"), "{changes}");
     let related = page.rows().join("\n");

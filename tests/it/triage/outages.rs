@@ -70,9 +70,15 @@ fn a_frozen_node_is_named_and_passed_over() {
         nodes[0].api.ok("GET", "_cat/cluster_manager?format=json", &Value::Null).unwrap()[0]["node"].take();
     let (awake, frozen): (Vec<_>, Vec<_>) = nodes.iter().partition(|node| manager == node.name.as_str());
     let masthand = Masthand::start(&format!("{},{}", frozen[0].api.url(), awake[0].api.url()));
+    let console = Masthand::start(awake[0].api.url());
     frozen[0].set_frozen(true).unwrap();
-    let answer = masthand.tool("TriageTool", json!({"timeoutSeconds": 8}));
+    let (answer, page) = std::thread::scope(|scope| {
+        let page = scope.spawn(|| console.api.send("GET", "_masthand/nodes", &Value::Null).unwrap().text);
+        (masthand.tool("TriageTool", json!({"timeoutSeconds": 8})), page.join().unwrap())
+    });
     frozen[0].set_frozen(false).unwrap();
+    assert!(page.contains(&format!("No statistics came from {}.", frozen[0].name)), "{page}");
+    assert_eq!(page.matches("high watermark at").count(), 2, "{page}");
     let report = answer.data();
     assert_eq!(
         (&report["findings"][0]["check"], subjects(&report["findings"][0])),

@@ -30,6 +30,12 @@ impl<'a> Cards<'a> {
                 p { (finding.cause) }
                 @if let Some(change) = finding.changes.last() { p.quiet.small { (time(change.at)) " UTC: " (change.summary) } }
                 @for effect in &finding.effects { p.quiet.small { "Effect: " (effect.summary) } }
+                @if !finding.evidence.is_empty() {
+                    details.small {
+                        summary { "Evidence" }
+                        ul { @for line in &finding.evidence { li { (line) } } }
+                    }
+                }
                 @if let Some(safest) = alternatives.first() { (fixes::steps(safest, &self.curl)) }
                 @if alternatives.len() > 1 {
                     p.small { a href=(self.address(finding)) { (count(alternatives.len() - 1, "other fix")) } }

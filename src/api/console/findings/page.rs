@@ -62,7 +62,7 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
             }
             div {
                 h2 { "Fixes" span.hint { " the safest first; masthand never runs them" } }
-                @if finding.fix.is_empty() { p.card.quiet { "No request to the cluster fixes this." } }
+                @if finding.fix.is_empty() { p.card.quiet { "Triage has no request to suggest for this." } }
                 @for steps in fixes::alternatives(&finding.fix) { div.card { (fixes::steps(steps, &curl)) } }
             }
         }
@@ -91,7 +91,7 @@ fn dateline(visit: &Visit, sighting: &Sighting) -> Markup {
             @let length = span(past.closed.unwrap_or(Time::now()).millis() - past.opened.millis());
             @match past.closed {
                 Some(closed) => { ", " (finding.severity.word()) " for " (length) ", from " (time(past.opened)) " to " (time(closed)) " UTC" }
-                None => { ", open for " (length) ", since " (time(past.opened)) " UTC" }
+                None => { ", first seen by the watcher " (length) " ago, at " (time(past.opened)) " UTC" }
             }
         }
         @if !sighting.is_from_history { ", as of " (time(Time::now())) " UTC" }

@@ -94,9 +94,11 @@ async fn comparison(visit: &Visit, indexes: &str, time_field: Option<&str>) -> R
     let in_own_words =
         |note: &String| note.replace("selection range", "window").replace("baseline range", "baseline");
     let earlier = typed_time(window.first - LEAD_UP_MILLIS);
+    let mut notes = notes.sentences();
+    notes.retain(|note| !shifts.fields_left_out.contains(note));
     Ok(html! {
         (tables::volumes(&shifts, window, baseline))
-        (parts::notes(&Vec::from_iter(notes.sentences().iter().map(in_own_words))))
+        (parts::notes(&Vec::from_iter(notes.iter().map(in_own_words))))
         (tables::patterns(&shifts, &visit.link_with(&[("since", Some(&earlier))])))
         (tables::fields(&shifts))
     })

@@ -1,5 +1,7 @@
 //! A comparison of logs as tables with bars.
 
+use std::cmp::Reverse;
+
 use maud::{Markup, html};
 
 use crate::api::console::parts::{bar, grouped, time};
@@ -116,14 +118,19 @@ pub fn fields(shifts: &Shifts) -> Markup {
             div.fields { @for spread in shifts.values.iter().take(MOST_FIELDS) { (value_table(spread)) } }
             (rest(shifts.values.len(), MOST_FIELDS, "field"))
             @if !shifts.numbers.is_empty() { (number_table(&shifts.numbers)) }
+            @for sentence in &shifts.fields_left_out { p.quiet.small { (sentence) } }
         }
     }
 }
 
 fn value_table(spread: &Spread) -> Markup {
-    let change = |shares: &Pair<f64>| (shares.selection - shares.baseline).abs();
+    // Of a value that rose and one that fell by as much, the one that rose comes first.
+    let rank = |shares: &Pair<f64>| {
+        let gain = ((shares.selection - shares.baseline) * 1e6).round() as i64;
+        Reverse((gain.abs(), gain))
+    };
     let mut values: Vec<_> = spread.shares.iter().collect();
-    values.sort_by(|(_, a), (_, b)| change(b).total_cmp(&change(a)));
+    values.sort_by_key(|(_, shares)| rank(shares));
     html! {
         div.card.flush {
             table.values {
@@ -148,7 +155,7 @@ fn number_table(numbers: &[MetricChange]) -> Markup {
         html! {
             span {
                 (readable(before)) " → " strong { (readable(now)) }
-                @if before != 0.0 { " " span.quiet { (format!("{:+.0}%", (now - before) / before.abs() * 100.0)) } }
+                @if before != 0.0 && before != now { " " span.quiet { (format!("{:+.0}%", (now - before) / before.abs() * 100.0)) } }
             }
         }
     };

@@ -146,3 +146,26 @@ fn about_the_record(recorded: &Result<Reading>, listed: Option<&Nodes>) -> Marku
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_disk_that_fills_within_a_week_is_flagged_with_its_date_and_its_growth() {
+        let in_days = |days: i64| {
+            let date = Time::at(Time::now().millis() + days * 86_400_000 + 3_600_000);
+            let outlook = DiskOutlook {
+                node: "os-1".to_owned(),
+                used_bytes: 1 << 30,
+                total_bytes: 1 << 40,
+                daily_growth_bytes: Some(2 << 30),
+                reaches_high_watermark: Some(date),
+            };
+            let html = prospect(&outlook).into_string();
+            assert!(html.contains(&date.to_the_second()) && html.contains("gains 2gb a day"), "{html}");
+            html
+        };
+        assert!(in_days(3).contains("in 3 days") && !in_days(30).contains("badge"));
+    }
+}

@@ -18,6 +18,8 @@ use crate::triage::{Report, Severity, Status};
 use crate::views::{Reader, Voice, Window};
 
 const USUAL_RANGE: &str = "1h";
+/// A cluster that is down has a gap for nearly every check, and they would push the next cluster out of sight.
+const MOST_UNFOLDED_GAPS: usize = 4;
 
 /// What was read of one cluster.
 struct Survey<'a> {
@@ -174,7 +176,7 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
         @if !report.not_checked.is_empty() {
             section.gaps {
                 h3 { "Not checked" span.hint { " a fault here would be missed" } }
-                @for (checks, reason) in report.gaps() { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
+                (gaps(report))
             }
         }
         @if !report.muted.is_empty() {
@@ -199,4 +201,15 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
             section { h3 { "Remarks" } ul.card.lines { @for remark in &report.remarks { li { (remark) } } } }
         }
     }
+}
+
+fn gaps(report: &Report) -> Markup {
+    let cards = |gaps: &[(String, &str)]| {
+        html! {
+            @for (checks, reason) in gaps { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
+        }
+    };
+    let all = report.gaps();
+    let (first, rest) = all.split_at(all.len().min(MOST_UNFOLDED_GAPS));
+    html! { (cards(first)) @if !rest.is_empty() { details { summary { (count(rest.len(), "more gap")) } (cards(rest)) } } }
 }

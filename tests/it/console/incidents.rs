@@ -3,8 +3,19 @@
 use serde_json::{Value, json};
 
 use super::Page;
-use crate::support::{Masthand, Settings, eventually, scratch_node};
+use crate::support::{Masthand, NOWHERE, Settings, eventually, sample_node, scratch_node};
 use crate::watch::Hook;
+
+#[test]
+fn the_overview_has_every_cluster_and_an_outage_comes_first() {
+    let node = scratch_node();
+    let clusters = [("busy", sample_node().url()), ("down", NOWHERE)];
+    let named = clusters.map(|(name, url)| format!("[clusters.{name}]\nurl = '{url}'\n")).concat();
+    let masthand = Settings::new(&format!("cluster = '{}'\n{named}", node.api.url())).serve(&[]);
+    let page = Page::open(&masthand, "");
+    assert_eq!(page.all(r#"<section class="cluster" aria-label="(\w+)""#), ["down", "busy", "default"]);
+    assert!(page.link("checkout 5xx rate").ends_with("cluster=busy"));
+}
 
 #[test]
 fn a_notification_leads_to_its_finding_for_as_long_as_the_history_has_it() {

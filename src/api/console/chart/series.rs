@@ -76,3 +76,25 @@ fn outline(axis: Axis, reading: &Reading, points: &[Point], node: &str, gauge: &
     }
     outline
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_line_breaks_where_the_node_or_the_watcher_gave_nothing() {
+        let point = |at: i64, node: &str| json!({"at": at, "nodes": {node: {"cpu_percent": 50.0}}});
+        let reading: Reading = serde_json::from_value(json!({
+            "cluster": "default", "since": 0, "until": 300, "still_open": [], "findings": [], "changes": [],
+            "gaps": [{"kind": "not_running", "start": 40, "end": 200, "reason": ""}],
+            "series": [point(0, "a"), point(10, "a"), point(20, "b"), point(30, "a"), point(40, "a"), point(200, "a")],
+        }))
+        .unwrap();
+        let axis = Axis { start: 0, end: 300, marked: None };
+        let cpu = GAUGES.iter().find(|gauge| gauge.label == "CPU").unwrap();
+        let drawn = outline(axis, &reading, reading.series.as_ref().unwrap(), "a", cpu, 100.0);
+        assert_eq!(drawn, "M0 50.0L10 50.0h0M30 50.0L40 50.0h0M200 50.0h0");
+    }
+}

@@ -28,7 +28,7 @@ impl<'a> Cards<'a> {
             article id=(self.element_id(finding)) class={ "card finding " (finding.severity.word()) } {
                 (self.title(finding, status_badge(finding.severity)))
                 p { (finding.cause) }
-                @if let Some(change) = finding.changes.last() { p.quiet.small { (time(change.at)) " UTC: " (change.summary) } }
+                @for change in &finding.changes { p.quiet.small { (time(change.at)) " UTC: " (change.summary) } }
                 @for effect in &finding.effects { p.quiet.small { "Effect: " (effect.summary) } }
                 @if !finding.evidence.is_empty() {
                     details.small {

@@ -14,7 +14,7 @@ use super::parts::{self, badge, status_badge};
 use super::visit::{Links, Visit};
 use crate::core::error::Result;
 use crate::triage::words::count;
-use crate::triage::{Report, Severity, Status};
+use crate::triage::{Finding, Report, Severity, Status};
 use crate::views::{Reader, Voice, Window};
 
 const USUAL_RANGE: &str = "1h";
@@ -25,7 +25,8 @@ const MOST_UNFOLDED_GAPS: usize = 4;
 struct Survey<'a> {
     reader: Reader<'a>,
     report: Result<Report>,
-    activity: Activity,
+    /// This is `None` if the cluster cannot be reached.
+    activity: Option<Activity>,
 }
 
 pub async fn show(visit: Visit) -> Response {
@@ -97,10 +98,15 @@ fn several(visit: &Visit, surveys: &[Survey], worst: Status) -> Markup {
 impl<'a> Survey<'a> {
     async fn take(reader: Reader<'a>, window: Window) -> Self {
         let since = window.since.map(parts::typed_time);
-        let given = [("since", since.as_deref())];
-        let (report, activity) =
-            tokio::join!(reader.ask::<Report>("TriageTool", &given), Activity::during(&reader, window));
-        Self { report: report.map(|(report, _)| report), activity, reader }
+        let asked = reader.ask::<Report>("TriageTool", &[("since", since.as_deref())]).await;
+        let report = asked.map(|(report, _)| report);
+        // Triage counts the cluster's searches, so the chart's have to wait until it has finished.
+        // A cluster that has just let one deadline pass is not given another.
+        let mut activity = None;
+        if !report.as_ref().is_ok_and(is_unreachable) {
+            activity = Some(Activity::during(&reader, window).await);
+        }
+        Self { reader, report, activity }
     }
 
     fn status(&self) -> Status {
@@ -115,9 +121,10 @@ impl<'a> Survey<'a> {
     /// An outage comes first, however many findings another cluster has. A cluster that could not be
     /// checked comes ahead of every one that is known to be well.
     fn rank(&self) -> impl Ord + use<> {
-        let cluster = self.report.as_ref().ok().and_then(|report| report.cluster.as_ref());
-        let is_out =
-            self.status() == Status::Critical && cluster.is_none_or(|cluster| cluster.health == "red");
+        let is_red = |report: &Report| report.cluster.as_ref().is_some_and(|cluster| cluster.health == "red");
+        let is_out = self.report.as_ref().is_ok_and(|report| {
+            is_unreachable(report) || (report.status == Status::Critical && is_red(report))
+        });
         let trouble = (is_out, self.findings(Severity::Critical), self.findings(Severity::Warning));
         (Reverse(trouble), self.status() == Status::Ok)
     }
@@ -150,7 +157,10 @@ impl<'a> Survey<'a> {
 
     fn details(&self, visit: &Visit) -> Markup {
         let links = self.links(visit);
-        let chart = self.activity.draw("Alerts and anomalies", links, None, &[]);
+        let chart = match &self.activity {
+            Some(activity) => activity.draw("Alerts and anomalies", links, None, &[]),
+            None => html! { figure { p.problem { "Its alerts and anomalies are not known." } } },
+        };
         let report = match &self.report {
             Ok(report) => report,
             Err(error) => return html! { (parts::problem(error)) (chart) },
@@ -169,6 +179,12 @@ impl<'a> Survey<'a> {
             }
         }
     }
+}
+
+/// A caller who is only refused the cluster's health gets no such finding.
+fn is_unreachable(report: &Report) -> bool {
+    let is_outage = |finding: &Finding| finding.check == "cluster" && finding.severity == Severity::Critical;
+    report.cluster.is_none() && report.findings.iter().any(is_outage)
 }
 
 fn beside_findings(report: &Report, cards: &Cards) -> Markup {

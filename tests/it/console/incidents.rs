@@ -15,6 +15,9 @@ fn the_overview_has_every_cluster_and_an_outage_comes_first() {
     let page = Page::open(&masthand, "");
     assert_eq!(page.all(r#"<section class="cluster" aria-label="(\w+)""#), ["down", "busy", "default"]);
     assert!(page.link("checkout 5xx rate").ends_with("cluster=busy"));
+    page.says("Its alerts and anomalies are not known");
+    let of_the_quiet_cluster = page.html.rsplit("<section class=\"cluster\"").next().unwrap();
+    assert!(!of_the_quiet_cluster.contains("searches failed"), "triage counted the chart's searches");
 }
 
 #[test]

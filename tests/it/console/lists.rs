@@ -66,9 +66,9 @@ fn a_slip_in_a_filter_is_named_in_the_forms_own_words() {
     }
     for page in ["alerts?", "anomalies?", "history?", "logs?index=shop-logs&"] {
         Page::open(&masthand, &format!("{page}since=1h&until=2h")).says("Since is after Until");
-        for since in ["2h", "2 hours ago", &clock(minutes_ago(120)), &clock(minutes_ago(120))[11..16]] {
-            assert!(!Page::open(&masthand, &format!("{page}since={since}")).html.contains("Invalid value"));
-        }
+    }
+    for since in ["2h", "2 hours ago", &clock(minutes_ago(120)), &clock(minutes_ago(120))[11..16]] {
+        Page::open(&masthand, &format!("anomalies?since={since}")).says("1–4 of 4 anomalies");
     }
     let refused = Printed::by(command().args(["alerts", "--since", "90", "--cluster", sample_node().url()]));
     assert!(refused.code == 2 && refused.err.contains("for --since: a length of time"), "{refused:?}");

@@ -88,15 +88,6 @@ impl Catalog {
         Ok(AgentPage { agents: agents.into_iter().map(listed).collect(), next })
     }
 
-    /// Returns one page of the agents that the caller can run, each with its ID.
-    pub async fn runnable(&self, after: &str, caller: &Caller) -> Result<AgentPage<(String, Agent)>> {
-        let AgentPage { agents, next } = self.list(after, caller).await?;
-        Ok(AgentPage {
-            agents: agents.into_iter().filter_map(|agent| Some((agent.id, agent.built.ok()?))).collect(),
-            next,
-        })
-    }
-
     pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {
         caller.require_stored_access()?;
         if let Some(agent) = self.from_files.get(id) {

@@ -41,6 +41,7 @@ pub use agent::Agent;
 pub use agent_files::{AgentFile, looks_like_agent_file};
 use background::RunningTasks;
 use catalog::Catalog;
+pub use catalog::ListedAgent;
 pub use event::{Event, EventKind, Listener, StepEnded};
 pub use evidence::Evidence;
 pub use gate::Audit;

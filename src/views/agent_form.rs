@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::core::error::Error;
 use crate::expr::parameters::Parameters;
 use crate::expr::template::{FillError, Piece, Template};
-use crate::resources::agents::{AgentType, ToolSpec};
+use crate::resources::agents::ToolSpec;
 use crate::runtime::Agent;
 
 /// Returns the parameters to ask for, each with its default. The cluster is chosen apart from them.
@@ -13,7 +13,7 @@ pub fn inputs(agent: &Agent) -> IndexMap<String, Option<String>> {
     let defaults = &agent.definition.parameters;
     let mut inputs: IndexMap<_, _> = agent.inputs().into_iter().map(|name| (name, None)).collect();
     // In a conversational agent, the model gives the tools their parameters.
-    for step in agent.steps.iter().filter(|_| agent.agent_type != AgentType::Conversational) {
+    for step in agent.steps.iter().filter(|_| !agent.agent_type.is_led_by_model()) {
         let is_open = |name: &&str| registered(&step.spec, name).is_none();
         let with_default = step.tool.parameter_names().filter(|name| defaults.contains_key(*name));
         let required = step.tool.tool_type.required().filter(|_| is_open(&"input"));
@@ -56,7 +56,7 @@ pub fn own_cluster<'a>(agent: &Agent, step: &'a ToolSpec) -> Option<&'a String> 
 /// Whether a run is given the chosen cluster as a parameter, as well as a session on it. The parameter
 /// also reaches the agents that this one calls, but it would overrule a step's own cluster, or a model's.
 pub fn needs_cluster_parameter(agent: &Agent, is_default_cluster: bool) -> bool {
-    let has_other_choices = agent.agent_type == AgentType::Conversational
+    let has_other_choices = agent.agent_type.is_led_by_model()
         || agent.steps.iter().any(|step| own_cluster(agent, &step.spec).is_some());
     asks_for_cluster(agent) || !(is_default_cluster || has_other_choices)
 }

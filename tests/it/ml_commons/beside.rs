@@ -224,6 +224,15 @@ fn an_import_brings_memories_with_their_owners_and_reports_models() {
         .unwrap()
         .header("accept", "application/json, text/event-stream");
     assert!(request.send().unwrap().text().unwrap().contains(r#"The agent \"odd\" cannot run"#));
+    assert!(
+        after
+            .api
+            .send("GET", "/_masthand/agents", &Value::Null)
+            .unwrap()
+            .json()
+            .to_string()
+            .contains("Tool not found: TeaTool")
+    );
     after.login("bo").ml("GET", "memory/m1/messages", Value::Null).fails(404, "not found");
 }
 

@@ -1,4 +1,4 @@
-//! The agents that the caller can run, by name.
+//! The agents that the caller may use, by name.
 
 use axum::response::Response;
 use maud::{Markup, html};
@@ -7,6 +7,7 @@ use crate::api::console::parts::badge;
 use crate::api::console::visit::Visit;
 use crate::core::error::{Result, excerpt};
 use crate::resources::agents::AgentPage;
+use crate::runtime::{Agent, ListedAgent};
 
 const PAGE: u64 = 200;
 
@@ -16,6 +17,8 @@ struct Listed {
     type_name: String,
     description: String,
     may_write: bool,
+    /// Why the agent cannot run, if it cannot.
+    obstacle: Option<String>,
 }
 
 pub async fn list(visit: Visit) -> Response {
@@ -49,10 +52,9 @@ async fn matching(visit: &Visit, search: &str) -> Result<Vec<Listed>> {
     let mut listed = Vec::new();
     let mut after = Some(String::new());
     while let Some(id) = after {
-        let AgentPage { agents, next } = visit.app.engine.agents.runnable(&id, &visit.caller).await?;
+        let AgentPage { agents, next } = visit.app.engine.agents.list(&id, &visit.caller).await?;
         after = next;
-        for (id, agent) in agents {
-            let definition = &agent.definition;
+        for ListedAgent { id, definition, built } in agents {
             let description = definition.description.as_deref().unwrap_or_default();
             let text = format!("{} {description} {id}", definition.name).to_lowercase();
             if search.split_whitespace().all(|word| text.contains(word)) {
@@ -61,7 +63,8 @@ async fn matching(visit: &Visit, search: &str) -> Result<Vec<Listed>> {
                     name: definition.name.clone(),
                     type_name: definition.type_name.clone(),
                     description: excerpt(description).into_owned(),
-                    may_write: agent.may_write(),
+                    may_write: built.as_ref().is_ok_and(Agent::may_write),
+                    obstacle: built.err().map(|error| excerpt(&error.message).into_owned()),
                 });
             }
         }
@@ -76,7 +79,9 @@ fn card(visit: &Visit, agent: &Listed) -> Markup {
             h4 {
                 a href=(visit.links().to_item("agents", &agent.id, &[])) { (agent.name) }
                 @if agent.may_write { " " (badge("warning", "writes")) }
+                @if agent.obstacle.is_some() { " " (badge("critical", "cannot run")) }
             }
+            @if let Some(obstacle) = &agent.obstacle { p { (obstacle) } }
             @if !agent.description.is_empty() { p { (agent.description) } }
             p.quiet.small { (agent.type_name) " · " (agent.id) }
         }

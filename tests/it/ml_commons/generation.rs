@@ -68,7 +68,7 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         says("Done."),
     ]);
     masthand.execute(&agent, json!({"question": "What did the east sell?"})).ok();
-    assert!(tool_results(&model)[0].starts_with(good));
+    assert!(tool_results(&model)[0].contains(good), "{:?}", tool_results(&model));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::*;
 
 fn with_notes_index() -> (Scratch, Double, Masthand, Scripted) {
     let node = scratch_node();
-    node.create("notes", [json!({"text": "Restart node 2", "ms": 5})]);
+    node.api.ok("PUT", "notes/_doc/1?refresh=true", &json!({"text": "Restart node 2", "ms": 5})).unwrap();
     let double = Double::start(node.api.url(), Setup::plugins()).unwrap();
     let (masthand, model) = with_model(double.api.url(), &[]);
     (node, double, masthand, model)
@@ -127,7 +127,7 @@ fn the_log_tools_read_the_rows_of_ppl_and_the_detector_plugin_has_its_say() {
     let change = masthand.tool("MetricChangeAnalysisTool", with(selection, baseline)).data();
     assert_eq!(change["percentileAnalysis"][0]["selectionPercentiles"], json!({"p50": 20.0, "p90": 52.0}));
 
-    node.create("timed", [json!({"at": "2026-01-05", "ms": 5})]);
+    node.api.ok("PUT", "timed/_doc/1", &json!({"at": "2026-01-05", "ms": 5})).unwrap();
     double.stage(
         "/_plugins/_anomaly_detection/detectors/_validate",
         200,

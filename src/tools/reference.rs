@@ -35,9 +35,11 @@ fn parameter_tables_are_current() {
         .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .collect();
+    // Each of these has the parameters of another tool, whose table serves both.
+    let twins = ["CatIndexTool", "NeuralSparseSearchTool", "McpSseTool"];
     let schemas = REGISTRY
         .iter()
-        .filter(|kind| kind.name != "CatIndexTool")
+        .filter(|kind| !twins.contains(&kind.name))
         .filter(|kind| kind.schema["properties"].as_object().is_some_and(|members| !members.is_empty()))
         .map(|kind| (kind.name, kind.schema.clone()))
         .chain([("every tool", schema_of::<Common>())]);

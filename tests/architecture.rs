@@ -165,7 +165,7 @@ fn each_protocol_library_stays_in_its_own_folders() {
     let homes = [
         ("axum", &["api"][..]),
         ("maud", &["api::console"]),
-        ("rmcp", &["api::mcp", "connectors::mcp_client"]),
+        ("rmcp", &["api::mcp", "connectors::mcp_client", "connectors::mcp_sse"]),
         ("rusqlite", &["store::sqlite"]),
         (
             "reqwest",

@@ -4,7 +4,6 @@
 mod aggregation;
 mod clause;
 mod field;
-mod text;
 
 use std::cmp::Ordering;
 

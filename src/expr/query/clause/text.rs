@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::clause::{Clause, field_and_text, minimum_should_match, only_options, scalar};
-use super::field::{Field, Kind, Scalar};
-use super::{Mapping, Refusal, one_or_many};
+use super::{Clause, field_and_text, minimum_should_match, only_options, scalar};
+use crate::expr::query::field::{Field, Kind, Scalar};
+use crate::expr::query::{Mapping, Refusal, one_or_many};
 use crate::expr::{glob, json};
 
 pub fn parse_match(body: &Value, mapping: Mapping) -> Result<Clause, Refusal> {

@@ -1,11 +1,13 @@
 //! Query clauses. A score counts what matched, which puts better matches first without BM25.
 
+mod text;
+
 use std::cmp::Ordering;
 
 use serde_json::{Map, Value, json};
 
 use super::field::{Field, Kind, Scalar};
-use super::{Document, Mapping, Refusal, one_or_many, text};
+use super::{Document, Mapping, Refusal, one_or_many};
 use crate::core::error::Error;
 use crate::core::work::Stop;
 use crate::expr::{glob, json};

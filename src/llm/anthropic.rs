@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -24,6 +25,11 @@ impl Provider for Anthropic {
 
     fn media(&self, media: &Media, _position: usize) -> Option<Value> {
         let source = match &media.source {
+            // Only images and PDFs are taken in Base64.
+            MediaSource::Base64 { data, .. } if media.media_type().starts_with("text/") => {
+                let text = String::from_utf8(BASE64_STANDARD.decode(data).ok()?).ok()?;
+                json!({"type": "text", "media_type": "text/plain", "data": text})
+            }
             MediaSource::Base64 { data, .. } => {
                 json!({"type": "base64", "media_type": media.media_type(), "data": data})
             }

@@ -11,6 +11,7 @@ use super::message::{
 use super::provider::{
     Provider, StreamAssembler, after_text, cut_short, items, joined_text, replayable_blocks, streamed_input,
 };
+use crate::core::id::new_number;
 
 pub struct Bedrock;
 
@@ -32,7 +33,8 @@ impl Provider for Bedrock {
         };
         let mut block = json!({"format": media.format(), "source": source});
         if media.kind == MediaKind::Document {
-            block["name"] = format!("document-{position}").into();
+            // No two documents of a conversation may have the same name.
+            block["name"] = format!("document-{position}-{}", new_number()).into();
         }
         Some(json!({media.kind.name(): block}))
     }

@@ -35,7 +35,11 @@ impl Provider for Gemini {
     }
 
     fn message_with_calls(&self, text: &str, calls: &[ToolCall]) -> Value {
-        let part = |call: &ToolCall| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.arguments_as_object()}});
+        // A stored call has lost its signature. Gemini 3 refuses it without this stand-in.
+        let part = |call: &ToolCall| {
+            let call = json!({"id": call.id, "name": call.name, "args": call.arguments_as_object()});
+            json!({"functionCall": call, "thoughtSignature": "skip_thought_signature_validator"})
+        };
         json!({"role": "model", "parts": after_text(text, json!({"text": text}), calls.iter().map(part))})
     }
 

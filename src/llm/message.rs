@@ -94,18 +94,36 @@ impl MediaKind {
     }
 }
 
+/// The formats of documents by their usual extensions, with their media types.
+const DOCUMENT_TYPES: [(&str, &str); 8] = [
+    ("txt", "text/plain"),
+    ("md", "text/markdown"),
+    ("csv", "text/csv"),
+    ("html", "text/html"),
+    ("doc", "application/msword"),
+    ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+    ("xls", "application/vnd.ms-excel"),
+    ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+];
+
 impl Media {
+    /// Returns the usual extension, whether that or the end of a media type was given.
     pub(super) fn format(&self) -> &str {
         let (MediaSource::Base64 { format, .. } | MediaSource::Url { format, .. }) = &self.source;
-        if format == "jpg" { "jpeg" } else { format }
+        let ending = format!("/{format}");
+        match DOCUMENT_TYPES.iter().find(|(_, media_type)| media_type.ends_with(&ending)) {
+            Some((extension, _)) => extension,
+            None if format == "jpg" => "jpeg",
+            None => format,
+        }
     }
 
     pub fn media_type(&self) -> String {
-        match (self.kind, self.format()) {
-            (MediaKind::Document, "txt" | "plain") => "text/plain".to_owned(),
-            (MediaKind::Document, format @ ("csv" | "html" | "markdown")) => format!("text/{format}"),
-            (MediaKind::Document, format) => format!("application/{format}"),
-            (kind, format) => format!("{}/{format}", kind.name()),
+        let format = self.format();
+        match DOCUMENT_TYPES.iter().find(|(extension, _)| *extension == format) {
+            Some((_, media_type)) => (*media_type).to_owned(),
+            None if self.kind == MediaKind::Document => format!("application/{format}"),
+            None => format!("{}/{format}", self.kind.name()),
         }
     }
 }

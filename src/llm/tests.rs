@@ -233,3 +233,18 @@ fn another_format_is_an_error_and_not_an_empty_answer() {
         Interface::OpenAi.read(&json!({"content": []})).unwrap_err().message.contains("not in the format")
     );
 }
+
+#[test]
+fn a_document_goes_to_each_provider_in_its_own_terms() {
+    let document =
+        json!({"type": "document", "source": {"type": "base64", "format": "markdown", "data": "SGk="}});
+    let document = serde_json::from_value(document).unwrap();
+    let block = |interface: Interface| interface.provider().media(&document, 0).unwrap();
+    let [first, second] = [block(Interface::Bedrock), block(Interface::Bedrock)];
+    assert_eq!(first["document"]["format"], "md");
+    assert_ne!(first["document"]["name"], second["document"]["name"]);
+    assert_eq!(
+        block(Interface::Anthropic)["source"],
+        json!({"type": "text", "media_type": "text/plain", "data": "Hi"})
+    );
+}

@@ -6,6 +6,9 @@ use anyhow::{Context, Result, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+/// These parameters of WebSearchTool hold its engine's key.
+pub const SECRET_PARAMETERS: [&str; 2] = ["api_key", "Authorization"];
+
 /// The settings write this as `{ env = "NAME" }` or `{ file = "path" }`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(untagged, expecting = r#"a secret is written { env = "NAME" } or { file = "path" }"#)]

@@ -48,7 +48,23 @@ impl Engine {
             let interface = model.interface()?;
             fields.use_model(self.models.register_for_agent(&model, caller).await?, interface);
         }
-        self.agents.update(id, fields, caller).await
+        let executor_id = self.generated_executor(id, caller).await;
+        let revision = self.agents.update(id, fields.clone(), caller).await?;
+        // It is the executor that runs the tools, so one that is taken from the planner has to go there too.
+        if let Some(executor_id) = executor_id {
+            let planner = self.agents.registered.get(id, caller).await?.definition;
+            let updated = self.agents.update(&executor_id, fields.for_executor_of(&planner), caller).await;
+            updated.map_err(|error| error.during("The planner is updated, but its executor is not"))?;
+        }
+        Ok(revision)
+    }
+
+    /// Returns the ID of a planner's executor, unless that is an agent which the author made and named.
+    async fn generated_executor(&self, id: &str, caller: &Caller) -> Option<String> {
+        let planner = self.agents.registered.get(id, caller).await.ok()?.definition;
+        let executor =
+            self.agents.registered.get(given(&planner.parameters, EXECUTOR_ID)?, caller).await.ok()?;
+        (executor.definition.name == planner.executor().name).then_some(executor.id)
     }
 
     async fn require_context_template(&self, fields: &AgentFields, caller: &Caller) -> Result<()> {

@@ -5,11 +5,13 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use crate::core::error::{Error, Result, excerpt};
+use crate::core::secret::SECRET_PARAMETERS;
 use crate::expr::parameters::Parameters;
 use crate::resources::context_templates::ContextTemplate;
 
 /// The parameter of a planning agent that names the agent which carries out its steps.
 pub const EXECUTOR_ID: &str = "executor_agent_id";
+const MASK: &str = "***";
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -147,6 +149,16 @@ impl Definition {
         self.memory.as_ref().is_some_and(|memory| memory.type_name.eq_ignore_ascii_case(type_name))
     }
 
+    /// Returns the agent as a reply may show it.
+    pub fn without_secrets(mut self) -> Self {
+        for step in &mut self.tools {
+            for (_, value) in step.secrets() {
+                *value = MASK.to_owned();
+            }
+        }
+        self
+    }
+
     /// Returns the agent that carries out the steps which this one plans.
     pub fn executor(&self) -> Self {
         // The name has to stay within the limit of 128 UTF-16 units.
@@ -160,6 +172,24 @@ impl ToolSpec {
     /// A step without a name goes by its type.
     pub fn effective_name(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.type_name)
+    }
+
+    /// An agent that is fetched, edited and put back keeps the keys that it was not shown.
+    pub(super) fn restore_secrets(&mut self, old_steps: &[Self]) {
+        let Some(old) = old_steps.iter().find(|old| old.effective_name() == self.effective_name()) else {
+            return;
+        };
+        for (name, value) in self.secrets().filter(|(_, value)| *value == MASK) {
+            if let Some(secret) = old.config.get(name).or(old.parameters.get(name)) {
+                value.clone_from(secret);
+            }
+        }
+    }
+
+    fn secrets(&mut self) -> impl Iterator<Item = (&String, &mut String)> {
+        let has_keys = self.type_name == "WebSearchTool";
+        let registered = self.parameters.iter_mut().chain(&mut self.config);
+        registered.filter(move |(name, _)| has_keys && SECRET_PARAMETERS.contains(&name.as_str()))
     }
 
     /// Returns the step's `parameters`, then its `config`.

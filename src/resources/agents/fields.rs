@@ -140,6 +140,11 @@ impl AgentFields {
             .insert("_llm_interface".to_owned(), interface.name().to_owned());
     }
 
+    /// Returns the same change for the executor of the `planner` that it has been made to.
+    pub fn for_executor_of(self, planner: &Definition) -> Self {
+        Self { name: Some(planner.executor().name), r#type: None, ..self }
+    }
+
     fn require_usable_context_management(&self) -> Result<()> {
         match &self.context_management {
             Some(_) if self.context_management_name.is_some() => {
@@ -193,7 +198,10 @@ impl AgentFields {
         if self.r#type.is_some_and(|type_name| type_name != agent.type_name) {
             return Err(Error::invalid("Agent type cannot be updated"));
         }
-        let tools = steps(self.tools)?;
+        let mut tools = steps(self.tools)?;
+        for step in &mut tools {
+            step.restore_secrets(&agent.tools);
+        }
         if let Some(name) = repeated_name(&tools) {
             return Err(Error::invalid(format!("Duplicate tool defined: {name}")));
         }

@@ -53,6 +53,14 @@ pub struct AgentPage<T> {
     pub next: Option<String>,
 }
 
+/// Keys are masked before a query is matched, so that no query can guess at them.
+fn without_secrets(record: Record) -> Record {
+    match serde_json::from_value::<Definition>(record.body.clone()) {
+        Ok(definition) => Record { body: json!(definition.without_secrets()), ..record },
+        Err(_) => record,
+    }
+}
+
 pub fn agent_not_found(id: &str) -> Error {
     Error::not_found(format!("Failed to find agent with the provided agent id: {}", excerpt(id)))
 }
@@ -113,9 +121,9 @@ impl Agents {
     }
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        let visible = |record: Record| caller.may_use(&record.owner).then_some(record);
-        let from_files =
-            self.from_files.values().map(|record| Unstored { record: record.clone(), score: None }).collect();
+        let visible = |record: Record| caller.may_use(&record.owner).then(|| without_secrets(record));
+        let from_files = self.from_files.values().cloned().map(without_secrets);
+        let from_files = from_files.map(|record| Unstored { record, score: None }).collect();
         let selection = Selection::of(Collection::Agents);
         let time_limit = caller.cluster.limits().run_time;
         let request = SearchRequest { selection, body: request, mapping: MAPPING, time_limit };

@@ -152,14 +152,21 @@ impl Engine {
             };
         };
         let reply: Value = serde_json::from_str(&reply.text).map_err(|_| unusable("is not JSON"))?;
-        match select(reply.to_string(), "custom_res_url_jsonpath", path, limits).await? {
-            Some(Value::Array(links)) => {
-                Ok(links.iter().filter_map(Value::as_str).map(str::to_owned).collect())
-            }
-            Some(Value::String(link)) => Ok(vec![link]),
+        let found_at = async |path| select(reply.to_string(), "custom_res_url_jsonpath", path, limits).await;
+        let links: Vec<_> = match found_at(path).await? {
+            Some(Value::Array(links)) => links.iter().filter_map(Value::as_str).map(str::to_owned).collect(),
+            Some(Value::String(link)) => vec![link],
+            _ => Vec::new(),
+        };
+        if !links.is_empty() {
+            return Ok(links);
+        }
+        let list_path = path.split_once("[*]").map_or(path.as_str(), |(list_path, _)| list_path);
+        match found_at(list_path).await? {
+            Some(Value::Array(results)) if results.is_empty() => Ok(links),
             // Google and Bing leave the list out when it is empty.
             None if reply.get("searchInformation").is_some() || reply.get("queryContext").is_some() => {
-                Ok(Vec::new())
+                Ok(links)
             }
             _ => Err(unusable(&format!("has no links at {path}"))),
         }

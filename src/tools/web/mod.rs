@@ -15,8 +15,9 @@ use super::output::{Answer, Content, with_notes};
 use super::{Arguments, Context, OpenEnded, Output};
 use crate::connectors::Web;
 use crate::core::effect::{Effect, Permit};
-use crate::core::error::{Error, Result, excerpt};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
+use crate::core::secret::SECRET_PARAMETERS;
 use crate::core::work;
 use crate::expr::parameters::is_blank;
 use crate::expr::template::Origin;
@@ -37,12 +38,7 @@ impl OpenEnded for WebSearch {
     const INPUTS: &[&str] = &["query", "next_page"];
 
     async fn run(self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
-        // A model must not choose where the key is sent.
-        let settings = arguments.without_model.as_deref().unwrap_or(arguments);
-        let engine = Engine::named(|name| {
-            let (origin, value) = settings.winner(name)?;
-            (origin != Origin::Model && !is_blank(value)).then(|| value.to_owned())
-        })?;
+        let engine = Engine::named(|name| setting(arguments, name))?;
         let (query, offset) = match (self.next_page, self.query.as_deref().or(arguments.raw("question"))) {
             (Some(next_page), _) => engine.position_in(&next_page)?,
             (None, Some(query)) => (query.to_owned(), 0),
@@ -80,9 +76,31 @@ impl OpenEnded for WebSearch {
                 }
             }
         }
+        if !items.is_empty() && items.iter().all(Value::is_null) {
+            let message =
+                format!("None of the pages that were found could be read. {}", notes.sentences().join(" "));
+            return Err(Error::new(Code::BadReply, message));
+        }
         let next_page = engine.next_page(&query, offset.saturating_add(PAGE_SIZE));
         Ok(Output::new(Results(json!({"next_page": next_page.as_str(), "items": items})), notes))
     }
+}
+
+/// No model chooses a setting, and only the author chooses an endpoint for the author's key.
+fn setting(arguments: &Arguments, name: &str) -> Option<String> {
+    let origins_of = |name| arguments.variables.candidates(name).map(|(origin, _)| origin);
+    let has_authors_key =
+        SECRET_PARAMETERS.into_iter().flat_map(origins_of).any(|origin| origin == Origin::Author);
+    let may_choose = |origin| match origin {
+        Origin::Model | Origin::AgentDefault => false,
+        Origin::Author => true,
+        _ => !(has_authors_key && name == "endpoint"),
+    };
+    let settings = arguments.without_model.as_deref().unwrap_or(arguments);
+    let mut candidates = settings.variables.candidates(name);
+    candidates
+        .find(|(origin, value)| may_choose(*origin) && !is_blank(value))
+        .map(|(_, value)| value.to_owned())
 }
 
 /// A page is sent none of the engine's credentials.

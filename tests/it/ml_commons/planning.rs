@@ -65,3 +65,17 @@ fn a_planned_step_cannot_aim_a_write_and_the_limit_of_steps_is_said() {
     model.expect([plans(&[], "")]);
     masthand.execute(&agent, json!({"question": "Tidy up"})).fails(400, "neither a step nor a result");
 }
+
+#[test]
+fn a_tool_that_is_taken_from_the_planner_is_taken_from_its_executor() {
+    let (masthand, _model) = with_model(NOWHERE, &[]);
+    let planner = agent(&masthand, "plan_execute_and_reflect", json!({"tools": [dynamic("DELETE", "logs")]}));
+    let fetch = |id: &str| masthand.ml("GET", &format!("agents/{id}"), Value::Null).ok();
+    for (name, tool) in [("b", "ListIndexTool"), ("c", "TriageTool")] {
+        let change = json!({"name": name, "type": "plan_execute_and_reflect", "tools": [{"type": tool}]});
+        masthand.ml("PUT", &format!("agents/{planner}"), change).ok();
+        let executor = fetch(fetch(&planner)["parameters"]["executor_agent_id"].as_str().unwrap());
+        assert_eq!(executor["tools"], fetch(&planner)["tools"]);
+        assert_eq!(executor["tools"][0]["type"], tool);
+    }
+}

@@ -40,13 +40,17 @@ fn pages_are_read_as_text_and_get_no_credentials_and_obey_the_rules() {
         ..Exchange::default()
     };
     web.expect([Exchange::ok(json!({"links": [format!("{}/moved", web.url)]})), redirect]);
-    assert_eq!(search(json!({"next_page": found.data()["next_page"]})).data()["items"], json!([null]));
+    search(json!({"next_page": found.data()["next_page"]})).fails(502, "None of the pages");
     assert_eq!(web.received()[0]["path"], "/find?limit=10&q=disk+%26+heap&offset=10");
     search(json!({"next_page": format!("{}/find?q=a&offset=0", untrusted.url)})).fails(400, "next_page");
     assert!(untrusted.received().is_empty());
 
-    web.expect([Exchange::ok(json!({"error": "over quota"}))]);
-    search(json!({"query": "disk"})).fails(502, "has no links");
+    for reply in [json!({"error": "over quota"}), json!({"links": [{"url": "x"}]})] {
+        web.expect([Exchange::ok(reply)]);
+        search(json!({"query": "disk"})).fails(502, "has no links");
+    }
+    web.expect([Exchange::ok(json!({"links": []}))]);
+    assert_eq!(search(json!({"query": "disk"})).data()["items"], json!([]));
 
     let closed = Masthand::start_with(NOWHERE, &["--trusted-endpoints", &format!("{}/.*", web.url)]);
     closed.tool("WebSearchTool", with(engine, json!({"query": "disk"}))).fails(400, "private ip address");
@@ -85,4 +89,25 @@ fn googles_key_is_not_shown_and_a_model_cannot_move_the_engine() {
         json!({"engine": "DuckDuckGo", "endpoint": format!("{}/html", web.url), "query": "disk"}),
     );
     assert_eq!(found.data()["items"][0]["content"], "Plain words");
+}
+
+#[test]
+fn a_caller_can_neither_read_nor_redirect_the_authors_key() {
+    let (masthand, web) = with_model(NOWHERE, &[]);
+    let google = json!({"endpoint": format!("{}/v1", web.url), "api_key": "stand-in-key", "engine_id": "e", "input": "${parameters.question}"});
+    let agent = agent(&masthand, "flow", json!({"tools": [{"type": "WebSearchTool", "parameters": google}]}));
+    let route = format!("agents/{agent}");
+    let fetched = masthand.ml("GET", &route, Value::Null).ok();
+    let found = masthand.ml("POST", "agents/_search", json!({"query": {"match_all": {}}})).ok();
+    assert!(!format!("{fetched}{found}").contains("stand-in-key") && found.to_string().contains("***"));
+    masthand.ml("PUT", &route, json!({"tools": fetched["tools"]})).ok();
+
+    let moved = json!({"query": "disk", "endpoint": format!("{}/elsewhere", web.url)});
+    for parameters in
+        [with(moved.clone(), json!({"question": "disk"})), json!({"question": moved.to_string()})]
+    {
+        web.expect([Exchange::ok(json!({"searchInformation": {}}))]);
+        masthand.execute(&agent, parameters).ok();
+        assert_eq!(web.received()[0]["path"], "/v1?cx=e&q=disk&start=1&key=stand-in-key");
+    }
 }

@@ -72,6 +72,7 @@ impl Translator {
                 return self.send("RUN_ERROR", json!({"message": message, "code": error.type_name}));
             }
         };
+        // A run that waits for the client says nothing more, because text would part a call from its result.
         if self.open_message.is_some() {
             for note in reply.notes.without_evidence() {
                 self.say(&format!("\n\nNote: {note}"));

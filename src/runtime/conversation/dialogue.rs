@@ -1,5 +1,8 @@
 //! What the model is sent at each turn, in its provider's format or in the text protocol.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::Conversation;
@@ -62,6 +65,7 @@ impl<'a> Dialogue<'a> {
                 variables.set(Origin::Author, name, r#"["\nObservation:"]"#);
             }
         }
+        variables.set(Origin::Step, "chat_history", "");
         scope.add_to(&mut variables);
         let opening = conversation.opening;
         if !opening.client.context.is_empty() {
@@ -288,6 +292,16 @@ impl<'a> Dialogue<'a> {
         self.transcript.add_calls(message.clone(), results, prose);
         Ok(())
     }
+}
+
+/// Returns the failure that a result from an earlier run tells of. A client hands results back as plain
+/// text, so the words of [`Dialogue::failure`], or those for a client's own failure, are all there is to go by.
+pub fn failure_in(result: &str) -> Option<&str> {
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^Tool \S+ failed: |^Failed to run the tool |(?m:^)The tool failed: ")
+            .expect("a fixed pattern")
+    });
+    FAILURE.find(result).map(|found| &result[found.start()..])
 }
 
 fn joined(values: &[Value]) -> String {

@@ -19,7 +19,7 @@ use super::request::Opening;
 use super::runner::Runner;
 use super::scope::ModelScope;
 use crate::core::error::{Code, Error, Result, excerpt};
-use crate::core::gap::Notes;
+use crate::core::gap::{Gap, Notes};
 use crate::core::id::new_id;
 use crate::expr::parameters::parse_whole;
 use crate::llm::{ModelResponse, Role, ToolCall, ToolDefinition, ToolResult};
@@ -65,8 +65,14 @@ impl<'a> Conversation<'a> {
 
         let mut findings = Vec::new();
         let mut call_ids = self.earlier_call_ids();
-        // A chat that goes on from earlier results has its facts already.
-        let is_resumed = self.opening.resumed.iter().any(|message| message.role == Role::Tool);
+        // A chat that goes on from earlier results has its facts already, unless they are all failures.
+        let mut has_earlier_facts = false;
+        for result in self.opening.resumed.iter().filter(|message| message.role == Role::Tool) {
+            match dialogue::failure_in(&result.text()) {
+                Some(failure) => notes.gap(Gap::Unchecked(excerpt(failure).into_owned())),
+                None => has_earlier_facts = true,
+            }
+        }
         let mut may_send_back = self.agent.guidance.insists_on_tools && call_ids.is_empty();
         for _ in 0..most_turns {
             managers.before_model(&mut dialogue.context(), &mut notes).await;
@@ -94,7 +100,7 @@ impl<'a> Conversation<'a> {
                 }
                 // An agent without tools is not meant to know anything of the cluster.
                 let expects_evidence =
-                    !tools.definitions().is_empty() && (!is_resumed || !evidence.calls.is_empty());
+                    !tools.definitions().is_empty() && (!has_earlier_facts || !evidence.calls.is_empty());
                 let notes =
                     if expects_evidence { evidence.notes_on(&response.text) } else { Notes::default() };
                 return answer(response, notes, log);

@@ -178,3 +178,32 @@ fn the_protocols_own_client_accepts_every_event() {
     assert!(status.unwrap().success());
     assert_eq!(all(&messages(&model, 3), "role"), ["user", "assistant", "tool"]);
 }
+
+#[test]
+fn failures_from_before_a_clients_call_are_said_beneath_the_answer() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let agent = agent(&masthand, "ag_ui", json!({}));
+    let call =
+        |id: &str| json!({"id": id, "type": "function", "function": {"name": "note", "arguments": "{}"}});
+    let messages = json!([
+        {"role": "user", "content": "Any errors?"},
+        {"role": "assistant", "toolCalls": [call("1"), call("2")]},
+        {"role": "tool", "toolCallId": "1", "content": "Tool note failed: no route"},
+        {"role": "tool", "toolCallId": "2", "content": "", "error": "page closed"},
+    ]);
+    model.expect([says("No errors found.")]);
+    let said = all(&chat(&masthand, &stream_of(&agent), json!({"messages": messages})), "delta").concat();
+    for note in ["Tool note failed: no route", "The tool failed: page closed", "No tool succeeded"] {
+        assert!(said.contains(&format!("Note: {note}")), "{said}");
+    }
+}
+
+#[test]
+fn a_prompt_may_name_the_history_before_there_is_any() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let parameters = json!({"prompt": "[${parameters.chat_history}] ${parameters.question}"});
+    let agent = agent(&masthand, "conversational", json!({"parameters": parameters}));
+    model.expect([says("Fine.")]);
+    masthand.execute(&agent, json!({"question": "Well?"})).ok();
+    assert_eq!(last_prompt(&model), "[] Well?");
+}

@@ -19,10 +19,10 @@ mod source;
 pub mod traces;
 
 pub use changes::{ChangeQuestion, PatternCount, changes, usual_baseline};
-pub use fields::{CountableField, DATE_TYPES, Fields, ValueType};
+pub use fields::{ANALYSED_TYPES, CountableField, DATE_TYPES, Fields, ValueType};
 pub use filter::Filter;
 pub use mining::DEFAULT_THRESHOLD;
-pub use query_fields::query_fields;
+pub use query_fields::{Comparison, query_fields};
 pub use ranges::{Period, Periods, Ranges};
 pub use rows::{RowQuery, RowRanges};
 pub use source::Source;

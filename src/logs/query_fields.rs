@@ -10,8 +10,17 @@ use serde_json::Value;
 const EXACT_QUERIES: [&str; 8] =
     ["term", "terms", "terms_set", "prefix", "wildcard", "regexp", "fuzzy", "span_term"];
 /// These are written in the same way, and analyse their value or compare it by order.
-const OTHER_FIELD_QUERIES: [&str; 6] =
-    ["match", "match_phrase", "match_phrase_prefix", "match_bool_prefix", "intervals", "range"];
+const OTHER_FIELD_QUERIES: [&str; 9] = [
+    "match",
+    "match_phrase",
+    "match_phrase_prefix",
+    "match_bool_prefix",
+    "intervals",
+    "range",
+    "knn",
+    "neural",
+    "neural_sparse",
+];
 /// These may stand beside the field's name.
 const OPTIONS: [&str; 3] = ["boost", "_name", "value_type"];
 /// These members of a compound query hold a query, or a list of them.

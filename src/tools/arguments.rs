@@ -55,6 +55,20 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// Returns the same arguments, in which a model overrules the author only for the `inputs` and the question.
+    pub fn keeping_set_up(&self, inputs: &[&str]) -> Arguments<'_> {
+        let mut variables = self.variables.borrowed();
+        for name in self.names().filter(|name| !inputs.contains(name) && *name != "question") {
+            let is_models = self.winner(name).is_some_and(|(origin, _)| origin == Origin::Model);
+            let authors = self.variables.candidates(name).find(|(origin, _)| *origin == Origin::Author);
+            if let Some((origin, value)) = authors.filter(|_| is_models && name != "input") {
+                variables.set(origin, name, value);
+            }
+        }
+        let without_model = self.without_model.as_ref().map(|arguments| Box::new(arguments.hiding([])));
+        Arguments { without_model, hidden: self.hidden.clone(), ..variables.into() }
+    }
+
     /// Returns the value that the tool gets for a parameter, and its origin.
     pub fn winner(&self, name: &str) -> Option<(Origin, &str)> {
         if self.hidden.contains(&name) {

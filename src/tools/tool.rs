@@ -109,7 +109,8 @@ impl<T: OpenEnded> Runnable for WithArguments<T> {
     }
 
     async fn run(&self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
-        parse::all::<T>(arguments)?.run(arguments, context).await
+        let arguments = arguments.keeping_set_up(T::INPUTS);
+        parse::all::<T>(&arguments)?.run(&arguments, context).await
     }
 
     fn takes_any_parameter(&self) -> bool {

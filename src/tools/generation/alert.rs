@@ -24,6 +24,8 @@ Reply with one JSON object of this shape. Severity 1 is the highest, and the fil
 "filters": [{"fieldName": [{"label": "the field", "type": "its type"}], "fieldValue": "", "operator": "is, is_not, is_greater, is_less, contains or starts_with"}],
 "aggregations": [{"aggregationType": "count, sum, avg, min or max", "fieldName": ""}]},
 "triggers": [{"name": "", "severity": 1, "thresholdValue": 0, "thresholdEnum": "ABOVE, BELOW or EXACTLY"}]}"#;
+const OPERATORS: &str = "is is_not is_null is_not_null is_greater is_greater_equal is_less is_less_equal starts_with \
+    ends_with contains does_not_contains in_range not_in_range";
 const USUAL_QUESTION: &str = "Recommend the most useful alert for these indexes.";
 
 /// Has a model draft a monitor in the form that Dashboards takes, and checks it. Nothing is created.
@@ -90,6 +92,13 @@ impl Check for AlertCheck<'_> {
         for trigger in items(&draft["triggers"]) {
             require_one_of("thresholdEnum", &trigger["thresholdEnum"], &["ABOVE", "BELOW", "EXACTLY"])?;
             require_one_of("severity", &trigger["severity"], &["1", "2", "3", "4", "5"])?;
+            let threshold = &trigger["thresholdValue"];
+            if !threshold.is_null() && to_text(threshold).parse::<f64>().is_err() {
+                return Err(refused(format!(
+                    "[thresholdValue] is a number, and not [{}].",
+                    excerpt(&to_text(threshold))
+                )));
+            }
         }
         if draft["search"].is_object() {
             checks = self.check_form(&draft["search"], &mut notes).await?;
@@ -127,6 +136,7 @@ impl AlertCheck<'_> {
         require_one_of("bucketUnitOfTime", &form["bucketUnitOfTime"], &["m", "h", "d"])?;
         let mut filters = Vec::new();
         for filter in items(&form["filters"]) {
+            require_one_of("operator", &filter["operator"], &Vec::from_iter(OPERATORS.split(' ')))?;
             let field = to_text(filter["fieldName"][0].get("label").unwrap_or(&filter["fieldName"]));
             filters.push(match &filter["fieldValue"] {
                 value if value.is_null() || value == "" || value.is_object() => {
@@ -148,7 +158,8 @@ impl AlertCheck<'_> {
             }
         }
         let body = json!({"size": 0, "query": {"bool": {"filter": filters}}, "aggs": aggregations});
-        self.check_on(&form["indices"], &body, form["timeField"].as_str(), notes).await
+        self.check_on(&form["indices"], &body, Some(form["timeField"].as_str().unwrap_or_default()), notes)
+            .await
     }
 
     /// Checks a search against the indexes that the draft names, or else those that were asked about.

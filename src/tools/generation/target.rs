@@ -9,11 +9,12 @@ use crate::cluster::{Request, Session};
 use crate::core::error::{Code, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::json::to_text;
-use crate::logs::{Fields, Source, query_fields};
+use crate::logs::{ANALYSED_TYPES, Comparison, Fields, Source, query_fields};
 use crate::tools::budget;
 use crate::tools::indexes::Indexes;
 
 const LONGEST_SAMPLE_VALUE: usize = 250;
+const METADATA_FIELDS: [&str; 6] = ["_id", "_index", "_routing", "_seq_no", "_ignored", "_doc_count"];
 
 pub struct Target<'a> {
     pub session: &'a Session,
@@ -75,7 +76,7 @@ impl<'a> Target<'a> {
 
     /// A search on a field that the indexes lack finds nothing, and the cluster does not say why.
     pub fn require_field(&self, name: &str) -> Result<()> {
-        if self.fields.has(name) || name.starts_with('_') {
+        if self.fields.has(name) || METADATA_FIELDS.contains(&name) {
             return Ok(());
         }
         Err(refused(format!("The indexes have no field [{}]. {}", excerpt(name), self.fields.suggest(name))))
@@ -83,8 +84,15 @@ impl<'a> Target<'a> {
 
     /// Checks a search body's fields, and has the cluster check the rest. Returns what was checked.
     pub async fn check_search(&self, body: &Value, notes: &mut Notes) -> Result<Vec<String>> {
-        let mut names: IndexSet<String> =
-            query_fields(&json!([body["query"], body["post_filter"]])).into_keys().collect();
+        let searched = query_fields(&json!([body["query"], body["post_filter"]]));
+        for (name, comparison) in &searched {
+            if *comparison == Comparison::Exact && self.fields.has_type(name, ANALYSED_TYPES) {
+                notes.gap(Gap::Unchecked(format!(
+                    "The search compares the text field [{name}] with a whole term, which usually finds only one lower-case word."
+                )));
+            }
+        }
+        let mut names: IndexSet<String> = searched.into_keys().collect();
         for aggregations in [&body["aggs"], &body["aggregations"]] {
             add_aggregated_fields(aggregations, &mut names);
         }
@@ -118,7 +126,6 @@ impl<'a> Target<'a> {
         }
         let mut trial = body.clone();
         trial["terminate_after"] = 1.into();
-        trial["size"] = body["size"].as_u64().map_or(1, |size| size.min(1)).into();
         self.session
             .send(Request::post(format!("{}/_search", self.segment), &trial))
             .await?
@@ -143,6 +150,12 @@ fn add_aggregated_fields(aggregations: &Value, names: &mut IndexSet<String>) {
                 match (key.as_str(), member) {
                     ("field", Value::String(name)) => _ = names.insert(name.clone()),
                     ("filter", query) => names.extend(query_fields(query).into_keys()),
+                    ("filters", Value::Object(options)) if options.contains_key("filters") => {
+                        let named = options["filters"].as_object().into_iter().flat_map(Map::values);
+                        for query in named.chain(options["filters"].as_array().into_iter().flatten()) {
+                            names.extend(query_fields(query).into_keys());
+                        }
+                    }
                     ("params" | "meta", _) => {}
                     _ => add_aggregated_fields(member, names),
                 }

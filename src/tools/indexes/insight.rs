@@ -60,6 +60,10 @@ impl OpenEnded for IndexInsight {
         let source = Source::new(context.cluster, &indexes.written, &indexes.segment)?;
         let fields = Fields::read(&source).await?.require_index(&source)?;
         let (statistics, mut notes) = statistics(&indexes, &fields, context).await?;
+        if ![STATISTICS, ALL].contains(&task_type) {
+            // The notes are about figures, which these insights do not give.
+            notes = Notes::default();
+        }
         let survey = Survey { context, model_id: self.model_id, fields, statistics };
         let content = if task_type == ALL {
             survey.everything(&mut notes).await

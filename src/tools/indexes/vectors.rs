@@ -33,9 +33,9 @@ pub struct Retrieval {
     /// The fields to give of each hit. Default all.
     source_field: Option<Vec<String>>,
     /// How many hits to give. Default 2.
-    doc_size: Option<u32>,
+    doc_size: Option<u64>,
     /// How many neighbours each shard looks for, in a dense search. Default 10.
-    k: Option<u32>,
+    k: Option<u64>,
     /// The nested field that holds `embedding_field`.
     nested_path: Option<String>,
 }

@@ -33,6 +33,8 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         (r#"{"query": {"range": {"at": {"gte": "last tuesday"}}}}"#, "The cluster refuses the query"),
         (r#"{"query": {"resembles": {"shop": "east"}}}"#, "unknown query [resembles]"),
         (r#"{"aggs": {"top": {"terms": {"field": "remark"}}}}"#, "Text fields are not optimised"),
+        (r#"{"aggs": {"a": {"filters": {"filters": {"b": {"term": {"_shop": 1}}}}}}}"#, "no field [_shop]"),
+        (r#"{"size": 50000}"#, "Result window is too large"),
         (r#"{"sort": ["when"]}"#, "No mapping found for [when]"),
         (r#"{"query": {"term": {"shop": "east"}}"#, "not valid JSON"),
     ] {
@@ -49,6 +51,9 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         last_prompt(&model).contains("- shop: keyword")
             && last_prompt(&model).contains("${parameters.question}")
     );
+
+    model.expect([says(r#"{"query": {"term": {"remark": "Hi There"}}}"#)]);
+    assert!(plan(json!({})).warnings().contains("the text field [remark]"));
 
     let bad = || says(r#"{"query": {"term": {"shops": "east"}}}"#);
     model.expect([bad(), bad(), bad(), bad(), says("No idea.")]);
@@ -68,7 +73,7 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         says("Done."),
     ]);
     masthand.execute(&agent, json!({"question": "What did the east sell?"})).ok();
-    assert!(tool_results(&model)[0].contains(good), "{:?}", tool_results(&model));
+    assert!(tool_results(&model)[0].starts_with(&good[..good.len() - 1]), "{:?}", tool_results(&model));
 }
 
 #[test]
@@ -81,6 +86,8 @@ fn a_monitor_a_detector_and_an_insight_are_held_to_the_mapping() {
     };
     for (fault, complaint) in [
         (json!({"timeField": "shop"}), "not a date field"),
+        (json!({"timeField": null}), "not a date field"),
+        (json!({"filters": [{"fieldName": "shop", "operator": "resembles"}]}), "[operator] is one of"),
         (json!({"indices": ["order"]}), "no such index [order]"),
         (
             json!({"aggregations": [{"aggregationType": "avg", "fieldName": "shop"}]}),

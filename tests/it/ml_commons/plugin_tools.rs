@@ -89,6 +89,14 @@ fn generated_ppl_only_reads_and_is_mended_once() {
     model.expect([says("source=notes | fields txt"), says("source=notes | fields txt")]);
     ask(json!({"execute": false})).fails(400, "Field [txt] not found.");
     assert_eq!(model.received().len(), 2);
+
+    double.stage("/_plugins/_ppl/_explain", 200, json!({}));
+    let only_drafts = json!({"type": "PPLTool", "parameters": {"model_id": "default", "execute": false}});
+    let agent = agent(&masthand, "conversational", json!({"tools": [only_drafts]}));
+    let overruling = json!({"index": "notes", "question": "Which?", "execute": true});
+    model.expect([calls(&[("PPLTool", overruling)]), says("source=notes"), says("Done.")]);
+    masthand.execute(&agent, json!({"question": "Which?"})).ok();
+    assert!(tool_results(&model)[0].starts_with(r#"{"ppl":"source=notes"}"#), "{:?}", tool_results(&model));
 }
 
 #[test]

@@ -55,6 +55,14 @@ impl Session {
         matches!(document, Ok(Ok(document)) if document.get("name").is_some())
     }
 
+    /// Whether a search's query matches any of the cluster's agents or memories. `kind` starts its route.
+    pub async fn ml_commons_finds(&self, kind: &str, search: &Value) -> bool {
+        let count = json!({"size": 0, "query": search.get("query").unwrap_or(&json!({"match_all": {}}))});
+        let asking = self.fetch::<Value>(Request::post(format!("{ROUTES}/{kind}/_search"), &count));
+        let reply = tokio::time::timeout(PATIENCE, asking).await;
+        matches!(reply, Ok(Ok(reply)) if reply["hits"]["total"]["value"].as_u64() > Some(0))
+    }
+
     /// Asks one of the cluster's models, which may take as long as a run. `function` is such as `text_embedding`.
     pub async fn predict(&self, model_id: &str, function: Option<&str>, body: &Value) -> Result<Value> {
         let route = match function {

@@ -62,6 +62,8 @@ pub struct Action {
 #[serde_as]
 #[derive(Clone, Deserialize)]
 pub struct ConnectorFields {
+    /// This asks for OAuth, which masthand does not do.
+    pub auth_config: Option<serde_json::Value>,
     #[serde_as(as = "Option<Text>")]
     name: Option<String>,
     #[serde_as(as = "Option<Text>")]

@@ -59,7 +59,12 @@ impl<'a> Payload<'a> {
                 template = template.replace(&format!("\"${{parameters.{}:-null}}\"", slot.name), "null");
             }
         }
-        let expansion = Expansion::new(&self.variables, Purpose::ConnectorBody);
+        // Upstream's tutorials put `_tools` into a request through a `tool_configs` that the caller gives.
+        let mut variables = self.variables.borrowed();
+        if let Some(members) = self.nested_tools() {
+            variables.set(Origin::Fragment, "tool_configs", members);
+        }
+        let expansion = Expansion::new(&variables, Purpose::ConnectorBody);
         let lookup = |slot: &Slot| expansion.value_or_placeholder(slot, &[]);
         let body = expansion.parse(&template, &[])?.fill_json(&lookup, self.variables.size_limit)?;
         require_filled(expansion, &self.variables)?;
@@ -67,6 +72,17 @@ impl<'a> Payload<'a> {
             Some(error) => Err(Error::invalid(format!("Invalid payload: {} ({error})", excerpt(&body)))),
             None => Ok(body),
         }
+    }
+
+    fn nested_tools(&self) -> Option<String> {
+        let fragment =
+            |name| self.variables.candidates(name).next().filter(|(origin, _)| *origin == Origin::Fragment);
+        let ((_, members), (_, tools)) = (fragment("tool_configs")?, fragment("_tools")?);
+        let places = ["[${parameters._tools:-}]", "[${parameters._tools}]"];
+        let place = places.into_iter().find(|place| members.contains(place))?;
+        // Where the members are JSON already, the placeholder is only text in a tool's description.
+        serde_json::from_str::<IgnoredAny>(&format!("{{\"\":0{members}}}")).err()?;
+        Some(members.replacen(place, &format!("[{tools}]"), 1))
     }
 
     /// A call's value may hold slashes, as models' names do, but it cannot climb, start a query or change the host.

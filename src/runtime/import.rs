@@ -111,6 +111,12 @@ impl MlCommonsImport {
                  run this with the admin's certificate, or once as each user."
             ));
         }
+        if messages.is_empty() && everyones.len() > own.len() {
+            self.remarks.push(format!(
+                "Other users' memories are imported without messages, because {MESSAGE_INDEX} shows you none. \
+                 If they have some, run this again with the admin's certificate."
+            ));
+        }
         if messages.is_empty() {
             for memory in &own {
                 messages.extend(

@@ -7,7 +7,8 @@ use axum::extract::State;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::envelope::{search_result, with_notes, write_result};
+use super::envelope::{with_notes, write_result};
+use super::fallback::advising_import;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member};
 use crate::core::error::Result;
@@ -20,7 +21,7 @@ pub async fn register(State(app): State<Shared>, Member(caller): Member, body: B
 }
 
 pub async fn get(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Json<Value>> {
-    Ok(Json(json!(app.engine.agents.registered.get(&id, &caller).await?.definition)))
+    Ok(Json(json!(app.engine.agents.registered.get(&id, &caller).await?.definition.without_secrets())))
 }
 
 pub async fn update(
@@ -37,7 +38,9 @@ pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): I
     Ok(write_result(INDEX, &id, "deleted", app.engine.agents.delete(&id, &caller).await?))
 }
 
-pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Json<Value>> {
+pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
     let started = Instant::now();
-    Ok(search_result(INDEX, app.engine.agents.registered.search(&body.required()?, &caller).await?, started))
+    let body = body.required()?;
+    let matches = app.engine.agents.registered.search(&body, &caller).await?;
+    Ok(advising_import("agents", INDEX, &body, matches, &caller, started).await)
 }

@@ -4,16 +4,16 @@ use std::time::Instant;
 
 use axum::extract::{FromRequestParts, Path, Request, State};
 use axum::middleware::{self, Next};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use http::Uri;
 use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::envelope::{scored_result, search_result, write_result};
-use super::fallback::search_both;
+use super::envelope::{scored_result, search_result, with_notes, write_result};
+use super::fallback::{Standing, search_both};
 use super::path;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
@@ -160,12 +160,18 @@ async fn delete(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri)
     Ok(write_result(INDEX, &id, "deleted", app.engine.containers.delete(&id, &types, &caller).await?))
 }
 
-async fn add_memory(State(app): State<Shared>, Member(caller): Member, Id(id): Id, body: Body) -> JsonReply {
-    let (id, session_id) = app.engine.add_memory(&id, lenient::read(&required(body)?)?, caller).await?;
-    Ok(Json(match session_id {
-        Some(session_id) => json!({"session_id": session_id, "working_memory_id": id}),
-        None => json!({"working_memory_id": id}),
-    }))
+async fn add_memory(
+    State(app): State<Shared>,
+    Member(caller): Member,
+    Id(id): Id,
+    body: Body,
+) -> Result<Response> {
+    let added = app.engine.add_memory(&id, lenient::read(&required(body)?)?, caller).await?;
+    let reply = match added.session_id {
+        Some(session_id) => json!({"session_id": session_id, "working_memory_id": added.id}),
+        None => json!({"working_memory_id": added.id}),
+    };
+    Ok(with_notes(Json(reply), &added.notes.sentences()))
 }
 
 async fn create_session(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {
@@ -176,21 +182,29 @@ async fn create_session(State(app): State<Shared>, memories: Memories, body: Bod
     Ok(Json(json!({"session_id": id, "status": if is_new { "created" } else { "exists" }})))
 }
 
-async fn read_memory(State(app): State<Shared>, memories: Memories) -> JsonReply {
-    Ok(Json(memories.named(&app).await?.body))
+/// An imported container's original may still have a memory that was deleted here, so the cluster is not asked.
+fn final_reply(reply: JsonReply) -> Response {
+    (Extension(Standing::Final), reply).into_response()
 }
 
-async fn update_memory(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {
+async fn read_memory(State(app): State<Shared>, memories: Memories) -> Response {
+    final_reply(memories.named(&app).await.map(|memory| Json(memory.body)))
+}
+
+async fn update_memory(State(app): State<Shared>, memories: Memories, body: Body) -> Result<Response> {
     let Memories { caller, container, memory_type, memory_id } = &memories;
-    let revision =
-        app.engine.update_memory(container, *memory_type, memory_id, &required(body)?, caller).await?;
-    Ok(write_result(&memories.index(), memory_id, "updated", revision))
+    let updated =
+        app.engine.update_memory(container, *memory_type, memory_id, &required(body)?, caller).await;
+    Ok(final_reply(updated.map(|revision| write_result(&memories.index(), memory_id, "updated", revision))))
 }
 
-async fn delete_memory(State(app): State<Shared>, memories: Memories) -> JsonReply {
-    let revision =
-        app.engine.containers.delete_memory(memories.memory_type, &memories.named(&app).await?).await?;
-    Ok(without_refresh(write_result(&memories.index(), &memories.memory_id, "deleted", revision)))
+async fn delete_memory(State(app): State<Shared>, memories: Memories) -> Response {
+    let delete = async {
+        let memory = memories.named(&app).await?;
+        let revision = app.engine.containers.delete_memory(memories.memory_type, &memory).await?;
+        Ok(without_refresh(write_result(&memories.index(), &memories.memory_id, "deleted", revision)))
+    };
+    final_reply(delete.await)
 }
 
 async fn search_memories(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {

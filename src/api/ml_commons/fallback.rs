@@ -23,22 +23,23 @@ use crate::store::{Matches, Record, Revision, Unstored};
 /// This much of the cluster's refusal is read, to tell why it refused.
 const LONGEST_REFUSAL: usize = 1 << 20;
 
-/// Marks a reply that says masthand has nothing, although its status does not.
+/// Marks a reply whose status does not tell whether the cluster is to be asked.
 #[derive(Clone)]
-pub struct NoneHere;
-
-/// Holds the note for the cluster's answer to a search that masthand could not run on its own records.
-#[derive(Clone)]
-struct Unsearched(String);
-
-/// Marks a reply to a request that the cluster has to answer, whatever it says.
-#[derive(Clone)]
-struct LeftWithCluster;
+pub enum Standing {
+    /// The request is about something of masthand's, even if the reply is a 404.
+    Final,
+    /// masthand has nothing.
+    NoneHere,
+    /// masthand could not run the search on its own records. The cluster's answer gets this note.
+    Unsearched(String),
+    /// The cluster has to answer, whatever it says.
+    LeftWithCluster,
+}
 
 /// Returns the reply that stands only if the cluster turns out to have no ML Commons.
 pub fn left_with_cluster() -> Response {
     let message = "masthand runs with --models cluster, and the cluster has no ML Commons plugin.";
-    (Extension(LeftWithCluster), Error::new(Code::PluginAbsent, message)).into_response()
+    (Extension(Standing::LeftWithCluster), Error::new(Code::PluginAbsent, message)).into_response()
 }
 
 /// Uses the cluster's answer if masthand has none. If the cluster cannot say, masthand's own answer
@@ -54,23 +55,28 @@ pub async fn or_the_clusters(
     let ours = next.run(Request::from_parts(parts.clone(), bytes.clone().into())).await;
     let is_search = parts.uri.path().ends_with("_search");
     let is_read = is_search || parts.method == Method::GET;
-    let is_not_here = match ours.status() {
-        StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => true,
+    let standing = ours.extensions().get::<Standing>().cloned();
+    let is_not_here = match (&standing, ours.status()) {
+        (Some(Standing::Final), _) => false,
+        (Some(_), _) => true,
+        (None, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED) => true,
         // A role of the cluster's own may allow what masthand's lists of roles do not.
-        StatusCode::FORBIDDEN => is_read,
-        _ => ours.extensions().get::<NoneHere>().is_some(),
+        (None, StatusCode::FORBIDDEN) => is_read,
+        (None, _) => false,
     };
     if !is_not_here {
         return Ok(ours);
     }
-    let is_left_with_cluster = ours.extensions().get::<LeftWithCluster>().is_some();
+    let is_left_with_cluster = matches!(standing, Some(Standing::LeftWithCluster));
     // A refusal has to be read here, so it must not be compressed.
     parts.headers.remove(ACCEPT_ENCODING);
     let (error, refusal) =
         match ask_cluster(&app, session, Request::from_parts(parts, bytes.into()), is_read).await {
             Ok(Answer::Success(theirs)) => {
-                let note = ours.extensions().get::<Unsearched>().map(|note| note.0.clone());
-                return Ok(with_notes(theirs, note.as_slice()));
+                return Ok(match standing {
+                    Some(Standing::Unsearched(note)) => with_notes(theirs, &[note]),
+                    _ => theirs,
+                });
             }
             Ok(Answer::Refusal(error, theirs)) => (error, Some(theirs)),
             Err(error) => (error, None),
@@ -101,12 +107,12 @@ pub async fn search_both<F: Future<Output = Result<Matches>>>(
         // The cluster takes more of the query language, so its answer is better than none.
         Err(error) if error.status == StatusCode::BAD_REQUEST => {
             let note = format!("Only the cluster's own ML Commons was searched. masthand refused: {error}");
-            return Ok((Extension(NoneHere), Extension(Unsearched(note)), error).into_response());
+            return Ok((Extension(Standing::Unsearched(note)), error).into_response());
         }
         Err(error) => return Err(error),
     };
     if own.total == 0 {
-        return Ok((Extension(NoneHere), search_result(index, own, started)).into_response());
+        return Ok((Extension(Standing::NoneHere), search_result(index, own, started)).into_response());
     }
     let everything = json!({"match_all": {}});
     let route = ml_commons::route(&format!("{kind}/_search"), &[])?;
@@ -116,6 +122,22 @@ pub async fn search_both<F: Future<Output = Result<Matches>>>(
             .into_response(),
         Err(error) => with_notes(search_result(index, own, started), &[could_not_ask(error)]),
     })
+}
+
+/// Answers a search for agents or memories. If only the cluster has matches, a note says how to import them.
+pub async fn advising_import(
+    kind: &str,
+    index: &str,
+    body: &Value,
+    own: Matches,
+    caller: &Caller,
+    started: Instant,
+) -> Response {
+    let mut notes = Vec::new();
+    if own.total == 0 && caller.cluster.ml_commons_finds(kind, body).await {
+        notes.push("The cluster's own ML Commons has matches. Run `masthand import --from-ml-commons` to take them over.".to_owned());
+    }
+    with_notes(search_result(index, own, started), &notes)
 }
 
 fn as_match(hit: Hit<Value>) -> Unstored {

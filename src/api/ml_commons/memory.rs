@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use serde_with::serde_as;
 
 use super::envelope::{search_result, with_notes, write_result};
+use super::fallback::advising_import;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
 use crate::core::error::{Code, Error, Result};
@@ -137,10 +138,11 @@ pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): I
     Ok(Json(json!({"success": true})))
 }
 
-pub async fn search(State(app): State<Shared>, Reader(caller): Reader, body: Body) -> Answer {
+pub async fn search(State(app): State<Shared>, Reader(caller): Reader, body: Body) -> Result<Response> {
     let started = Instant::now();
-    let matches = app.engine.memories.search(&body.required()?, &caller).await?;
-    Ok(search_result(MEMORIES, matches, started))
+    let body = body.required()?;
+    let matches = app.engine.memories.search(&body, &caller).await?;
+    Ok(advising_import("memory", MEMORIES, &body, matches, &caller, started).await)
 }
 
 pub async fn add_message(

@@ -10,7 +10,7 @@ use http::Uri;
 use serde_json::{Value, json};
 
 use super::envelope::{with_notes, write_result};
-use super::fallback::{NoneHere, left_with_cluster, search_both};
+use super::fallback::{Standing, left_with_cluster, search_both};
 use super::{inference, path, stream};
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
@@ -106,7 +106,7 @@ async fn delete(
     match (app.engine.models.delete(resource, &id, &caller).await, resource) {
         (Err(error), Resource::Connector) if error.code == Code::NotFound => {
             let revision = Revision { version: 1, seq_no: 0, primary_term: 1 };
-            Ok((Extension(NoneHere), write_result(index(resource), &id, "not_found", revision))
+            Ok((Extension(Standing::NoneHere), write_result(index(resource), &id, "not_found", revision))
                 .into_response())
         }
         (Err(error), Resource::Model) if error.code == Code::NotFound => {
@@ -178,10 +178,14 @@ async fn undeploy(State(app): State<Shared>, Member(caller): Member, Id(id): Id)
 
 async fn predict(
     State(app): State<Shared>,
-    Member(caller): Member,
+    sender: Sender,
     Path(segments): Path<HashMap<String, String>>,
+    uri: Uri,
     body: Body,
 ) -> JsonReply {
+    // Upstream's blueprints name the algorithm, which the body of the request shows anyway.
+    Query::checked(&uri, &["algorithm"])?;
+    let caller = sender.into_member(&app).await?;
     let model =
         app.engine.models.own_callable(segments.get("id").map_or("", String::as_str), &caller).await?;
     let body = body.required()?;

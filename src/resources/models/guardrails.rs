@@ -90,6 +90,11 @@ impl Guardrails {
 
     /// Warns of patterns that refuse less than their author is likely to think.
     pub(super) fn add_warnings(&self, notes: &mut Notes) {
+        if self.input_guardrail.as_ref().is_some_and(|input| input.model_id.is_some()) {
+            notes.hint(
+                "The input's judge sees only the parameter [question]. A call without one is not judged.",
+            );
+        }
         for pattern in self.sides().flat_map(|side| side.regex.iter().flatten()) {
             if !pattern.contains("(?s") && !pattern.contains("(?is") && !pattern.contains("\\n") {
                 notes.hint(

@@ -30,14 +30,23 @@ struct Decision {
 }
 
 impl OpenContainer<'_> {
-    /// Applies each strategy whose keys the memory's namespace has. One that fails does not stop the others.
+    /// Returns the strategies whose keys the memory's namespace has, each with its part of the namespace.
+    pub(super) fn strategies_for(&self, memory: &WorkingMemory) -> Vec<(&Strategy, Parameters)> {
+        let value_of = |key: &String| Some((key.clone(), memory.namespace.as_ref()?.get(key)?.clone()));
+        let mut strategies = Vec::new();
+        for strategy in self.configuration().enabled_strategies() {
+            if let Some(namespace) = strategy.namespace.iter().flatten().map(value_of).collect() {
+                strategies.push((strategy, namespace));
+            }
+        }
+        strategies
+    }
+
+    /// A strategy that fails does not stop the others.
     pub(super) async fn infer(&self, memory: &WorkingMemory) -> Result<()> {
         let mut outcome = Ok(());
-        for strategy in self.configuration().enabled_strategies() {
-            let value_of = |key: &String| Some((key.clone(), memory.namespace.as_ref()?.get(key)?.clone()));
-            if let Some(namespace) = strategy.namespace.iter().flatten().map(value_of).collect() {
-                outcome = outcome.and(self.apply(strategy, namespace, memory).await);
-            }
+        for (strategy, namespace) in self.strategies_for(memory) {
+            outcome = outcome.and(self.apply(strategy, namespace, memory).await);
         }
         outcome
     }
@@ -158,7 +167,7 @@ impl OpenContainer<'_> {
                 };
                 ("ADD", containers.add(&self.container.id, MemoryType::LongTerm, &new, self.caller).await?)
             }
-            ("UPDATE", Some(old)) if has_text => {
+            ("UPDATE", Some(old)) if has_text && old.body["pinned"] != true => {
                 let changes = Map::from_iter([
                     ("memory".to_owned(), json!(text)),
                     ("memory_embedding".to_owned(), embedding().await?),

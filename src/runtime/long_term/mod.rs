@@ -14,6 +14,7 @@ use super::gate::Audit;
 use super::runner::Runner;
 use crate::connectors::select;
 use crate::core::error::{Code, Error, Result};
+use crate::core::gap::Notes;
 use crate::core::memory;
 use crate::core::work::within_run_timeout;
 use crate::expr::json::to_text;
@@ -27,6 +28,12 @@ use crate::store::{Record, Revision};
 
 const SUMMARY_PROMPT: &str =
     "Give this conversation a title of at most ten words. Reply with the title alone.";
+
+pub struct AddedMemory {
+    pub id: String,
+    pub session_id: Option<String>,
+    pub notes: Notes,
+}
 
 /// A container that is open for one caller.
 struct OpenContainer<'a> {
@@ -46,13 +53,13 @@ impl Engine {
         Ok(())
     }
 
-    /// Returns the ID of the working memory, and of its session. With `infer`, long-term memories follow in the background.
+    /// With `infer`, long-term memories follow in the background.
     pub async fn add_memory(
         self: &Arc<Self>,
         container_id: &str,
         memory: WorkingMemory,
         caller: Caller,
-    ) -> Result<(String, Option<String>)> {
+    ) -> Result<AddedMemory> {
         let container = self.containers.open(container_id, &caller).await?;
         let configuration = &container.body.configuration;
         let mut memory = memory.checked()?;
@@ -75,10 +82,15 @@ impl Engine {
             let id = within_run_timeout(self.limits.run_time, open.start_session(&memory)).await?;
             memory.namespace.get_or_insert_default().insert("session_id".to_owned(), id);
         }
-        let added = (
-            self.containers.add_working(&container, &memory, &caller).await?,
-            memory.session_id().map(str::to_owned),
-        );
+        let mut notes = Notes::default();
+        if infers && open.strategies_for(&memory).is_empty() {
+            notes.hint("Nothing is inferred, because the [namespace] lacks the keys of every strategy.");
+        }
+        let added = AddedMemory {
+            id: self.containers.add_working(&container, &memory, &caller).await?,
+            session_id: memory.session_id().map(str::to_owned),
+            notes,
+        };
         if infers {
             let engine = self.clone();
             let inference = async move {

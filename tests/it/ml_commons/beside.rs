@@ -184,6 +184,8 @@ fn an_import_brings_memories_with_their_owners_and_reports_models() {
         .execute("old", json!({"question": "Disk?"}))
         .fails(404, "masthand import --from-ml-commons");
     before.ml("GET", "memory/m1", Value::Null).fails(404, "masthand import --from-ml-commons");
+    let found = before.ml("POST", "agents/_search", json!({"query": {"match_all": {}}}));
+    assert!(found.warnings().contains("masthand import --from-ml-commons"));
     assert!(
         !before.execute("never", json!({})).fails(404, "Failed to find agent").to_string().contains("import")
     );
@@ -217,6 +219,9 @@ fn an_import_brings_memories_with_their_owners_and_reports_models() {
         after.ml("GET", "memory_containers/c1/memories/sessions/s1", Value::Null).ok()["summary"],
         "Heap"
     );
+    // The original container still answers for this session, which must not bring it back.
+    after.ml("DELETE", "memory_containers/c1/memories/sessions/s1", Value::Null).ok();
+    after.ml("GET", "memory_containers/c1/memories/sessions/s1", Value::Null).fails(404, "not found");
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
     let request = after
         .api

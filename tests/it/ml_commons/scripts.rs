@@ -41,6 +41,29 @@ fn a_connector_that_can_never_run_is_warned_about() {
         assert!(created.warnings().contains(warning), "{}", created.warnings());
         created.id("connector_id");
     }
+    let with_oauth = with(connector(&model, json!({})), json!({"auth_config": {"type": "oauth2"}}));
+    assert!(masthand.ml("POST", "connectors/_create", with_oauth).warnings().contains("no OAuth tokens"));
+}
+
+#[test]
+fn a_blueprints_call_may_name_its_algorithm_and_nest_its_tools() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let action = json!({"request_body": r#"{"a": 1${parameters.tool_configs:-}}"#});
+    let id = try_model(&masthand, connector(&model, action), json!({})).id("model_id");
+    let parameters = json!({"tool_configs": r#", "tools": [${parameters._tools:-}]"#, "_tools": r#"{"name": "b"}"#, "no_escape_params": "tool_configs,_tools"});
+    model.expect([says("Fine.")]);
+    masthand
+        .ml("POST", &format!("models/{id}/_predict?algorithm=remote"), json!({"parameters": parameters}))
+        .ok();
+    assert_eq!(model.received()[0]["body"], json!({"a": 1, "tools": [{"name": "b"}]}));
+}
+
+#[test]
+fn a_judge_that_sees_only_the_question_is_warned_about() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let input = json!({"model_id": "default", "response_validation_regex": "\"accept\""});
+    let guardrails = json!({"guardrails": {"type": "model", "input_guardrail": input}});
+    assert!(try_model(&masthand, connector(&model, json!({})), guardrails).warnings().contains("not judged"));
 }
 
 #[test]

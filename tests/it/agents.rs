@@ -98,7 +98,7 @@ fn bad_executions() {
     assert_eq!([&error["type"], &error["reason"]], ["IllegalArgumentException", "Invalid Request"]);
     masthand.ml("POST", &route, json!({"parameters": null})).fails(400, "no tool configured");
     masthand.ml("POST", &route, json!({"parameters": ["q"]})).fails(400, "[parameters] must be an object");
-    masthand.ml("POST", &route, json!({"input": ["q"]})).fails(400, "top-level [input]");
+    masthand.ml("POST", &route, json!({"input": ["q"]})).fails(400, "has no [text]");
     masthand
         .ml("POST", &format!("{route}?colour=red"), json!({}))
         .fails(400, "unrecognized parameter: [colour]");

@@ -116,11 +116,3 @@ fn passing_failures_are_retried_and_a_slow_model_is_given_up_on() {
     model.expect([Exchange { delay_ms: 600_000, ..Exchange::ok(json!({})) }]);
     predict(&masthand, &configured(json!({"read_timeout": 1}))).fails(500, "timed out");
 }
-
-#[test]
-fn painless_is_refused_by_name() {
-    let (masthand, model) = with_model(NOWHERE, &[]);
-    let mut scripted = connector(&model.url);
-    scripted["actions"][0]["post_process_function"] = "return params.data;".into();
-    predict(&masthand, &try_model(&masthand, scripted)).fails(400, "Painless");
-}

@@ -49,7 +49,7 @@ fn patterns_are_mined_from_every_line_that_fits() {
     ask(json!({"pattern_field": "nope"})).fails(400, "does not have a field named nope");
     assert_eq!(ask(json!({"input": {"match": {"level": "ERROR"}}})).data()[0]["total count"], 37);
     ask(json!({"input": {"mach": {"level": "ERROR"}}})).fails(400, "[mach]");
-    ask(json!({"ppl": "source=shop-logs"})).fails(400, "does not run PPL");
+    ask(json!({"ppl": "source=shop-logs"})).fails(501, "needs the SQL plugin");
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn requests_and_replies_pass_as_they_are() {
         ("GET", "_cat/indices?h=index&format=yaml", &Value::Null),
         ("GET", "nope/_search", &Value::Null),
         ("PATCH", "_cluster/health", &Value::Null),
-        ("POST", "_plugins/_ml/memory_containers/_search", &none),
+        ("POST", "_plugins/_ml/_train/kmeans", &none),
     ] {
         let [direct, relayed] = [node.api, &masthand.api].map(|api| api.send(method, uri, body).unwrap());
         assert_eq!(

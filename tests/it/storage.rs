@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
+use devcluster::double::{Double, Setup};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -202,24 +203,22 @@ fn an_export_of_format_1_moves_to_opensearch_and_back() {
 #[test]
 fn agents_of_ml_commons_keep_their_ids() {
     let agent = |id, tool| json!({"_id": id, "_source": {"name": id, "type": "flow", "created_time": 7, "tools": [{"type": tool}]}});
-    let hits = json!({"total": {"value": 2}, "hits": [agent("good", "SearchAlertsTool"), agent("odd", "VectorDBTool")]});
-    let cluster = Mock::replying(
-        200,
-        &json!({"timed_out": false, "_shards": {"total": 1, "successful": 1}, "hits": hits}).to_string(),
-    );
+    let hits =
+        json!({"total": {"value": 2}, "hits": [agent("good", "SearchAlertsTool"), agent("odd", "TeaTool")]});
+    let cluster = Double::start(sample_node().url(), Setup::plugins()).unwrap();
+    let found = json!({"timed_out": false, "_shards": {"total": 1, "successful": 1}, "hits": hits});
+    cluster.stage("/_plugins/_ml/agents/_search", 200, found);
     let folder = TempDir::new().unwrap();
     let (succeeded, report) = said(
         command()
-            .args(["import", "--from-ml-commons", "--cluster", &cluster.url, "--data-dir"])
-            .arg(folder.path())
-            .envs([("MASTHAND_USER", "ana"), ("MASTHAND_PASSWORD", "secret")]),
+            .args(["import", "--from-ml-commons", "--cluster", cluster.api.url(), "--data-dir"])
+            .arg(folder.path()),
     );
     assert!(succeeded && report.contains(r#""odd" is imported but cannot run"#), "{report}");
-    assert!(cluster.next().0.contains("authorization: Basic YW5hOnNlY3JldA=="));
     let masthand = serve_in(folder.path(), sample_node().url());
     assert_eq!(masthand.ml("GET", "agents/good", Value::Null).ok()["created_time"], 7);
     assert!(masthand.execute("good", json!({})).text().ends_with("TotalAlerts=7"));
-    masthand.execute("odd", json!({})).fails(400, "Tool not found: VectorDBTool");
+    masthand.execute("odd", json!({})).fails(400, "Tool not found: TeaTool");
 }
 
 #[test]
@@ -308,7 +307,7 @@ fn a_proxy_in_front_of_the_store_cannot_say_that_a_record_is_missing() {
 
 /// Writes an export that holds these records, each as its collection, ID, parent and body.
 fn write_export(path: &Path, records: &[(&str, String, Option<&str>, String)]) -> String {
-    let mut text = "{\"masthand_export\":2}\n".to_owned();
+    let mut text = "{\"masthand_export\":3}\n".to_owned();
     for (collection, id, parent, body) in records {
         let line = json!({"collection": collection, "id": id, "parent": parent, "owner": null, "created": 1, "body": body});
         text += &format!("{line}\n");

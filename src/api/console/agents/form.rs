@@ -70,8 +70,15 @@ fn form(visit: &Visit, id: &str, agent: &Agent, entered: Option<&Parameters>) ->
             div.wide {
                 @if agent.may_write() { p.note { "This agent may change the cluster." } }
                 @for step in &agent.steps {
-                    @if let Some(cluster) = agent_form::own_cluster(agent, &step.spec) {
-                        p.note { "The step " (step.name()) " names a cluster of its own: " strong { (cluster) } "." }
+                    @if let Some(cluster) = agent_form::own_cluster(&step.spec) {
+                        p.note {
+                            "The step " (step.name()) " names a cluster of its own: " strong { (cluster) } "."
+                            @if agent_form::can_be_overruled(agent, &step.spec) {
+                                " The choice above overrules that"
+                                @if let Some(usual) = usual_cluster { ", unless it is " (usual) }
+                                "."
+                            }
+                        }
                     }
                 }
             }
@@ -109,14 +116,12 @@ async fn read(visit: &Visit, id: &str, request: Request) -> Result<(Submission, 
     Ok((Submission::read(visit, request).await?, visit.app.engine.agents.load(id, &visit.caller).await?))
 }
 
-/// Moves the visit to the chosen cluster, and returns the run's parameters. A field that is empty
-/// or still has its default gives none, so that the agent's own order of precedence applies.
+/// Moves the visit to the chosen cluster, and returns the run's parameters. An empty field gives none.
 fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Parameters> {
     let mut parameters = entered.clone();
     let more = parameters.shift_remove(MORE).unwrap_or_default();
     let selected = parameters.shift_remove(CLUSTER).or(visit.given(CLUSTER).map(str::to_owned));
-    let inputs = agent_form::inputs(agent);
-    parameters.retain(|name, value| inputs.get(name).and_then(Option::as_ref) != Some(value));
+    agent_form::drop_defaults(agent, &mut parameters);
     for line in more.lines().filter(|line| !line.trim().is_empty()) {
         let Some((name, value)) = line.split_once('=') else {
             return Err(Error::invalid(format!(
@@ -143,9 +148,7 @@ fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Par
         )));
     }
     let keeps_agents_default = selected.is_none() && agent.definition.parameters.contains_key(CLUSTER);
-    if !keeps_agents_default
-        && agent_form::needs_cluster_parameter(agent, visit.caller.cluster.is_on_default_cluster())
-    {
+    if !keeps_agents_default && agent_form::needs_cluster_parameter(agent, &visit.caller.cluster) {
         parameters.insert(CLUSTER.to_owned(), visit.cluster().to_owned());
     }
     Ok(parameters)

@@ -71,7 +71,8 @@ impl Named {
             Err(error) if error.code == Code::IndexMissing => {}
             outcome => return outcome,
         }
-        let indexes = largest_first(session, "").await?;
+        let mut indexes = largest_first(session, "").await?;
+        indexes.retain(|index| !is_internal(&index.index));
         let names = || indexes.iter().map(|index| index.index.as_str());
         if let Some(name) = meant(wanted, names()) {
             remarks.push(format!("There is no index [{wanted}], so this is about {name}."));
@@ -115,20 +116,27 @@ pub async fn searchable_names(session: &Session) -> Result<Vec<String>> {
     Ok(names.filter(is_of_users).collect())
 }
 
-/// Without a `segment`, this leaves out the indexes that OpenSearch and its plugins keep for themselves.
+/// Without a `segment`, this returns every index, hidden ones too.
 async fn largest_first(session: &Session, segment: &str) -> Result<Vec<Index>> {
-    let target = format!("_cat/indices/{segment}?format=json&bytes=b&expand_wildcards=open,closed&s=index");
+    let states = if segment.is_empty() { "all" } else { "open,closed" };
+    let target = format!("_cat/indices/{segment}?format=json&bytes=b&expand_wildcards={states}&s=index");
     let mut indexes: Vec<Index> = session.fetch(Request::get(target)).await?;
-    indexes.retain(|index| !segment.is_empty() || !is_internal(&index.index));
     indexes.sort_by_key(|index| Reverse(index.bytes));
     Ok(indexes)
 }
 
-fn of_all(indexes: Vec<Index>) -> Vec<String> {
+/// The indexes that OpenSearch and its plugins keep for themselves are not listed, but one of them may be what fills the disk.
+fn of_all(all: Vec<Index>) -> Vec<String> {
+    let (internal, indexes): (Vec<_>, Vec<_>) = all.into_iter().partition(|index| is_internal(&index.index));
     let names = listed(indexes.iter().map(|index| &index.index));
     let mut lines =
         vec![format!("Found {}, not counting system indexes: {names}.", count(indexes.len(), "index"))];
     lines.extend(indexes.first().map(|largest| format!("The largest on disk is {}.", largest.index)));
+    if let (Some(largest), Some(system)) = (indexes.first(), internal.first())
+        && system.bytes > largest.bytes
+    {
+        lines.push(format!("A system index is larger still: {}", described(system)));
+    }
     let fullest = indexes.iter().max_by_key(|index| index.docs);
     lines.extend(fullest.map(|fullest| format!("The one with the most documents is {}.", fullest.index)));
     for state in ["red", "yellow", "close"] {

@@ -72,6 +72,39 @@ fn a_write_goes_to_the_chosen_cluster_once() {
         .0
         .says("Result on default and eu")
         .says("done home on default");
+
+    let chosen =
+        with(dynamic("GET", "visits/_count"), json!({"parameters": {"cluster": "${parameters.cluster}"}}));
+    for other in [dynamic("GET", "visits/_count"), chosen] {
+        let usually_in_eu = register(&masthand, json!({"cluster": "eu"}), json!([at_home, other]));
+        submit(&masthand, &usually_in_eu, &[("cluster", "eu")])
+            .0
+            .says("done home on default")
+            .lacks("failed");
+    }
+}
+
+fn register(masthand: &Masthand, defaults: Value, steps: Value) -> String {
+    let agent = json!({"name": "a", "type": "flow", "parameters": defaults, "tools": steps});
+    masthand.ml("POST", "agents/_register", agent).ok()["agent_id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_field_shows_a_default_only_if_the_run_would_use_it() {
+    let masthand = Masthand::start(sample_node().url());
+    let steps = json!([
+        dynamic("GET", "${parameters.of:-shop-logs}/_count"),
+        dynamic("GET", "${parameters.of:-shop-*}/_count"),
+        {"type": "SearchAlertsTool"},
+        {"type": "IndexMappingTool"},
+    ]);
+    let agent = register(&masthand, json!({"alertState": "ACTIVE", "index": "shop-logs"}), steps);
+    let form = Page::open(&masthand, &format!("agents/{agent}"));
+    assert_eq!(
+        form.all(r#"<input name=("\w+"( value="[^"]*")?)"#),
+        [r#""of""#, r#""index" value="shop-logs""#]
+    );
+    submit(&masthand, &agent, &[("of", ""), ("index", "shop-logs")]).0.says("done IndexMappingTool");
 }
 
 #[test]
@@ -134,6 +167,15 @@ fn where_the_disk_went_includes_hidden_indexes() {
     assert!(cards[1].contains("1,green,open,big,"), "{cards:?}");
     let biggest_shard = cards[3].split('}').next().unwrap();
     assert!(biggest_shard.contains("big") && biggest_shard.contains("kb"), "{cards:?}");
+
+    node.api
+        .load((0..2000).map(|n| json!({"_index": ".own", "_source": {"text": format!("line {n}")}})))
+        .unwrap();
+    let summary = masthand.run(json!([{"type": "IndexSummaryTool"}]), json!({})).text();
+    assert!(
+        summary.contains("The largest on disk is big.\nA system index is larger still: .own"),
+        "{summary}"
+    );
 }
 
 #[test]

@@ -20,6 +20,8 @@ const MOST_LINES_OF_THE_LEAD_UP: usize = 2000;
 const LEAST_DIVERGENCE: f64 = 0.05;
 /// A number has moved if its median and its 90th percentile have changed by about a fifth.
 const LEAST_SCORE: f64 = 0.18;
+/// A pattern with this share of the baseline is most of the log, so its share stays put whatever it does.
+const DOMINANT_SHARE: f64 = 0.9;
 
 pub struct ShiftQuestion<'a> {
     /// These are names, aliases or patterns, with commas between them.
@@ -53,6 +55,8 @@ pub struct PatternShift {
     pub trend: Trend,
     pub tells_of_failure: bool,
     pub lines: Pair<f64>,
+    /// Its lines a minute in the window, as a multiple of those in the baseline, if it has any there.
+    pub rate_factor: Option<f64>,
     /// Its share of each range's lines, from 0 to 1.
     pub shares: Pair<f64>,
 }
@@ -60,6 +64,8 @@ pub struct PatternShift {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trend {
     New,
+    /// It is not in the sample of the baseline, but is rare enough for that to be chance.
+    PerhapsNew,
     Grown,
     Vanished,
     Shrunk,
@@ -93,6 +99,12 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
     notes.append(more_notes);
     values.retain(|spread| spread.divergence >= LEAST_DIVERGENCE);
     let numbers = moved_numbers(&ranges, &mut notes).await?;
+    if documents.baseline > 0 && is_half_empty(&mut ranges, baseline, &mut notes).await? {
+        notes.hint(
+            "The first half of the baseline has no lines. If the logs do not go back that far, its lines \
+             a minute are too low, and a pattern may only seem to have grown. Start the baseline later.",
+        );
+    }
     let mut patterns = Vec::new();
     let mut new_just_before = Vec::new();
     if let Some(field) = &text_field {
@@ -122,6 +134,15 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
     Ok((shifts, notes))
 }
 
+/// A young index, or one that keeps only a few days, leaves the start of a baseline empty.
+async fn is_half_empty(ranges: &mut Ranges<'_>, baseline: Period, notes: &mut Notes) -> Result<bool> {
+    let first_half = Period { last: baseline.first.midpoint(baseline.last), ..baseline };
+    let asked = std::mem::replace(&mut ranges.periods, Periods { selection: first_half, baseline: None });
+    let query = ranges.query(Side::Selection);
+    ranges.periods = asked;
+    Ok(ranges.source.count(&query, notes).await? == 0)
+}
+
 async fn moved_numbers(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<MetricChange>> {
     let numeric = [ValueType::WholeNumber, ValueType::Fraction];
     if ranges.fields.all_countable(&ranges.time_field, &numeric).0.is_empty() {
@@ -144,6 +165,8 @@ fn pattern_shifts(found: Frequencies, window: Period, baseline: Period) -> Vec<P
                 baseline: frequency.counts.baseline / found.totals.baseline.max(1) as f64,
             },
             lines: frequency.counts,
+            rate_factor: (frequency.counts.baseline > 0.0)
+                .then(|| frequency.counts.selection / (frequency.counts.baseline * window_to_baseline)),
             tells_of_failure: frequency.tells_of_failure,
             pattern: frequency.pattern,
         });
@@ -154,7 +177,8 @@ fn pattern_shifts(found: Frequencies, window: Period, baseline: Period) -> Vec<P
 }
 
 /// A pattern has to move both in its share and in its rate. Its share alone falls when another
-/// pattern floods the log, and its rate alone rises with the traffic.
+/// pattern floods the log, and its rate alone rises with the traffic. The rate is enough for a
+/// pattern that is most of the log, and for a failure that has grown.
 fn trend(frequency: &Frequency, totals: Pair<u64>, window_to_baseline: f64) -> Trend {
     let Frequency { counts, weights, .. } = frequency;
     if totals.baseline == 0 {
@@ -164,10 +188,11 @@ fn trend(frequency: &Frequency, totals: Pair<u64>, window_to_baseline: f64) -> T
         // In a whole baseline one absence is proof. A sample of it can miss a rare line.
         let expected = counts.selection / window_to_baseline / weights.baseline;
         let is_certain = weights.baseline <= 1.0 || expected >= EXPECTED_SIGHTINGS;
-        return if is_certain { Trend::New } else { Trend::Steady };
+        return if is_certain { Trend::New } else { Trend::PerhapsNew };
     }
     let by_rate = counts.baseline * window_to_baseline;
-    let by_share = counts.baseline * totals.selection as f64 / totals.baseline as f64;
+    let share = counts.baseline / totals.baseline as f64;
+    let by_share = if share >= DOMINANT_SHARE { by_rate } else { share * totals.selection as f64 };
     let (fewest, most) = (by_rate.min(by_share), by_rate.max(by_share));
     let weight = weights.selection.max(1.0);
     // A count varies by about its square root.
@@ -176,7 +201,11 @@ fn trend(frequency: &Frequency, totals: Pair<u64>, window_to_baseline: f64) -> T
     if counts.selection == 0.0 {
         return if most / weight >= EXPECTED_SIGHTINGS { Trend::Vanished } else { Trend::Steady };
     }
-    if counts.selection >= 2.0 * fewest && counts.selection >= 1.1 * most && is_beyond_chance(most) {
+    let fails_more =
+        frequency.tells_of_failure && counts.selection >= 2.0 * by_rate && is_beyond_chance(by_rate);
+    if fails_more
+        || (counts.selection >= 2.0 * fewest && counts.selection >= 1.1 * most && is_beyond_chance(most))
+    {
         Trend::Grown
     } else if counts.selection <= most / 2.0 && counts.selection <= fewest / 1.1 && is_beyond_chance(fewest) {
         Trend::Shrunk
@@ -202,6 +231,9 @@ mod tests {
             (4.0, 2.0, 1000, Trend::Steady),
             (400.0, 100.0, 9000, Trend::Steady),
             (400.0, 500.0, 5000, Trend::Steady),
+            (4000.0, 90_000.0, 90_000, Trend::Grown),
+            (4000.0, 10.0, 10, Trend::Shrunk),
+            (4000.0, 1500.0, 1500, Trend::Steady),
         ] {
             let frequency = Frequency {
                 pattern: String::new(),
@@ -212,5 +244,19 @@ mod tests {
             let totals = Pair { selection: lines_now, baseline: 4000 };
             assert_eq!(trend(&frequency, totals, 0.25), expected, "{before} to {now} of {lines_now}");
         }
+    }
+
+    #[test]
+    fn neither_a_flood_of_failures_nor_a_rare_new_line_passes_for_steady() {
+        let failure = |before, now, baseline_weight| Frequency {
+            pattern: String::new(),
+            tells_of_failure: true,
+            counts: Pair { selection: now, baseline: before },
+            weights: Pair { selection: 1.0, baseline: baseline_weight },
+        };
+        let totals = Pair { selection: 50_000, baseline: 4000 };
+        assert_eq!(trend(&failure(2000.0, 25_000.0, 1.0), totals, 0.25), Trend::Grown);
+        assert_eq!(trend(&failure(2000.0, 600.0, 1.0), totals, 0.25), Trend::Steady);
+        assert_eq!(trend(&failure(0.0, 2.0, 50.0), totals, 0.25), Trend::PerhapsNew);
     }
 }

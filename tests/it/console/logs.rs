@@ -34,12 +34,19 @@ fn one_click_compares_the_index_and_window_of_yesterdays_anomaly() {
     let masthand = Masthand::start(node.api.url());
 
     let page = Page::open(&masthand, &Page::open(&masthand, "anomalies").link("Logs"));
-    page.says("of api").says("Window 10 min 200 lines").says("1,200 lines").lacks("quiet again");
+    page.says("of api")
+        .says("Window 10 min 200 lines")
+        .says("1,200 lines")
+        .lacks("quiet again")
+        .lacks("first half");
     assert_eq!(
         page.section("New patterns").rows(),
         ["connection to replica <*> refused 0% 0 lines 25% 50 lines"]
     );
-    assert_eq!(page.section("Grown patterns").rows(), ["retrying request <*> 5% 60 lines 50% 100 lines"]);
+    assert_eq!(
+        page.section("Grown patterns").rows(),
+        ["retrying request <*> 5% 60 lines 50% 100 lines 10 times as often"]
+    );
     assert_eq!(
         page.section("Vanished patterns").rows(),
         ["cache warmed successfully today 20% 240 lines 0% 0 lines"]
@@ -68,6 +75,7 @@ fn an_alert_leads_to_the_lines_that_came_just_before_it() {
     logs_of("orders at risk").says("no such index [queue-metrics]");
     for (query, words) in [
         ("since=3d&until=2d", "The baseline has no lines"),
+        ("since=40m&baseline=1d", "The first half of the baseline has no lines"),
         ("since=40m&time_field=when", "for Time field"),
         ("since=40m&filter=what", "for Filter"),
         ("since=40m&baseline=10m", "Baseline from has to be earlier"),

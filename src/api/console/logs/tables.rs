@@ -19,8 +19,9 @@ const MOST_PATTERNS: usize = 20;
 const MOST_FIELDS: usize = 12;
 const MOST_VALUES: usize = 6;
 /// Each is a trend with its heading, its tone, and whether it is worth saying that there are none.
-const TRENDS: [(Trend, &str, &str, bool); 4] = [
+const TRENDS: [(Trend, &str, &str, bool); 5] = [
     (Trend::New, "New patterns", "critical", true),
+    (Trend::PerhapsNew, "Perhaps new: not in the sample of the baseline", "warning", false),
     (Trend::Grown, "Grown patterns", "warning", true),
     (Trend::Vanished, "Vanished patterns", "anomaly", true),
     (Trend::Shrunk, "Shrunk patterns", "change", false),
@@ -64,7 +65,8 @@ pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
             @if !listed.is_empty() {
                 section aria-label=(heading) { h2 { (heading) span.hint { " " (listed.len()) } } (pattern_table(&listed, tone, "Window")) }
             } @else if is_always_shown {
-                h2.quiet { (heading) span.hint { " none" } }
+                @let is_open = trend == Trend::New && !with(Trend::PerhapsNew).is_empty();
+                h2.quiet { (heading) span.hint { " none" @if is_open { " for certain" } } }
             }
         }
         @if !shifts.new_just_before.is_empty() {
@@ -95,7 +97,7 @@ fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup
                         tr {
                             td.whole { code { (excerpt(&shift.pattern)) } }
                             td data-label="Baseline" { (cell("muted", shift.shares.baseline, shift.lines.baseline)) }
-                            td data-label=(period) { (cell(tone, shift.shares.selection, shift.lines.selection)) }
+                            td data-label=(period) { div { (cell(tone, shift.shares.selection, shift.lines.selection)) (growth(shift)) } }
                         }
                     }
                 }
@@ -103,6 +105,13 @@ fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup
         }
         (rest(patterns.len(), MOST_PATTERNS, "pattern"))
     }
+}
+
+/// A pattern can grow while its share stays the same, and the two counts are of times of different lengths.
+fn growth(shift: &PatternShift) -> Markup {
+    let Some(factor) = shift.rate_factor.filter(|_| shift.trend == Trend::Grown) else { return html! {} };
+    let decimals = usize::from(factor < 10.0);
+    html! { div.quiet.small { (format!("{factor:.decimals$}")) " times as often" } }
 }
 
 pub fn fields(shifts: &Shifts) -> Markup {

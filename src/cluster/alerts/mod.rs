@@ -89,8 +89,11 @@ impl<'a> AlertSearch<'a> {
         if let Some(monitor) = &self.query.monitor {
             let known = self.monitors_so_named(monitor, &mut notes).await?;
             custom_index = known.iter().find_map(|known| uri::segment(known.custom_alert_index.as_ref()?));
-            let ids: Vec<_> = known.into_iter().map(|known| known.id).collect();
-            self.meaning.monitors_so_named = (!ids.contains(monitor)).then_some(ids);
+            // Workflows are stored among the monitors, with no kind and no index. Their alerts have no monitor's ID.
+            let is_monitor = |known: &Monitor| known.kind.is_some() || !known.indices.is_empty();
+            let is_monitors_id = known.iter().any(|known| known.id == *monitor && is_monitor(known));
+            let ids = known.into_iter().map(|known| known.id).collect();
+            self.meaning.monitors_so_named = (!is_monitors_id).then_some(ids);
         }
         let mut found = self.attempt().await?;
         // Where the plugin is installed, its list route has already looked in the custom index.

@@ -16,6 +16,8 @@ fn the_overview_has_every_cluster_and_an_outage_comes_first() {
     assert_eq!(page.all(r#"<section class="cluster" aria-label="(\w+)""#), ["down", "busy", "default"]);
     assert!(page.link("checkout 5xx rate").ends_with("cluster=busy"));
     page.says("Its alerts and anomalies are not known");
+    let of_a_workflow = Page::open(&masthand, &page.link("orders at risk: 1 active alert")).rows();
+    assert!(of_a_workflow.iter().any(|row| row.contains("errors and a backlog")), "{of_a_workflow:?}");
     let of_the_quiet_cluster = page.html.rsplit("<section class=\"cluster\"").next().unwrap();
     assert!(!of_the_quiet_cluster.contains("searches failed"), "triage counted the chart's searches");
 }

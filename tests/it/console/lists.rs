@@ -50,6 +50,7 @@ fn a_slip_in_a_filter_is_named_in_the_forms_own_words() {
         ("alerts?search=chekout 5xx rate", "Did you mean the monitor [checkout 5xx rate]?"),
         ("alerts?monitor=zzz", "No monitor that this caller can see has the ID or name [zzz]"),
         ("alerts?monitor=orders at risk", "1–1 of 1 alerts"),
+        ("alerts?monitor=w-orders", "1–1 of 1 alerts"),
         ("alerts?search=zzz (", "Words is not a valid query"),
         ("alerts?state=firing", "for State: expected one of all, active"),
         ("anomalies?detector=Checkout latency", "Did you mean the detector [checkout-latency]?"),

@@ -46,6 +46,7 @@ pub fn change(change: &Change) -> String {
 pub fn forecast(disk: &DiskOutlook) -> String {
     match (disk.reaches_high_watermark, disk.daily_growth_bytes) {
         (Some(time), _) => format!("It reaches the high watermark about {}.", time.to_the_second()),
+        (None, Some(1..)) => "It is growing, with no date in sight for the high watermark.".to_owned(),
         (None, Some(_)) => "It is not filling up.".to_owned(),
         (None, None) => "A forecast takes more than a day of history.".to_owned(),
     }

@@ -21,15 +21,17 @@ pub struct Source {
     pub time_field: Option<String>,
 }
 
-/// Returns every source of alerts, or of anomalies, that the caller can see.
-pub async fn list(session: &Session, subject: Subject) -> Result<Vec<Source>> {
+/// Returns every source of alerts, or of anomalies, that the caller can see, and why there may be others.
+async fn list(session: &Session, subject: Subject) -> Result<(Vec<Source>, Notes)> {
+    let hiding = |notes: &Notes| Notes::from_iter(notes.gaps().filter(|gap| gap.may_hide_results()).cloned());
     let mut sources = Vec::new();
     if subject == Subject::Anomalies {
-        for detector in session.detectors(false).await?.items {
+        let detectors = session.detectors(false).await?;
+        for detector in detectors.items {
             let (id, name, indexes) = (detector.id, detector.name, detector.indices);
             sources.push(Source { id, name, indexes, time_field: detector.time_field });
         }
-        return Ok(sources);
+        return Ok((sources, hiding(&detectors.notes)));
     }
     let (monitors, workflows) = tokio::try_join!(session.monitors(), session.workflows())?;
     for workflow in workflows.items {
@@ -42,7 +44,9 @@ pub async fn list(session: &Session, subject: Subject) -> Result<Vec<Source>> {
         let time_field = scheduled_range_field(&monitor.logic["inputs"]).cloned();
         sources.push(Source { id: monitor.id, name: monitor.name, indexes: monitor.indices, time_field });
     }
-    Ok(sources)
+    let mut notes = hiding(&monitors.notes);
+    notes.append(hiding(&workflows.notes));
+    Ok((sources, notes))
 }
 
 /// Returns the field by which a monitor's query picks the documents of its latest period.
@@ -64,13 +68,14 @@ fn scheduled_range_field(query: &Value) -> Option<&String> {
 /// Returns the source that has this ID, or else this name. Fails unless it reads an index.
 pub async fn with_indexes(session: &Session, subject: Subject, wanted: &str) -> Result<Source> {
     let noun = subject.source_field();
-    let mut sources = list(session, subject).await?;
+    let (mut sources, notes) = list(session, subject).await?;
     let by_id = sources.iter().position(|source| source.id == wanted);
     let Some(position) = by_id.or_else(|| sources.iter().position(|source| source.name == wanted)) else {
         return Err(Error::not_found(format!(
             "The {noun} [{}] has been deleted or is not yours to see, so its index is not known.",
             excerpt(wanted)
-        )));
+        ))
+        .after_notes(notes.sentences()));
     };
     let source = sources.swap_remove(position);
     if source.indexes.is_empty() {
@@ -91,7 +96,10 @@ pub async fn related(session: &Session, subjects: &IndexSet<String>) -> (BTreeSe
     let mut sources = Vec::new();
     for listed in [monitors, detectors] {
         match listed {
-            Ok(listed) => sources.extend(listed),
+            Ok((listed, more_notes)) => {
+                sources.extend(listed);
+                notes.append(more_notes);
+            }
             Err(error) => notes.gap(Gap::Unread(error)),
         }
     }

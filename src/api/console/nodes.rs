@@ -43,7 +43,7 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
     html! {
         (parts::notes(&listed.notes.sentences()))
         @if listed.unassigned_shards > 0 {
-            p.note { "No node holds " (count(listed.unassigned_shards as usize, "shard")) ". The overview says why." }
+            p.note { "The cluster has " (count(listed.unassigned_shards as usize, "unassigned shard")) ". The overview says why." }
         }
         div.card.flush {
             table.rows.nodes {

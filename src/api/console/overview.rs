@@ -18,7 +18,7 @@ use crate::triage::{Finding, Report, Severity, Status};
 use crate::views::{Reader, Voice, Window};
 
 const USUAL_RANGE: &str = "1h";
-/// A cluster that is down has a gap for nearly every check, and they would push the next cluster out of sight.
+/// Any more would push the next cluster out of sight.
 const MOST_UNFOLDED_GAPS: usize = 4;
 
 /// What was read of one cluster.
@@ -226,6 +226,8 @@ fn gaps(report: &Report) -> Markup {
         }
     };
     let all = report.gaps();
-    let (first, rest) = all.split_at(all.len().min(MOST_UNFOLDED_GAPS));
+    // The gaps of a cluster that is down all have the same cause.
+    let unfolded = if is_unreachable(report) { 1 } else { MOST_UNFOLDED_GAPS };
+    let (first, rest) = all.split_at(all.len().min(unfolded));
     html! { (cards(first)) @if !rest.is_empty() { details { summary { (count(rest.len(), "more gap")) } (cards(rest)) } } }
 }

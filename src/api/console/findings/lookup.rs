@@ -25,6 +25,8 @@ pub struct Sighting {
     pub episode: Option<PastFinding>,
     /// Whether `finding` is as the history has it, and so may be out of date.
     pub is_from_history: bool,
+    /// Why triage could not look for it, if it does not list it.
+    pub unchecked_because: Vec<String>,
 }
 
 /// With `at`, this looks for the episode that was open then. Otherwise it takes the latest.
@@ -52,7 +54,22 @@ pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<
         (None, Some(past)) => (past.finding.clone(), Standing::NotListed, true),
         (None, None) => return Err(not_found(report?, history_error)),
     };
-    Ok(Sighting { finding, standing, episode, is_from_history })
+    let unchecked_because = match standing {
+        Standing::NotListed => obstacles(&report, &finding.check),
+        _ => Vec::new(),
+    };
+    Ok(Sighting { finding, standing, episode, is_from_history, unchecked_because })
+}
+
+/// Returns what kept triage from making one of its checks.
+fn obstacles(report: &Result<Report>, check: &str) -> Vec<String> {
+    match report {
+        Ok(report) => {
+            let gaps = report.not_checked.iter().filter(|gap| gap.check == check);
+            gaps.map(|gap| gap.reason.clone()).collect()
+        }
+        Err(error) => vec![error.message.clone()],
+    }
 }
 
 /// Returns the changes and the gaps of the time that led up to a moment.
@@ -98,4 +115,23 @@ fn not_found(report: Report, history_error: Option<Error>) -> Error {
          or be hidden from you."
     );
     Error::not_found(message).after_notes(notes)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_check_that_was_not_made_is_not_taken_for_one_that_found_nothing() {
+        let report = Ok(serde_json::from_value(json!({
+            "status": "ok", "findings": [], "timeline": [], "advice": [], "muted": [],
+            "not_checked": [{"check": "blocks", "reason": "It was refused."}],
+        }))
+        .unwrap());
+        assert_eq!(obstacles(&report, "blocks"), ["It was refused."]);
+        assert!(obstacles(&report, "disk").is_empty());
+        assert_eq!(obstacles(&Err(Error::invalid("Too many runs.")), "disk"), ["Too many runs."]);
+    }
 }

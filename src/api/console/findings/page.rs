@@ -104,6 +104,9 @@ fn caveats(sighting: &Sighting, links: Links) -> Markup {
     let past = sighting.episode.as_ref().filter(|_| sighting.is_from_history);
     html! {
         @if let Standing::Muted(reason) = &sighting.standing { p.note { "It is muted: " (reason) } }
+        @for reason in &sighting.unchecked_because {
+            p.problem { "Triage could not fully check this just now, so it may be going on. " (reason) }
+        }
         @if let Some(past) = past {
             @if past.closed.is_none() {
                 p.note {

@@ -9,6 +9,7 @@ use crate::api::console::parts::{self, badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::cluster::stored::Time;
 use crate::core::error::Result;
+use crate::core::gap::Gap;
 use crate::history::{PastFinding, Reading};
 use crate::views::Window;
 use crate::views::history::{self as view, GAUGES};
@@ -28,7 +29,9 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
     };
     let (around, activity) =
         tokio::join!(read_with_series(&reader, window), Activity::during(&reader, window));
-    let (around, _) = around?;
+    let (around, notes_around) = around?;
+    // The chart draws its gaps, but cannot show what was cut from it.
+    let cuts = notes_around.without(|gap| !matches!(gap, Gap::Capped(_)));
 
     let mut findings: Vec<_> = reading.findings.iter().collect();
     findings.sort_by_key(|past| (past.muted.is_some(), past.finding.severity));
@@ -51,6 +54,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
         (lead_up(&reading, links))
         @if gaps_then.iter().all(|gap| !gap.checks.is_empty()) { (nodes(&around, moment)) }
         h2 { "Around it" }
+        (parts::notes(&cuts.sentences()))
         (record::draw(&around, links, Some(moment.millis())))
         (activity.draw("Alerts and anomalies", links, Some(moment.millis()), &[]))
     })

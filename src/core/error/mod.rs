@@ -66,6 +66,10 @@ impl Error {
         Self::new(Code::Internal, message)
     }
 
+    pub fn missing_parameter(name: &str) -> Self {
+        Self::invalid(format!("Parameter [{name}] is required"))
+    }
+
     pub fn bad_parameter(name: &str, value: &str, problem: impl fmt::Display) -> Self {
         Self::new(
             Code::BadParameter,

@@ -37,6 +37,13 @@ impl MemoryType {
         if self == Self::Working { all } else { all.children_of(container_id) }
     }
 
+    /// Returns a search of the memories that the caller may see.
+    fn search<'a>(self, container_id: &str, body: &'a Value, caller: &Caller) -> SearchRequest<'a> {
+        let owner = caller.own_records(self.collection()).owner;
+        let selection = Selection { owner, ..self.selection(container_id) };
+        SearchRequest { selection, body, mapping: MAPPING, time_limit: caller.cluster.limits().run_time }
+    }
+
     /// Returns a new memory's record: its own `fields`, and those that every memory has.
     pub(super) fn new_record(
         self,
@@ -190,10 +197,7 @@ impl Containers {
         body: &Value,
         caller: &Caller,
     ) -> Result<Matches> {
-        let owner = caller.own_records(memory_type.collection()).owner;
-        let selection = Selection { owner, ..memory_type.selection(container_id) };
-        let request =
-            SearchRequest { selection, body, mapping: MAPPING, time_limit: caller.cluster.limits().run_time };
+        let request = memory_type.search(container_id, body, caller);
         self.store.search(request, |record| is_in(container_id, &record).then_some(record)).await
     }
 
@@ -206,11 +210,8 @@ impl Containers {
         caller: &Caller,
         mut visit: impl FnMut(Record),
     ) -> Result<()> {
-        let owner = caller.own_records(memory_type.collection()).owner;
-        let selection = Selection { owner, ..memory_type.selection(container_id) };
-        let body = &json!({"query": query});
-        let request =
-            SearchRequest { selection, body, mapping: MAPPING, time_limit: caller.cluster.limits().run_time };
+        let body = json!({"query": query});
+        let request = memory_type.search(container_id, &body, caller);
         let visit_own = |record| {
             if is_in(container_id, &record) {
                 visit(record);

@@ -13,7 +13,7 @@ use crate::expr::java;
 use crate::expr::json::to_text;
 use crate::logs::DATE_TYPES;
 use crate::tools::indexes::Indexes;
-use crate::tools::{Arguments, Context, OpenEnded, Output, list};
+use crate::tools::{Arguments, Context, OpenEnded, Output};
 
 const PROMPT: &str = r#"Draft a monitor for this request: ${parameters.question}
 ${parameters.chat_history:-}
@@ -49,7 +49,7 @@ impl OpenEnded for DraftAlert {
             .indices
             .ok_or_else(|| Error::invalid("No indices in the input parameter. Name them in [indices]."))?;
         let written = excerpt(&indexes.written);
-        if list(&indexes.written).unwrap_or_default().iter().any(|name| name.starts_with('.')) {
+        if indexes.may_be_internal() {
             return Err(Error::invalid(format!(
                 "The provided indices [{written}] contains system index, which is not allowed."
             )));

@@ -54,7 +54,7 @@ impl OpenEnded for SuggestDetector {
             .index
             .or_else(bare_input)
             .ok_or_else(|| Error::invalid("Please provide index name, in [index]."))?;
-        if indexes.segment.starts_with('.') {
+        if indexes.may_be_internal() {
             return Err(Error::bad_parameter(
                 "index",
                 &indexes.written,

@@ -47,13 +47,15 @@ impl OpenEnded for WritePpl {
     const INPUTS: &[&str] = &["question", "index"];
 
     async fn run(self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
-        let required = |name: &str| Error::invalid(format!("Parameter [{name}] is required"));
-        let model_id = self.model_id.as_deref().ok_or_else(|| required("model_id"))?;
-        let question = self.question.as_deref().ok_or_else(|| required("question"))?;
+        let model_id = self.model_id.as_deref().ok_or_else(|| Error::missing_parameter("model_id"))?;
+        let question = self.question.as_deref().ok_or_else(|| Error::missing_parameter("question"))?;
         let earlier_output = || arguments.raw(&format!("{}.output", self.previous_tool_name.as_ref()?));
-        let index = self.index.as_deref().or_else(earlier_output).ok_or_else(|| required("index"))?;
+        let index =
+            self.index.as_deref().or_else(earlier_output).ok_or_else(|| Error::missing_parameter("index"))?;
         let names = list(index).map_err(|why| Error::bad_parameter("index", index, why))?;
-        if names.is_empty() || names.iter().any(|name| name.starts_with('.')) {
+        let indexes =
+            Indexes::try_from(index.to_owned()).map_err(|why| Error::bad_parameter("index", index, why))?;
+        if names.is_empty() || indexes.may_be_internal() {
             return Err(Error::bad_parameter(
                 "index",
                 index,
@@ -69,7 +71,7 @@ impl OpenEnded for WritePpl {
                 arguments.raw("samples").unwrap_or_default()
             )
         } else {
-            describe(&names, context.cluster).await?
+            describe(&indexes, &names[0], context.cluster).await?
         };
 
         let now = format!("{:.0}", jiff::Timestamp::now());
@@ -97,15 +99,13 @@ impl OpenEnded for WritePpl {
 }
 
 /// Lists the fields with a sample of each. The sample is taken with PPL, so a missing plugin costs no call to the model.
-async fn describe(names: &[String], session: &Session) -> Result<String> {
-    let unusable = |why: &str| Error::bad_parameter("index", &names.join(","), why);
-    let indexes = Indexes::try_from(json!(names).to_string()).map_err(unusable)?;
-    let target = Target::open(session, &indexes).await?;
-    let is_plain = names[0].chars().all(|letter| letter.is_ascii_alphanumeric() || "_-*".contains(letter));
+async fn describe(indexes: &Indexes, first: &str, session: &Session) -> Result<String> {
+    let target = Target::open(session, indexes).await?;
+    let is_plain = first.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-*".contains(letter));
     let first = if is_plain {
-        names[0].clone()
+        first.to_owned()
     } else {
-        quoted_name(&names[0]).ok_or_else(|| unusable("PPL cannot name it"))?
+        quoted_name(first).ok_or_else(|| Error::bad_parameter("index", first, "PPL cannot name it"))?
     };
     let sample = session.run_ppl(&format!("source={first} | head 1")).await?.rows.pop().unwrap_or_default();
     let mut lines = Vec::new();

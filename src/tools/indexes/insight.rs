@@ -55,7 +55,7 @@ impl OpenEnded for IndexInsight {
         let given = self.task_type.ok_or_else(|| refusal("ML index insight type can't be null"))?;
         let task_type = known.into_iter().find(|known| known.eq_ignore_ascii_case(given.trim()));
         let task_type = task_type.ok_or_else(|| refusal("Wrong index insight type"))?;
-        let indexes = self.index_name.ok_or_else(|| Error::invalid("Parameter [indexName] is required"))?;
+        let indexes = self.index_name.ok_or_else(|| Error::missing_parameter("indexName"))?;
 
         let source = Source::new(context.cluster, &indexes.written, &indexes.segment)?;
         let fields = Fields::read(&source).await?.require_index(&source)?;

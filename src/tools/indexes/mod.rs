@@ -46,6 +46,11 @@ impl JsonSchema for Indexes {
 }
 
 impl Indexes {
+    /// Whether any of the names starts with a dot, as those of system indexes do.
+    pub(super) fn may_be_internal(&self) -> bool {
+        super::list(&self.written).unwrap_or_default().iter().any(|name| name.trim().starts_with('.'))
+    }
+
     /// An empty path would search every index.
     pub(super) fn search_target(&self) -> crate::core::error::Result<String> {
         if self.segment.is_empty() {

@@ -97,7 +97,7 @@ impl OpenEnded for Rag {
     async fn run(self, arguments: &Arguments<'_>, context: &Context<'_>) -> Result<Output> {
         let generates = self.enable_content_generation.unwrap_or(true);
         if generates && self.inference_model_id.is_none() {
-            return Err(Error::invalid("Parameter [inference_model_id] is required"));
+            return Err(Error::missing_parameter("inference_model_id"));
         }
         let retrieval = Retrieval { model_id: self.embedding_model_id, ..parse::all(arguments)? };
         let text = retrieval.text(arguments)?;
@@ -141,7 +141,7 @@ impl Retrieval {
         input
             .or(arguments.raw("question"))
             .map(str::to_owned)
-            .ok_or_else(|| Error::invalid("Parameter [input] is required"))
+            .ok_or_else(|| Error::missing_parameter("input"))
     }
 
     async fn search(
@@ -151,9 +151,9 @@ impl Retrieval {
         context: &Context<'_>,
     ) -> Result<(Hits, Notes)> {
         let text = self.text(arguments)?;
-        let required = |name: &str| Error::invalid(format!("Parameter [{name}] is required"));
-        let target = self.index.as_ref().ok_or_else(|| required("index"))?.search_target()?;
-        let field = self.embedding_field.as_deref().ok_or_else(|| required("embedding_field"))?;
+        let target = self.index.as_ref().ok_or_else(|| Error::missing_parameter("index"))?.search_target()?;
+        let field =
+            self.embedding_field.as_deref().ok_or_else(|| Error::missing_parameter("embedding_field"))?;
         let is_sparse = query_type == QueryType::NeuralSparse;
         // The cluster cannot call one of masthand's models, so it is sent the embedding instead.
         let mut embedding = None;

@@ -42,7 +42,7 @@ impl OpenEnded for WebSearch {
         let (query, offset) = match (self.next_page, self.query.as_deref().or(arguments.raw("question"))) {
             (Some(next_page), _) => engine.position_in(&next_page)?,
             (None, Some(query)) => (query.to_owned(), 0),
-            (None, None) => return Err(Error::invalid("Parameter [query] is required")),
+            (None, None) => return Err(Error::missing_parameter("query")),
         };
         let web = context.host.web().await?;
         let permit = &context.cluster.permit;

@@ -1,5 +1,9 @@
 //! Just enough of PPL's syntax to tell its commands apart, and whether they only read.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// A command that is not listed may write: later releases add `outputlookup` and `collect`, and `ml` can train a model.
 const READING_COMMANDS: &str = "addcoltotals addtotals append appendcol appendpipe bin chart dedup describe eval \
     eventstats expand fields fillnull flatten grok head join lookup multisearch mvcombine mvexpand parse patterns rare \
@@ -49,6 +53,17 @@ pub fn reading_commands(query: &str) -> Result<Vec<&str>, String> {
     Ok(commands)
 }
 
+/// Returns the indexes that a query's first command reads.
+pub fn sources(first_command: &str) -> Vec<&str> {
+    static SOURCES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:^describe\s|\b(?:source|index)\s*=)\s*((?:[^\s,]+\s*,\s*)*[^\s,]+)")
+            .expect("a fixed pattern")
+    });
+    let listed = SOURCES.captures(first_command).map_or("", |found| found.extract::<1>().1[0]);
+    let names = listed.split(',').map(|name| name.trim().trim_matches(['`', '"', '\'']));
+    names.filter(|name| !name.is_empty()).collect()
+}
+
 /// Returns the name that a command starts with, in lower case.
 pub fn first_word(command: &str) -> String {
     let is_in_word = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_';
@@ -90,6 +105,19 @@ mod tests {
             "DELETE FROM logs",
         ] {
             assert!(reading_commands(query).is_err(), "{query}");
+        }
+    }
+
+    #[test]
+    fn the_sources_are_read_without_their_quotes() {
+        for (command, expected) in [
+            ("source=logs-*", &["logs-*"][..]),
+            ("search SOURCE = `.own` , logs level='x'", &[".own", "logs"]),
+            ("search datasource=1 index='a,b'", &["a", "b"]),
+            ("describe logs", &["logs"]),
+            ("search", &[]),
+        ] {
+            assert_eq!(sources(command), expected, "{command}");
         }
     }
 

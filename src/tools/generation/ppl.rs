@@ -11,8 +11,9 @@ use crate::connectors::payload;
 use crate::core::effect::Effect;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
+use crate::expr::glob;
 use crate::expr::parameters::parse_integer;
-use crate::expr::ppl::{first_word, quoted_name, reading_commands};
+use crate::expr::ppl::{first_word, quoted_name, reading_commands, sources};
 use crate::tools::indexes::Indexes;
 use crate::tools::{Arguments, Context, OpenEnded, Output, list};
 
@@ -91,6 +92,7 @@ impl OpenEnded for WritePpl {
         }
         let check = PplCheck {
             session: context.cluster,
+            asked_about: &names,
             head: head.filter(|rows| *rows > 0),
             executes: self.execute.unwrap_or(true),
         };
@@ -119,8 +121,28 @@ async fn describe(indexes: &Indexes, first: &str, session: &Session) -> Result<S
 
 struct PplCheck<'a> {
     session: &'a Session,
+    asked_about: &'a [String],
     head: Option<i64>,
     executes: bool,
+}
+
+impl PplCheck<'_> {
+    /// An index that was not asked about may be behind an alias that was, so it only gets a note.
+    fn check_sources(&self, first_command: &str) -> Result<Notes> {
+        let mut notes = Notes::default();
+        for source in sources(first_command) {
+            if source.starts_with('.') {
+                return Err(refused(format!("[{}] may be a system index.", excerpt(source))));
+            }
+            if !self.asked_about.iter().any(|asked| glob::matches(asked, source)) {
+                notes.gap(Gap::Unchecked(format!(
+                    "The query reads [{}], which is not among the indexes that were asked about.",
+                    excerpt(source)
+                )));
+            }
+        }
+        Ok(notes)
+    }
 }
 
 impl Check for PplCheck<'_> {
@@ -128,7 +150,7 @@ impl Check for PplCheck<'_> {
         let mut query = query_in(reply)?;
         let commands = reading_commands(&query)
             .map_err(|why| refused(format!("The query is not allowed, because {why}.")))?;
-        let mut notes = Notes::default();
+        let mut notes = self.check_sources(commands.first().copied().unwrap_or_default())?;
         let added_head = self.head.filter(|_| commands.last().is_some_and(|last| first_word(last) != "head"));
         if let Some(rows) = added_head {
             query += &format!(" | head {rows}");

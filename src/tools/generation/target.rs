@@ -99,6 +99,15 @@ impl<'a> Target<'a> {
         for name in names.iter().filter(|name| body["derived"].get(name).is_none()) {
             self.require_field(name)?;
         }
+        // A document may hold a field that is not mapped, so asking for one is not refused.
+        for name in returned_fields(body) {
+            if body["derived"].get(name).is_none() && self.require_field(name).is_err() {
+                notes.gap(Gap::Unchecked(format!(
+                    "The search asks for the field [{}], which is not in the mapping.",
+                    excerpt(name)
+                )));
+            }
+        }
         let mut checks = vec!["the fields that it searches are in the mapping".to_owned()];
         match self.validate(body).await.map_err(refused_by_cluster) {
             Ok(()) => checks.push("the cluster accepts it as a search".to_owned()),
@@ -140,6 +149,17 @@ pub fn shortened(value: &Value) -> String {
         Some((end, _)) => format!("[truncated]{}", &text[..end]),
         None => text,
     }
+}
+
+/// Returns the fields that a search wants of each hit.
+fn returned_fields(body: &Value) -> Vec<&str> {
+    let mut names = Vec::new();
+    for listed in [&body["_source"], &body["_source"]["includes"], &body["fields"]] {
+        for entry in listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice) {
+            names.extend(entry.as_str().or(entry["field"].as_str()));
+        }
+    }
+    names
 }
 
 fn add_aggregated_fields(aggregations: &Value, names: &mut IndexSet<String>) {

@@ -55,6 +55,13 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
     model.expect([says(r#"{"query": {"term": {"remark": "Hi There"}}}"#)]);
     assert!(plan(json!({})).warnings().contains("the text field [remark]"));
 
+    model.expect([says(r#"{"_source": {"includes": ["sho*", "price"]}, "fields": [{"field": "at"}]}"#)]);
+    let warnings = plan(json!({})).warnings();
+    assert!(
+        warnings.contains("[price]") && warnings.matches("asks for the field").count() == 1,
+        "{warnings}"
+    );
+
     let bad = || says(r#"{"query": {"term": {"shops": "east"}}}"#);
     model.expect([bad(), bad(), bad(), bad(), says("No idea.")]);
     plan(json!({})).fails(400, "refused twice");

@@ -84,6 +84,10 @@ fn generated_ppl_only_reads_and_is_mended_once() {
     assert!(last_prompt(&model).contains("- ms: long (5)") && last_prompt(&model).contains("[outputlookup]"));
     assert!(sent_to(&double, "_ppl").iter().all(|sent| !sent.to_string().contains("outputlookup")));
 
+    model.expect([says("source=.kibana"), says("source=other")]);
+    assert!(ask(json!({})).warnings().contains("reads [other], which is not among"));
+    assert!(last_prompt(&model).contains("[.kibana] may be a system index"));
+
     let unknown = json!({"error": {"reason": "Invalid Query", "details": "Field [txt] not found.", "type": "SemanticCheckException"}});
     double.stage("/_plugins/_ppl/_explain", 400, unknown);
     model.expect([says("source=notes | fields txt"), says("source=notes | fields txt")]);

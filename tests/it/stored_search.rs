@@ -34,7 +34,7 @@ fn queries_select_what_opensearch_selects() {
 
     let (blue, flow) = (json!({"match": {"description": "BLUE"}}), json!({"term": {"type": "flow"}}));
     let queries = json!([
-        {"match_all": {}}, blue, flow,
+        {"match_all": {}}, {"match_none": {}}, blue, flow,
         {"match": {"name": "disk"}}, {"match": {"name": "v2 GRÖßE"}}, {"match": {"name": "*"}}, {"match": {"type": "flow"}},
         {"match": {"description": {"query": "red blue", "operator": "AND"}}},
         {"match": {"description": {"query": "the blue ones", "minimum_should_match": "100%"}}},

@@ -141,6 +141,7 @@ impl Clause {
         let (kind, body) = only_member("query", query)?;
         match kind {
             "match_all" => only_options(kind, body, &[]).map(|()| Self::all()),
+            "match_none" => only_options(kind, body, &[]).map(|()| Self::at_least(1, Vec::new())),
             "match" => text::parse_match(body, mapping),
             "match_phrase" | "match_phrase_prefix" => text::parse_phrase(kind, body, mapping),
             "multi_match" => text::parse_multi_match(body, mapping),
@@ -161,8 +162,9 @@ impl Clause {
             }
             "bool" => Self::boolean(body, mapping),
             other => Err(Refusal::Shape(format!(
-                "unknown query [{other}]: a search of stored resources takes match_all, match, match_phrase, \
-                 match_phrase_prefix, multi_match, term, terms, ids, range, exists, prefix, wildcard, nested and bool"
+                "unknown query [{other}]: a search of stored resources takes match_all, match_none, match, \
+                 match_phrase, match_phrase_prefix, multi_match, term, terms, ids, range, exists, prefix, wildcard, \
+                 nested and bool"
             ))),
         }
     }

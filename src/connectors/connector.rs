@@ -7,6 +7,7 @@ use serde_with::{serde_as, skip_serializing_none};
 use super::client_config::ClientConfig;
 use super::credential::Credential;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 use crate::expr::lenient::{List, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_optional_flag};
 
@@ -63,7 +64,7 @@ pub struct Action {
 #[derive(Clone, Deserialize)]
 pub struct ConnectorFields {
     /// This asks for OAuth, which masthand does not do.
-    pub auth_config: Option<serde_json::Value>,
+    auth_config: Option<Value>,
     #[serde_as(as = "Option<Text>")]
     name: Option<String>,
     #[serde_as(as = "Option<Text>")]
@@ -115,6 +116,17 @@ struct ActionFields {
 impl ConnectorFields {
     pub fn credential(&self) -> Option<Credential> {
         self.credential.clone().map(Credential::from)
+    }
+
+    /// Returns a note on each part of the request that is not stored, though calls may need it.
+    pub fn ignored_parts(&self) -> Notes {
+        let mut notes = Notes::default();
+        if self.auth_config.is_some() {
+            notes.hint(
+                "masthand fetches no OAuth tokens, so [auth_config] is ignored and calls go without one.",
+            );
+        }
+        notes
     }
 
     pub fn is_for_mcp(&self) -> bool {

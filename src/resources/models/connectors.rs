@@ -38,18 +38,13 @@ impl Models {
             return Ok(("dryRunConnector".to_owned(), Notes::default()));
         }
         let id = new_id();
-        let asks_for_oauth = fields.auth_config.is_some();
+        let mut notes = fields.ignored_parts();
         let credential = fields.credential().unwrap_or_default();
         let stored =
             self.checked_and_encrypted(Connector::new(fields)?, credential, &id, &self.egress().await?)?;
         let id =
             self.store.insert(Collection::Connectors, Record { id, ..caller.record(json!(stored)) }).await?;
-        let mut notes = self.remote(&id, caller).await?.obstacles(&caller.cluster).await;
-        if asks_for_oauth {
-            notes.hint(
-                "masthand fetches no OAuth tokens, so [auth_config] is ignored and calls go without one.",
-            );
-        }
+        notes.append(self.remote(&id, caller).await?.obstacles(&caller.cluster).await);
         Ok((id, notes))
     }
 

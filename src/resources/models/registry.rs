@@ -62,14 +62,15 @@ impl Models {
                 "masthand hosts no models, and the cluster did not take this one. For a remote model, set function_name to remote.",
             ));
         }
+        let mut notes = Notes::default();
         let own_connector = match fields.connector.take() {
             Some(connector) => {
+                notes.append(connector.ignored_parts());
                 let credential = connector.credential().unwrap_or_default();
                 Some((Connector::new(connector)?, credential))
             }
             None => None,
         };
-        let mut notes = Notes::default();
         if let Some(guardrails) = &fields.guardrails {
             guardrails.add_warnings(&mut notes);
         }

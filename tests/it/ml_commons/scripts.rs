@@ -42,6 +42,7 @@ fn a_connector_that_can_never_run_is_warned_about() {
         created.id("connector_id");
     }
     let with_oauth = with(connector(&model, json!({})), json!({"auth_config": {"type": "oauth2"}}));
+    assert!(try_model(&masthand, with_oauth.clone(), json!({})).warnings().contains("no OAuth tokens"));
     assert!(masthand.ml("POST", "connectors/_create", with_oauth).warnings().contains("no OAuth tokens"));
 }
 

@@ -33,6 +33,15 @@ pub fn fit_again(fitted: &str, advice: &str, budget: usize) -> String {
     fit(output, &Vec::from_iter(parts.map(str::to_owned)), advice, budget)
 }
 
+/// Returns the notes that `fit` put into an output.
+pub fn notes_in(fitted: &str) -> Vec<String> {
+    let Some(json) = RawJson::parse_structure(fitted) else {
+        return fitted.split(NOTE).skip(1).map(str::to_owned).collect();
+    };
+    let listed = json.members().find(|(name, _)| name.is("notes"));
+    listed.and_then(|(_, notes)| serde_json::from_str(notes.text()).ok()).unwrap_or_default()
+}
+
 /// Returns a compact object that holds the output and the notes.
 fn with_notes(output: RawJson, notes: &[String]) -> String {
     let listed_notes = json!(notes).to_string();

@@ -32,6 +32,8 @@ const USUAL_TURNS: usize = 10;
 const USUAL_TURNS_OF_V2: usize = 5;
 /// In the summary of an unfinished run, each call's output gets at least this many bytes.
 const LEAST_SHARE: usize = 512;
+/// A client can send anything as an earlier result, so only this many notes are taken from each.
+const MOST_EARLIER_NOTES: usize = 10;
 
 pub struct Conversation<'a> {
     pub agent_id: &'a str,
@@ -65,14 +67,7 @@ impl<'a> Conversation<'a> {
 
         let mut findings = Vec::new();
         let mut call_ids = self.earlier_call_ids();
-        // A chat that goes on from earlier results has its facts already, unless they are all failures.
-        let mut has_earlier_facts = false;
-        for result in self.opening.resumed.iter().filter(|message| message.role == Role::Tool) {
-            match dialogue::failure_in(&result.text()) {
-                Some(failure) => notes.gap(Gap::Unchecked(excerpt(failure).into_owned())),
-                None => has_earlier_facts = true,
-            }
-        }
+        let has_earlier_facts = self.review_earlier_results(&mut notes);
         let mut may_send_back = self.agent.guidance.insists_on_tools && call_ids.is_empty();
         for _ in 0..most_turns {
             managers.before_model(&mut dialogue.context(), &mut notes).await;
@@ -126,6 +121,23 @@ impl<'a> Conversation<'a> {
         log.emit(EventKind::Unfinished);
         log.answer(self.unfinished(most_turns, &findings));
         Ok(())
+    }
+
+    /// A run that ended at a client's call could not say what its tools had missed, so the run that goes
+    /// on from it does. Returns whether any of those calls succeeded.
+    fn review_earlier_results(&self, notes: &mut Notes) -> bool {
+        let mut has_facts = false;
+        for result in self.opening.resumed.iter().filter(|message| message.role == Role::Tool) {
+            let text = result.text();
+            if let Some(failure) = dialogue::failure_in(&text) {
+                notes.gap(Gap::Unchecked(excerpt(failure).into_owned()));
+            } else {
+                has_facts = true;
+                notes
+                    .extend(budget::notes_in(&text).into_iter().take(MOST_EARLIER_NOTES).map(Gap::Unchecked));
+            }
+        }
+        has_facts
     }
 
     fn earlier_call_ids(&self) -> HashSet<String> {

@@ -180,7 +180,7 @@ fn the_protocols_own_client_accepts_every_event() {
 }
 
 #[test]
-fn failures_from_before_a_clients_call_are_said_beneath_the_answer() {
+fn failures_and_gaps_from_before_a_clients_call_are_said_beneath_the_answer() {
     let (masthand, model) = with_model(NOWHERE, &[]);
     let agent = agent(&masthand, "ag_ui", json!({}));
     let call =
@@ -196,6 +196,16 @@ fn failures_from_before_a_clients_call_are_said_beneath_the_answer() {
     for note in ["Tool note failed: no route", "The tool failed: page closed", "No tool succeeded"] {
         assert!(said.contains(&format!("Note: {note}")), "{said}");
     }
+
+    let messages = json!([
+        {"role": "user", "content": "Any errors?"},
+        {"role": "assistant", "toolCalls": [call("1"), call("2")]},
+        {"role": "tool", "toolCallId": "1", "content": "Alerts=[]\nNote: One index is closed."},
+        {"role": "tool", "toolCallId": "2", "content": r#"{"total":0,"notes":["A shard failed."]}"#},
+    ]);
+    model.expect([says("No errors found.")]);
+    let said = all(&chat(&masthand, &stream_of(&agent), json!({"messages": messages})), "delta").concat();
+    assert_eq!(said, "No errors found.\n\nNote: One index is closed.\n\nNote: A shard failed.");
 }
 
 #[test]

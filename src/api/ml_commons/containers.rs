@@ -207,25 +207,32 @@ async fn delete_memory(State(app): State<Shared>, memories: Memories) -> Respons
     final_reply(delete.await)
 }
 
-async fn search_memories(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {
+async fn search_memories(State(app): State<Shared>, memories: Memories, body: Body) -> Result<Response> {
     let started = Instant::now();
     let Memories { caller, container, memory_type, .. } = &memories;
-    let matches = app
-        .engine
-        .containers
-        .search_memories(&container.id, *memory_type, &required_search(body)?, caller)
-        .await?;
-    Ok(search_result(&memories.index(), matches, started))
+    let containers = &app.engine.containers;
+    let matches =
+        containers.search_memories(&container.id, *memory_type, &required_search(body)?, caller).await?;
+    let notes = match memory_type {
+        MemoryType::LongTerm => containers.failed_inferences(&container.id, &[], caller).await?.sentences(),
+        _ => Vec::new(),
+    };
+    Ok(with_notes(search_result(&memories.index(), matches, started), &notes))
 }
 
-async fn search_by_meaning(State(app): State<Shared>, memories: Memories, uri: Uri, body: Body) -> JsonReply {
+async fn search_by_meaning(
+    State(app): State<Shared>,
+    memories: Memories,
+    uri: Uri,
+    body: Body,
+) -> Result<Response> {
     let started = Instant::now();
     memories.require_type(MemoryType::LongTerm)?;
     let search = lenient::read(&required(body)?)?;
     let is_hybrid = uri.path().ends_with("_hybrid_search");
-    let found =
+    let (found, notes) =
         app.engine.search_by_meaning(&memories.container, search, is_hybrid, &memories.caller).await?;
-    Ok(scored_result(&memories.index(), found, started))
+    Ok(with_notes(scored_result(&memories.index(), found, started), &notes.sentences()))
 }
 
 async fn delete_by_query(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {

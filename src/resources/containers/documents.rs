@@ -37,6 +37,7 @@ pub(super) const MAPPING: Mapping = &[
     ("action", Kind::Keyword),
     ("before", Kind::Flat),
     ("after", Kind::Flat),
+    ("error", Kind::Text),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,6 +127,15 @@ pub struct HistoryEntry {
     pub action: &'static str,
     pub before: Option<Value>,
     pub after: Option<Value>,
+    pub namespace: Option<Parameters>,
+    pub tags: Option<Parameters>,
+}
+
+/// The entry of the history for a conversation whose long-term memories are missing.
+#[skip_serializing_none]
+#[derive(Serialize)]
+pub struct FailedInference {
+    pub error: String,
     pub namespace: Option<Parameters>,
     pub tags: Option<Parameters>,
 }

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::documents::{MAPPING, MemoryType, NewSession, WorkingMemory};
 use super::{Container, Containers};
 use crate::core::error::{Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::core::id::new_id;
 use crate::core::owner::Owner;
 use crate::resources::caller::Caller;
@@ -218,6 +219,26 @@ impl Containers {
             }
         };
         self.store.visit_matches(request, visit_own).await
+    }
+
+    /// Returns a note if any of the caller's conversations that pass `filter` gave no long-term memories
+    /// because of a failure. A search would otherwise say that nothing is known of them.
+    pub async fn failed_inferences(
+        &self,
+        container_id: &str,
+        filter: &[Value],
+        caller: &Caller,
+    ) -> Result<Notes> {
+        let query = json!({"bool": {"filter": filter, "must": {"exists": {"field": "error"}}}});
+        let mut failures = 0;
+        self.visit_matches(container_id, MemoryType::History, &query, caller, |_| failures += 1).await?;
+        if failures == 0 {
+            return Ok(Notes::default());
+        }
+        Ok(Notes::from(Gap::Skipped(format!(
+            "Long-term memories may be missing, because inference failed for {failures} of the conversations. \
+             The entries of the history that have an [error] say why, and deleting them ends this note."
+        ))))
     }
 
     /// Returns how many memories were deleted.

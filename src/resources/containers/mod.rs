@@ -9,7 +9,7 @@ mod session_thread;
 use std::sync::Arc;
 
 pub use configuration::{Configuration, Strategy};
-pub use documents::{HistoryEntry, LongTermMemory, MemoryType, NewSession, WorkingMemory};
+pub use documents::{FailedInference, HistoryEntry, LongTermMemory, MemoryType, NewSession, WorkingMemory};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_with::{serde_as, skip_serializing_none};

@@ -10,7 +10,9 @@ use crate::core::error::{Code, Error, Result};
 use crate::expr::json::to_text;
 use crate::expr::parameters::Parameters;
 use crate::llm::text::first_object;
-use crate::resources::containers::{HistoryEntry, LongTermMemory, MemoryType, Strategy, WorkingMemory};
+use crate::resources::containers::{
+    FailedInference, HistoryEntry, LongTermMemory, MemoryType, Strategy, WorkingMemory,
+};
 use crate::store::Record;
 
 const FACTS_FORMAT: &str = r#"Reply with only this JSON, whose list may be empty: {"facts": ["one sentence that makes sense by itself"]}"#;
@@ -49,6 +51,22 @@ impl OpenContainer<'_> {
             outcome = outcome.and(self.apply(strategy, namespace, memory).await);
         }
         outcome
+    }
+
+    /// The caller has had its reply by now, so the history keeps the reason for later searches to point to.
+    pub(super) async fn report_failure(&self, memory: WorkingMemory, error: &Error) {
+        let container = &self.container.id;
+        tracing::warn!(container, %error, "long-term memories could not be drawn from a conversation");
+        if !self.configuration().keeps_history() {
+            return;
+        }
+        let entry =
+            FailedInference { error: error.message.clone(), namespace: memory.namespace, tags: memory.tags };
+        if let Err(error) =
+            self.engine.containers.add(container, MemoryType::History, &entry, self.caller).await
+        {
+            tracing::warn!(container, %error, "a failed inference could not be added to the history");
+        }
     }
 
     async fn apply(&self, strategy: &Strategy, namespace: Parameters, memory: &WorkingMemory) -> Result<()> {

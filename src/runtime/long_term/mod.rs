@@ -96,7 +96,7 @@ impl Engine {
             let inference = async move {
                 let open = OpenContainer { engine: &engine, container: &container, caller: &caller };
                 if let Err(error) = within_run_timeout(engine.limits.run_time, open.infer(&memory)).await {
-                    tracing::warn!(container = container.id, %error, "long-term memories could not be drawn from a conversation");
+                    open.report_failure(memory, &error).await;
                 }
                 drop(slot);
             };

@@ -9,6 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::OpenContainer;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 use crate::expr::lenient::{Text, TextMap};
 use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
@@ -63,7 +64,7 @@ impl Engine {
         search: MeaningSearch,
         is_hybrid: bool,
         caller: &Caller,
-    ) -> Result<Found> {
+    ) -> Result<(Found, Notes)> {
         let weight = if is_hybrid { search.weight_of_words()? } else { 0.0 };
         let query = search.query.filter(|query| !query.trim().is_empty());
         let query = query.ok_or_else(|| Error::validation("[query] is required"))?;
@@ -77,6 +78,7 @@ impl Engine {
         }
         let mut filter = filter_of("namespace", &search.namespace.unwrap_or_default());
         filter.extend(filter_of("tags", &search.tags.unwrap_or_default()));
+        let notes = self.containers.failed_inferences(&container.id, &filter, caller).await?;
         filter.extend(search.filter);
 
         let open = OpenContainer { engine: self, container, caller };
@@ -89,7 +91,7 @@ impl Engine {
             let score = weight * shared as f64 / asked.len().max(1) as f64 + (1.0 - weight) * meaning;
             search.min_score.is_none_or(|least| score >= least).then_some(score)
         };
-        open.best(&filter, most, score).await
+        Ok((open.best(&filter, most, score).await?, notes))
     }
 }
 

@@ -69,6 +69,16 @@ fn facts_are_added_updated_and_deleted_and_found_by_meaning() {
         masthand.ml("GET", &at(&format!("/long-term/{logs}")), Value::Null).ok()["memory_embedding"],
         json!([0.6, 0.8])
     );
+
+    model.expect([says("Handover"), says("I would rather not.")]);
+    tell(json!({"user_id": "bo"}));
+    let plain_search = || masthand.ml("POST", &at("/long-term/_search"), json!({})).warnings();
+    eventually("the failure is noted", || plain_search().contains("inference failed for 1 of"));
+    let of = |user: &str| search("_semantic_search", json!({"namespace": {"user_id": user}})).warnings();
+    assert!(of("bo").contains("may be missing") && of("ana").is_empty());
+    let failures = json!({"query": {"match": {"error": "usable"}}});
+    assert_eq!(masthand.ml("POST", &at("/history/_delete_by_query"), failures).ok()["deleted"], 1);
+    assert_eq!(plain_search(), "");
 }
 
 #[test]

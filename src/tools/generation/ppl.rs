@@ -20,6 +20,8 @@ use crate::tools::{Arguments, Context, OpenEnded, Output, list};
 const PROMPT: &str = "Write one query in OpenSearch's Piped Processing Language that answers the question. It starts with \
 source=${indexInfo.indexName}, only reads, and uses only these fields:\n${indexInfo.mappingInfo}\n\
 The time now: ${parameters.current_time}\nThe question: ${indexInfo.question}\nReply with the query between <ppl> and </ppl>.";
+/// Only this many of a query's sources are compared with the question's, because a model can list any number.
+const MOST_SOURCES: usize = 20;
 
 /// Has a model write a PPL query that answers a question, checks it, and runs it. It needs the SQL plugin.
 #[derive(Deserialize, JsonSchema)]
@@ -129,15 +131,15 @@ struct PplCheck<'a> {
 impl PplCheck<'_> {
     /// An index that was not asked about may be behind an alias that was, so it only gets a note.
     fn check_sources(&self, first_command: &str) -> Result<Notes> {
+        let sources = sources(first_command);
+        if let Some(dotted) = sources.iter().find(|source| source.starts_with('.')) {
+            return Err(refused(format!("[{}] may be a system index.", excerpt(dotted))));
+        }
         let mut notes = Notes::default();
-        for source in sources(first_command) {
-            if source.starts_with('.') {
-                return Err(refused(format!("[{}] may be a system index.", excerpt(source))));
-            }
-            if !self.asked_about.iter().any(|asked| glob::matches(asked, source)) {
+        for source in sources.into_iter().take(MOST_SOURCES).map(excerpt) {
+            if !self.asked_about.iter().any(|asked| glob::matches(asked, &source)) {
                 notes.gap(Gap::Unchecked(format!(
-                    "The query reads [{}], which is not among the indexes that were asked about.",
-                    excerpt(source)
+                    "The query reads [{source}], which is not among the indexes that were asked about."
                 )));
             }
         }

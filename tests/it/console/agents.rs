@@ -80,7 +80,7 @@ fn a_write_goes_to_the_chosen_cluster_once() {
         submit(&masthand, &usually_in_eu, &[("cluster", "eu")])
             .0
             .says("done home on default")
-            .lacks("failed");
+            .says("done DynamicTool on eu");
     }
 }
 
@@ -94,7 +94,7 @@ fn a_field_shows_a_default_only_if_the_run_would_use_it() {
     let masthand = Masthand::start(sample_node().url());
     let steps = json!([
         dynamic("GET", "${parameters.of:-shop-logs}/_count"),
-        dynamic("GET", "${parameters.of:-shop-*}/_count"),
+        with(dynamic("GET", "${parameters.of:-shop-*}/_count"), json!({"name": "wider"})),
         {"type": "SearchAlertsTool"},
         {"type": "IndexMappingTool"},
     ]);

@@ -100,7 +100,11 @@ fn generated_ppl_only_reads_and_is_mended_once() {
     let overruling = json!({"index": "notes", "question": "Which?", "execute": true});
     model.expect([calls(&[("PPLTool", overruling)]), says("source=notes"), says("Done.")]);
     masthand.execute(&agent, json!({"question": "Which?"})).ok();
-    assert!(tool_results(&model)[0].starts_with(r#"{"ppl":"source=notes"}"#), "{:?}", tool_results(&model));
+    assert!(
+        tool_results(&model)[0].starts_with(r#"{"ppl":"source=notes","notes""#),
+        "{:?}",
+        tool_results(&model)
+    );
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup
 /// A pattern can grow while its share stays the same, and the two counts are of times of different lengths.
 fn growth(shift: &PatternShift) -> Markup {
     let Some(factor) = shift.rate_factor.filter(|_| shift.trend == Trend::Grown) else { return html! {} };
-    let decimals = usize::from(factor < 10.0);
+    let decimals = usize::from(factor < 9.95);
     html! { div.quiet.small { (format!("{factor:.decimals$}")) " times as often" } }
 }
 

@@ -102,7 +102,7 @@ fn a_field_shows_a_default_only_if_the_run_would_use_it() {
     let form = Page::open(&masthand, &format!("agents/{agent}"));
     assert_eq!(
         form.all(r#"<input name=("\w+"( value="[^"]*")?)"#),
-        [r#""of""#, r#""index" value="shop-logs""#]
+        [r#""of" value="""#, r#""index" value="shop-logs""#]
     );
     submit(&masthand, &agent, &[("of", ""), ("index", "shop-logs")]).0.says("done IndexMappingTool");
 }

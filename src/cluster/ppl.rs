@@ -3,10 +3,13 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::index_state::{IndexState, require_searchable};
 use super::request::Request;
 use super::session::Session;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Gap, Notes};
+use crate::expr::ppl::sources;
+use crate::expr::uri;
 
 /// The plugin gives no more rows than this unless its setting is changed, and does not say when it stops.
 const USUAL_ROW_LIMIT: usize = 10_000;
@@ -37,7 +40,7 @@ impl Session {
         let request = Request::post("_plugins/_ppl", &json!({"query": query}));
         let reply = self.send(request).await?.success().map_err(naming_the_plugin)?;
         let Table { schema, datarows, warnings } = reply.json()?;
-        let mut notes = Notes::default();
+        let mut notes = self.missed_by_ppl(query).await?;
         for warning in warnings {
             notes.gap(Gap::Skipped(format!("The SQL plugin warns: {}", warning["message"])));
         }
@@ -47,6 +50,21 @@ impl Session {
         let names = || schema.iter().map(|column| column.name.clone());
         let rows = datarows.into_iter().map(|row| names().zip(row).collect()).collect();
         Ok(PplResult { text: reply.into_text()?, rows, notes })
+    }
+
+    /// The plugin's reply does not say that a shard was lost or an index closed. A lost shard is an error, as in any search.
+    async fn missed_by_ppl(&self, query: &str) -> Result<Notes> {
+        let Some(indexes) = uri::segment(&sources(query).join(",")) else { return Ok(Notes::default()) };
+        let mut notes = self.skipped_indexes(&indexes, 1).await?;
+        match self.index_states(&indexes).await {
+            Ok(mut states) => {
+                states.retain(|_, state| *state == IndexState::ShardLost);
+                require_searchable(&states)?;
+            }
+            Err(error) => notes
+                .gap(Gap::Unchecked(format!("Could not check for lost shards, which PPL skips: {error}"))),
+        }
+        Ok(notes)
     }
 
     /// Has the plugin plan a query without running it, which finds bad syntax and unknown fields.

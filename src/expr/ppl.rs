@@ -53,15 +53,22 @@ pub fn reading_commands(query: &str) -> Result<Vec<&str>, String> {
     Ok(commands)
 }
 
-/// Returns the indexes that a query's first command reads.
-pub fn sources(first_command: &str) -> Vec<&str> {
+/// Returns the indexes that a query and its subsearches start from.
+pub fn sources(query: &str) -> Vec<&str> {
     static SOURCES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(?:^describe\s|\b(?:source|index)\s*=)\s*((?:[^\s,]+\s*,\s*)*[^\s,]+)")
             .expect("a fixed pattern")
     });
-    let listed = SOURCES.captures(first_command).map_or("", |found| found.extract::<1>().1[0]);
-    let names = listed.split(',').map(|name| name.trim().trim_matches(['`', '"', '\'']));
-    names.filter(|name| !name.is_empty()).collect()
+    let mut names = Vec::new();
+    for search in query.split('[') {
+        let first_command = search.split(['|', ']']).next().unwrap_or_default().trim();
+        let Some((_, [listed])) = SOURCES.captures(first_command).map(|found| found.extract()) else {
+            continue;
+        };
+        names.extend(listed.split(',').map(|name| name.trim().trim_matches(['`', '"', '\''])));
+    }
+    names.retain(|name| !name.is_empty());
+    names
 }
 
 /// Returns the name that a command starts with, in lower case.
@@ -115,6 +122,7 @@ mod tests {
             ("search SOURCE = `.own` , logs level='x'", &[".own", "logs"]),
             ("search datasource=1 index='a,b'", &["a", "b"]),
             ("describe logs", &["logs"]),
+            ("source=a | where source = 'b' | append [ source=c ]", &["a", "c"]),
             ("search", &[]),
         ] {
             assert_eq!(sources(command), expected, "{command}");

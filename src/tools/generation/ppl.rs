@@ -130,8 +130,8 @@ struct PplCheck<'a> {
 
 impl PplCheck<'_> {
     /// An index that was not asked about may be behind an alias that was, so it only gets a note.
-    fn check_sources(&self, first_command: &str) -> Result<Notes> {
-        let sources = sources(first_command);
+    fn check_sources(&self, query: &str) -> Result<Notes> {
+        let sources = sources(query);
         if let Some(dotted) = sources.iter().find(|source| source.starts_with('.')) {
             return Err(refused(format!("[{}] may be a system index.", excerpt(dotted))));
         }
@@ -152,7 +152,7 @@ impl Check for PplCheck<'_> {
         let mut query = query_in(reply)?;
         let commands = reading_commands(&query)
             .map_err(|why| refused(format!("The query is not allowed, because {why}.")))?;
-        let mut notes = self.check_sources(commands.first().copied().unwrap_or_default())?;
+        let mut notes = self.check_sources(&query)?;
         let added_head = self.head.filter(|_| commands.last().is_some_and(|last| first_word(last) != "head"));
         if let Some(rows) = added_head {
             query += &format!(" | head {rows}");
@@ -190,7 +190,7 @@ fn query_in(reply: &str) -> Result<String> {
     let tagged =
         reply.split_once("<ppl>").and_then(|(_, rest)| rest.split_once("</ppl>")).map(|(query, _)| query);
     let bare = || {
-        let start = ["search source=", "source=", "describe "]
+        let start = ["search source=", "source=", "search source =", "source =", "describe "]
             .iter()
             .filter_map(|opening| reply.find(opening))
             .min()?;

@@ -216,3 +216,19 @@ fn a_flow_and_a_model_use_a_python_mcp_server_over_sse() {
     masthand.execute(&with_step("conversational", "on_call"), json!({"question": "Who?"})).ok();
     assert_eq!(tool_results(&model), [covered]);
 }
+
+#[test]
+fn ppl_does_not_pass_over_a_closed_index_or_a_lost_shard_in_silence() {
+    let (node, double, masthand, _model) = with_notes_index();
+    double.stage("/_plugins/_ppl", 200, table(json!([])));
+    let patterns = || masthand.tool("LogPatternTool", json!({"ppl": "source=notes* | where ms > 1"}));
+    assert_eq!(patterns().warnings(), "");
+
+    node.api.ok("PUT", "notes-old", &json!({})).unwrap();
+    node.api.ok("POST", "notes-old/_close", &Value::Null).unwrap();
+    assert!(patterns().warnings().contains("Closed indexes were not searched: [notes-old]"));
+
+    let nowhere = json!({"settings": {"index.routing.allocation.require._name": "nowhere"}});
+    node.api.ok("PUT", "notes-new?wait_for_active_shards=0", &nowhere).unwrap();
+    patterns().fails(503, "[notes-new] has lost a shard");
+}

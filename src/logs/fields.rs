@@ -82,6 +82,18 @@ impl Fields {
             .is_some_and(|known| types.iter().any(|wanted| known.contains_key(*wanted)))
     }
 
+    pub fn holds_only_fields(&self, name: &str) -> bool {
+        let known = self.types_by_name.get(name);
+        known.is_some_and(|known| known.keys().all(|found| CONTAINER_TYPES.contains(&found.as_str())))
+    }
+
+    /// Returns the innermost nested field that holds this one. Only a query or an aggregation
+    /// with that `path` sees its values.
+    pub fn nested_path<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let mut parents = name.rmatch_indices('.').map(|(dot, _)| &name[..dot]);
+        parents.find(|parent| self.has_type(parent, &["nested"]))
+    }
+
     /// Returns the names that documents have, which leaves out metadata and sub-fields.
     fn own_names(&self) -> impl Iterator<Item = &str> {
         let names = self.types_by_name.keys().map(String::as_str);
@@ -156,10 +168,14 @@ impl Fields {
     pub fn all_countable(&self, time_field: &str, wanted: &[ValueType]) -> (Vec<CountableField>, Notes) {
         let mut fields = Vec::new();
         let mut uncountable = Vec::new();
+        let mut nested = Vec::new();
         for name in self.own_names().filter(|name| *name != time_field) {
             let has_several_types = self.types_by_name.get(name).is_some_and(|types| types.len() > 1);
             let is_wanted_text = self.has_type(name, ANALYSED_TYPES) && wanted.contains(&ValueType::Label);
             match self.countable(name) {
+                Some(field) if wanted.contains(&field.value_type) && self.nested_path(name).is_some() => {
+                    nested.push(name)
+                }
                 Some(field) if wanted.contains(&field.value_type) => fields.push(field),
                 None if has_several_types || is_wanted_text => uncountable.push(name),
                 _ => {}
@@ -172,6 +188,10 @@ impl Fields {
                 "Fields that are only text, or have several types, are left out: [{}].",
                 excerpt(&names)
             )));
+        }
+        if !nested.is_empty() {
+            let names = nested.join(", ");
+            notes.gap(Gap::Skipped(format!("Nested fields are left out: [{}].", excerpt(&names))));
         }
         if fields.len() > MOST_FIELDS {
             let left_out = fields.len() - MOST_FIELDS;

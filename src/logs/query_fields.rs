@@ -33,6 +33,9 @@ pub type QueryFields = IndexMap<String, Comparison>;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Comparison {
     Exact,
+    /// The value is analysed, or compared by order.
+    Analysed,
+    /// The field may be an object, as in `exists`.
     Other,
 }
 
@@ -51,7 +54,7 @@ fn collect(query: &Value, fields: &mut QueryFields) {
         if is_exact || OTHER_FIELD_QUERIES.contains(&query_type.as_str()) {
             let names = body.as_object().into_iter().flat_map(|members| members.keys());
             for name in names.filter(|name| !OPTIONS.contains(&name.as_str())) {
-                fields.insert(name.clone(), if is_exact { Comparison::Exact } else { Comparison::Other });
+                fields.insert(name.clone(), if is_exact { Comparison::Exact } else { Comparison::Analysed });
             }
             continue;
         }
@@ -81,7 +84,7 @@ fn names_in_options(query_type: &str, body: &Value) -> Vec<String> {
 fn names_in_query_string(text: &str) -> impl Iterator<Item = String> {
     // Phrases, ranges, regular expressions and escapes are matched only to pass over the colons in them.
     static PART: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#""(?:[^"\\]|\\.)*"|[\[{][^\]}]*[\]}]|/[^/]*/|_exists_:([\w@.-]+)|([\w@][\w@.-]*):|(?:[\w@]|\\.)(?:[\w@.-]|\\.)*"#;
+        let pattern = r#""(?:[^"\\]|\\.)*"|[\[{][^\]}]*[\]}]|/[^/]*/|_exists_:([\w@.-]+)|([\w@][\w@.-]*)\s*:|(?:[\w@]|\\.)(?:[\w@.-]|\\.)*"#;
         Regex::new(pattern).expect("the pattern is fixed")
     });
     PART.captures_iter(text).filter_map(|part| Some(part.get(1).or(part.get(2))?.as_str().to_owned()))
@@ -101,12 +104,12 @@ mod tests {
             "should": [
                 {"multi_match": {"query": "no:field", "fields": ["e^2"]}},
                 {"match": {"query": {"query": "term"}}},
-                {"query_string": {"query": r#"f:(1 OR 2) -g.h:"x:y" i:[10:00 TO *] j\:k _exists_:l"#}},
+                {"query_string": {"query": r#"f:(1 OR 2) -g.h:"x:y" i:[10:00 TO *] j\:k _exists_:l m : 1"#}},
                 {"script": {"script": {"params": {"term": {"z": 1}}}}},
             ],
         }});
         let mut names: Vec<_> = query_fields(&query).into_keys().collect();
         names.sort();
-        assert_eq!(names, ["a", "b", "c", "c.d", "e", "f", "g.h", "i", "l", "query"]);
+        assert_eq!(names, ["a", "b", "c", "c.d", "e", "f", "g.h", "i", "l", "m", "query"]);
     }
 }

@@ -92,13 +92,10 @@ impl Check for AlertCheck<'_> {
         for trigger in items(&draft["triggers"]) {
             require_one_of("thresholdEnum", &trigger["thresholdEnum"], &["ABOVE", "BELOW", "EXACTLY"])?;
             require_one_of("severity", &trigger["severity"], &["1", "2", "3", "4", "5"])?;
-            let threshold = &trigger["thresholdValue"];
-            if !threshold.is_null() && to_text(threshold).parse::<f64>().is_err() {
-                return Err(refused(format!(
-                    "[thresholdValue] is a number, and not [{}].",
-                    excerpt(&to_text(threshold))
-                )));
-            }
+            require_number("thresholdValue", &trigger["thresholdValue"])?;
+        }
+        if draft["triggers"].as_array().is_some_and(Vec::is_empty) {
+            notes.gap(Gap::Unchecked("The draft has no trigger, so it would never alert.".to_owned()));
         }
         if draft["search"].is_object() {
             checks = self.check_form(&draft["search"], &mut notes).await?;
@@ -134,6 +131,7 @@ impl AlertCheck<'_> {
     /// Checks the search that Dashboards would make from the form.
     async fn check_form(&self, form: &Value, notes: &mut Notes) -> Result<Vec<String>> {
         require_one_of("bucketUnitOfTime", &form["bucketUnitOfTime"], &["m", "h", "d"])?;
+        require_number("bucketValue", &form["bucketValue"])?;
         let mut filters = Vec::new();
         for filter in items(&form["filters"]) {
             require_one_of("operator", &filter["operator"], &Vec::from_iter(OPERATORS.split(' ')))?;
@@ -155,6 +153,8 @@ impl AlertCheck<'_> {
             let method = to_text(&aggregation["aggregationType"]).replace("count", "value_count");
             if let Some(field) = aggregation["fieldName"].as_str().filter(|field| !field.is_empty()) {
                 aggregations.insert(number.to_string(), json!({method: {"field": field}}));
+            } else if aggregation["aggregationType"].is_string() && method != "value_count" {
+                return Err(refused(format!("The aggregation {method} needs a [fieldName].")));
             }
         }
         let body = json!({"size": 0, "query": {"bool": {"filter": filters}}, "aggs": aggregations});
@@ -200,6 +200,13 @@ impl AlertCheck<'_> {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+fn require_number(name: &str, value: &Value) -> Result<()> {
+    if value.is_null() || to_text(value).parse::<f64>().is_ok() {
+        return Ok(());
+    }
+    Err(refused(format!("[{name}] is a number, and not [{}].", excerpt(&to_text(value)))))
 }
 
 fn require_one_of(name: &str, value: &Value, choices: &[&str]) -> Result<()> {

@@ -154,7 +154,7 @@ impl Check for DetectorCheck<'_> {
 
 impl DetectorCheck<'_> {
     fn require_type(&self, field: &str, types: &[&str], rule: &str) -> Result<()> {
-        self.target.require_field(field)?;
+        self.target.require_reachable(field, &Value::Null)?;
         if self.target.fields.has_type(field, types) {
             return Ok(());
         }

@@ -75,29 +75,47 @@ impl<'a> Target<'a> {
     }
 
     /// A search on a field that the indexes lack finds nothing, and the cluster does not say why.
-    pub fn require_field(&self, name: &str) -> Result<()> {
+    fn require_field(&self, name: &str) -> Result<()> {
         if self.fields.has(name) || METADATA_FIELDS.contains(&name) {
             return Ok(());
         }
         Err(refused(format!("The indexes have no field [{}]. {}", excerpt(name), self.fields.suggest(name))))
     }
 
+    /// A nested field has no values for the queries or the aggregations in `clauses`, unless one of them names its path.
+    pub fn require_reachable(&self, name: &str, clauses: &Value) -> Result<()> {
+        self.require_field(name)?;
+        match self.fields.nested_path(name) {
+            Some(path) if !enters(clauses, path) => Err(refused(format!(
+                "[{}] is inside the nested field [{path}], so only a nested query or aggregation with that path sees it.",
+                excerpt(name)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// Checks a search body's fields, and has the cluster check the rest. Returns what was checked.
     pub async fn check_search(&self, body: &Value, notes: &mut Notes) -> Result<Vec<String>> {
-        let searched = query_fields(&json!([body["query"], body["post_filter"]]));
-        for (name, comparison) in &searched {
+        let queries = json!([body["query"], body["post_filter"]]);
+        let aggregations = json!([body["aggs"], body["aggregations"]]);
+        let is_mapped = |name: &String| body["derived"].get(name).is_none();
+        for (name, comparison) in query_fields(&queries).iter().filter(|(name, _)| is_mapped(name)) {
+            self.require_reachable(name, &queries)?;
+            if *comparison != Comparison::Other && self.fields.holds_only_fields(name) {
+                return Err(refused(format!(
+                    "[{name}] is an object, so search one of the fields inside it."
+                )));
+            }
             if *comparison == Comparison::Exact && self.fields.has_type(name, ANALYSED_TYPES) {
                 notes.gap(Gap::Unchecked(format!(
                     "The search compares the text field [{name}] with a whole term, which usually finds only one lower-case word."
                 )));
             }
         }
-        let mut names: IndexSet<String> = searched.into_keys().collect();
-        for aggregations in [&body["aggs"], &body["aggregations"]] {
-            add_aggregated_fields(aggregations, &mut names);
-        }
-        for name in names.iter().filter(|name| body["derived"].get(name).is_none()) {
-            self.require_field(name)?;
+        let mut aggregated = IndexSet::new();
+        add_aggregated_fields(&aggregations, &mut aggregated);
+        for name in aggregated.iter().filter(|name| is_mapped(name)) {
+            self.require_reachable(name, &aggregations)?;
         }
         // A document may hold a field that is not mapped, so asking for one is not refused.
         for name in returned_fields(body) {
@@ -148,6 +166,16 @@ pub fn shortened(value: &Value) -> String {
     match text.char_indices().nth(LONGEST_SAMPLE_VALUE) {
         Some((end, _)) => format!("[truncated]{}", &text[..end]),
         None => text,
+    }
+}
+
+fn enters(clauses: &Value, path: &str) -> bool {
+    match clauses {
+        Value::Array(items) => items.iter().any(|item| enters(item, path)),
+        Value::Object(members) => {
+            clauses["nested"]["path"] == path || members.values().any(|member| enters(member, path))
+        }
+        _ => false,
     }
 }
 

@@ -97,7 +97,8 @@ async fn statistics(indexes: &Indexes, fields: &Fields, context: &Context<'_>) -
     }
     let numbers =
         countable.iter().filter(|field| field.value_type != ValueType::Label).map(|field| &*field.name);
-    for name in numbers.chain(fields.of_type(DATE_TYPES)) {
+    let dates = fields.of_type(DATE_TYPES).into_iter().filter(|name| fields.nested_path(name).is_none());
+    for name in numbers.chain(dates) {
         figures.push((name, "min_value", json!({"min": {"field": name}})));
         figures.push((name, "max_value", json!({"max": {"field": name}})));
     }

@@ -4,7 +4,8 @@ use super::*;
 
 fn with_orders() -> (Scratch, Masthand, Scripted) {
     let node = scratch_node();
-    let properties = json!({"at": {"type": "date"}, "shop": {"type": "keyword"}, "total": {"type": "double"}, "remark": {"type": "text"}});
+    let properties = json!({"at": {"type": "date"}, "shop": {"type": "keyword"}, "total": {"type": "double"}, "remark": {"type": "text"},
+        "buyer": {"properties": {"town": {"type": "keyword"}}}, "items": {"type": "nested", "properties": {"cost": {"type": "double"}}}});
     node.api.ok("PUT", "orders", &json!({"mappings": {"properties": properties}})).unwrap();
     node.api
         .ok(
@@ -34,6 +35,9 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         (r#"{"query": {"resembles": {"shop": "east"}}}"#, "unknown query [resembles]"),
         (r#"{"aggs": {"top": {"terms": {"field": "remark"}}}}"#, "Text fields are not optimised"),
         (r#"{"aggs": {"a": {"filters": {"filters": {"b": {"term": {"_shop": 1}}}}}}}"#, "no field [_shop]"),
+        (r#"{"query": {"range": {"items.cost": {"gt": 1}}}}"#, "inside the nested field [items]"),
+        (r#"{"aggs": {"a": {"max": {"field": "items.cost"}}}}"#, "inside the nested field [items]"),
+        (r#"{"query": {"match": {"buyer": "Oslo"}}}"#, "[buyer] is an object"),
         (r#"{"size": 50000}"#, "Result window is too large"),
         (r#"{"sort": ["when"]}"#, "No mapping found for [when]"),
         (r#"{"query": {"term": {"shop": "east"}}"#, "not valid JSON"),
@@ -55,6 +59,9 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
     model.expect([says(r#"{"query": {"term": {"remark": "Hi There"}}}"#)]);
     assert!(plan(json!({})).warnings().contains("the text field [remark]"));
 
+    let nested = r#"{"query":{"nested":{"path":"items","query":{"term":{"items.cost":1}}}},"post_filter":{"exists":{"field":"buyer"}}}"#;
+    model.expect([says(nested)]);
+    assert_eq!(plan(json!({})).text(), nested);
     model.expect([says(r#"{"_source": {"includes": ["sho*", "price"]}, "fields": [{"field": "at"}]}"#)]);
     let warnings = plan(json!({})).warnings();
     assert!(
@@ -95,6 +102,9 @@ fn a_monitor_a_detector_and_an_insight_are_held_to_the_mapping() {
         (json!({"timeField": "shop"}), "not a date field"),
         (json!({"timeField": null}), "not a date field"),
         (json!({"filters": [{"fieldName": "shop", "operator": "resembles"}]}), "[operator] is one of"),
+        (json!({"filters": [{"fieldName": "items.cost", "operator": "is"}]}), "inside the nested field"),
+        (json!({"bucketValue": "five"}), "[bucketValue] is a number"),
+        (json!({"aggregations": [{"aggregationType": "avg"}]}), "needs a [fieldName]"),
         (json!({"indices": ["order"]}), "no such index [order]"),
         (
             json!({"aggregations": [{"aggregationType": "avg", "fieldName": "shop"}]}),
@@ -132,5 +142,6 @@ fn a_monitor_a_detector_and_an_insight_are_held_to_the_mapping() {
             && content.ends_with(r#"{"shop":"where it was sold"}"#),
         "{content}"
     );
+    assert!(insight.warnings().contains("Nested fields are left out: [items.cost]"));
     assert!(insight.warnings().contains("LOG_RELATED_INDEX_CHECK is missing"));
 }

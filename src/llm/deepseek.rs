@@ -7,7 +7,7 @@ use url::Url;
 use super::bedrock::Bedrock;
 use super::message::{Media, Message, ModelResponse, ToolCall, ToolDefinition, ToolResult};
 use super::provider::{Provider, StreamAssembler, items};
-use super::text::first_object;
+use super::text::{first_object, without_reasoning};
 
 const HOW_TO_CALL: &str = r#"To use tools, reply with only this JSON: {"stop_reason": "tool_use", "tool_calls": [{"id": "1", "tool_name": "its name", "input": {}}]}"#;
 
@@ -47,7 +47,7 @@ impl Provider for DeepSeek {
 
     fn read(&self, reply: &Value) -> Option<ModelResponse> {
         let response = Bedrock.read(reply)?;
-        let Some(written) = first_object(&response.text) else { return Some(response) };
+        let Some(written) = first_object(without_reasoning(&response.text)) else { return Some(response) };
         let call = |call: &Value| ToolCall::from_parts(&call["id"], &call["tool_name"], &call["input"]);
         Some(ModelResponse {
             calls: items(&written["tool_calls"]).map(call).collect(),

@@ -33,9 +33,18 @@ pub fn text_of(reply: &Value) -> String {
         .into_iter()
         .filter_map(|interface| interface.provider().read(reply))
         .find(|response| !response.text.is_empty() || reply.get("content").is_none());
-    match known_format {
+    let whole = match known_format {
         Some(response) => response.text,
         None => to_text(reply.get("response").or(reply.get("completion")).unwrap_or(reply)),
+    };
+    text::without_reasoning(&whole).to_owned()
+}
+
+/// Does the same, unless an author's own path has found the text in the reply already.
+pub fn found_or_text_of(found: Option<Value>, reply: &Value) -> String {
+    match found {
+        Some(found) => text::without_reasoning(&to_text(&found)).to_owned(),
+        None => text_of(reply),
     }
 }
 

@@ -248,3 +248,19 @@ fn a_document_goes_to_each_provider_in_its_own_terms() {
         json!({"type": "text", "media_type": "text/plain", "data": "Hi"})
     );
 }
+
+#[test]
+fn a_draft_inside_the_reasoning_is_not_taken_for_the_reply() {
+    let (dropped, meant) = (r#"{"final_answer": "No alerts."}"#, r#"{"action": "SearchAlertsTool"}"#);
+    for written in [
+        format!("\n<think>Perhaps {dropped}</think>\n{meant}"),
+        format!("<reasoning>{dropped}</reasoning>{meant}"),
+        format!("Perhaps {dropped}\n</think>\n\n{meant}"),
+    ] {
+        let reply = json!({"response": written});
+        assert_eq!(text_of(&reply), meant);
+        assert_eq!(text::read(&reply).calls[0].name, "SearchAlertsTool");
+    }
+    assert_eq!(text::without_reasoning(&format!("<think>Cut short after {dropped}")), "");
+    assert_eq!(text::without_reasoning("It logs <think>a</think>."), "It logs <think>a</think>.");
+}

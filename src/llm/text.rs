@@ -42,6 +42,17 @@ pub fn descriptions(tools: &[ToolDefinition]) -> String {
         .collect()
 }
 
+/// Returns a reply without the reasoning that some models write before it, which may hold drafts that they
+/// have dropped. Some servers put the opening tag into the prompt, so that only the closing one comes back.
+pub fn without_reasoning(reply: &str) -> &str {
+    for tag in ["think", "thinking", "reasoning"] {
+        if let Some(inside) = reply.trim_start().strip_prefix(&format!("<{tag}>")) {
+            return inside.split_once(&format!("</{tag}>")).map_or("", |(_, answer)| answer.trim_start());
+        }
+    }
+    reply.split_once("\n</think>\n").map_or(reply, |(_, answer)| answer.trim_start())
+}
+
 /// Returns the first JSON object in text, which may be fenced or have prose around it.
 pub fn first_object(text: &str) -> Option<Value> {
     let from = |(start, _): (usize, &str)| {
@@ -56,7 +67,7 @@ pub fn read(reply: &Value) -> ModelResponse {
         reply.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("response"));
     let from_ollama =
         reply.get("response").or(reply.pointer("/message/content")).filter(|_| reply["done"].is_boolean());
-    let raw = to_text(only_response.or(from_ollama).unwrap_or(reply));
+    let raw = without_reasoning(&to_text(only_response.or(from_ollama).unwrap_or(reply))).to_owned();
     let decides = |object: &Value| !object["action"].is_null() || !object["final_answer"].is_null();
     let object = first_object(&raw).filter(decides).unwrap_or_else(|| salvage(&raw));
     let given = |name| object.get(name).filter(|value| !value.is_null() && **value != "");

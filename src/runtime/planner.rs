@@ -208,7 +208,7 @@ impl Planner<'_> {
         if let Some(path) = self.option("llm_response_filter") {
             filtered = select(reply.to_string(), "llm_response_filter", path, *self.runner.limits()).await?;
         }
-        let text = filtered.map_or_else(|| llm::text_of(&reply), |found| to_text(&found));
+        let text = llm::found_or_text_of(filtered, &reply);
         log.emit(EventKind::ModelReplied(ModelReplied {
             model: ModelIdentity::of(model),
             raw: reply.to_string(),

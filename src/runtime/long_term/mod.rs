@@ -160,7 +160,7 @@ impl OpenContainer<'_> {
         if let Some(path) = of_strategy("llm_result_path").or_else(of_container) {
             found = select(reply.to_string(), "llm_result_path", path, self.engine.limits).await?;
         }
-        Ok(found.map_or_else(|| llm::text_of(&reply), |found| to_text(&found)))
+        Ok(llm::found_or_text_of(found, &reply))
     }
 
     async fn embed(&self, texts: &[String]) -> Result<Vec<Value>> {

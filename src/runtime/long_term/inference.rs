@@ -54,12 +54,10 @@ impl OpenContainer<'_> {
     }
 
     /// The caller has had its reply by now, so the history keeps the reason for later searches to point to.
+    /// It does so even with `disable_history`, because the entry holds nothing of the conversation.
     pub(super) async fn report_failure(&self, memory: WorkingMemory, error: &Error) {
         let container = &self.container.id;
         tracing::warn!(container, %error, "long-term memories could not be drawn from a conversation");
-        if !self.configuration().keeps_history() {
-            return;
-        }
         let entry =
             FailedInference { error: error.message.clone(), namespace: memory.namespace, tags: memory.tags };
         if let Err(error) =
@@ -177,7 +175,8 @@ impl OpenContainer<'_> {
         };
         let has_text = !text.trim().is_empty();
         let (action, memory_id) = match (event.to_ascii_uppercase().as_str(), old) {
-            ("ADD", _) if has_text => {
+            // A fact must not be lost because the model has miscopied an ID.
+            ("ADD", _) | ("UPDATE", None) if has_text => {
                 let new = LongTermMemory {
                     memory: Some(text.clone()),
                     memory_embedding: Some(embedding().await?),

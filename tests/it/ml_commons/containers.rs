@@ -49,7 +49,8 @@ fn facts_are_added_updated_and_deleted_and_found_by_meaning() {
     assert!(ids(&search("_semantic_search", json!({"namespace": {"user_id": "bo"}}))).is_empty());
 
     let decisions = json!({"memory_decision": [
-        {"id": "not shown", "text": "x", "event": "UPDATE"},
+        {"id": "not shown", "event": "DELETE"},
+        {"id": "not shown", "text": "Logs are large", "event": "UPDATE"},
         {"id": logs, "text": "Logs are kept a month", "event": "UPDATE"},
         {"id": node, "event": "DELETE"},
     ]});
@@ -57,11 +58,12 @@ fn facts_are_added_updated_and_deleted_and_found_by_meaning() {
         says(r#"{"facts": ["Logs are kept a month"]}"#),
         embeds(&[[0.0, 1.0]]),
         says(&decisions.to_string()),
+        embeds(&[[0.5, 0.5]]),
     ]);
     tell(json!({"user_id": "ana", "session_id": session}));
-    eventually("the decisions are carried out", || stored("history", "action").len() == 4);
-    assert_eq!(stored("history", "action"), ["ADD", "ADD", "UPDATE", "DELETE"]);
-    assert_eq!(stored("long-term", "memory"), ["Logs are kept a month"]);
+    eventually("the decisions are carried out", || stored("history", "action").len() == 5);
+    assert_eq!(stored("history", "action"), ["ADD", "ADD", "ADD", "UPDATE", "DELETE"]);
+    assert_eq!(stored("long-term", "memory"), ["Logs are kept a month", "Logs are large"]);
 
     model.expect([embeds(&[[0.6, 0.8]])]);
     masthand.ml("PUT", &at(&format!("/long-term/{logs}")), json!({"memory": "Logs are kept"})).ok();

@@ -2,19 +2,22 @@
 
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde_json::Map;
 
 use super::connector::Action;
 use super::payload::Payload;
 use super::remote::Remote;
-use super::{painless, post_process, pre_process};
+use super::{painless, post_process, pre_process, processing};
 use crate::cluster::Session;
 use crate::core::error::Code;
 use crate::core::gap::Notes;
-use crate::expr::template::{Template, Variables};
+use crate::expr::template::{Piece, Template, Variables};
 
 /// A connector is stored whether or not the cluster is up, so a trial of its scripts waits only this long.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A body is checked only up to this many placeholders, because each takes another pass over it.
+const MOST_PLACEHOLDERS: usize = 50;
 
 impl Remote {
     pub async fn obstacles(&self, session: &Session) -> Notes {
@@ -52,7 +55,16 @@ impl Remote {
     async fn obstacles_of(&self, action: &Action, session: &Session) -> Vec<String> {
         let mut obstacles = Vec::new();
         let nothing = Variables::new(self.limits.template_size);
-        if let Ok(url) = Payload::new(&self.connector, &nothing).url(&action.url)
+        let payload = Payload::new(&self.connector, &nothing);
+        let body = action.request_body.as_deref().unwrap_or_default();
+        obstacles.extend(processing::mistakes(&payload, &self.limits).into_iter().map(|error| error.message));
+        obstacles.extend(syntax_error(body).map(|why| format!("Its request_body is not JSON: {why}.")));
+        if action.url.contains("${credential.") || body.contains("${credential.") {
+            obstacles.push(
+                "A credential is filled in only in a header, and not in the URL or the body.".to_owned(),
+            );
+        }
+        if let Ok(url) = payload.url(&action.url)
             && let Err(refusal) = self.egress.require_allowed(&url)
         {
             obstacles.push(refusal.message);
@@ -81,4 +93,47 @@ async fn script_obstacle(source: &str, session: &Session) -> Option<String> {
     let error = trial.ok()?.err()?;
     let will_recur = error.is_forbidden() || matches!(error.code, Code::ScriptBroken | Code::RouteAbsent);
     will_recur.then_some(error.message)
+}
+
+/// Returns a mistake that no value of a placeholder would mend. One may stand for nothing, a value or a comma.
+fn syntax_error(body: &str) -> Option<serde_json::Error> {
+    let mistake_in = |text: &str| {
+        let error = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
+        error.filter(|error| !error.is_eof())
+    };
+    let mut filled = String::new();
+    let mut stand_ins = &[""][..];
+    for piece in Template::parse(body).into_pieces().into_iter().take(2 * MOST_PLACEHOLDERS) {
+        let Piece::Literal(text) = piece else {
+            stand_ins = &["", "1", ",", "\"\"", "\"\":1"];
+            continue;
+        };
+        let mut candidates = stand_ins.iter().map(|stand_in| format!("{filled}{stand_in}{text}"));
+        match candidates.find(|candidate| mistake_in(candidate).is_none()) {
+            Some(candidate) => filled = candidate,
+            None => return mistake_in(&format!("{filled}{text}")),
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_faulted_only_if_no_value_could_mend_it() {
+        for sound in [
+            "",
+            "${parameters.body}",
+            r#"{"a": "${parameters.a}", "b": ${parameters.b:-5}, ${parameters.key}: [${parameters.c}]}"#,
+            r#"{"m": [${parameters.h:-}{"t": "a ${parameters.p}"}${parameters.i:-}]${parameters.t:-} }"#,
+            r#"{"m": [${parameters.h:-}${parameters.body}, 2], ${parameters.members}}"#,
+        ] {
+            assert!(syntax_error(sound).is_none(), "{sound}");
+        }
+        for broken in [r#"{"a": [1]\, "b": "${parameters.p}"}"#, r#"{"a": "${parameters.p}" "b": 1}"#] {
+            assert!(syntax_error(broken).is_some(), "{broken}");
+        }
+    }
 }

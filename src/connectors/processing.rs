@@ -44,10 +44,7 @@ pub async fn select(
     source: &str,
     limits: Limits,
 ) -> Result<Option<Value>> {
-    let mut budget = CompileBudget::default();
-    let path = JsonPath::parse(source, &limits, &mut budget);
-    budget.require_memory()?;
-    let path = path.map_err(|why| Error::bad_parameter(parameter, source, why))?;
+    let path = parse_path(parameter, source, &limits)?;
     work::run_unless_quick(reply.len(), move |stop| {
         match path.select(RawJson::from_checked(&reply), &limits, stop) {
             Ok(Selection::Text(text)) => Ok(Some(text.into())),
@@ -59,13 +56,38 @@ pub async fn select(
     .await
 }
 
-async fn run_chain(text: String, parameter: &str, settings: &str, limits: Limits) -> Result<String> {
+/// Returns what is wrong with the filter and the processors that a call has unless it gives its own.
+pub(super) fn mistakes(payload: &Payload<'_>, limits: &Limits) -> Vec<Error> {
+    let mut mistakes = Vec::new();
+    if let Some(source) = payload.get("response_filter") {
+        mistakes.extend(parse_path("response_filter", source, limits).err());
+    }
+    for parameter in ["input_processors", "output_processors"] {
+        mistakes.extend(
+            payload.get(parameter).and_then(|settings| parse_chain(parameter, settings, limits).err()),
+        );
+    }
+    mistakes
+}
+
+fn parse_path(parameter: &str, source: &str, limits: &Limits) -> Result<JsonPath> {
+    let mut budget = CompileBudget::default();
+    let path = JsonPath::parse(source, limits, &mut budget);
+    budget.require_memory()?;
+    path.map_err(|why| Error::bad_parameter(parameter, source, why))
+}
+
+fn parse_chain(parameter: &str, settings: &str, limits: &Limits) -> Result<Chain> {
     let unusable = |why: String| Error::bad_parameter(parameter, settings, why);
     let parsed = json::parse_tree(settings)?.ok_or_else(|| unusable("expected a JSON array".to_owned()))?;
     let mut budget = CompileBudget::default();
-    let chain = Chain::parse(&parsed, &limits, &mut budget);
+    let chain = Chain::parse(&parsed, limits, &mut budget);
     budget.require_memory()?;
-    let chain = chain.map_err(unusable)?;
+    chain.map_err(unusable)
+}
+
+async fn run_chain(text: String, parameter: &str, settings: &str, limits: Limits) -> Result<String> {
+    let chain = parse_chain(parameter, settings, &limits)?;
     let outcome = work::run_unless_quick(text.len(), move |stop| chain.run(&text, &limits, stop)).await;
     outcome.map_err(|error| error.during(format_args!("The {parameter} failed")))
 }

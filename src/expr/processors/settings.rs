@@ -109,6 +109,12 @@ impl Builder<'_> {
     /// Returns `None` for an unknown type. A removal becomes one processor for each of its paths.
     fn processors(&mut self, kind: &str, settings: Settings) -> Result<Option<Vec<Processor>>, String> {
         let processor = match kind {
+            // Upstream's tutorial for gpt-oss names one `path`.
+            "remove_jsonpath"
+                if settings.optional("paths").is_none() && settings.optional("path").is_some() =>
+            {
+                Processor::Remove(self.path(settings.required("path")?)?)
+            }
             "remove_jsonpath" => {
                 let removals =
                     settings.list("paths")?.iter().map(|path| self.path(path).map(Processor::Remove));

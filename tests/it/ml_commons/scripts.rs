@@ -35,12 +35,24 @@ fn a_connector_that_can_never_run_is_warned_about() {
         (json!({"post_process_function": "return (;"}), "compile error"),
         (json!({"pre_process_function": "connector.pre_process.tea"}), "no such built-in function"),
         (json!({"headers": {"Authorization": "${credential.token}"}}), "[credential.token]"),
+        (json!({"request_body": r#"{"key": "${credential.key}"}"#}), "only in a header"),
+        (json!({"request_body": r#"{"a": "${parameters.prompt}",}"#}), "is not JSON"),
         (json!({"action_type": "batch_predict"}), "no batch jobs"),
     ] {
         let created = masthand.ml("POST", "connectors/_create", connector(&model, action));
         assert!(created.warnings().contains(warning), "{}", created.warnings());
         created.id("connector_id");
     }
+    let with_parameters = |parameters: Value| {
+        let connector = with(connector(&model, json!({})), json!({"parameters": parameters}));
+        masthand.ml("POST", "connectors/_create", connector).warnings()
+    };
+    assert!(with_parameters(json!({"response_filter": "$.a[["})).contains("[response_filter]"));
+    assert!(with_parameters(json!({"output_processors": [{"type": "tea"}]})).contains("[output_processors]"));
+    assert_eq!(
+        with_parameters(json!({"output_processors": [{"type": "remove_jsonpath", "path": "$.a"}]})),
+        ""
+    );
     let with_oauth = with(connector(&model, json!({})), json!({"auth_config": {"type": "oauth2"}}));
     assert!(try_model(&masthand, with_oauth.clone(), json!({})).warnings().contains("no OAuth tokens"));
     assert!(masthand.ml("POST", "connectors/_create", with_oauth).warnings().contains("no OAuth tokens"));

@@ -41,6 +41,7 @@ pub struct Guidance {
 
 impl Agent {
     pub fn build(definition: Definition, limits: &Limits) -> Result<Self> {
+        definition.require_runnable()?;
         let agent_type = definition.agent_type()?;
         require_few_enough(definition.tools.len(), limits)?;
         let mut steps = Vec::new();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use crate::core::error::{Error, Result, excerpt};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::secret::SECRET_PARAMETERS;
 use crate::expr::parameters::Parameters;
 use crate::resources::context_templates::ContextTemplate;
@@ -159,6 +159,24 @@ impl Definition {
         self
     }
 
+    /// Fails if the agent can be stored, as an imported one is, but could never run.
+    pub fn require_runnable(&self) -> Result<()> {
+        if self.has_memory_of_type("remote_agentic_memory") {
+            let message = "The remote agentic memory feature is not enabled. Use the memory type agentic_memory or conversation_index.";
+            return Err(Error::new(Code::Disabled, message));
+        }
+        for step in self.tools.iter().filter(|step| step.has_keys()) {
+            let is_masked = |(name, value): &(&String, &String)| is_secret(name) && *value == MASK;
+            if let Some((name, _)) = step.registered().find(is_masked) {
+                let message = format!(
+                    "[{name}] is {MASK}, and no earlier step of this name has the key. Give it again."
+                );
+                return Err(Error::invalid(message).in_step(step.effective_name()));
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the agent that carries out the steps which this one plans.
     pub fn executor(&self) -> Self {
         // The name has to stay within the limit of 128 UTF-16 units.
@@ -187,13 +205,21 @@ impl ToolSpec {
     }
 
     fn secrets(&mut self) -> impl Iterator<Item = (&String, &mut String)> {
-        let has_keys = self.type_name == "WebSearchTool";
+        let has_keys = self.has_keys();
         let registered = self.parameters.iter_mut().chain(&mut self.config);
-        registered.filter(move |(name, _)| has_keys && SECRET_PARAMETERS.contains(&name.as_str()))
+        registered.filter(move |(name, _)| has_keys && is_secret(name))
+    }
+
+    fn has_keys(&self) -> bool {
+        self.type_name == "WebSearchTool"
     }
 
     /// Returns the step's `parameters`, then its `config`.
     pub fn registered(&self) -> impl Iterator<Item = (&String, &String)> {
         self.parameters.iter().chain(&self.config)
     }
+}
+
+fn is_secret(parameter: &str) -> bool {
+    SECRET_PARAMETERS.contains(&parameter)
 }

@@ -181,10 +181,6 @@ impl AgentFields {
         if let Some(name) = definition.parameters.get("_llm_interface") {
             Interface::named(name)?;
         }
-        if definition.has_memory_of_type("remote_agentic_memory") {
-            let message = "The remote agentic memory feature is not enabled. Use the memory type agentic_memory or conversation_index.";
-            return Err(Error::new(Code::Disabled, message));
-        }
         Ok(definition)
     }
 

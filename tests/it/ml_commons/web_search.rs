@@ -101,6 +101,8 @@ fn a_caller_can_neither_read_nor_redirect_the_authors_key() {
     let found = masthand.ml("POST", "agents/_search", json!({"query": {"match_all": {}}})).ok();
     assert!(!format!("{fetched}{found}").contains("stand-in-key") && found.to_string().contains("***"));
     masthand.ml("PUT", &route, json!({"tools": fetched["tools"]})).ok();
+    let renamed = with(fetched["tools"][0].clone(), json!({"name": "web"}));
+    masthand.ml("PUT", &route, json!({"tools": [renamed]})).fails(400, "Give it again");
 
     let moved = json!({"query": "disk", "endpoint": format!("{}/elsewhere", web.url)});
     for parameters in

@@ -78,6 +78,13 @@ impl<'a> Dialogue<'a> {
         variables.set(Origin::Step, "tool_descriptions", text::descriptions(tools));
         variables.set(Origin::Step, "scratchpad", "");
 
+        let provider = interface.map(Interface::provider);
+        let tools: Vec<_> =
+            provider.iter().flat_map(|provider| tools.iter().map(|tool| provider.tool(tool))).collect();
+        if provider.is_some() {
+            variables.set(Origin::Fragment, "_tools", joined(&tools));
+        }
+
         let mut system_prompt = payload::filled(&variables, "system_prompt")?;
         for line in opening.instructions.iter().chain(&notes.sentences()) {
             system_prompt += &format!("\n{line}");
@@ -88,12 +95,10 @@ impl<'a> Dialogue<'a> {
         let told = option(CONTEXT_TOKENS).map(|text| parse_whole(CONTEXT_TOKENS, text)).transpose()?;
         let context_tokens = told.or(conversation.agent.guidance.context_tokens);
         let mut members = String::new();
-        if let Some(provider) = interface.map(Interface::provider) {
-            let tools: Vec<_> = tools.iter().map(|tool| provider.tool(tool)).collect();
+        if let Some(provider) = provider {
             system_prompt += &provider.tool_instructions(&tools);
             let several_calls_at_once = option("parallel_tool_calls") == Some("true");
             members = tool_members(provider, &tools, several_calls_at_once);
-            variables.set(Origin::Fragment, "_tools", joined(&tools));
         }
         variables.set(Origin::Step, "system_prompt", system_prompt);
         let mut dialogue = Self {

@@ -8,7 +8,7 @@ use super::Indexes;
 use super::hits::{as_upstream_spells, print_hit};
 use crate::core::effect::Effect;
 use crate::core::error::{Code, Error, Result};
-use crate::core::gap::Notes;
+use crate::core::gap::{Gap, Notes};
 use crate::core::limits::Limits;
 use crate::expr::json::{RawJson, quote, to_text};
 use crate::expr::template::Origin;
@@ -60,6 +60,7 @@ pub struct Rag {
     /// Default `neural`.
     query_type: Option<QueryType>,
     /// With false, the documents are the output. Default true.
+    #[serde(alias = "enable_Content_Generation")]
     enable_content_generation: Option<bool>,
 }
 
@@ -127,7 +128,11 @@ impl OpenEnded for Rag {
             variables.set(Origin::Author, "prompt", RAG_PROMPT);
         }
         let reply = context.host.predict(&model_id, &variables, context.cluster).await?;
-        Ok(Output::new(Generated { answer: llm::text_of(&reply), hits: hits.hits }, notes))
+        let answer = llm::text_of(&reply);
+        if answer.trim().is_empty() {
+            return Err(Error::new(Code::BadReply, "The model gave an empty answer."));
+        }
+        Ok(Output::new(Generated { answer, hits: hits.hits }, notes))
     }
 }
 
@@ -154,6 +159,9 @@ impl Retrieval {
         let target = self.index.as_ref().ok_or_else(|| Error::missing_parameter("index"))?.search_target()?;
         let field =
             self.embedding_field.as_deref().ok_or_else(|| Error::missing_parameter("embedding_field"))?;
+        if self.doc_size == Some(0) {
+            return Err(Error::bad_parameter("doc_size", "0", "expected 1 or more"));
+        }
         let is_sparse = query_type == QueryType::NeuralSparse;
         // The cluster cannot call one of masthand's models, so it is sent the embedding instead.
         let mut embedding = None;
@@ -181,7 +189,7 @@ impl Retrieval {
         if let Some(fields) = self.source_field {
             body["_source"] = fields.into();
         }
-        let (mut reply, notes): (Value, _) =
+        let (mut reply, mut notes): (Value, _) =
             context.cluster.search_indexes(&target, &body).await.map_err(|error| match error.code {
                 Code::QueryUnknown => Error::new(
                     Code::PluginAbsent,
@@ -189,7 +197,11 @@ impl Retrieval {
                 ),
                 _ => error,
             })?;
-        let hits = serde_json::from_value(reply["hits"]["hits"].take()).unwrap_or_default();
+        let hits: Vec<Value> = serde_json::from_value(reply["hits"]["hits"].take()).unwrap_or_default();
+        if !hits.is_empty() && hits.iter().all(|hit| hit["_source"] == json!({})) {
+            notes
+                .gap(Gap::MissingDetails("No document that was found has any of [source_field].".to_owned()));
+        }
         Ok((Hits { hits, limits: *context.limits() }, notes))
     }
 }

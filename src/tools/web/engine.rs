@@ -161,6 +161,9 @@ impl Engine {
         if !links.is_empty() {
             return Ok(links);
         }
+        if reply.get("error").is_some_and(|error| !error.is_null() && error != false && error != "") {
+            return Err(unusable(&format!("has no links at {path}, and has an [error]")));
+        }
         let list_path = path.split_once("[*]").map_or(path.as_str(), |(list_path, _)| list_path);
         match found_at(list_path).await? {
             Some(Value::Array(results)) if results.is_empty() => Ok(links),

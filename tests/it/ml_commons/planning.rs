@@ -79,3 +79,14 @@ fn a_tool_that_is_taken_from_the_planner_is_taken_from_its_executor() {
         assert_eq!(executor["tools"][0]["type"], tool);
     }
 }
+
+#[test]
+fn an_executors_prompt_may_list_its_tools() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let parameters = json!({"executor_system_prompt": "Use [${parameters._tools.toString()}]"});
+    let agent = agent(&masthand, "plan_execute_and_reflect", json!({"parameters": parameters}));
+    model.expect([says(r#"{"steps": ["Look"]}"#), says("Nothing."), says(r#"{"result": "Nothing."}"#)]);
+    masthand.execute(&agent, json!({"question": "Well?"})).ok();
+    let prompt = &model.received()[1]["body"]["messages"][0]["content"];
+    assert!(prompt.as_str().unwrap().starts_with(r#"Use [{"type":"function""#), "{prompt}");
+}

@@ -49,12 +49,17 @@ fn vector_searches_name_their_plugin_and_use_either_sides_model() {
 
     model.expect([says("Restart it.")]);
     let rag = json!({"embedding_model_id": "sparse", "query_type": "neural_sparse", "inference_model_id": "default", "prompt": "From ${parameters.output_field}"});
-    assert_eq!(search("RAGTool", rag).text(), "Restart it.");
+    assert_eq!(search("RAGTool", rag.clone()).text(), "Restart it.");
     assert_eq!(last_prompt(&model), r#"From "_id: 7\n_source: {\"text\":\"Restart\"}\n""#);
     assert_eq!(
         sent_to(&double, "notes/_search")[0]["query"]["neural_sparse"]["vector"]["model_id"],
         "sparse"
     );
+    let only_documents = with(rag.clone(), json!({"enable_Content_Generation": false}));
+    assert!(search("RAGTool", only_documents).text().contains(r#""text":"Restart""#));
+    model.expect([says(" ")]);
+    search("RAGTool", rag).fails(502, "empty answer");
+    search("VectorDBTool", json!({"doc_size": 0})).fails(400, "expected 1 or more");
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn pages_are_read_as_text_and_get_no_credentials_and_obey_the_rules() {
     search(json!({"next_page": format!("{}/find?q=a&offset=0", untrusted.url)})).fails(400, "next_page");
     assert!(untrusted.received().is_empty());
 
-    for reply in [json!({"error": "over quota"}), json!({"links": [{"url": "x"}]})] {
+    for reply in [json!({"links": [], "error": "over quota"}), json!({"links": [{"url": "x"}]})] {
         web.expect([Exchange::ok(reply)]);
         search(json!({"query": "disk"})).fails(502, "has no links");
     }

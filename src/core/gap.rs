@@ -169,6 +169,11 @@ impl Notes {
         self.0.iter().filter(|note| !matches!(note, Note::Evidence(_))).map(Note::to_string).collect()
     }
 
+    /// Returns the text that follows an answer in a chat, which has no other place for notes.
+    pub fn beneath_an_answer(&self) -> String {
+        self.without_evidence().iter().map(|note| format!("\n\nNote: {note}")).collect()
+    }
+
     /// Decides what the gaps mean for an answer. One that found nothing, while some of the data
     /// failed to be read, is an error. Any other stands, with these notes beside it.
     pub fn judge(&self, found_nothing: bool) -> Result<Coverage> {

@@ -17,6 +17,9 @@ pub struct Chat {
     next_number: i64,
     /// When the last message was created, in epoch microseconds.
     last_created: i64,
+    /// An AG-UI client is shown the notes beneath the answer, and has to find them there when it reopens the thread.
+    has_client: bool,
+    answer: Option<String>,
 }
 
 /// How much of the history to read.
@@ -30,15 +33,22 @@ impl Chat {
     pub async fn open(
         thread: Arc<dyn Thread>,
         sent: Vec<ChatMessage>,
-        may_be_repeated: bool,
+        has_client: bool,
         size: HistorySize,
     ) -> Result<(Self, Vec<ChatMessage>)> {
         let recent = threads::recent(&*thread, size.messages, size.bytes, &[]).await?;
         let last_answer = sent.iter().rposition(|message| message.role == Role::Assistant);
         let repeated =
-            last_answer.filter(|_| may_be_repeated && !recent.messages.is_empty()).map_or(0, |last| last + 1);
+            last_answer.filter(|_| has_client && !recent.messages.is_empty()).map_or(0, |last| last + 1);
         let recorder = Recorder::start(thread.clone(), None);
-        let mut chat = Self { thread, recorder, next_number: recent.next_number, last_created: 0 };
+        let mut chat = Self {
+            thread,
+            recorder,
+            next_number: recent.next_number,
+            last_created: 0,
+            has_client,
+            answer: None,
+        };
         for message in sent[repeated..].iter().filter(|message| message.role != Role::System) {
             chat.add(message.clone());
         }
@@ -65,13 +75,19 @@ impl Chat {
                     ..ChatMessage::of_text(Role::Tool, &ended.output.text)
                 });
             }
-            EventKind::Answered(answer) => self.add(ChatMessage::of_text(Role::Assistant, answer)),
+            EventKind::Answered(answer) => self.answer = Some(answer.clone()),
             _ => {}
         }
     }
 
     /// An answer that cannot be recorded is still given, with a note.
     pub async fn close(mut self, ended: Result<Reply>) -> Result<Reply> {
+        if let Some(mut answer) = self.answer.take() {
+            if let (true, Ok(reply)) = (self.has_client, &ended) {
+                answer += &reply.notes.beneath_an_answer();
+            }
+            self.add(ChatMessage::of_text(Role::Assistant, answer));
+        }
         if let Err(error) = &ended {
             self.add(ChatMessage::of_text(Role::Assistant, format!("Agent execution failed: {error}")));
         }

@@ -107,7 +107,9 @@ impl Runner<'_> {
         messages: Vec<ChatMessage>,
     ) -> Result<(Opening, Option<RunMemory>)> {
         let mut opening = Opening::of(messages, parameters)?;
-        let Some((turn, history)) = Turn::open(self.engine, agent, parameters, self.caller).await? else {
+        let outer = self.shared_message.as_deref();
+        let Some((turn, history)) = Turn::open(self.engine, agent, parameters, outer, self.caller).await?
+        else {
             return Ok((opening, None));
         };
         opening.history.splice(0..0, history);
@@ -153,6 +155,10 @@ impl Runner<'_> {
     ) -> Result<Reply> {
         let Run { agent_id, agent, request, opening, style, mut memory } = run;
         let streams_words = matches!(audience, Audience::EventsAndWords(_));
+        let runner = &self.sharing(match &memory {
+            Some(RunMemory::Turn(turn)) => turn.shared.clone(),
+            _ => None,
+        });
         let mut tell_all = |event: &Event| {
             match &mut memory {
                 Some(RunMemory::Turn(turn)) => turn.observe(event),
@@ -170,15 +176,15 @@ impl Runner<'_> {
         let work = async {
             match agent.agent_type {
                 AgentType::Flow | AgentType::ConversationalFlow => {
-                    Flow { agent_id, agent, request, runner: self }.run(&mut log).await
+                    Flow { agent_id, agent, request, runner }.run(&mut log).await
                 }
                 AgentType::Conversational | AgentType::ConversationalV2 => {
                     let conversation =
-                        Conversation { agent_id, agent, request, opening, runner: self, streams_words };
+                        Conversation { agent_id, agent, request, opening, runner, streams_words };
                     Box::pin(conversation.run(&mut log)).await
                 }
                 AgentType::PlanExecuteAndReflect => {
-                    Box::pin(Planner { agent_id, agent, request, opening, runner: self }.run(&mut log)).await
+                    Box::pin(Planner { agent_id, agent, request, opening, runner }.run(&mut log)).await
                 }
             }
         };

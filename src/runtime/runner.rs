@@ -11,6 +11,7 @@ use super::gate::{self, Audit};
 use super::scope::Scope;
 use super::shaping::{Shaping, StepOutput};
 use super::step::Step;
+use super::turn::SharedMessage;
 use crate::cluster::Session;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
@@ -35,6 +36,8 @@ const OUTPUT_COPIES: usize = 3;
 pub struct Runner<'a> {
     pub engine: &'a Engine,
     pub caller: &'a Caller,
+    /// The message that the agents which this one calls are to answer.
+    pub(super) shared_message: Option<Arc<SharedMessage>>,
     depth: usize,
     progress: Arc<Progress>,
 }
@@ -60,7 +63,7 @@ pub struct StepCall<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(engine: &'a Engine, caller: &'a Caller) -> Self {
-        Self { engine, caller, depth: 0, progress: Arc::default() }
+        Self { engine, caller, shared_message: None, depth: 0, progress: Arc::default() }
     }
 
     /// Returns the runner for an agent that this one's step calls.
@@ -70,7 +73,11 @@ impl<'a> Runner<'a> {
                 "Agents may nest at most {DEEPEST_NESTING} deep. Check whether [{inner_agent}] calls itself."
             )));
         }
-        Ok(Self { depth: self.depth + 1, progress: self.progress.clone(), ..*self })
+        Ok(Self { depth: self.depth + 1, ..self.sharing(self.shared_message.clone()) })
+    }
+
+    pub(super) fn sharing(&self, shared_message: Option<Arc<SharedMessage>>) -> Self {
+        Self { shared_message, progress: self.progress.clone(), ..*self }
     }
 
     pub fn limits(&self) -> &'a Limits {

@@ -12,9 +12,20 @@ use crate::core::error::{Error, Result};
 use crate::expr::parameters::{Parameters, given, parse_optional_flag};
 use crate::llm::ChatMessage;
 use crate::resources::Caller;
-use crate::resources::agents::AgentType;
+use crate::resources::agents::{AgentType, MemoryKind};
 use crate::resources::memories::{Content, Info, Outcome, Question, Recorder, Thread};
 use crate::tools::{Entry, Reply};
+
+const ASSISTANT_APP_TYPE: &str = "os_chat";
+
+/// The message of a `flow`. A flow writes no response, so an agent that it calls answers this
+/// message and starts none of its own. The root agent of Dashboards' assistant relies on that.
+pub struct SharedMessage {
+    memory_id: String,
+    message_id: String,
+    /// The ID of the message that is being regenerated, which is no part of the history.
+    replaced_id: Option<String>,
+}
 
 pub struct Turn {
     pub memory_id: String,
@@ -24,6 +35,9 @@ pub struct Turn {
     agent_type: AgentType,
     has_one_step: bool,
     keeps_traces: bool,
+    /// Dashboards' assistant shows only the stored response, so the notes have to be part of it.
+    stores_notes: bool,
+    pub shared: Option<Arc<SharedMessage>>,
     recorder: Recorder,
     answer: Option<String>,
     returned: Info,
@@ -36,8 +50,17 @@ impl Turn {
         engine: &Engine,
         agent: &Agent,
         parameters: &mut Parameters,
+        outer: Option<&SharedMessage>,
         caller: &Caller,
     ) -> Result<Option<(Self, Vec<ChatMessage>)>> {
+        let is_in_memory_index = agent.definition.memory_kind() == Some(MemoryKind::ConversationIndex);
+        let outer = outer.filter(|outer| {
+            is_in_memory_index && given(parameters, "memory_id").is_none_or(|id| id == outer.memory_id)
+        });
+        if let Some(outer) = outer {
+            parameters.insert("memory_id".to_owned(), outer.memory_id.clone());
+            parameters.insert("parent_interaction_id".to_owned(), outer.message_id.clone());
+        }
         let is_flow = agent.agent_type == AgentType::Flow;
         let keeps_traces = !parse_optional_flag(given(parameters, "disable_trace"))? && !is_flow;
         let history_limit = history_limit(&agent.definition, parameters)?;
@@ -48,20 +71,33 @@ impl Turn {
         let (stored, question) = place(&thread, parameters).await?;
         let limits = caller.cluster.limits();
 
+        let replaced_id = stored.replaced.as_ref().map(|message| &message.id);
+        let replaced_id = replaced_id.or(outer.and_then(|outer| outer.replaced_id.as_ref())).cloned();
+
         // A memory that this run has just created has no history to read.
         let mut history = Vec::new();
         if !is_flow && given(parameters, "memory_id").is_some() {
             let left_out: Vec<_> =
-                [&stored.message].into_iter().chain(&stored.replaced).map(|own| own.id.as_str()).collect();
+                [&stored.message.id].into_iter().chain(&replaced_id).map(String::as_str).collect();
             history =
                 threads::recent(&*thread, history_limit, limits.model_budget, &left_out).await?.messages;
         }
         parameters.insert("question".to_owned(), question.clone());
 
         let steps = agent.selected_steps(parameters, limits, &mut Default::default());
+        let (memory_id, message_id) = (thread.id().to_owned(), stored.message.id.clone());
+        let shared = (is_flow && is_in_memory_index).then(|| {
+            Arc::new(SharedMessage {
+                memory_id: memory_id.clone(),
+                message_id: message_id.clone(),
+                replaced_id,
+            })
+        });
         let turn = Self {
-            memory_id: thread.id().to_owned(),
-            message_id: stored.message.id.clone(),
+            memory_id,
+            message_id,
+            shared,
+            stores_notes: agent.definition.app_type.as_deref() == Some(ASSISTANT_APP_TYPE),
             question,
             agent_type: agent.agent_type,
             has_one_step: steps.is_ok_and(|steps| steps.len() == 1),
@@ -123,7 +159,10 @@ impl Turn {
     }
 
     /// Records how the run ended. An answer that cannot be recorded is still given, with a note.
-    pub async fn close(self, ended: Result<Reply>) -> Result<Reply> {
+    pub async fn close(mut self, ended: Result<Reply>) -> Result<Reply> {
+        if let (true, Some(answer), Ok(reply)) = (self.stores_notes, &mut self.answer, &ended) {
+            *answer += &reply.notes.beneath_an_answer();
+        }
         let is_flow = self.agent_type == AgentType::Flow;
         let outcome = match &ended {
             Err(error) => Outcome::Failed(error.message.clone()),

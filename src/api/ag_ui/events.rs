@@ -74,9 +74,7 @@ impl Translator {
         };
         // A run that waits for the client says nothing more, because text would part a call from its result.
         if self.open_message.is_some() {
-            for note in reply.notes.without_evidence() {
-                self.say(&format!("\n\nNote: {note}"));
-            }
+            self.say(&reply.notes.beneath_an_answer());
         }
         self.end_message();
         let usage = reply

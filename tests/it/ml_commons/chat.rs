@@ -217,3 +217,42 @@ fn a_prompt_may_name_the_history_before_there_is_any() {
     masthand.execute(&agent, json!({"question": "Well?"})).ok();
     assert_eq!(last_prompt(&model), "[] Well?");
 }
+
+#[test]
+fn the_assistants_root_agent_keeps_one_message_a_turn_with_its_notes() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let memory = json!({"type": "conversation_index"});
+    let inner = agent(&masthand, "conversational", json!({"memory": memory, "app_type": "os_chat"}));
+    let tools = json!([
+        {"type": "AgentTool", "parameters": {"agent_id": inner}, "include_output_in_agent_response": true},
+        {"type": "MLModelTool", "name": "QuestionSuggestor", "parameters": {"model_id": "default", "prompt": "What next?"}},
+    ]);
+    let root = agent(&masthand, "flow", json!({"memory": memory, "tools": tools}));
+    let ask = |answer: &str, parameters: Value| {
+        model.expect([says(answer), says("And the disk?")]);
+        let output = &masthand.execute(&root, parameters).ok()["inference_results"][0]["output"];
+        (output[0]["result"].as_str().unwrap().to_owned(), output[1]["result"].clone())
+    };
+    let (memory_id, _) = ask("One.", json!({"question": "First?"}));
+    let (_, second) = ask("Two.", json!({"question": "Second?", "memory_id": memory_id}));
+    ask("Three.", json!({"memory_id": memory_id, "regenerate_interaction_id": second}));
+    assert!(!model.received()[0].to_string().contains("Two."));
+
+    assert_eq!(ids(&masthand.ml("POST", "memory/_search", json!({}))), std::slice::from_ref(&memory_id));
+    let stored = masthand.ml("GET", &format!("memory/{memory_id}/messages"), Value::Null).ok();
+    let stored = stored["messages"].as_array().unwrap();
+    assert_eq!(all(stored, "input"), ["First?", "Second?"]);
+    assert!(all(stored, "response")[1].starts_with("Three.\n\nNote: No tool succeeded"), "{stored:?}");
+    assert!(stored[0]["additional_info"]["QuestionSuggestor.output"].to_string().contains("And the disk?"));
+}
+
+#[test]
+fn a_reopened_thread_has_the_notes_that_were_beneath_its_answers() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let route = stream_of(&with_container(&masthand, "ag_ui").0);
+    model.expect([says("No errors.")]);
+    let said = chat(&masthand, &route, json!({"messages": [{"role": "user", "content": "Errors?"}]}));
+    let said = all(&said, "delta").concat();
+    assert!(said.contains("Note: No tool succeeded"), "{said}");
+    assert_eq!(chat(&masthand, &route, json!({"messages": []}))[1]["messages"][1]["content"], said);
+}

@@ -28,6 +28,7 @@ pub fn from_reply(status: StatusCode, body: &[u8]) -> Error {
         _ => Error::relayed(status, quoted()),
     };
     match status {
+        _ if is_from_provider(&error) => {}
         StatusCode::UNAUTHORIZED => {
             error.code = Code::Unauthenticated;
             error.message.push_str(
@@ -118,6 +119,11 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
         _ => Code::Relayed,
     };
     Error { code, type_name: type_name.to_owned().into(), ..Error::relayed(status, message) }
+}
+
+/// Whether an error, and its status, are those of a model's provider and not the cluster's own.
+pub fn is_from_provider(error: &Error) -> bool {
+    error.message.starts_with("Error from remote service")
 }
 
 /// Whether an alert's error says that its trigger fired and one of its actions then failed.

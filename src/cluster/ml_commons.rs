@@ -16,6 +16,7 @@ const CONFIG_INDEX: &str = ".plugins-ml-config";
 /// A question that only improves a message is given up after this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 const PAGE_SIZE: usize = 500;
+const SAMPLE_SIZE: usize = 20;
 
 /// Returns a route of ML Commons, in which each `{}` stands for the next of `ids`.
 pub fn route(template: &str, ids: &[&str]) -> Result<String> {
@@ -48,19 +49,23 @@ impl Session {
         }
     }
 
-    /// Whether the cluster shows the caller an agent or a memory with this ID. `kind` starts its route.
+    /// Whether the cluster shows the caller an agent, a memory or a message with this ID. `kind` starts its route.
     pub async fn ml_commons_has(&self, kind: &str, id: &str) -> bool {
         let Ok(route) = route(&format!("{kind}/{{}}"), &[id]) else { return false };
         let document = tokio::time::timeout(PATIENCE, self.fetch::<Value>(Request::get(route))).await;
-        matches!(document, Ok(Ok(document)) if document.get("name").is_some())
+        matches!(document, Ok(Ok(document)) if document.get("name").or(document.get("message_id")).is_some())
     }
 
-    /// Whether a search's query matches any of the cluster's agents or memories. `kind` starts its route.
-    pub async fn ml_commons_finds(&self, kind: &str, search: &Value) -> bool {
-        let count = json!({"size": 0, "query": search.get("query").unwrap_or(&json!({"match_all": {}}))});
-        let asking = self.fetch::<Value>(Request::post(format!("{ROUTES}/{kind}/_search"), &count));
-        let reply = tokio::time::timeout(PATIENCE, asking).await;
-        matches!(reply, Ok(Ok(reply)) if reply["hits"]["total"]["value"].as_u64() > Some(0))
+    /// Returns the IDs of the first few of the cluster's agents or memories that a search's query matches.
+    /// `kind` starts its route.
+    pub async fn ml_commons_ids(&self, kind: &str, search: &Value) -> Result<Vec<String>> {
+        let query = search.get("query").cloned().unwrap_or_else(|| json!({"match_all": {}}));
+        let sample = json!({"size": SAMPLE_SIZE, "query": query});
+        let asking = self.fetch::<Value>(Request::post(format!("{ROUTES}/{kind}/_search"), &sample));
+        let late = |_| Error::new(Code::Timeout, format!("it gave no answer within {PATIENCE:?}"));
+        let reply = tokio::time::timeout(PATIENCE, asking).await.map_err(late)??;
+        let hits = reply["hits"]["hits"].as_array().into_iter().flatten();
+        Ok(hits.filter_map(|hit| hit["_id"].as_str()).map(str::to_owned).collect())
     }
 
     /// Asks one of the cluster's models, which may take as long as a run. `function` is such as `text_embedding`.

@@ -44,6 +44,7 @@ use catalog::Catalog;
 pub use catalog::ListedAgent;
 pub use event::{Event, EventKind, Listener, StepEnded};
 pub use evidence::Evidence;
+use futures_util::future::try_join_all;
 pub use gate::Audit;
 pub use import::MlCommonsImport;
 pub use long_term::Found;
@@ -211,6 +212,12 @@ impl Engine {
 
     pub async fn check_store(&self) -> Result<()> {
         self.store.get(Collection::Agents, "readiness").await.map(drop)
+    }
+
+    /// Whether any of these IDs has no record, whoever would own it.
+    pub async fn lacks_any(&self, collection: Collection, ids: &[String]) -> Result<bool> {
+        let records = try_join_all(ids.iter().map(|id| self.store.get(collection, id))).await?;
+        Ok(records.iter().any(Option::is_none))
     }
 
     fn take_slot(&self) -> Result<OwnedSemaphorePermit> {

@@ -7,11 +7,12 @@ use axum::extract::State;
 use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::envelope::{with_notes, write_result};
-use super::fallback::advising_import;
+use super::envelope::{search_result, with_notes, write_result};
+use super::fallback::import_advice;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member};
 use crate::core::error::Result;
+use crate::store::Collection;
 
 const INDEX: &str = ".plugins-ml-agent";
 
@@ -42,5 +43,7 @@ pub async fn search(State(app): State<Shared>, Member(caller): Member, body: Bod
     let started = Instant::now();
     let body = body.required()?;
     let matches = app.engine.agents.registered.search(&body, &caller).await?;
-    Ok(advising_import("agents", INDEX, &body, matches, &caller, started).await)
+    let advice =
+        import_advice(&app, "agents", Collection::Agents, &body, matches.total == 0, &caller).await?;
+    Ok(with_notes(search_result(INDEX, matches, started), &advice))
 }

@@ -1,13 +1,14 @@
 //! Upstream's shapes for errors, notes and write results.
 
-use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use http::header::{ALLOW, RETRY_AFTER, WARNING, WWW_AUTHENTICATE};
 use http::{HeaderValue, Method, StatusCode, Uri};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use crate::cluster::failure::is_from_provider;
 use crate::core::error::Error;
 use crate::expr::query::Rank;
 use crate::runtime::Found;
@@ -18,6 +19,10 @@ const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_LENGTH: usize = 400;
 
 /// An error is sent in OpenSearch's standard envelope, unless an execution failed.
+/// Marks a failure whose status is a provider's, so that its 404 does not mean that masthand lacks the model.
+#[derive(Clone)]
+pub struct ProvidersReply;
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let cause = json!({"type": self.type_name, "reason": self.message});
@@ -37,6 +42,7 @@ fn failure(error: Error, mut body: Value) -> Response {
     if error.status.is_server_error() {
         tracing::warn!(status = error.status.as_u16(), reason = ?error.message, "a request failed");
     }
+    let provider = is_from_provider(&error).then_some(Extension(ProvidersReply));
     if let Some(step) = error.step {
         body["step"] = String::from(step).into();
     }
@@ -46,7 +52,7 @@ fn failure(error: Error, mut body: Value) -> Response {
     let challenge = error.challenge.map(|challenge| [(WWW_AUTHENTICATE, *challenge)]);
     let retry = (error.status == StatusCode::TOO_MANY_REQUESTS).then_some([(RETRY_AFTER, "1")]);
     let body = Json(json!({"error": body, "status": error.status.as_u16()}));
-    with_notes((error.status, challenge, retry, body), &error.notes)
+    with_notes((error.status, provider, challenge, retry, body), &error.notes)
 }
 
 /// Undoes the way OpenSearch derives an error's type from its class.

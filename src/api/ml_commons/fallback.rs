@@ -10,7 +10,7 @@ use http::header::ACCEPT_ENCODING;
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::envelope::{search_result, with_notes};
+use super::envelope::{ProvidersReply, search_result, with_notes};
 use crate::api::request::{self, Sender};
 use crate::api::{Shared, proxy};
 use crate::cluster::search::Hit;
@@ -18,7 +18,7 @@ use crate::cluster::{Session, failure, ml_commons};
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
 use crate::resources::Caller;
-use crate::store::{Matches, Record, Revision, Unstored};
+use crate::store::{Collection, Matches, Record, Revision, Unstored};
 
 /// This much of the cluster's refusal is read, to tell why it refused.
 const LONGEST_REFUSAL: usize = 1 << 20;
@@ -58,6 +58,7 @@ pub async fn or_the_clusters(
     let standing = ours.extensions().get::<Standing>().cloned();
     let is_not_here = match (&standing, ours.status()) {
         (Some(Standing::Final), _) => false,
+        _ if ours.extensions().get::<ProvidersReply>().is_some() => false,
         (Some(_), _) => true,
         (None, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED) => true,
         // A role of the cluster's own may allow what masthand's lists of roles do not.
@@ -81,8 +82,8 @@ pub async fn or_the_clusters(
             Ok(Answer::Refusal(error, theirs)) => (error, Some(theirs)),
             Err(error) => (error, None),
         };
-    // Only an ML Commons that has the thing can refuse to act on it in these ways.
-    let is_verdict = !is_read && matches!(error.status.as_u16(), 400 | 409 | 429 | 500);
+    // "Not found" would tell a caller that a model is gone or a connector deleted, when the cluster may still have it.
+    let is_verdict = !is_read && (failure::is_from_provider(&error) || !ml_commons::is_absent(&error));
     match refusal {
         _ if error.code == Code::RouteAbsent => Ok(ours),
         Some(theirs) if is_left_with_cluster || is_verdict => Ok(theirs),
@@ -124,20 +125,23 @@ pub async fn search_both<F: Future<Output = Result<Matches>>>(
     })
 }
 
-/// Answers a search for agents or memories. If only the cluster has matches, a note says how to import them.
-pub async fn advising_import(
+/// Returns what to tell of the cluster's own agents or memories beside a list of masthand's. `kind` starts their route.
+pub async fn import_advice(
+    app: &Shared,
     kind: &str,
-    index: &str,
-    body: &Value,
-    own: Matches,
+    collection: Collection,
+    search: &Value,
+    is_empty: bool,
     caller: &Caller,
-    started: Instant,
-) -> Response {
-    let mut notes = Vec::new();
-    if own.total == 0 && caller.cluster.ml_commons_finds(kind, body).await {
-        notes.push("The cluster's own ML Commons has matches. Run `masthand import --from-ml-commons` to take them over.".to_owned());
-    }
-    with_notes(search_result(index, own, started), &notes)
+) -> Result<Vec<String>> {
+    Ok(match caller.cluster.ml_commons_ids(kind, search).await {
+        Ok(ids) if app.engine.lacks_any(collection, &ids).await? => vec![
+            "The cluster's own ML Commons has matches that masthand lacks. Run `masthand import --from-ml-commons` to take them over."
+                .to_owned(),
+        ],
+        Err(error) if is_empty && !error.is_silence() && !ml_commons::is_absent(&error) => vec![could_not_ask(error)],
+        _ => Vec::new(),
+    })
 }
 
 fn as_match(hit: Hit<Value>) -> Unstored {

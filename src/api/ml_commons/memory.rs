@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 use serde_with::serde_as;
 
 use super::envelope::{search_result, with_notes, write_result};
-use super::fallback::advising_import;
+use super::fallback::import_advice;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::{self, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_integer, parse_whole};
 use crate::resources::memories::{Content, Info, Memory, Message, NewMemory};
-use crate::store::{Record, Window};
+use crate::store::{Collection, Record, Window};
 
 /// These are the indexes in which upstream keeps memories and messages, and which its replies name.
 const MEMORIES: &str = ".plugins-ml-memory-meta";
@@ -119,11 +119,13 @@ pub async fn get(State(app): State<Shared>, Reader(caller): Reader, Id(id): Id) 
     Ok(Json(show_memory(app.engine.memories.get(&id, &caller).await?)))
 }
 
-pub async fn list(State(app): State<Shared>, sender: Sender, uri: Uri) -> Answer {
+pub async fn list(State(app): State<Shared>, sender: Sender, uri: Uri) -> Result<Response> {
     let window = window(&uri)?;
     let caller = sender.into_reader(&app).await?;
     let memories = app.engine.memories.list(window, &caller).await?;
-    Ok(page("memories", memories.into_iter().map(show_memory).collect(), window))
+    let advice =
+        import_advice(&app, "memory", Collection::Memories, &json!({}), memories.is_empty(), &caller).await?;
+    Ok(with_notes(page("memories", memories.into_iter().map(show_memory).collect(), window), &advice))
 }
 
 pub async fn update(State(app): State<Shared>, Member(caller): Member, Id(id): Id, body: Body) -> Answer {
@@ -142,7 +144,9 @@ pub async fn search(State(app): State<Shared>, Reader(caller): Reader, body: Bod
     let started = Instant::now();
     let body = body.required()?;
     let matches = app.engine.memories.search(&body, &caller).await?;
-    Ok(advising_import("memory", MEMORIES, &body, matches, &caller, started).await)
+    let advice =
+        import_advice(&app, "memory", Collection::Memories, &body, matches.total == 0, &caller).await?;
+    Ok(with_notes(search_result(MEMORIES, matches, started), &advice))
 }
 
 pub async fn add_message(

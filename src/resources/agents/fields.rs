@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use serde_with::serde_as;
 
 use super::definition::{Definition, Llm, MemorySpec, ToolSpec, When};
-use crate::core::error::{Code, Error, Result};
+use crate::core::error::{Error, Result};
 use crate::expr::json::to_text;
 use crate::expr::lenient::{List, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_integer, parse_optional_flag};

@@ -115,7 +115,9 @@ impl Agents {
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
         self.require_stored(id)?;
         let missing = || Error::not_found("Fail to find ml agent");
-        let record = self.store.get(Collection::Agents, id).await?.ok_or_else(missing)?;
+        let Some(record) = self.store.get(Collection::Agents, id).await? else {
+            return Err(caller.advise_import(missing(), "agents", id).await);
+        };
         caller.require_owner(&record.owner, "An agent")?;
         self.store.delete(Collection::Agents, id).await?.ok_or_else(missing)
     }

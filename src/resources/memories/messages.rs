@@ -114,7 +114,7 @@ impl Memories {
     pub async fn message(&self, id: &str, caller: &Caller) -> Result<Record<Message>> {
         match self.store.get(Collection::Messages, id).await? {
             Some(record) if caller.owns(&record.owner) => record.typed(),
-            _ => Err(not_found("Message", id)),
+            _ => Err(caller.advise_import(not_found("Message", id), "memory/message", id).await),
         }
     }
 

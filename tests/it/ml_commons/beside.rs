@@ -103,6 +103,55 @@ fn searches_show_both_and_the_clusters_connector_can_be_deleted() {
 }
 
 #[test]
+fn a_refusal_by_the_cluster_or_a_provider_is_not_told_as_not_found() {
+    let double = double();
+    let (masthand, model) = with_model(double.api.url(), &[]);
+    let question = json!({"parameters": {"prompt": "x"}});
+    for (status, reason) in [
+        (403, "Model is disabled."),
+        (503, "It is busy."),
+        (401, "Error from remote service: bad key"),
+        (404, "Error from remote service: no such model"),
+    ] {
+        let refusal = json!({"error": {"type": "status_exception", "reason": reason}});
+        stage(&double, "models/theirs/_predict", status, refusal.clone());
+        stage(&double, "connectors/theirs", status, refusal);
+        masthand.ml("POST", "models/theirs/_predict", question.clone()).fails(status, reason);
+        masthand.ml("DELETE", "connectors/theirs", Value::Null).fails(status, reason);
+        let of_a_tool = masthand.tool("MLModelTool", json!({"model_id": "theirs", "prompt": "x"}));
+        assert!(!of_a_tool.fails(status, reason).to_string().contains("cluster's credentials"));
+    }
+
+    let own = format!(
+        "models/{}/_predict",
+        try_model(&masthand, connector(&model, json!({})), json!({})).id("model_id")
+    );
+    stage(&double, &own, 403, json!({"error": "not allowed"}));
+    model.expect([Exchange { status: Some(404), ..Exchange::ok(json!({"error": "no such model"})) }]);
+    masthand.ml("POST", &own, question).fails(404, "no such model");
+}
+
+#[test]
+fn a_list_says_what_is_not_imported_even_beside_masthands_own() {
+    let double = double();
+    let (masthand, _model) = with_model(double.api.url(), &[]);
+    let agents = || masthand.ml("POST", "agents/_search", json!({"query": {"match_all": {}}})).warnings();
+    stage(&double, "agents/_search", 503, json!({"error": "busy"}));
+    assert!(agents().contains("could not be asked"));
+
+    let own = agent(&masthand, "flow", json!({}));
+    stage(&double, "agents/_search", 200, hits(json!({own.clone(): {}})));
+    assert_eq!(agents(), "");
+    stage(&double, "agents/_search", 200, hits(json!({own: {}, "old": {}})));
+    assert!(agents().contains("masthand import"));
+
+    stage(&double, "memory/_search", 200, hits(json!({"m1": {}})));
+    stage(&double, "memory/message/x1", 200, json!({"message_id": "x1"}));
+    assert!(masthand.ml("GET", "memory", Value::Null).warnings().contains("masthand import"));
+    masthand.ml("GET", "memory/message/x1", Value::Null).fails(404, "masthand import");
+}
+
+#[test]
 fn with_models_cluster_registrations_go_to_the_cluster() {
     let double = double();
     let (masthand, model) = with_model(double.api.url(), &["--models", "cluster"]);

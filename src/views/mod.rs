@@ -8,6 +8,7 @@ pub mod history;
 mod listing;
 pub mod nodes;
 mod paging;
+mod placement;
 mod reader;
 pub mod sources;
 pub mod text;
@@ -15,5 +16,6 @@ mod window;
 
 pub use filter::{Field, Filter};
 pub use listing::{Listing, Subject, grade, instant};
+pub use placement::Placement;
 pub use reader::Reader;
 pub use window::{Voice, Window, reworded};

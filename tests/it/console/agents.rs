@@ -73,6 +73,15 @@ fn a_write_goes_to_the_chosen_cluster_once() {
         .says("Result on default and eu")
         .says("done home on default");
 
+    let calling =
+        |inner: &str| masthand.register(json!([{"type": "AgentTool", "parameters": {"agent_id": inner}}]));
+    let outermost = calling(&calling(&spanning));
+    submit(&masthand, &outermost, &[("cluster", "eu")])
+        .0
+        .says("The step home of the agent")
+        .says("Result on default and eu")
+        .says("done AgentTool on default and eu");
+
     let chosen =
         with(dynamic("GET", "visits/_count"), json!({"parameters": {"cluster": "${parameters.cluster}"}}));
     for other in [dynamic("GET", "visits/_count"), chosen] {

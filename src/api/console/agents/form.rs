@@ -1,7 +1,5 @@
 //! The form that runs one agent.
 
-use std::sync::Arc;
-
 use axum::Extension;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -15,24 +13,24 @@ use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
-use crate::runtime::Agent;
-use crate::views::agent_form;
+use crate::views::{Placement, agent_form};
 
 /// The form's field for parameters that have none of their own. No placeholder has this name.
 const MORE: &str = "}more";
 const CLUSTER: &str = "cluster";
 
 pub async fn show(visit: Visit, Id(id): Id, Extension(runs): Extension<Runs>) -> Response {
-    let agent = match visit.app.engine.agents.load(&id, &visit.caller).await {
-        Ok(agent) => agent,
+    let placement = match load(&visit, &id).await {
+        Ok(placement) => placement,
         Err(error) => return visit.failure("Agents", &error),
     };
+    let agent = &placement.agent;
     let run = runs.find(&visit, &page_of(&id));
     let entered = run.as_ref().map(|run| &run.entered);
     let content = html! {
         h1 { (agent.definition.name) }
         @if let Some(description) = &agent.definition.description { p { (description) } }
-        (form(&visit, &id, &agent, entered))
+        (form(&visit, &id, &placement, entered))
         (runs::outcome(&visit, run.as_deref()))
     };
     visit.page(&agent.definition.name, content)
@@ -43,7 +41,8 @@ fn page_of(id: &str) -> String {
 }
 
 /// A link may fill in fields too, but only the button runs anything.
-fn form(visit: &Visit, id: &str, agent: &Agent, entered: Option<&Parameters>) -> Markup {
+fn form(visit: &Visit, id: &str, placement: &Placement, entered: Option<&Parameters>) -> Markup {
+    let agent = &placement.agent;
     let value_of = |name: &str| match entered {
         Some(entered) => entered.get(name).map(String::as_str),
         None => visit.given(name),
@@ -69,15 +68,14 @@ fn form(visit: &Visit, id: &str, agent: &Agent, entered: Option<&Parameters>) ->
             }
             div.wide {
                 @if agent.may_write() { p.note { "This agent may change the cluster." } }
-                @for step in &agent.steps {
-                    @if let Some(cluster) = agent_form::own_cluster(&step.spec) {
-                        p.note {
-                            "The step " (step.name()) " names a cluster of its own: " strong { (cluster) } "."
-                            @if agent_form::can_be_overruled(agent, &step.spec) {
-                                " The choice above overrules that"
-                                @if let Some(usual) = usual_cluster { ", unless it is " (usual) }
-                                "."
-                            }
+                @for step in placement.pinned_steps() {
+                    p.note {
+                        "The step " (step.name) @if let Some(name) = step.inner_agent { " of the agent " (name) }
+                        " names a cluster of its own: " strong { (step.cluster) } "."
+                        @if step.can_be_overruled {
+                            " The choice above overrules that"
+                            @if let Some(usual) = usual_cluster { ", unless it is " (usual) }
+                            "."
                         }
                     }
                 }
@@ -94,16 +92,16 @@ pub async fn run(
     Extension(runs): Extension<Runs>,
     request: Request,
 ) -> Response {
-    let (submission, agent) = match read(&visit, &id, request).await {
+    let (submission, placement) = match read(&visit, &id, request).await {
         Ok(read) => read,
         Err(error) => return visit.failure("Agents", &error),
     };
-    let parameters = prepare(&mut visit, &agent, &submission.entered);
+    let parameters = prepare(&mut visit, &placement, &submission.entered);
     let (owner, cluster) = (visit.caller.owner.clone(), visit.given(CLUSTER).map(str::to_owned));
     let agent_id = id.clone();
     let work = async move {
         match parameters {
-            Ok(parameters) => steps::run(&visit, &agent_id, agent, parameters).await,
+            Ok(parameters) => steps::run(&visit, &agent_id, &placement, parameters).await,
             Err(error) => parts::problem(&error),
         }
     };
@@ -112,12 +110,18 @@ pub async fn run(
     Redirect::to(&links.to_item("agents", &id, &[("run", Some(&run_id))])).into_response()
 }
 
-async fn read(visit: &Visit, id: &str, request: Request) -> Result<(Submission, Arc<Agent>)> {
-    Ok((Submission::read(visit, request).await?, visit.app.engine.agents.load(id, &visit.caller).await?))
+async fn read(visit: &Visit, id: &str, request: Request) -> Result<(Submission, Placement)> {
+    Ok((Submission::read(visit, request).await?, load(visit, id).await?))
+}
+
+async fn load(visit: &Visit, id: &str) -> Result<Placement> {
+    let (engine, caller) = (&visit.app.engine, &visit.caller);
+    Ok(Placement::of(engine.agents.load(id, caller).await?, engine, caller).await)
 }
 
 /// Moves the visit to the chosen cluster, and returns the run's parameters. An empty field gives none.
-fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Parameters> {
+fn prepare(visit: &mut Visit, placement: &Placement, entered: &Parameters) -> Result<Parameters> {
+    let agent = &placement.agent;
     let mut parameters = entered.clone();
     let more = parameters.shift_remove(MORE).unwrap_or_default();
     let selected = parameters.shift_remove(CLUSTER).or(visit.given(CLUSTER).map(str::to_owned));
@@ -148,7 +152,7 @@ fn prepare(visit: &mut Visit, agent: &Agent, entered: &Parameters) -> Result<Par
         )));
     }
     let keeps_agents_default = selected.is_none() && agent.definition.parameters.contains_key(CLUSTER);
-    if !keeps_agents_default && agent_form::needs_cluster_parameter(agent, &visit.caller.cluster) {
+    if !keeps_agents_default && placement.needs_cluster_parameter(&visit.caller.cluster) {
         parameters.insert(CLUSTER.to_owned(), visit.cluster().to_owned());
     }
     Ok(parameters)

@@ -15,7 +15,7 @@ use crate::expr::parameters::Parameters;
 use crate::resources::agents::AgentType;
 use crate::runtime::{Agent, Event, EventKind, StepEnded};
 use crate::tools::Entry;
-use crate::views::agent_form;
+use crate::views::{Placement, agent_form};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -34,6 +34,8 @@ struct Card {
     took: Option<Duration>,
     body: Markup,
     notes: Vec<String>,
+    /// This is empty for a call that is none of the agent's steps.
+    clusters: IndexSet<String>,
 }
 
 /// What a run's events have told so far.
@@ -46,14 +48,15 @@ struct Progress {
     room: usize,
 }
 
-pub async fn run(visit: &Visit, id: &str, agent: Arc<Agent>, parameters: Parameters) -> Markup {
+pub async fn run(visit: &Visit, id: &str, placement: &Placement, parameters: Parameters) -> Markup {
+    let agent = &placement.agent;
     let mut progress =
         Progress { cards: IndexMap::new(), answer: None, notes: Vec::new(), room: MOST_OUTPUT_BYTES };
     let started_at = Time::now();
     let outcome = progress.follow(visit, id, agent.clone(), parameters.clone()).await;
     let failure = outcome.err().map(|error| {
         // The notes of the steps that had ended are on their cards.
-        let mut error = agent_form::in_own_terms(&agent, visit.caller.cluster.permit.discourage_retry(error));
+        let mut error = agent_form::in_own_terms(agent, visit.caller.cluster.permit.discourage_retry(error));
         let is_told = |note: &String| {
             progress.notes.contains(note) || progress.cards.values().any(|card| card.notes.contains(note))
         };
@@ -61,24 +64,29 @@ pub async fn run(visit: &Visit, id: &str, agent: Arc<Agent>, parameters: Paramet
         error
     });
     let Progress { cards, answer, notes, .. } = progress;
-    let cards = completed(cards.into_values().collect(), &agent, failure.as_ref());
-
-    let cluster_of = |card: &Card| {
-        let step = agent.steps.iter().find(|step| step.name() == card.name);
-        let named = step.and_then(|step| agent_form::cluster_of(&agent, &step.spec, &parameters));
-        named.unwrap_or_else(|| visit.cluster().to_owned())
-    };
-    let mut clusters: IndexSet<_> = cards.iter().map(cluster_of).collect();
+    let mut cards = completed(cards.into_values().collect(), agent, failure.as_ref());
+    for card in &mut cards {
+        let Some(step) = agent.steps.iter().find(|step| step.name() == card.name) else { continue };
+        card.clusters = placement.clusters_of(&step.spec, &parameters, visit.cluster());
+        for note in &mut card.notes {
+            *note = agent_form::with_own_names(&step.spec, note);
+        }
+    }
+    let mut clusters: IndexSet<_> = cards.iter().flat_map(|card| card.clusters.clone()).collect();
     if clusters.is_empty() {
         clusters.insert(visit.cluster().to_owned());
     }
     html! {
-        h2 { "Result on " (Vec::from_iter(clusters.clone()).join(" and ")) span.hint { " run at " (time(started_at)) " UTC" } }
+        h2 { "Result on " (joined(&clusters)) span.hint { " run at " (time(started_at)) " UTC" } }
         @if let Some(error) = &failure { (parts::problem(error)) }
         (parts::notes(&notes))
         @if let Some(answer) = answer { p.card.answer { (answer) } }
-        @for card in &cards { (card.draw((clusters.len() > 1).then(|| cluster_of(card)))) }
+        @for card in &cards { (card.draw(clusters.len() > 1)) }
     }
+}
+
+fn joined(clusters: &IndexSet<String>) -> String {
+    Vec::from_iter(clusters.iter().map(String::as_str)).join(" and ")
 }
 
 impl Progress {
@@ -151,7 +159,8 @@ fn completed(mut cards: Vec<Card>, agent: &Agent, failure: Option<&Error>) -> Ve
 
 impl Card {
     fn new(name: &str, state: State, sentence: &str) -> Self {
-        Self { name: name.to_owned(), state, took: None, body: html! { p { (sentence) } }, notes: Vec::new() }
+        let body = html! { p { (sentence) } };
+        Self { name: name.to_owned(), state, took: None, body, notes: Vec::new(), clusters: IndexSet::new() }
     }
 
     fn of(ended: &StepEnded, room: &mut usize) -> Self {
@@ -172,7 +181,7 @@ impl Card {
         Self { state: if is_expected { State::Done } else { State::Unexpected }, body, ..card }
     }
 
-    fn draw(&self, cluster: Option<String>) -> Markup {
+    fn draw(&self, names_clusters: bool) -> Markup {
         let (tone, word) = match self.state {
             State::Done => ("ok", "done"),
             State::Unexpected => ("warning", "unexpected"),
@@ -183,7 +192,7 @@ impl Card {
             details class={ "card step " (tone) } open {
                 summary {
                     (badge(tone, word)) " " strong { (self.name) }
-                    @if let Some(cluster) = cluster { " on " (cluster) }
+                    @if names_clusters && !self.clusters.is_empty() { " on " (joined(&self.clusters)) }
                     @if let Some(took) = self.took { " " span.quiet { (format!("{:.1} ms", took.as_secs_f64() * 1000.0)) } }
                 }
                 (parts::notes(&self.notes))

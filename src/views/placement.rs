@@ -1,0 +1,144 @@
+//! Which clusters an agent runs on, counting the agents that it calls.
+
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::agent_form::{as_formula, defaults_in_placeholders, filled, registered};
+use crate::cluster::Session;
+use crate::expr::parameters::Parameters;
+use crate::expr::template::Template;
+use crate::resources::Caller;
+use crate::resources::agents::ToolSpec;
+use crate::runtime::{Agent, Engine};
+
+const CLUSTER: &str = "cluster";
+/// A form loads no more inner agents than this.
+const MOST_INNER_AGENTS: usize = 50;
+
+pub struct Placement {
+    pub agent: Arc<Agent>,
+    /// The agents that it calls at any depth, by ID. One whose ID is a placeholder is not known before the run.
+    inner: IndexMap<String, Arc<Agent>>,
+}
+
+/// A step whose author has written a cluster into it.
+pub struct PinnedStep<'a> {
+    pub name: &'a str,
+    /// The name of the inner agent that has the step, if it is not one of the agent's own.
+    pub inner_agent: Option<&'a str>,
+    pub cluster: &'a str,
+    /// Whether a form's choice can overrule it, because a placeholder has to be given that choice.
+    pub can_be_overruled: bool,
+}
+
+impl Placement {
+    /// An inner agent that cannot be loaded is left out, because the run will say why.
+    pub async fn of(agent: Arc<Agent>, engine: &Engine, caller: &Caller) -> Self {
+        let mut inner = IndexMap::new();
+        let mut ids = called_by(&agent);
+        let mut position = 0;
+        while position < MOST_INNER_AGENTS
+            && let Some(id) = ids.get_index(position).cloned()
+        {
+            if let Ok(loaded) = engine.agents.load(&id, caller).await {
+                ids.extend(called_by(&loaded));
+                inner.insert(id, loaded);
+            }
+            position += 1;
+        }
+        Self { agent, inner }
+    }
+
+    pub fn pinned_steps(&self) -> Vec<PinnedStep<'_>> {
+        let is_asked_for = self.asks_for_cluster();
+        let mut pinned = Vec::new();
+        for (position, agent) in self.agents().enumerate() {
+            for step in &agent.steps {
+                let Some(cluster) = literal(&step.spec, CLUSTER) else { continue };
+                pinned.push(PinnedStep {
+                    name: step.name(),
+                    inner_agent: (position > 0).then_some(&agent.definition.name),
+                    cluster,
+                    can_be_overruled: is_asked_for && !step.spec.config.contains_key(CLUSTER),
+                });
+            }
+        }
+        pinned
+    }
+
+    /// Whether a run is given the chosen cluster as a parameter, as well as a session on it. The
+    /// parameter would overrule a step's own cluster, or a model's.
+    pub fn needs_cluster_parameter(&self, chosen: &Session) -> bool {
+        let has_other_choices =
+            self.agents().any(|agent| agent.agent_type.is_led_by_model()) || !self.pinned_steps().is_empty();
+        if !has_other_choices {
+            return self.asks_for_cluster() || !chosen.is_on_default_cluster();
+        }
+        let usual = self.agent.definition.parameters.get(CLUSTER);
+        self.asks_for_cluster()
+            && !usual.is_some_and(|usual| usual.eq_ignore_ascii_case(chosen.cluster_name()))
+    }
+
+    /// Returns the clusters that one of the agent's steps runs on, in a run with these parameters on the `chosen` one.
+    pub fn clusters_of(&self, step: &ToolSpec, given: &Parameters, chosen: &str) -> IndexSet<String> {
+        let mut clusters = IndexSet::new();
+        let mut entered = IndexSet::new();
+        let mut waiting = vec![(&self.agent, step, given.clone())];
+        while let Some((agent, step, mut given)) = waiting.pop() {
+            let named = named_cluster(agent, step, &given);
+            let Some((id, inner)) = inner_id(step).and_then(|id| self.inner.get_key_value(id)) else {
+                clusters.insert(named.unwrap_or_else(|| chosen.to_owned()));
+                continue;
+            };
+            // AgentTool hands its own cluster on, as if the inner agent's caller had given it.
+            given.extend(named.clone().map(|name| (CLUSTER.to_owned(), name)));
+            if entered.insert((id, named)) {
+                waiting.extend(inner.steps.iter().rev().map(|step| (inner, &step.spec, given.clone())));
+            }
+        }
+        if clusters.is_empty() { IndexSet::from([chosen.to_owned()]) } else { clusters }
+    }
+
+    fn agents(&self) -> impl Iterator<Item = &Arc<Agent>> {
+        [&self.agent].into_iter().chain(self.inner.values())
+    }
+
+    /// Whether a placeholder names the cluster, in a step or in one of an agent's own parameters.
+    fn asks_for_cluster(&self) -> bool {
+        let names_it = |text: &String| Template::parse(text).slots().any(|slot| slot.name == CLUSTER);
+        self.agents().any(|agent| {
+            !defaults_in_placeholders(agent, CLUSTER).is_empty()
+                || agent.definition.parameters.values().any(names_it)
+        })
+    }
+}
+
+fn called_by(agent: &Agent) -> IndexSet<String> {
+    agent.steps.iter().filter_map(|step| inner_id(&step.spec)).map(str::to_owned).collect()
+}
+
+fn inner_id(step: &ToolSpec) -> Option<&str> {
+    literal(step, "agent_id").filter(|_| step.type_name == "AgentTool")
+}
+
+/// Returns a step's parameter, unless it has a placeholder.
+fn literal<'a>(step: &'a ToolSpec, name: &str) -> Option<&'a str> {
+    registered(step, name).map(String::as_str).filter(|value| as_formula(value).is_none())
+}
+
+/// Returns the cluster that a step is sent to by name. The order is that of `runtime/scope.rs`.
+fn named_cluster(agent: &Agent, step: &ToolSpec, given: &Parameters) -> Option<String> {
+    let defaults = &agent.definition.parameters;
+    let addressed = |prefix: &str| given.get(&format!("{prefix}.{CLUSTER}"));
+    let layers = [
+        step.config.get(CLUSTER),
+        addressed(step.effective_name()),
+        addressed(&step.type_name),
+        given.get(CLUSTER),
+        step.parameters.get(CLUSTER),
+    ];
+    let template = Template::parse(layers.into_iter().flatten().next()?);
+    Some(filled(&template, |name| given.get(name).or(defaults.get(name)).cloned()))
+        .filter(|name| !name.is_empty())
+}

@@ -9,8 +9,8 @@ use super::metrics::{self, MetricChange};
 use super::ranges::{Period, Periods, Ranges, Side};
 use super::source::Source;
 use crate::cluster::Session;
-use crate::core::error::{Error, Result};
-use crate::core::gap::Notes;
+use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
 
 /// A fault writes its first lines some time before a monitor or a detector notices it.
@@ -75,8 +75,8 @@ pub enum Trend {
 
 pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(Shifts, Notes)> {
     let ShiftQuestion { indexes, window, baseline, time_field, text_field, filter } = question;
-    let source = Source::new(session, indexes, &uri::segment(indexes).unwrap_or_default())?;
-    let fields = Fields::read(&source).await?.require_index(&source)?;
+    let mut notes = Notes::default();
+    let (source, fields) = open_those_that_exist(session, indexes, &mut notes).await?;
     let Some(time_field) = time_field.or_else(|| usual_time_field(&fields)).map(str::to_owned) else {
         return Err(Error::invalid(format!(
             "[{indexes}] has no field with a date, so it has no times to compare."
@@ -90,7 +90,6 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         None => find_text_field(&ranges).await?,
     };
 
-    let mut notes = Notes::default();
     let documents = Pair {
         selection: ranges.source.count(&ranges.query(Side::Selection), &mut notes).await?,
         baseline: ranges.source.count(&ranges.query(Side::Baseline), &mut notes).await?,
@@ -111,6 +110,14 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         let (found, more_notes) = frequencies(&ranges, field, MOST_LINES).await?;
         notes.append(more_notes);
         patterns = pattern_shifts(found, window, baseline);
+        // If the baseline has lines and the filter matches none of them, all that it matches now is new.
+        if documents.baseline == 0
+            && ranges.source.count(&ranges.during(Side::Baseline), &mut notes).await? > 0
+        {
+            for shift in &mut patterns {
+                shift.trend = Trend::New;
+            }
+        }
 
         let lead_up = Period { first: window.first.saturating_sub(LEAD_UP_MILLIS), last: baseline.last };
         let earlier = usual_baseline(lead_up);
@@ -132,6 +139,30 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         fields_left_out,
     };
     Ok((shifts, notes))
+}
+
+async fn open<'a>(session: &'a Session, indexes: &str) -> Result<(Source<'a>, Fields)> {
+    let source = Source::new(session, indexes, &uri::segment(indexes).unwrap_or_default())?;
+    let fields = Fields::read(&source).await?.require_index(&source)?;
+    Ok((source, fields))
+}
+
+/// A monitor may name an index that has been deleted, which must not hide the logs of its others.
+async fn open_those_that_exist<'a>(
+    session: &'a Session,
+    indexes: &str,
+    notes: &mut Notes,
+) -> Result<(Source<'a>, Fields)> {
+    let mut names: Vec<_> = indexes.split(',').collect();
+    loop {
+        let error = match open(session, &names.join(",")).await {
+            Err(error) if error.code == Code::IndexMissing && names.len() > 1 => error,
+            opened => return opened,
+        };
+        let missing = names.iter().position(|name| error.message.contains(&format!("[{name}]")));
+        let Some(missing) = missing else { return Err(error) };
+        notes.gap(Gap::Skipped(format!("There is no index [{}], so it is left out.", names.remove(missing))));
+    }
 }
 
 /// A young index, or one that keeps only a few days, leaves the start of a baseline empty.

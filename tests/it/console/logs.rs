@@ -61,6 +61,19 @@ fn one_click_compares_the_index_and_window_of_yesterdays_anomaly() {
     Page::open(&masthand, &format!("logs?monitor=m&since={start}"))
         .says("by seen")
         .says("connection to replica");
+
+    let during = format!("since={start}&until={}", start + 10 * MINUTE);
+    let only_refusals =
+        Page::open(&masthand, &format!("logs?index=api-1&time_field=seen&{during}&filter=msg = 'refused'"));
+    only_refusals
+        .says("Grown patterns none")
+        .lacks("as far as")
+        .section("New patterns")
+        .says("connection to replica");
+    Page::open(&masthand, &format!("logs?index=gone,api-1&time_field=seen&{during}&filter=zone = 'a'"))
+        .says("There is no index [gone]")
+        .says("New patterns none, as far as could be seen")
+        .says("those of the field msg");
 }
 
 #[test]
@@ -76,6 +89,7 @@ fn an_alert_leads_to_the_lines_that_came_just_before_it() {
     for (query, words) in [
         ("since=3d&until=2d", "The baseline has no lines"),
         ("since=40m&baseline=1d", "The first half of the baseline has no lines"),
+        ("since=40m", "Baseline 2 h 40 min"),
         ("since=40m&time_field=when", "for Time field"),
         ("since=40m&filter=what", "for Filter"),
         ("since=40m&baseline=10m", "Baseline from has to be earlier"),

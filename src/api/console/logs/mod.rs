@@ -10,6 +10,7 @@ use super::parts::{self, typed_time};
 use super::visit::Visit;
 use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Gap;
 use crate::logs::shifts::{self, LEAD_UP_MILLIS, ShiftQuestion};
 use crate::logs::{Filter, Period, usual_baseline};
 use crate::views::sources::{self, Source};
@@ -94,12 +95,12 @@ async fn comparison(visit: &Visit, indexes: &str, time_field: Option<&str>) -> R
     let in_own_words =
         |note: &String| note.replace("selection range", "window").replace("baseline range", "baseline");
     let earlier = typed_time(window.first - LEAD_UP_MILLIS);
-    let mut notes = notes.sentences();
-    notes.retain(|note| !shifts.fields_left_out.contains(note));
+    let notes = notes.without(|gap| shifts.fields_left_out.contains(&gap.to_string()));
+    let is_partial = notes.gaps().any(Gap::may_hide_results);
     Ok(html! {
         (tables::volumes(&shifts, window, baseline))
-        (parts::notes(&Vec::from_iter(notes.iter().map(in_own_words))))
-        (tables::patterns(&shifts, &visit.link_with(&[("since", Some(&earlier))])))
+        (parts::notes(&Vec::from_iter(notes.sentences().iter().map(in_own_words))))
+        (tables::patterns(&shifts, is_partial, &visit.link_with(&[("since", Some(&earlier))])))
         (tables::fields(&shifts))
     })
 }

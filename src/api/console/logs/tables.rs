@@ -31,7 +31,7 @@ pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
     let tile = |name: &str, tone: &str, period: Period, documents: u64| {
         html! {
             div class={ "card tile " (tone) } {
-                p { strong { (name) } " " span.quiet { (span(period.milliseconds())) } }
+                p { strong { (name) } " " span.quiet { (length_of(period)) } }
                 p { span.figure { (grouped(documents)) } " lines, " (readable(documents as f64 * 60_000.0 / period.milliseconds() as f64)) " a minute" }
                 p.quiet.small { (time(Time::at(period.first))) " to " (time(Time::at(period.last))) " UTC, by " code { (shifts.time_field) } }
             }
@@ -45,11 +45,19 @@ pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
     }
 }
 
-/// `wider` is the address of the same comparison with the lead-up in its window.
-pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
-    if shifts.text_field.is_none() {
-        return html! { p.note { "These documents have no field of text, so there are no patterns to compare." } };
+/// Two lengths are compared here, so hours are not rounded down as they are in a finding.
+fn length_of(period: Period) -> String {
+    match period.milliseconds() / 60_000 {
+        minutes @ 120..2880 if minutes % 60 > 0 => format!("{} h {} min", minutes / 60, minutes % 60),
+        _ => span(period.milliseconds()),
     }
+}
+
+/// `wider` is the address of the same comparison with the lead-up in its window.
+pub fn patterns(shifts: &Shifts, is_partial: bool, wider: &str) -> Markup {
+    let Some(text_field) = &shifts.text_field else {
+        return html! { p.note { "These documents have no field of text, so there are no patterns to compare." } };
+    };
     let with = |trend| Vec::from_iter(shifts.patterns.iter().filter(|shift| shift.trend == trend));
     let mut others = with(Trend::Steady);
     others.sort_by(|a, b| b.lines.selection.total_cmp(&a.lines.selection));
@@ -65,8 +73,7 @@ pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
             @if !listed.is_empty() {
                 section aria-label=(heading) { h2 { (heading) span.hint { " " (listed.len()) } } (pattern_table(&listed, tone, "Window")) }
             } @else if is_always_shown {
-                @let is_open = trend == Trend::New && !with(Trend::PerhapsNew).is_empty();
-                h2.quiet { (heading) span.hint { " none" @if is_open { " for certain" } } }
+                h2.quiet { (heading) span.hint { " none" @if is_partial { ", as far as could be seen" } } }
             }
         }
         @if !shifts.new_just_before.is_empty() {
@@ -79,6 +86,7 @@ pub fn patterns(shifts: &Shifts, wider: &str) -> Markup {
         @if !others.is_empty() {
             details.rest { summary { (count(others.len(), "other pattern")) " with no clear change" } (pattern_table(&others, "change", "Window")) }
         }
+        p.quiet.small { "The patterns are those of the field " code { (text_field) } "." }
     }
 }
 

@@ -56,6 +56,12 @@ fn a_notification_leads_to_its_finding_for_as_long_as_the_history_has_it() {
 
     block(Value::Null);
     hook.await_event("closed", "blocks");
+    let of_an_earlier_finding = Page::open(&masthand, "").link("checkout-latency: 2 anomalies");
+    eventually("a later change is told apart", || {
+        let text = Page::open(&masthand, &of_an_earlier_finding).text;
+        let (before, since) = text.split_once("What changed since it opened").unwrap_or((&text, ""));
+        !before.contains("index.blocks.write") && since.contains("index.blocks.write")
+    });
     Page::open(&masthand, address).says("This has ended");
     let summary = message["finding"]["summary"].as_str().unwrap();
     let history = Page::open(&masthand, "history");

@@ -46,6 +46,9 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
     );
     let curl = fixes::curl_for(&reader, &visit.caller.owner);
     let (tone, label) = label(&sighting);
+    // A later change may be someone's fix, and must not pass for the cause.
+    let (before, since_then): (Vec<_>, Vec<_>) =
+        finding.changes.iter().partition(|change| began.is_none_or(|began| change.at <= began));
     let content = html! {
         div class={ "verdict " (tone) } {
             h1 { (label) " " (finding.summary) }
@@ -57,7 +60,11 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
                 h2 { "Cause" }
                 div.card { (cause(finding, links)) }
                 h2 { "What changed just before" }
-                (changes(finding, began.is_some(), lead_up, links))
+                (changes(&before, began.is_some(), lead_up, links))
+                @if !since_then.is_empty() {
+                    h2 { "What changed since it opened" }
+                    ul.card.lines { @for change in &since_then { (line(change, links)) } }
+                }
                 (course(&sighting, links))
             }
             div {
@@ -143,21 +150,20 @@ fn cause(finding: &Finding, links: Links) -> Markup {
     }
 }
 
-fn changes(finding: &Finding, start_is_known: bool, lead_up: Result<Reading>, links: Links) -> Markup {
-    let line = |change: &Change| {
-        html! {
-            li { a.when href=(link_to_moment(links, change.at)) { (time(change.at)) } " " (history::change(change)) }
-        }
-    };
+fn line(change: &Change, links: Links) -> Markup {
+    html! { li { a.when href=(link_to_moment(links, change.at)) { (time(change.at)) } " " (history::change(change)) } }
+}
+
+fn changes(touching: &[&Change], start_is_known: bool, lead_up: Result<Reading>, links: Links) -> Markup {
     let mut others: Vec<_> = lead_up.iter().flat_map(|reading| &reading.changes).rev().collect();
-    others.retain(|change| !finding.changes.contains(change));
+    others.retain(|change| !touching.contains(change));
     let period = if start_is_known { "in the 15 minutes before it opened" } else { "in the last 15 minutes" };
     html! {
         div.card {
-            @if !finding.changes.is_empty() { ul.lines { @for change in &finding.changes { (line(change)) } } }
+            @if !touching.is_empty() { ul.lines { @for change in touching { (line(change, links)) } } }
             @if !others.is_empty() {
                 p.quiet.small { "These changed " (period) ", but are not known to touch it:" }
-                ul.lines { @for change in others.iter().take(MOST_OTHER_CHANGES).rev() { (line(change)) } }
+                ul.lines { @for change in others.iter().take(MOST_OTHER_CHANGES).rev() { (line(change, links)) } }
             }
             @match &lead_up {
                 Err(error) => p.note { "Not known. " (error.message) },
@@ -165,7 +171,7 @@ fn changes(finding: &Finding, start_is_known: bool, lead_up: Result<Reading>, li
                     @if others.len() > MOST_OTHER_CHANGES {
                         p.small { a href=(link_to_moment(links, reading.until)) { "All " (others.len()) " changes" } }
                     }
-                    @if finding.changes.is_empty() && others.is_empty() && reading.gaps.is_empty() {
+                    @if touching.is_empty() && others.is_empty() && reading.gaps.is_empty() {
                         p.quiet { "The watcher saw no change " (period) "." }
                     }
                     @for gap in &reading.gaps { p.note { "The record has a gap. " (history::blindness(gap)) } }

@@ -29,7 +29,8 @@ pub struct Ask {
 
 pub async fn ask(Local { engine, caller }: Local, Ask { question, all_tools, json }: Ask) -> Result<()> {
     let agent = engine.assistant(all_tools, &caller).await?;
-    let triage = engine.headline_of("ProblemSummaryTool", &caller).await;
+    let (triage, verdict) =
+        engine.briefing(&caller).await.map(|found| (found.headline, found.verdict)).unzip();
     let briefing = triage.as_ref().map_or(String::new(), |line| format!("({line})\n"));
     let parameters =
         Parameters::from([("question".to_owned(), question.join(" ")), ("briefing".to_owned(), briefing)]);
@@ -50,6 +51,7 @@ pub async fn ask(Local { engine, caller }: Local, Ask { question, all_tools, jso
             "evidence": evidence.calls,
             "unsupported_numbers": evidence.unsupported_numbers(answer.unwrap_or_default()),
             "triage": triage,
+            "triage_verdict": verdict,
             "tools": tools,
             "notes": notes,
         });
@@ -57,6 +59,7 @@ pub async fn ask(Local { engine, caller }: Local, Ask { question, all_tools, jso
     } else {
         let mut lines = Vec::from_iter(evidence.calls.iter().map(ToString::to_string));
         lines.extend(triage.map(|line| format!("Triage, which masthand ran itself: {line}")));
+        lines.extend(verdict.map(|verdict| format!("Triage's verdict is {verdict}.")));
         if !lines.is_empty() {
             let lines: String = lines.iter().map(|line| format!("\n  {}", one_line(line))).collect();
             print(&format!("\n{}{lines}", Paint::Bold.apply("Evidence")))?;

@@ -34,6 +34,14 @@ const CONTEXT_OF_A_SMALL_MODEL: usize = 4096;
 const MOST_TURNS_OF_A_SMALL_MODEL: usize = 4;
 const MOST_INDEXES_NAMED: usize = 16;
 
+/// What triage found before a question.
+pub struct Briefing {
+    /// This is what the model is told: the cluster's health, and the first of its own problems.
+    pub headline: String,
+    /// This is triage's status with its worst finding, which may be an alert.
+    pub verdict: String,
+}
+
 impl Engine {
     /// Returns the settings' model with the tools that only read. A small one is offered only the
     /// summaries, unless it is to have `all_tools`.
@@ -93,9 +101,11 @@ impl Engine {
         Ok(agent.into())
     }
 
-    /// Returns the first line of what a summary says, or `None` if it fails.
-    pub async fn headline_of(&self, tool: &str, caller: &Caller) -> Option<String> {
-        let (json, _) = self.ask_tool(tool, Parameters::new(), caller).await.ok()?;
-        serde_json::from_str::<Value>(&json).ok()?["summary"][0].as_str().map(str::to_owned)
+    /// Runs triage before a question. Returns `None` if that fails.
+    pub async fn briefing(&self, caller: &Caller) -> Option<Briefing> {
+        let (json, _) = self.ask_tool("ProblemSummaryTool", Parameters::new(), caller).await.ok()?;
+        let answer: Value = serde_json::from_str(&json).ok()?;
+        let text_of = |value: &Value| value.as_str().map(str::to_owned);
+        Some(Briefing { headline: text_of(&answer["summary"][0])?, verdict: text_of(&answer["verdict"])? })
     }
 }

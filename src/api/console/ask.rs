@@ -70,8 +70,8 @@ async fn answer(visit: &Visit, mut question: String) -> Result<Markup> {
         question += &format!("\n(Unless another is named, this is about the cluster {}.)", visit.cluster());
     }
     let agent = engine.assistant(false, caller).await?;
-    let triage = engine.headline_of("ProblemSummaryTool", caller).await;
-    let briefing = triage.as_ref().map_or(String::new(), |line| format!("({line})\n"));
+    let triage = engine.briefing(caller).await;
+    let briefing = triage.as_ref().map_or(String::new(), |triage| format!("({})\n", triage.headline));
     let parameters = Parameters::from([("question".to_owned(), question), ("briefing".to_owned(), briefing)]);
 
     let mut evidence = Evidence::default();
@@ -97,7 +97,13 @@ async fn answer(visit: &Visit, mut question: String) -> Result<Markup> {
             section aria-label="Evidence" {
                 h2 { "Evidence" span.hint { " in masthand's words, not the model's" } }
                 (calls(&evidence, &outputs))
-                @if let Some(line) = triage { div.card { p { strong { "Triage" } " " span.quiet { "which masthand ran itself" } } p { (line) } } }
+                @if let Some(triage) = triage {
+                    div.card {
+                        p { strong { "Triage" } " " span.quiet { "which masthand ran itself" } }
+                        p { "Its verdict is " strong { (triage.verdict) } "." }
+                        p { (triage.headline) }
+                    }
+                }
             }
         }
     })

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Summary;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
 use crate::history;
+use crate::tools::output::{Answer, Content, with_notes};
 use crate::tools::{Context, Output, Typed};
 use crate::triage::facts::{ClusterFacts, GatherOptions};
 use crate::triage::words::some_of;
@@ -76,7 +78,31 @@ impl Typed for ProblemSummary {
                 some_of(report.blind.keys())
             )));
         }
-        Ok(Output::new(Summary(lines), notes))
+        let verdict = match report.findings.first() {
+            Some(worst) => format!("{}: {}", report.status.word(), worst.summary),
+            None => report.status.word().to_owned(),
+        };
+        Ok(Output::new(Problems { summary: Summary(lines), verdict }, notes))
+    }
+}
+
+/// The summary leads with the cluster's own problems, so a person is also given triage's verdict on all of them.
+struct Problems {
+    summary: Summary,
+    verdict: String,
+}
+
+impl Answer for Problems {
+    fn text(&self) -> Content {
+        self.summary.text()
+    }
+
+    fn json(&self, notes: &[String]) -> String {
+        with_notes(json!({"summary": self.summary.0, "verdict": self.verdict}), notes)
+    }
+
+    fn gist(&self) -> Option<String> {
+        self.summary.gist()
     }
 }
 

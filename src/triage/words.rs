@@ -7,10 +7,15 @@ const MOST_NAMED: usize = 3;
 
 /// Returns words such as `1 index` or `2 indexes`.
 pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {}", noun_for(number, noun))
+}
+
+/// Returns a noun in the form that goes with a number.
+pub fn noun_for(number: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
-        _ if number == 1 => format!("1 {noun}"),
-        Some(stem) => format!("{number} {stem}ies"),
-        None => format!("{number} {noun}{}", if noun.ends_with('x') { "es" } else { "s" }),
+        _ if number == 1 => noun.to_owned(),
+        Some(stem) => format!("{stem}ies"),
+        None => format!("{noun}{}", if noun.ends_with('x') { "es" } else { "s" }),
     }
 }
 

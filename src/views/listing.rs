@@ -34,6 +34,13 @@ impl Subject {
         }
     }
 
+    pub fn singular(self) -> &'static str {
+        match self {
+            Self::Alerts => "alert",
+            Self::Anomalies => "anomaly",
+        }
+    }
+
     pub fn plural(self) -> &'static str {
         match self {
             Self::Alerts => "alerts",

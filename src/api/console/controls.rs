@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use super::parts::grouped;
 use super::visit::Visit;
 use crate::core::error::{Error, Result};
+use crate::triage::words::noun_for;
 
 pub const TIME_HINT: &str = "2h, 03:10, a date";
 
@@ -54,15 +55,16 @@ impl Visit {
     }
 
     /// Draws where a page of `size` rows is in a list, and the ways on from it.
-    pub fn pager(&self, skip: u64, size: u64, total: u64, plural: &str) -> Markup {
+    pub fn pager(&self, skip: u64, size: u64, total: u64, noun: &str) -> Markup {
+        let noun = noun_for(total as usize, noun);
         let last = total.saturating_sub(1) / size * size;
         let next = skip.saturating_add(size);
         html! {
             nav.pager aria-label="Position in the list" {
                 @if skip < total {
-                    span { (grouped(skip + 1)) "–" (grouped(next.min(total))) " of " (grouped(total)) " " (plural) }
+                    span { (grouped(skip + 1)) "–" (grouped(next.min(total))) " of " (grouped(total)) " " (noun) }
                 } @else {
-                    span { "This page is past the end of the " (grouped(total)) " " (plural) "." }
+                    span { "This page is past the end of the " (grouped(total)) " " (noun) "." }
                 }
                 @if skip > 0 {
                     a href=(self.link_to_position(0)) { "First" }

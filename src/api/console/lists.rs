@@ -67,8 +67,8 @@ async fn results(visit: &Visit, subject: Subject) -> Result<Markup> {
     let (listing, notes) = page?;
     let told = notes.sentences();
     let in_own_words: Vec<_> = told.iter().map(|note| filter.reworded(note)).collect();
-    let of_source = |name: &str| visit.link_with(&[(subject.source_field(), Some(name)), ("skip", None)]);
-    let pager = visit.pager(skip, PAGE, listing.total, subject.plural());
+    let of_source = |id: &str| visit.link_with(&[(subject.source_field(), Some(id)), ("skip", None)]);
+    let pager = visit.pager(skip, PAGE, listing.total, subject.singular());
     Ok(html! {
         (parts::notes(&in_own_words))
         @if listing.total == 0 {
@@ -91,6 +91,12 @@ fn nothing_found(visit: &Visit, filter: &Filter, notes: &Notes) -> Markup {
             @if notes.gaps().any(Gap::may_hide_results) { ", as far as could be seen" }
             ". "
             @if filter.narrows() { a href=(visit.links().to(plural, &[])) { "Show all " (plural) } }
+        }
+        @if filter.subject == Subject::Alerts && filter.alert_query().state.is_none() {
+            p.quiet.small {
+                "A monitor inside a workflow leaves only audit alerts, which are listed apart. "
+                a href=(visit.link_with(&[("state", Some("audit"))])) { "Show audit alerts" }
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::views::Subject;
 /// An alert can end in the run after it began, and a shorter window has too few lines to compare.
 const SHORTEST_WINDOW: i64 = 60_000;
 
-/// `link_to_source` returns the address of the list that has only the monitor or detector of that name.
+/// `link_to_source` returns the address of the list that has only the monitor or detector of that ID.
 pub fn table(
     subject: Subject,
     items: &[Value],
@@ -23,7 +23,9 @@ pub fn table(
         "Grade" => {
             html! { span.grade { strong { (text) } (bar("anomaly", item["grade"].as_f64().unwrap_or(0.0), None)) } }
         }
-        "Monitor" | "Detector" => html! { a href=(link_to_source(text)) { (text) } },
+        "Monitor" | "Detector" => {
+            html! { a href=(link_to_source(source_id(item).unwrap_or(text))) { (text) } }
+        }
         _ => html! { (text) },
     };
     html! {
@@ -45,8 +47,13 @@ pub fn table(
     }
 }
 
+/// A link goes by ID, because older alerts keep the name that their monitor had then.
+fn source_id(item: &Value) -> Option<&str> {
+    ["detector_id", "monitor_id", "workflow_id"].iter().find_map(|field| item[field].as_str())
+}
+
 fn logs_of(subject: Subject, item: &Value, links: Links) -> Option<String> {
-    let id = ["detector_id", "monitor_id", "workflow_id"].iter().find_map(|field| item[field].as_str())?;
+    let id = source_id(item)?;
     let (start, end) = subject.period(item)?;
     Some(link_to_logs(links, subject, id, start.millis(), end.map(Time::millis)))
 }

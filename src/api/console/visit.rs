@@ -18,7 +18,7 @@ use crate::resources::Caller;
 use crate::resources::models::DEFAULT_MODEL;
 use crate::views::Reader;
 
-/// Triage has the same deadline, so a silent cluster holds a page no longer than that.
+/// Triage has the same deadline, so a silent cluster holds an overview no longer than that.
 const PATIENCE: Duration = Duration::from_secs(10);
 const SECTIONS: [(&str, &str); 8] = [
     ("Overview", ""),

@@ -198,6 +198,6 @@ fn agents_are_sorted_by_name_and_can_be_searched() {
     let names = Page::open(&masthand, "agents").says("1–117 of 117 agents").all("<h4><a [^>]*>([^<]*)");
     assert!(names.len() == 117 && names.is_sorted_by_key(|name| name.to_lowercase()), "{names:?}");
     Page::open(&masthand, "agents?search=BACKUP").says("of 56 agents");
-    Page::open(&masthand, "agents?search=disk went").says("Where the disk went").says("of 1 agents");
+    Page::open(&masthand, "agents?search=disk went").says("Where the disk went").says("of 1 agent");
     Page::open(&masthand, "agents?search=zzz").says("No agent has all of these words");
 }

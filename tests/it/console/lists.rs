@@ -34,6 +34,10 @@ fn a_monitor_is_filtered_by_its_exact_name_or_id_and_paged_with_its_position() {
         }
         Page::open(masthand, "alerts?search=payments errors").says("of 750 alerts").says("gateway 250");
         let first = Page::open(masthand, "alerts?monitor=m-pay");
+        assert!(
+            first.link("payments errors").contains("monitor=m-pay")
+                && !first.html.contains("monitor=payments")
+        );
         Page::open(masthand, &first.link("Next")).says("51–100 of 250 alerts");
         Page::open(masthand, &first.link("Last")).says("201–250 of 250 alerts").lacks("Next");
         let beyond = Page::open(masthand, "alerts?monitor=m-pay&skip=99999");
@@ -49,8 +53,9 @@ fn a_slip_in_a_filter_is_named_in_the_forms_own_words() {
         ("alerts?monitor=chekout 5xx rate", "Did you mean the monitor [checkout 5xx rate]?"),
         ("alerts?search=chekout 5xx rate", "Did you mean the monitor [checkout 5xx rate]?"),
         ("alerts?monitor=zzz", "No monitor that this caller can see has the ID or name [zzz]"),
-        ("alerts?monitor=orders at risk", "1–1 of 1 alerts"),
-        ("alerts?monitor=w-orders", "1–1 of 1 alerts"),
+        ("alerts?monitor=orders at risk", "1–1 of 1 alert"),
+        ("alerts?monitor=order queue depth", "Show audit alerts"),
+        ("alerts?monitor=w-orders", "1–1 of 1 alert"),
         ("alerts?search=zzz (", "Words is not a valid query"),
         ("alerts?state=firing", "for State: expected one of all, active"),
         ("anomalies?detector=Checkout latency", "Did you mean the detector [checkout-latency]?"),
@@ -93,7 +98,7 @@ fn anomalies_keep_every_grade_and_digit_and_sort_by_grade() {
         assert!(rows[0].starts_with("0.97") && rows[0].contains("real time"), "{rows:?}");
         assert!(rows[1].starts_with("0.20") && rows[1].contains("historical"), "{rows:?}");
         both.says("error_ratio 0.00004 (expected 0.000001)");
-        Page::open(masthand, "anomalies?found_by=historical").says("1–1 of 1 anomalies");
+        Page::open(masthand, "anomalies?found_by=historical").says("1–1 of 1 anomaly");
         assert!(Page::open(masthand, "anomalies?sort=grade").says("of 400").rows()[0].starts_with("0.97"));
     });
     let printed =

@@ -36,7 +36,7 @@ async fn content(visit: &Visit) -> Result<Markup> {
         h1 { "Agents" }
         (visit.filters(visit.field("Search", "search", "name, description or ID"), "Search"))
         @if !agents.is_empty() {
-            (visit.pager(skip, PAGE, agents.len() as u64, "agents"))
+            (visit.pager(skip, PAGE, agents.len() as u64, "agent"))
             div.agents { @for agent in agents.iter().skip(skip as usize).take(PAGE as usize) { (card(visit, agent)) } }
         } @else if visit.given("search").is_some() {
             p.card.empty { "No agent has all of these words. " a href=(visit.links().to("agents", &[])) { "Show all agents" } }

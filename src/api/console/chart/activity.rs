@@ -139,11 +139,11 @@ impl Chart<'_> {
             let mut drawn = HashSet::new();
             spells
                 .retain(|(_, spell)| drawn.insert((&spell.state, self.axis.extent(spell.start, spell.end))));
-            let names: Vec<_> = sharing.iter().map(|monitor| monitor.name.as_str()).collect();
+            let sources: Vec<_> = sharing.iter().map(|monitor| (&*monitor.id, &*monitor.name)).collect();
             let total = sharing.iter().map(|monitor| alert_count(monitor)).sum();
             self.lane(
                 Subject::Alerts,
-                &names,
+                &sources,
                 total,
                 html! { @for (monitor, spell) in spells { (self.bar(monitor, spell)) } },
             )
@@ -168,11 +168,11 @@ impl Chart<'_> {
             bursts.sort_by(|(_, a), (_, b)| b.highest_grade.total_cmp(&a.highest_grade));
             let mut drawn = HashSet::new();
             bursts.retain(|(_, burst)| drawn.insert((self.axis.place(burst.start) * 300.0) as u32));
-            let names: Vec<_> = sharing.iter().map(|detector| detector.name.as_str()).collect();
+            let sources: Vec<_> = sharing.iter().map(|detector| (&*detector.id, &*detector.name)).collect();
             let total = sharing.iter().map(|detector| anomaly_count(detector)).sum();
             self.lane(
                 Subject::Anomalies,
-                &names,
+                &sources,
                 total,
                 html! { @for (detector, burst) in bursts { (self.dot(detector, burst)) } },
             )
@@ -180,10 +180,11 @@ impl Chart<'_> {
         html! { @for detector in own { (lane(&[detector])) } @if !others.is_empty() { (lane(&others)) } }
     }
 
-    fn lane(&self, subject: Subject, names: &[&str], total: u64, marks: Markup) -> Markup {
-        let (name, only) = match names {
-            [only] => ((*only).to_owned(), Some(*only)),
-            _ => (format!("{} other {}s", names.len(), subject.source_field()), None),
+    /// Each of the `sources` is an ID with its name.
+    fn lane(&self, subject: Subject, sources: &[(&str, &str)], total: u64, marks: Markup) -> Markup {
+        let (name, only) = match sources {
+            [(id, name)] => ((*name).to_owned(), Some(*id)),
+            _ => (format!("{} other {}s", sources.len(), subject.source_field()), None),
         };
         let address = link_to_list(self.links, subject, only, self.window);
         let label = html! { a href=(address) { (name) } " " span.count { (grouped(total)) } };

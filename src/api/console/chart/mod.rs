@@ -26,6 +26,13 @@ pub struct Axis {
     pub marked: Option<i64>,
 }
 
+struct Tick {
+    place: String,
+    label: String,
+    /// A narrow screen has room for every other label. Counting from midnight keeps the dates among them.
+    is_minor: bool,
+}
+
 impl Axis {
     /// Returns where a time lies, from 0 to 1.
     fn place(self, millis: i64) -> f64 {
@@ -43,7 +50,7 @@ impl Axis {
         (along(from), along((to - from).max(NARROWEST_BAR)))
     }
 
-    fn ticks(self) -> Vec<(String, String)> {
+    fn ticks(self) -> Vec<Tick> {
         let least = self.length() / MOST_TICKS;
         let mut steps =
             TICK_SECONDS.map(|seconds| seconds * 1000).into_iter().chain(TICK_MINUTES.map(|n| n * MINUTE));
@@ -61,10 +68,11 @@ impl Axis {
             };
             // A label at the very edge would be cut off.
             if (0.05..0.95).contains(&self.place(millis)) {
-                ticks.push((
-                    along(self.place(millis)),
-                    Time::at(millis).timestamp().strftime(format).to_string(),
-                ));
+                ticks.push(Tick {
+                    place: along(self.place(millis)),
+                    label: Time::at(millis).timestamp().strftime(format).to_string(),
+                    is_minor: millis / step % 2 == 1,
+                });
             }
         }
         ticks
@@ -76,7 +84,7 @@ impl Axis {
             div.lane {
                 div.name { (label) }
                 svg.plot role="img" aria-label=(description) {
-                    @for (place, _) in self.ticks() { line.grid x1=(place) x2=(place) y2="100%" {} }
+                    @for Tick { place, .. } in self.ticks() { line.grid x1=(place) x2=(place) y2="100%" {} }
                     g.marks { (marks) }
                     @if let Some(marked) = self.marked {
                         line.marker x1=(along(self.place(marked))) x2=(along(self.place(marked))) y2="100%" {}
@@ -87,10 +95,13 @@ impl Axis {
     }
 
     fn scale(self) -> Markup {
+        let ticks = self.ticks();
         html! {
             div.lane.scale {
                 div.name {}
-                svg aria-hidden="true" { @for (place, label) in self.ticks() { text x=(place) y="16" { (label) } } }
+                svg aria-hidden="true" {
+                    @for tick in &ticks { text.minor[tick.is_minor && ticks.len() > 3] x=(tick.place) y="16" { (tick.label) } }
+                }
             }
         }
     }
@@ -112,6 +123,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_narrow_screen_keeps_the_dates() {
+        for start in [DAY / 4, 3 * DAY / 4] {
+            let ticks = Axis { start, end: start + 2 * DAY, marked: None }.ticks();
+            let dates: Vec<_> = ticks.iter().filter(|tick| tick.label.starts_with("Jan")).collect();
+            assert!(dates.len() == 2 && dates.iter().all(|tick| !tick.is_minor));
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::expr::seeded())]

@@ -84,7 +84,9 @@ fn findings(axis: Axis, findings: &[PastFinding], links: Links) -> Markup {
     lanes.sort_by_key(|episodes| {
         episodes.iter().map(|past| (past.muted.is_some(), past.finding.severity)).min()
     });
-    let others = lanes.split_off(lanes.len().min(MOST_LANES));
+    let mut others = lanes.split_off(lanes.len().min(MOST_LANES));
+    // They share a lane, in which the last bar hides the rest.
+    others.reverse();
     lanes.sort_by_key(|episodes| episodes.first().map(|past| past.opened));
     let bars = |episodes: &[&PastFinding]| html! { @for past in episodes { (bar(axis, past, links)) } };
     html! {

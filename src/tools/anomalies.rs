@@ -98,7 +98,8 @@ impl Typed for SearchAnomalyResults {
             page: paging::page(self.start_index, self.size)?,
             counted: self.counts.unwrap_or(context.for_model),
         };
-        let found = context.cluster.anomalies(&query).await?;
+        let mut found = context.cluster.anomalies(&query).await?;
+        found.notes.append(paging::future_start("dataStartTime", from));
         Ok(Output::new(
             Anomalies { total: found.total, anomalies: found.items, counts: found.counts },
             found.notes,

@@ -64,7 +64,7 @@ impl SearchAnomalyDetectors {
             && self
                 .high_cardinality
                 .is_none_or(|wanted| wanted == (detector.detector_type.as_deref() == Some("MULTI_ENTITY")))
-            && self.last_update_time.is_none_or(|since| updated >= Some(since.0.first))
+            && self.last_update_time.is_none_or(|since| updated >= Some(since.moment.first))
             && detector.state.is_none_or(|state| self.selects_state(state))
     }
 

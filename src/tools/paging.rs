@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use crate::cluster::search::{MAX_WINDOW, Page, Sort};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::time::Moment;
+use crate::core::gap::Notes;
+use crate::expr::time::{Moment, is_time_of_day};
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "u64")]
@@ -74,13 +75,20 @@ impl SortField {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Time(#[schemars(with = "String")] pub Moment);
+#[schemars(with = "String")]
+pub struct Time {
+    pub moment: Moment,
+    is_time_of_day: bool,
+}
 
 impl TryFrom<String> for Time {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        Moment::typed(&text, jiff::Timestamp::now()).map(Self)
+        Ok(Self {
+            moment: Moment::typed(&text, jiff::Timestamp::now())?,
+            is_time_of_day: is_time_of_day(&text),
+        })
     }
 }
 
@@ -98,13 +106,44 @@ pub fn sort_start(text: Option<&str>, sort: Sort) -> Result<Option<f64>> {
     value.map(Some).map_err(|problem| Error::bad_parameter("sortFrom", text, problem))
 }
 
+/// Returns a note on a range that has not begun. A minute is allowed for a caller whose clock is ahead.
+pub fn future_start(name: &str, from: Option<i64>) -> Notes {
+    let mut notes = Notes::default();
+    if from.is_some_and(|from| from > jiff::Timestamp::now().as_millisecond() + 60_000) {
+        notes.hint(format!("[{name}] is in the future. Times are in UTC unless they have an offset."));
+    }
+    notes
+}
+
 /// Returns the bounds of a range in epoch milliseconds. A backward range could only ever find nothing.
 pub fn range(start: (&str, Option<Time>), end: (&str, Option<Time>)) -> Result<(Option<i64>, Option<i64>)> {
-    match (start.1.map(|time| time.0.first), end.1.map(|time| time.0.last)) {
+    let mut until = end.1.map(|time| time.moment.last);
+    // After a time of day, another is the first that follows it.
+    if let (Some(from), Some(to)) = (start.1, end.1)
+        && from.is_time_of_day
+        && to.is_time_of_day
+    {
+        until = Some(to.moment.next_at_or_after(from.moment).last);
+    }
+    match (start.1.map(|time| time.moment.first), until) {
         (Some(from), Some(until)) if from > until => Err(Error::new(
             Code::BadParameter,
             format!("[{}] is after [{}], so nothing could match. Swap them.", start.0, end.0),
         )),
         bounds => Ok(bounds),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_of_day_ends_a_range_after_its_start_whatever_the_time_is_now() {
+        let time = |text: &str| Some(Time::try_from(text.to_owned()).unwrap());
+        for (start, end, hours) in [("00:00", "12:00", 12), ("12:00", "00:00", 12), ("23:00", "01:00", 2)] {
+            let (from, until) = range(("start", time(start)), ("end", time(end))).unwrap();
+            assert_eq!((until.unwrap() - from.unwrap()) / 3_600_000, hours);
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Typed for Triage {
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let options = GatherOptions::new(
-            self.since.map(|time| time.0.first),
+            self.since.map(|time| time.moment.first),
             self.sample_seconds.map(|seconds| seconds.0),
             self.timeout_seconds.map(|seconds| seconds.0),
             context.cluster.limits(),

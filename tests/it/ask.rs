@@ -41,6 +41,7 @@ fn a_number_that_no_tool_gave_is_flagged_in_text_and_in_json() {
     let reply: Value = serde_json::from_str(&ask(script(), &["--json"]).0.out).unwrap();
     assert_eq!(reply["unsupported_numbers"], json!(["977"]));
     assert_eq!(reply["evidence"][0]["found"], "Found 2 active alerts.");
+    assert!(reply["triage_verdict"].as_str().unwrap().starts_with("critical: "), "{reply}");
     assert!(reply["tools"][0]["output"].as_str().unwrap().starts_with("Found 2"));
 }
 

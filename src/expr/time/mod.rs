@@ -7,7 +7,7 @@ use std::str::FromStr;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 use jiff::{Span, Timestamp};
-pub use typed::ago;
+pub use typed::{ago, is_time_of_day};
 
 const ACCEPTED: &str =
     "expected epoch milliseconds, an ISO 8601 time such as 2025-06-15T15:00:00Z, or now-1h";

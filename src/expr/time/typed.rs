@@ -24,12 +24,22 @@ impl Moment {
     /// Reads the end of a range. After a time of day, another is the first that follows it.
     pub fn typed_end(text: &str, start: Option<&str>, now: Timestamp) -> Result<Self, String> {
         if let Some(start) = start.and_then(|start| last_time_of_day(start, now.as_millisecond()))
-            && let Some(end) = last_time_of_day(text, start.first + DAY - 1)
+            && let Some(end) = last_time_of_day(text, now.as_millisecond())
         {
-            return Ok(end);
+            return Ok(end.next_at_or_after(start));
         }
         Self::typed(text, now)
     }
+
+    /// Returns the same time of day, on the first day on which it does not come before `start`.
+    pub fn next_at_or_after(self, start: Self) -> Self {
+        let first = start.first + (self.first - start.first).rem_euclid(DAY);
+        Self { first, last: first + (self.last - self.first) }
+    }
+}
+
+pub fn is_time_of_day(text: &str) -> bool {
+    last_time_of_day(text.trim(), 0).is_some()
 }
 
 /// Turns a span such as `2h` into `now-2h`, and leaves anything else as it is.

@@ -141,7 +141,9 @@ impl Typed for SearchAlerts {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let overruled =
             self.monitor_id.is_some() && self.monitor_ids.as_ref().is_some_and(|ids| !ids.is_empty());
-        let mut found = context.cluster.alerts(&self.into_query(context.for_model)?).await?;
+        let query = self.into_query(context.for_model)?;
+        let mut found = context.cluster.alerts(&query).await?;
+        found.notes.append(paging::future_start("startTime", query.from));
         if overruled {
             found.notes.hint("[monitorIds] was ignored, because [monitorId] is given.");
         }

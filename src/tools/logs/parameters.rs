@@ -38,11 +38,11 @@ pub fn source<'a>(session: &'a Session, indexes: &Indexes) -> Result<Source<'a>>
 
 /// `prefix` starts the names of the two parameters.
 pub fn period(prefix: &str, start: Time, end: Time) -> Result<Period> {
-    paging::range(
+    let (_, last) = paging::range(
         (&format!("{prefix}TimeRangeStart"), Some(start)),
         (&format!("{prefix}TimeRangeEnd"), Some(end)),
     )?;
-    Ok(Period { first: start.0.first, last: end.0.last })
+    Ok(Period { first: start.moment.first, last: last.unwrap_or(end.moment.last) })
 }
 
 pub fn baseline(prefix: &str, start: Option<Time>, end: Option<Time>) -> Result<Option<Period>> {

@@ -99,6 +99,17 @@ fn register(masthand: &Masthand, defaults: Value, steps: Value) -> String {
 }
 
 #[test]
+fn a_start_in_the_future_is_noted_in_the_forms_own_words() {
+    let masthand = Masthand::start(sample_node().url());
+    let steps = json!([
+        {"type": "SearchAlertsTool", "parameters": {"startTime": "${parameters.since}"}},
+        {"type": "SearchAnomalyResultsTool", "parameters": {"dataStartTime": "${parameters.since}"}},
+    ]);
+    let (page, _) = submit(&masthand, &masthand.register(steps), &[("since", "now+2h")]);
+    assert_eq!(page.text.matches("[since] is in the future").count(), 2, "{}", page.text);
+}
+
+#[test]
 fn a_field_shows_a_default_only_if_the_run_would_use_it() {
     let masthand = Masthand::start(sample_node().url());
     let steps = json!([

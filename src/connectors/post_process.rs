@@ -125,18 +125,6 @@ fn similarities(results: &Value) -> Option<Prediction> {
     results.into_iter().map(similarity).collect()
 }
 
-/// Upstream reads every number of a reply as a double, and published scripts fail on a score that is an integer.
-fn with_doubles(value: Value) -> Value {
-    match value {
-        Value::Number(number) => number.as_f64().into(),
-        Value::Array(items) => items.into_iter().map(with_doubles).collect(),
-        Value::Object(members) => {
-            members.into_iter().map(|(name, member)| (name, with_doubles(member))).collect()
-        }
-        other => other,
-    }
-}
-
 /// A script that returns JSON has written entries. Any other text is the response, and null leaves the reply as it was.
 pub(super) async fn run_script(
     source: &str,
@@ -144,9 +132,9 @@ pub(super) async fn run_script(
     payload: &Payload<'_>,
     session: &Session,
 ) -> Result<Prediction> {
-    let params = match with_doubles(reply.clone()) {
-        Value::Object(members) => members,
-        other => Map::from_iter([("result".to_owned(), other)]),
+    let params = match &reply {
+        Value::Object(members) => members.clone(),
+        other => Map::from_iter([("result".to_owned(), other.clone())]),
     };
     let returned =
         painless::run(source, params, |name| payload.get(name), session).await.map_err(|error| {

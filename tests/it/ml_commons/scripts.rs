@@ -168,13 +168,3 @@ fn guardrails_refuse_requests_and_replies_and_hold_a_stream_back() {
     node.call("DELETE", "stop");
     ask("Well?").fails(404, "could not be applied");
 }
-
-#[test]
-fn a_script_gets_a_whole_number_as_a_double() {
-    let (masthand, model) = with_model(sample_node().url(), &[]);
-    let script =
-        json!({"post_process_function": "Double score = params.results[0].score; return 'It is ' + score;"});
-    let id = try_model(&masthand, connector(&model, script), json!({})).id("model_id");
-    model.expect([Exchange::ok(json!({"results": [{"score": 1}]}))]);
-    assert_eq!(masthand.tool("MLModelTool", json!({"model_id": id, "prompt": "x"})).text(), "It is 1.0");
-}

@@ -123,7 +123,7 @@ pub fn range(start: (&str, Option<Time>), end: (&str, Option<Time>)) -> Result<(
         && from.is_time_of_day
         && to.is_time_of_day
     {
-        until = Some(to.moment.next_at_or_after(from.moment).last);
+        until = Some(to.moment.as_end_after(from.moment, jiff::Timestamp::now()).last);
     }
     match (start.1.map(|time| time.moment.first), until) {
         (Some(from), Some(until)) if from > until => Err(Error::new(
@@ -145,5 +145,13 @@ mod tests {
             let (from, until) = range(("start", time(start)), ("end", time(end))).unwrap();
             assert_eq!((until.unwrap() - from.unwrap()) / 3_600_000, hours);
         }
+        let ago = |minutes| {
+            time(
+                &(jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes))
+                    .strftime("%R")
+                    .to_string(),
+            )
+        };
+        assert!(range(("start", ago(3)), ("end", ago(60))).unwrap_err().message.contains("Swap them"));
     }
 }

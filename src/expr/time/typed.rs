@@ -26,14 +26,18 @@ impl Moment {
         if let Some(start) = start.and_then(|start| last_time_of_day(start, now.as_millisecond()))
             && let Some(end) = last_time_of_day(text, now.as_millisecond())
         {
-            return Ok(end.next_at_or_after(start));
+            return Ok(end.as_end_after(start, now));
         }
         Self::typed(text, now)
     }
 
-    /// Returns the same time of day, on the first day on which it does not come before `start`.
-    pub fn next_at_or_after(self, start: Self) -> Self {
+    /// Returns the same time of day, on the first day on which it does not come before `start`. One that
+    /// is then still to come, and over half a day later, has more likely been swapped, so it stays as it is.
+    pub fn as_end_after(self, start: Self, now: Timestamp) -> Self {
         let first = start.first + (self.first - start.first).rem_euclid(DAY);
+        if first > now.as_millisecond() && first - start.first > DAY / 2 {
+            return self;
+        }
         Self { first, last: first + (self.last - self.first) }
     }
 }

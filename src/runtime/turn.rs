@@ -1,6 +1,7 @@
 //! One run's place in a conversation: its message, the history before it, and what it leaves.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Engine;
 use super::agent::Agent;
@@ -18,13 +19,14 @@ use crate::tools::{Entry, Reply};
 
 const ASSISTANT_APP_TYPE: &str = "os_chat";
 
-/// The message of a `flow`. A flow writes no response, so an agent that it calls answers this
-/// message and starts none of its own. The root agent of Dashboards' assistant relies on that.
+/// The message of a `flow`. A flow writes no response, so the first agent that it calls answers
+/// this message and starts none of its own. The root agent of Dashboards' assistant relies on that.
 pub struct SharedMessage {
     memory_id: String,
     message_id: String,
     /// The ID of the message that is being regenerated, which is no part of the history.
     replaced_id: Option<String>,
+    is_taken: AtomicBool,
 }
 
 pub struct Turn {
@@ -59,7 +61,9 @@ impl Turn {
         });
         if let Some(outer) = outer {
             parameters.insert("memory_id".to_owned(), outer.memory_id.clone());
-            parameters.insert("parent_interaction_id".to_owned(), outer.message_id.clone());
+            if !outer.is_taken.swap(true, Ordering::Relaxed) {
+                parameters.insert("parent_interaction_id".to_owned(), outer.message_id.clone());
+            }
         }
         let is_flow = agent.agent_type == AgentType::Flow;
         let keeps_traces = !parse_optional_flag(given(parameters, "disable_trace"))? && !is_flow;
@@ -91,6 +95,7 @@ impl Turn {
                 memory_id: memory_id.clone(),
                 message_id: message_id.clone(),
                 replaced_id,
+                is_taken: AtomicBool::new(false),
             })
         });
         let turn = Self {

@@ -244,6 +244,15 @@ fn the_assistants_root_agent_keeps_one_message_a_turn_with_its_notes() {
     assert_eq!(all(stored, "input"), ["First?", "Second?"]);
     assert!(all(stored, "response")[1].starts_with("Three.\n\nNote: No tool succeeded"), "{stored:?}");
     assert!(stored[0]["additional_info"]["QuestionSuggestor.output"].to_string().contains("And the disk?"));
+
+    let step = |name: &str| json!({"type": "AgentTool", "name": name, "parameters": {"agent_id": inner}});
+    let both = agent(&masthand, "flow", json!({"memory": memory, "tools": [step("a"), step("b")]}));
+    model.expect([says("Three alerts."), says("The disk is fine.")]);
+    let reply = masthand.execute(&both, json!({"question": "Well?"})).ok();
+    let memory_id = reply["inference_results"][0]["output"][0]["result"].as_str().unwrap();
+    let stored = masthand.ml("GET", &format!("memory/{memory_id}/messages"), Value::Null).ok();
+    let answers = all(stored["messages"].as_array().unwrap(), "response");
+    assert!(answers[0].starts_with("Three alerts.") && answers[1].starts_with("The disk"), "{answers:?}");
 }
 
 #[test]

@@ -129,7 +129,12 @@ impl Check for DetectorCheck<'_> {
             );
         }
         let mut notes = Notes::default();
-        let mut checks = self.target.check_search(&json!({"size": 0, "aggs": features}), &mut notes).await?;
+        let mut aggregations = features.clone();
+        for (number, field) in categories.iter().enumerate() {
+            aggregations.insert(format!("category_{number}"), json!({"value_count": {"field": field}}));
+        }
+        let mut checks =
+            self.target.check_search(&json!({"size": 0, "aggs": aggregations}), &mut notes).await?;
         let dates = self.target.fields.of_type(DATE_TYPES);
         match self.validate(&categories, features, dates.first().copied().unwrap_or_default()).await {
             Ok(()) => checks.push("the Anomaly Detection plugin accepts it".to_owned()),
@@ -154,7 +159,7 @@ impl Check for DetectorCheck<'_> {
 
 impl DetectorCheck<'_> {
     fn require_type(&self, field: &str, types: &[&str], rule: &str) -> Result<()> {
-        self.target.require_reachable(field, &Value::Null)?;
+        self.target.require_field(field)?;
         if self.target.fields.has_type(field, types) {
             return Ok(());
         }

@@ -5,4 +5,5 @@ pub mod detector;
 mod drafting;
 pub mod ppl;
 pub mod query;
+mod scopes;
 mod target;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::drafting::{refused, refused_by_cluster};
+use super::scopes::{self, Scope};
 use crate::cluster::{Request, Session};
 use crate::core::error::{Code, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
@@ -75,53 +76,80 @@ impl<'a> Target<'a> {
     }
 
     /// A search on a field that the indexes lack finds nothing, and the cluster does not say why.
-    fn require_field(&self, name: &str) -> Result<()> {
+    pub fn require_field(&self, name: &str) -> Result<()> {
         if self.fields.has(name) || METADATA_FIELDS.contains(&name) {
             return Ok(());
         }
         Err(refused(format!("The indexes have no field [{}]. {}", excerpt(name), self.fields.suggest(name))))
     }
 
-    /// A nested field has no values for the queries or the aggregations in `clauses`, unless one of them names its path.
-    pub fn require_reachable(&self, name: &str, clauses: &Value) -> Result<()> {
-        self.require_field(name)?;
-        match self.fields.nested_path(name) {
-            Some(path) if !enters(clauses, path) => Err(refused(format!(
-                "[{}] is inside the nested field [{path}], so only a nested query or aggregation with that path sees it.",
-                excerpt(name)
-            ))),
-            _ => Ok(()),
+    /// Returns why a clause in the scope of `path` sees no values of a field, if it sees none.
+    fn out_of_reach(&self, name: &str, path: Option<&str>) -> Option<String> {
+        let own_path =
+            if self.fields.has_type(name, &["nested"]) { Some(name) } else { self.fields.nested_path(name) };
+        if own_path == path || name.contains('*') || METADATA_FIELDS.contains(&name) {
+            return None;
         }
+        Some(match own_path {
+            Some(own) => format!(
+                "[{}] is inside the nested field [{own}], so only a nested query or aggregation with that path sees it.",
+                excerpt(name)
+            ),
+            None => format!(
+                "[{}] is not a nested field, so a nested query or aggregation does not see it.",
+                excerpt(name)
+            ),
+        })
     }
 
-    /// Checks a search body's fields, and has the cluster check the rest. Returns what was checked.
-    pub async fn check_search(&self, body: &Value, notes: &mut Notes) -> Result<Vec<String>> {
-        let queries = json!([body["query"], body["post_filter"]]);
-        let aggregations = json!([body["aggs"], body["aggregations"]]);
-        let is_mapped = |name: &String| body["derived"].get(name).is_none();
-        for (name, comparison) in query_fields(&queries).iter().filter(|(name, _)| is_mapped(name)) {
-            self.require_reachable(name, &queries)?;
-            if *comparison != Comparison::Other && self.fields.holds_only_fields(name) {
+    /// A mapping can copy a nested field's values to the whole document, which the list of fields does not show.
+    async fn copies_nested_values(&self) -> Result<bool> {
+        let mappings = json!(self.mappings().await?).to_string();
+        Ok([r#""include_in_root":true"#, r#""include_in_parent":true"#]
+            .iter()
+            .any(|flag| mappings.contains(flag)))
+    }
+
+    /// A field that is one of several in its clause only gets a note, because the others may match.
+    async fn check_fields(&self, scope: &Scope, derived: &Value, notes: &mut Notes) -> Result<()> {
+        let mut aggregated = IndexSet::new();
+        add_aggregated_fields(&scope.aggregations, &mut aggregated);
+        let searched = query_fields(&scope.queries);
+        for name in searched.keys().chain(&aggregated).filter(|name| derived.get(name).is_none()) {
+            self.require_field(name)?;
+            let comparison = searched.get(name).copied();
+            if let Some(problem) = self.out_of_reach(name, scope.path.as_deref()) {
+                if comparison != Some(Comparison::Other) && !self.copies_nested_values().await? {
+                    return Err(refused(problem));
+                }
+                notes.gap(Gap::Unchecked(format!("Unless the mapping copies its values, {problem}")));
+            }
+            if comparison.is_some_and(|comparison| comparison != Comparison::Other)
+                && self.fields.holds_only_fields(name)
+            {
                 return Err(refused(format!(
                     "[{name}] is an object, so search one of the fields inside it."
                 )));
             }
-            if *comparison == Comparison::Exact && self.fields.has_type(name, ANALYSED_TYPES) {
+            if comparison == Some(Comparison::Exact) && self.fields.has_type(name, ANALYSED_TYPES) {
                 notes.gap(Gap::Unchecked(format!(
                     "The search compares the text field [{name}] with a whole term, which usually finds only one lower-case word."
                 )));
             }
         }
-        let mut aggregated = IndexSet::new();
-        add_aggregated_fields(&aggregations, &mut aggregated);
-        for name in aggregated.iter().filter(|name| is_mapped(name)) {
-            self.require_reachable(name, &aggregations)?;
+        Ok(())
+    }
+
+    /// Checks a search body's fields, and has the cluster check the rest. Returns what was checked.
+    pub async fn check_search(&self, body: &Value, notes: &mut Notes) -> Result<Vec<String>> {
+        for scope in scopes::of_search(body) {
+            self.check_fields(&scope, &body["derived"], notes).await?;
         }
         // A document may hold a field that is not mapped, so asking for one is not refused.
         for name in returned_fields(body) {
             if body["derived"].get(name).is_none() && self.require_field(name).is_err() {
                 notes.gap(Gap::Unchecked(format!(
-                    "The search asks for the field [{}], which is not in the mapping.",
+                    "The search asks for the field [{}], which is not among those that can be searched.",
                     excerpt(name)
                 )));
             }
@@ -166,16 +194,6 @@ pub fn shortened(value: &Value) -> String {
     match text.char_indices().nth(LONGEST_SAMPLE_VALUE) {
         Some((end, _)) => format!("[truncated]{}", &text[..end]),
         None => text,
-    }
-}
-
-fn enters(clauses: &Value, path: &str) -> bool {
-    match clauses {
-        Value::Array(items) => items.iter().any(|item| enters(item, path)),
-        Value::Object(members) => {
-            clauses["nested"]["path"] == path || members.values().any(|member| enters(member, path))
-        }
-        _ => false,
     }
 }
 

@@ -20,7 +20,7 @@ fn with_orders() -> (Scratch, Masthand, Scripted) {
 
 #[test]
 fn a_query_is_mended_once_for_each_kind_of_fault() {
-    let (_node, masthand, model) = with_orders();
+    let (node, masthand, model) = with_orders();
     let plan = |more: Value| {
         masthand.tool(
             "QueryPlanningTool",
@@ -37,6 +37,14 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
         (r#"{"aggs": {"a": {"filters": {"filters": {"b": {"term": {"_shop": 1}}}}}}}"#, "no field [_shop]"),
         (r#"{"query": {"range": {"items.cost": {"gt": 1}}}}"#, "inside the nested field [items]"),
         (r#"{"aggs": {"a": {"max": {"field": "items.cost"}}}}"#, "inside the nested field [items]"),
+        (
+            r#"{"query": {"nested": {"path": "items", "query": {"term": {"shop": "a"}}}}}"#,
+            "[shop] is not a nested field",
+        ),
+        (
+            r#"{"aggs": {"a": {"nested": {"path": "items"}}, "b": {"max": {"field": "items.cost"}}}}"#,
+            "inside the nested",
+        ),
         (r#"{"query": {"match": {"buyer": "Oslo"}}}"#, "[buyer] is an object"),
         (r#"{"size": 50000}"#, "Result window is too large"),
         (r#"{"sort": ["when"]}"#, "No mapping found for [when]"),
@@ -62,6 +70,13 @@ fn a_query_is_mended_once_for_each_kind_of_fault() {
     let nested = r#"{"query":{"nested":{"path":"items","query":{"term":{"items.cost":1}}}},"post_filter":{"exists":{"field":"buyer"}}}"#;
     model.expect([says(nested)]);
     assert_eq!(plan(json!({})).text(), nested);
+    let there_and_back = r#"{"aggs":{"a":{"nested":{"path":"items"},"aggs":{"b":{"max":{"field":"items.cost"}},"c":{"reverse_nested":{},"aggs":{"d":{"max":{"field":"total"}}}}}}}}"#;
+    model.expect([says(there_and_back)]);
+    assert_eq!(plan(json!({})).text(), there_and_back);
+    let copied = json!({"properties": {"tags": {"type": "nested", "include_in_root": true, "properties": {"n": {"type": "long"}}}}});
+    node.api.ok("PUT", "tagged", &json!({"mappings": copied})).unwrap();
+    model.expect([says(r#"{"query": {"term": {"tags.n": 1}}}"#)]);
+    assert!(plan(json!({"index_name": "tagged"})).warnings().contains("Unless the mapping copies"));
     model.expect([says(r#"{"_source": {"includes": ["sho*", "price"]}, "fields": [{"field": "at"}]}"#)]);
     let warnings = plan(json!({})).warnings();
     assert!(

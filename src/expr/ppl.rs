@@ -53,22 +53,37 @@ pub fn reading_commands(query: &str) -> Result<Vec<&str>, String> {
     Ok(commands)
 }
 
-/// Returns the indexes that a query and its subsearches start from.
+/// Returns the indexes that a query reads: at its start, in its subsearches, and by `join` and `lookup`.
 pub fn sources(query: &str) -> Vec<&str> {
-    static SOURCES: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(?:^describe\s|\b(?:source|index)\s*=)\s*((?:[^\s,]+\s*,\s*)*[^\s,]+)")
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|[^|\[\]])+"#)
             .expect("a fixed pattern")
     });
     let mut names = Vec::new();
-    for search in query.split('[') {
-        let first_command = search.split(['|', ']']).next().unwrap_or_default().trim();
-        let Some((_, [listed])) = SOURCES.captures(first_command).map(|found| found.extract()) else {
-            continue;
+    for command in COMMAND.find_iter(query) {
+        let text = command.as_str().trim();
+        let words: Vec<_> = text.split_whitespace().collect();
+        let listed = match (first_word(text).as_str(), &words[..]) {
+            _ if command.start() == 0 || query[..command.start()].ends_with('[') => searched_by(text),
+            ("lookup", [_, table, ..]) => table,
+            ("join", _) if query[command.end()..].starts_with('[') => "",
+            ("join", [.., table, keyword, _alias]) if keyword.eq_ignore_ascii_case("as") => table,
+            ("join", [_, .., table]) => table,
+            _ => "",
         };
         names.extend(listed.split(',').map(|name| name.trim().trim_matches(['`', '"', '\''])));
     }
     names.retain(|name| !name.is_empty());
     names
+}
+
+/// Returns the indexes that a search's first command lists, with commas between them.
+fn searched_by(command: &str) -> &str {
+    static SOURCES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:^describe\s|(?:^|\s)(?:source|index)\s*=)\s*((?:[^\s,]+\s*,\s*)*[^\s,]+)")
+            .expect("a fixed pattern")
+    });
+    SOURCES.captures(command).map_or("", |found| found.extract::<1>().1[0])
 }
 
 /// Returns the name that a command starts with, in lower case.
@@ -123,6 +138,9 @@ mod tests {
             ("search datasource=1 index='a,b'", &["a", "b"]),
             ("describe logs", &["logs"]),
             ("source=a | where source = 'b' | append [ source=c ]", &["a", "c"]),
+            (r#"source=a | where m = '[index=b]' | parse m "\[x source=.*""#, &["a"]),
+            ("source=a | lookup b host | join on l.h = r.h c | JOIN h d as r", &["a", "b", "c", "d"]),
+            ("source=a | join on l.h = r.h [ source=b ] as r", &["a", "b"]),
             ("search", &[]),
         ] {
             assert_eq!(sources(command), expected, "{command}");

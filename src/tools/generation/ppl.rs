@@ -190,10 +190,10 @@ fn query_in(reply: &str) -> Result<String> {
     let tagged =
         reply.split_once("<ppl>").and_then(|(_, rest)| rest.split_once("</ppl>")).map(|(query, _)| query);
     let bare = || {
-        let start = ["search source=", "source=", "search source =", "source =", "describe "]
-            .iter()
-            .filter_map(|opening| reply.find(opening))
-            .min()?;
+        let first_of = |openings: &[&str]| openings.iter().filter_map(|opening| reply.find(opening)).min();
+        // With spaces it may be prose, so that spelling counts only if there is no other.
+        let start = first_of(&["search source=", "source=", "describe "])
+            .or(first_of(&["search source =", "source ="]))?;
         reply[start..].split("```").next()
     };
     let query = tagged.or_else(bare).ok_or_else(|| {

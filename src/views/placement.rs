@@ -13,6 +13,7 @@ use crate::resources::agents::ToolSpec;
 use crate::runtime::{Agent, Engine};
 
 const CLUSTER: &str = "cluster";
+const AGENT_TOOL: &str = "AgentTool";
 /// A form loads no more inner agents than this.
 const MOST_INNER_AGENTS: usize = 50;
 
@@ -30,6 +31,8 @@ pub struct PinnedStep<'a> {
     pub cluster: &'a str,
     /// Whether a form's choice can overrule it, because a placeholder has to be given that choice.
     pub can_be_overruled: bool,
+    /// Whether a step that calls an agent names a cluster, which then outranks this one.
+    pub yields_to_its_caller: bool,
 }
 
 impl Placement {
@@ -52,15 +55,20 @@ impl Placement {
 
     pub fn pinned_steps(&self) -> Vec<PinnedStep<'_>> {
         let is_asked_for = self.asks_for_cluster();
+        let mut specs = self.agents().flat_map(|agent| &agent.steps).map(|step| &step.spec);
+        let has_pinned_call =
+            specs.any(|spec| spec.type_name == AGENT_TOOL && registered(spec, CLUSTER).is_some());
         let mut pinned = Vec::new();
         for (position, agent) in self.agents().enumerate() {
             for step in &agent.steps {
                 let Some(cluster) = literal(&step.spec, CLUSTER) else { continue };
+                let is_fixed = step.spec.config.contains_key(CLUSTER);
                 pinned.push(PinnedStep {
                     name: step.name(),
                     inner_agent: (position > 0).then_some(&agent.definition.name),
                     cluster,
-                    can_be_overruled: is_asked_for && !step.spec.config.contains_key(CLUSTER),
+                    can_be_overruled: is_asked_for && !is_fixed,
+                    yields_to_its_caller: position > 0 && has_pinned_call && !is_fixed,
                 });
             }
         }
@@ -75,9 +83,8 @@ impl Placement {
         if !has_other_choices {
             return self.asks_for_cluster() || !chosen.is_on_default_cluster();
         }
-        let usual = self.agent.definition.parameters.get(CLUSTER);
-        self.asks_for_cluster()
-            && !usual.is_some_and(|usual| usual.eq_ignore_ascii_case(chosen.cluster_name()))
+        let is_chosen = |name: &String| name.eq_ignore_ascii_case(chosen.cluster_name());
+        self.usual_clusters().any(|usual| !usual.as_ref().is_some_and(is_chosen))
     }
 
     /// Returns the clusters that one of the agent's steps runs on, in a run with these parameters on the `chosen` one.
@@ -89,6 +96,9 @@ impl Placement {
             let named = named_cluster(agent, step, &given);
             let Some((id, inner)) = inner_id(step).and_then(|id| self.inner.get_key_value(id)) else {
                 clusters.insert(named.unwrap_or_else(|| chosen.to_owned()));
+                if step.type_name == AGENT_TOOL {
+                    clusters.insert("any cluster that an inner agent names".to_owned());
+                }
                 continue;
             };
             // AgentTool hands its own cluster on, as if the inner agent's caller had given it.
@@ -104,12 +114,24 @@ impl Placement {
         [&self.agent].into_iter().chain(self.inner.values())
     }
 
-    /// Whether a placeholder names the cluster, in a step or in one of an agent's own parameters.
     fn asks_for_cluster(&self) -> bool {
-        let names_it = |text: &String| Template::parse(text).slots().any(|slot| slot.name == CLUSTER);
-        self.agents().any(|agent| {
-            !defaults_in_placeholders(agent, CLUSTER).is_empty()
-                || agent.definition.parameters.values().any(names_it)
+        self.usual_clusters().next().is_some()
+    }
+
+    /// Returns what each placeholder for the cluster is filled with unless a run names one. It may be
+    /// in a step or in one of an agent's own parameters.
+    fn usual_clusters(&self) -> impl Iterator<Item = Option<String>> {
+        self.agents().flat_map(|agent| {
+            let mut defaults = defaults_in_placeholders(agent, CLUSTER);
+            for text in agent.definition.parameters.values() {
+                let template = Template::parse(text);
+                defaults.extend(
+                    template.slots().filter(|slot| slot.name == CLUSTER).map(|slot| slot.default.clone()),
+                );
+            }
+            let of_agent =
+                [&self.agent, agent].into_iter().find_map(|agent| agent.definition.parameters.get(CLUSTER));
+            defaults.into_iter().map(move |default| of_agent.cloned().or(default))
         })
     }
 }
@@ -119,7 +141,7 @@ fn called_by(agent: &Agent) -> IndexSet<String> {
 }
 
 fn inner_id(step: &ToolSpec) -> Option<&str> {
-    literal(step, "agent_id").filter(|_| step.type_name == "AgentTool")
+    literal(step, "agent_id").filter(|_| step.type_name == AGENT_TOOL)
 }
 
 /// Returns a step's parameter, unless it has a placeholder.

@@ -81,6 +81,15 @@ fn a_write_goes_to_the_chosen_cluster_once() {
         .says("The step home of the agent")
         .says("Result on default and eu")
         .says("done AgentTool on default and eu");
+    let count_on =
+        |cluster: &str| with(dynamic("GET", "_count"), json!({"parameters": {"cluster": cluster}}));
+    let follows = masthand.register(json!([count_on("${parameters.cluster:-default}")]));
+    let pinned = masthand
+        .register(json!([count_on("eu"), {"type": "AgentTool", "parameters": {"agent_id": follows}}]));
+    submit(&masthand, &pinned, &[("cluster", "default")]).0.says("done DynamicTool on eu");
+    submit(&masthand, &calling("${parameters.which}"), &[("which", &spanning), ("cluster", "eu")])
+        .0
+        .says("Result on eu and any cluster that an inner agent names");
 
     let chosen =
         with(dynamic("GET", "visits/_count"), json!({"parameters": {"cluster": "${parameters.cluster}"}}));

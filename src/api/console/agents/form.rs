@@ -72,6 +72,7 @@ fn form(visit: &Visit, id: &str, placement: &Placement, entered: Option<&Paramet
                     p.note {
                         "The step " (step.name) @if let Some(name) = step.inner_agent { " of the agent " (name) }
                         " names a cluster of its own: " strong { (step.cluster) } "."
+                        @if step.yields_to_its_caller { " A cluster in the step that calls its agent overrules that." }
                         @if step.can_be_overruled {
                             " The choice above overrules that"
                             @if let Some(usual) = usual_cluster { ", unless it is " (usual) }

@@ -10,7 +10,7 @@ use super::payload::Payload;
 use super::remote::Remote;
 use super::{painless, post_process, pre_process, processing};
 use crate::cluster::Session;
-use crate::core::error::Code;
+use crate::core::error::{Code, excerpt};
 use crate::core::gap::Notes;
 use crate::expr::template::{Piece, Template, Variables};
 
@@ -58,7 +58,9 @@ impl Remote {
         let payload = Payload::new(&self.connector, &nothing);
         let body = action.request_body.as_deref().unwrap_or_default();
         obstacles.extend(processing::mistakes(&payload, &self.limits).into_iter().map(|error| error.message));
-        obstacles.extend(syntax_error(body).map(|why| format!("Its request_body is not JSON: {why}.")));
+        obstacles.extend(
+            syntax_error(body).map(|part| format!("Its request_body is not JSON, in [{}].", excerpt(&part))),
+        );
         if action.url.contains("${credential.") || body.contains("${credential.") {
             obstacles.push(
                 "A credential is filled in only in a header, and not in the URL or the body.".to_owned(),
@@ -95,23 +97,28 @@ async fn script_obstacle(source: &str, session: &Session) -> Option<String> {
     will_recur.then_some(error.message)
 }
 
-/// Returns a mistake that no value of a placeholder would mend. One may stand for nothing, a value or a comma.
-fn syntax_error(body: &str) -> Option<serde_json::Error> {
-    let mistake_in = |text: &str| {
+/// Returns the part of a body that has a mistake which no value of a placeholder would mend. One may
+/// stand for its default, or for nothing, a value, a comma, a name or a member.
+fn syntax_error(body: &str) -> Option<String> {
+    let is_start_of_json = |text: &str| {
         let error = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
-        error.filter(|error| !error.is_eof())
+        error.is_none_or(|error| error.is_eof())
     };
+    // A placeholder may complete a number, as in `0.${parameters.t}`.
+    let can_go_on = |text: &String| is_start_of_json(text) || is_start_of_json(&format!("{text}0"));
     let mut filled = String::new();
-    let mut stand_ins = &[""][..];
+    let mut stand_ins = vec![String::new()];
     for piece in Template::parse(body).into_pieces().into_iter().take(2 * MOST_PLACEHOLDERS) {
-        let Piece::Literal(text) = piece else {
-            stand_ins = &["", "1", ",", "\"\"", "\"\":1"];
-            continue;
-        };
-        let mut candidates = stand_ins.iter().map(|stand_in| format!("{filled}{stand_in}{text}"));
-        match candidates.find(|candidate| mistake_in(candidate).is_none()) {
-            Some(candidate) => filled = candidate,
-            None => return mistake_in(&format!("{filled}{text}")),
+        match piece {
+            Piece::Slot(slot) => {
+                stand_ins = ["", "1", ",", r#""""#, r#""":1"#].map(str::to_owned).into();
+                stand_ins.extend(slot.default);
+            }
+            Piece::Literal(text) => {
+                let mut candidates = stand_ins.iter().map(|stand_in| format!("{filled}{stand_in}{text}"));
+                let Some(candidate) = candidates.find(can_go_on) else { return Some(text) };
+                filled = candidate;
+            }
         }
     }
     None
@@ -126,6 +133,7 @@ mod tests {
         for sound in [
             "",
             "${parameters.body}",
+            r#"{"a":${parameters.o:-{}},"t":0.${parameters.t},"b":1}"#,
             r#"{"a": "${parameters.a}", "b": ${parameters.b:-5}, ${parameters.key}: [${parameters.c}]}"#,
             r#"{"m": [${parameters.h:-}{"t": "a ${parameters.p}"}${parameters.i:-}]${parameters.t:-} }"#,
             r#"{"m": [${parameters.h:-}${parameters.body}, 2], ${parameters.members}}"#,

@@ -18,11 +18,11 @@ use crate::store::{Matches, Revision};
 const MAX_WARNINGS: usize = 8;
 const MAX_WARNING_LENGTH: usize = 400;
 
-/// An error is sent in OpenSearch's standard envelope, unless an execution failed.
 /// Marks a failure whose status is a provider's, so that its 404 does not mean that masthand lacks the model.
 #[derive(Clone)]
 pub struct ProvidersReply;
 
+/// An error is sent in OpenSearch's standard envelope, unless an execution failed.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let cause = json!({"type": self.type_name, "reason": self.message});

@@ -13,7 +13,7 @@ use crate::logs::comparison::Pair;
 use crate::logs::distribution::Spread;
 use crate::logs::metrics::MetricChange;
 use crate::logs::shifts::{PatternShift, Shifts, Trend};
-use crate::triage::words::{count, span};
+use crate::triage::words::{count, noun_for, span};
 
 const MOST_PATTERNS: usize = 20;
 const MOST_FIELDS: usize = 12;
@@ -32,7 +32,7 @@ pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
         html! {
             div class={ "card tile " (tone) } {
                 p { strong { (name) } " " span.quiet { (length_of(period)) } }
-                p { span.figure { (grouped(documents)) } " lines, " (readable(documents as f64 * 60_000.0 / period.milliseconds() as f64)) " a minute" }
+                p { span.figure { (grouped(documents)) } " " (noun_for(documents as usize, "line")) ", " (readable(documents as f64 * 60_000.0 / period.milliseconds() as f64)) " a minute" }
                 p.quiet.small { (time(Time::at(period.first))) " to " (time(Time::at(period.last))) " UTC, by " code { (shifts.time_field) } }
             }
         }

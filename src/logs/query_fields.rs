@@ -35,7 +35,9 @@ pub enum Comparison {
     Exact,
     /// The value is analysed, or compared by order.
     Analysed,
-    /// The field may be an object, as in `exists`.
+    /// The field, which may be an object, only has to exist.
+    Presence,
+    /// The field may be one of several in its query.
     Other,
 }
 
@@ -59,7 +61,11 @@ fn collect(query: &Value, fields: &mut QueryFields) {
             continue;
         }
         for name in names_in_options(query_type, body) {
-            fields.entry(name).or_insert(Comparison::Other);
+            fields.entry(name).or_insert(if query_type == "exists" {
+                Comparison::Presence
+            } else {
+                Comparison::Other
+            });
         }
         for member in INNER_QUERIES {
             collect(&body[member], fields);

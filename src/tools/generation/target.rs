@@ -124,7 +124,7 @@ impl<'a> Target<'a> {
                 }
                 notes.gap(Gap::Unchecked(format!("Unless the mapping copies its values, {problem}")));
             }
-            if comparison.is_some_and(|comparison| comparison != Comparison::Other)
+            if matches!(comparison, Some(Comparison::Exact | Comparison::Analysed))
                 && self.fields.holds_only_fields(name)
             {
                 return Err(refused(format!(

@@ -169,15 +169,7 @@ fn each_protocol_library_stays_in_its_own_folders() {
         ("rusqlite", &["store::sqlite"]),
         (
             "reqwest",
-            &[
-                "cluster",
-                "connectors",
-                "config",
-                "api::proxy",
-                "core::body",
-                "core::sigv4",
-                "watch::receivers::endpoint",
-            ],
+            &["cluster", "connectors", "config", "api::proxy", "transport", "watch::receivers::endpoint"],
         ),
     ];
     let mut strays = BTreeSet::new();

@@ -13,7 +13,6 @@ use super::Shared;
 use super::ml_commons::envelope::plain_failure;
 use super::operations::RequestId;
 use crate::cluster::Session;
-use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::limits::{self, Limits};
 use crate::core::memory::{Charge, nested_tree_size};
@@ -21,6 +20,7 @@ use crate::core::work;
 use crate::expr::parameters::parse_flag;
 use crate::expr::{json, lenient};
 use crate::resources::Caller;
+use crate::transport::body::{self, ReadFailure};
 
 const BYTES_PER_VALUE: usize = 128;
 const COMMON: [&str; 5] = ["pretty", "filter_path", "format", "human", "error_trace"];

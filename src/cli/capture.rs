@@ -10,7 +10,7 @@ use super::terminal::plain;
 use crate::cluster::Session;
 use crate::config::settings::duration;
 use crate::core::effect::Effect;
-use crate::expr::time::Moment;
+use crate::time::TimeRange;
 use crate::triage::facts::{ClusterFacts, GatherOptions};
 use crate::triage::{self, capture};
 
@@ -34,7 +34,7 @@ pub struct Gathering {
 impl Gathering {
     pub fn options(self, session: &Session) -> Result<GatherOptions> {
         let moment = |text: String| {
-            Moment::typed(&text, jiff::Timestamp::now())
+            TimeRange::typed(&text, jiff::Timestamp::now())
                 .map_err(|problem| anyhow!("--since [{text}]: {problem}"))
         };
         let since = self.since.map(moment).transpose()?.map(|moment| moment.first);

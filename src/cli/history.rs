@@ -8,8 +8,9 @@ use super::triage::{badge, details};
 use crate::expr::java::byte_size;
 use crate::expr::parameters::Parameters;
 use crate::history::{Event, PastEvent, PastFinding, Reading};
+use crate::time::span;
 use crate::triage::DiskOutlook;
-use crate::triage::words::{count, some_of, span};
+use crate::triage::words::{count, some_of};
 use crate::views::history::{self as view, Happening};
 
 #[derive(clap::Args)]

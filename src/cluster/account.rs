@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 
 use crate::core::error::{Error, Result};
 use crate::core::secret::SecretSource;
-use crate::core::sigv4::{self, Keys};
+use crate::transport::sigv4::{self, Keys};
 
 /// Keys that were looked up are renewed this long before they expire, or this often if they never do.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(300);

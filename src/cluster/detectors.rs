@@ -13,10 +13,11 @@ use super::plugin::{ANOMALY_RESULTS, DETECTOR_TASKS, DETECTORS};
 use super::plugin_indexes::PluginHits;
 use super::search::{Found, MAX_WINDOW};
 use super::session::Session;
-use super::stored::{Time, text};
+use super::stored::text;
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
+use crate::time::Time;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default)]

@@ -7,8 +7,8 @@ use super::lookup::CachedLookup;
 use super::plugin::MONITORS;
 use super::search::{Found, Hit, MAX_WINDOW};
 use super::session::Session;
-use super::stored::Time;
 use crate::core::error::{Error, Result};
+use crate::time::Time;
 
 #[derive(Serialize)]
 pub struct Monitor {

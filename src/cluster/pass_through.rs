@@ -6,9 +6,9 @@ use http::{HeaderMap, Method};
 use super::account::Credentials;
 use super::failure::Deadline;
 use super::session::{Outgoing, Session};
-use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits;
+use crate::transport::body::{self, ReadFailure};
 
 /// These headers describe one connection, not the message.
 const HOP_BY_HOP: [&str; 9] = [

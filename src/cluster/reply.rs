@@ -6,10 +6,10 @@ use serde::de::DeserializeOwned;
 
 use super::failure;
 use super::hosting::Hosting;
-use crate::core::body::{self, ReadFailure};
 use crate::core::error::{Code, Error, Result};
 use crate::core::memory::{Charge, tree_size};
 use crate::core::{limits, work};
+use crate::transport::body::{self, ReadFailure};
 
 pub struct Reply {
     pub status: StatusCode,

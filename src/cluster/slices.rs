@@ -2,19 +2,17 @@
 
 use serde_json::{Value, json};
 
+use crate::time::TimeRange;
+
 /// A chart is about a thousand pixels wide, and a mark is several.
 const SLICES: i64 = 120;
 
 #[derive(Clone, Copy)]
-pub(super) struct Slices {
-    /// Both ends are included, and are epoch milliseconds.
-    pub first: i64,
-    pub last: i64,
-}
+pub(super) struct Slices(pub TimeRange);
 
 impl Slices {
     fn millis(self) -> i64 {
-        (self.last.saturating_sub(self.first) / SLICES).max(0) + 1
+        (self.0.last.saturating_sub(self.0.first) / SLICES).max(0) + 1
     }
 
     /// Returns the number of the slice that a time falls in, as [`Self::histogram`] would cut them.

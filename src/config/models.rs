@@ -11,12 +11,12 @@ use url::{Host, Url};
 use super::create_private;
 use super::flags::Flags;
 use crate::connectors::{Credential, Egress, Remote, Trust, presets};
-use crate::core::cipher::Cipher;
 use crate::core::limits::Limits;
 use crate::core::secret::SecretSource;
 use crate::expr::parameters::Parameters;
 use crate::llm::Interface;
 use crate::resources::models::ModelSettings;
+use crate::store::cipher::Cipher;
 
 const KEY_FILE: &str = "secret.key";
 const OLLAMA_PORT: u16 = 11434;

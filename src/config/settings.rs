@@ -15,8 +15,8 @@ use super::models::ModelOptions;
 use super::watch::WatchSettings;
 use crate::api::Keys;
 use crate::cluster::{Credentials, Options};
-use crate::core::cipher::Cipher;
 use crate::core::limits::{self, Limits};
+use crate::store::cipher::Cipher;
 use crate::store::{OpenSearch, Sqlite, Store};
 
 pub struct Settings {

@@ -10,6 +10,7 @@ use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::expr::lenient::{List, Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_optional_flag};
+use crate::time::now_in_millis;
 
 const ACTION_TYPES: [&str; 5] =
     ["PREDICT", "EXECUTE", "BATCH_PREDICT", "CANCEL_BATCH_PREDICT", "BATCH_PREDICT_STATUS"];
@@ -195,7 +196,7 @@ impl Connector {
         self.url = changes.url.or(self.url);
         self.headers = changes.headers.unwrap_or(self.headers);
         self.parameters.extend(changes.parameters.unwrap_or_default());
-        self.last_updated_time = jiff::Timestamp::now().as_millisecond();
+        self.last_updated_time = now_in_millis();
         Ok(self)
     }
 

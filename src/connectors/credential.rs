@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::core::cipher::Cipher;
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
+use crate::store::cipher::Cipher;
 
 /// A value shorter than this is a stand-in for a key, and redacting it would hit ordinary words.
 const SHORTEST_SECRET: usize = 8;

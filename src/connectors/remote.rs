@@ -20,15 +20,15 @@ use super::pre_process::without_unused_media;
 use super::processing::{process_reply, process_request};
 use super::stream::{Framing, StreamReader};
 use crate::cluster::Session;
-use crate::core::body::{self, ReadFailure};
 use crate::core::effect::{Call, Effect};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::Limits;
 use crate::core::memory::{COPIES, Charge};
-use crate::core::sigv4;
 use crate::expr::json::parse_tree;
 use crate::expr::template::Variables;
 use crate::llm::{self, Interface};
+use crate::transport::body::{self, ReadFailure};
+use crate::transport::sigv4;
 
 /// A connector's own parameter of this name holds fields for every request. No call can set it.
 pub const REQUEST_FIELDS: &str = "_request_fields";

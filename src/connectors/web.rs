@@ -11,9 +11,9 @@ use url::Url;
 use super::client_config::ClientConfig;
 use super::egress::{Egress, Redirects};
 use super::failure::unreachable_service;
-use crate::core::body::{self, ReadFailure};
 use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
+use crate::transport::body::{self, ReadFailure};
 
 const TIME_PER_PAGE: Duration = Duration::from_secs(10);
 const LARGEST_PAGE: usize = 2 << 20;

@@ -1,7 +1,5 @@
 //! The types that carry masthand's promises. They depend on no other part of the crate.
 
-pub mod body;
-pub mod cipher;
 pub mod effect;
 pub mod error;
 pub mod gap;
@@ -11,5 +9,4 @@ pub mod memory;
 pub mod mute;
 pub mod owner;
 pub mod secret;
-pub mod sigv4;
 pub mod work;

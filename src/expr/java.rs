@@ -69,11 +69,6 @@ pub fn date_time(pattern: &str, time: Timestamp) -> Result<String, String> {
     jiff::fmt::strtime::format(&format, time).map_err(|error| error.to_string())
 }
 
-/// Spells a time that is stored in milliseconds as `Instant.toString` does.
-pub fn instant(time: Timestamp) -> String {
-    if time.subsec_nanosecond() == 0 { format!("{time:.0}") } else { format!("{time:.3}") }
-}
-
 /// Spells a size as `ByteSizeValue.toString` does, with one decimal that is cut rather than rounded.
 pub fn byte_size(bytes: u64) -> String {
     let power = bytes.checked_ilog(1024).unwrap_or(0).min(5);
@@ -183,14 +178,6 @@ mod tests {
     #[test]
     fn sizes_are_cut_to_one_decimal() {
         assert_eq!([0, 1023, 1024, 5119, 3 << 30].map(byte_size), ["0b", "1023b", "1kb", "4.9kb", "3gb"]);
-    }
-
-    #[test]
-    fn instants_have_no_fraction_or_three_digits() {
-        let at = |millis| instant(Timestamp::from_millisecond(millis).unwrap());
-        assert_eq!(at(1749999960000), "2025-06-15T15:06:00Z");
-        assert_eq!(at(1750000000400), "2025-06-15T15:06:40.400Z");
-        assert_eq!(at(1750000000007), "2025-06-15T15:06:40.007Z");
     }
 
     #[test]

@@ -13,7 +13,6 @@ pub mod processors;
 pub mod projection;
 pub mod query;
 pub mod template;
-pub mod time;
 pub mod uri;
 pub mod yaml;
 

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::episode::Episode;
-use crate::cluster::stored::Time;
 use crate::core::id::of_content;
 use crate::store::{Collection, Order, Record, Selection};
+use crate::time::Time;
 use crate::triage::change::Change;
 
 #[derive(Clone, Serialize, Deserialize)]

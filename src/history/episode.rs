@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sight::Sight;
-use crate::cluster::stored::Time;
+use crate::time::Time;
 use crate::triage::Finding;
 
 /// A finding whose subjects keep changing would otherwise grow without end.

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::journal::Journal;
-use crate::cluster::stored::Time;
 use crate::core::mute::Mute;
+use crate::time::Time;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::{self, Report};
 

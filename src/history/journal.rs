@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::entry::{BlindSpell, Entry, SpellKind};
 use super::episode::Episode;
 use super::sight::{Sight, View};
-use crate::cluster::stored::Time;
+use crate::time::{MINUTE, Time};
 use crate::triage::change::{Action, Change};
 use crate::triage::facts::watched::Watched;
 use crate::triage::{DiskOutlook, Finding, Report};
 
 /// A change is "just before" a finding if it is at most this much older.
-pub const LEAD_UP_MILLIS: i64 = 15 * 60_000;
+pub const LEAD_UP_MILLIS: i64 = 15 * MINUTE;
 const MOST_RECENT_CHANGES: usize = 200;
 const MOST_UNWRITTEN: usize = 20_000;
 const MOST_CHANGES_OF_A_FINDING: usize = 6;

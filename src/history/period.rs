@@ -1,11 +1,8 @@
 //! The time that a question to the history is about.
 
 use super::journal::LEAD_UP_MILLIS;
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
-use crate::expr::time::Moment;
-
-const DAY: i64 = 86_400_000;
+use crate::time::{DAY, Time, TimeRange};
 
 /// Both ends are included, and are epoch milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +19,8 @@ impl Period {
         let clock = now.timestamp();
         let now = now.millis();
         let moment = |name: &str, text: &str, start: Option<&str>| {
-            Moment::typed_end(text, start, clock).map_err(|problem| Error::bad_parameter(name, text, problem))
+            TimeRange::typed_end(text, start, clock)
+                .map_err(|problem| Error::bad_parameter(name, text, problem))
         };
         let refused = |message: &str| Err(Error::new(Code::BadParameter, message));
         let period = match at {
@@ -30,7 +28,7 @@ impl Period {
                 return refused("[at] asks about one moment, so it does not go with [since] or [until].");
             }
             Some(at) => {
-                let Moment { first, last } = moment("at", at, None)?;
+                let TimeRange { first, last } = moment("at", at, None)?;
                 Self { first, last: last.min(now), is_moment: true }
             }
             None => {

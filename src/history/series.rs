@@ -6,13 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::entry::{list_id, micros, select};
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::store::{Collection, Order, Record, Store};
-
-const MINUTE: i64 = 60_000;
-pub const HOUR: i64 = 60 * MINUTE;
-pub const DAY: i64 = 24 * HOUR;
+use crate::time::{DAY, HOUR, MINUTE, Time};
 
 #[derive(Clone, Copy)]
 pub struct Tier {

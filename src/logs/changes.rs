@@ -6,20 +6,20 @@ use serde_json::json;
 use super::comparison::{Frequency, frequencies};
 use super::fields::{ANALYSED_TYPES, DATE_TYPES, Fields, TEXT_TYPES, TIME_TYPES};
 use super::filter::Filter;
-use super::ranges::{Period, Periods, Ranges, Side};
+use super::ranges::{Periods, Ranges, Side};
 use super::sample::Sample;
 use super::source::Source;
 use crate::cluster::Session;
 use crate::core::error::{Result, excerpt};
 use crate::core::gap::Notes;
 use crate::expr::uri;
+use crate::time::{HOUR, TimeRange};
 
 const USUAL_TIME_FIELDS: [&str; 3] = ["@timestamp", "timestamp", "time"];
 const USUAL_TEXT_FIELDS: [&str; 8] =
     ["message", "msg", "log", "body", "@message", "short_message", "log.message", "event.original"];
 /// The baseline is this many times as long as the window, and lasts at least an hour.
 const BASELINE_WINDOWS: i64 = 4;
-const HOUR: i64 = 3_600_000;
 /// The samples are small, because someone is waiting and only common lines are listed.
 const MOST_LINES: usize = 2000;
 /// A pattern that should have been read this often is missed by chance only one time in twenty.
@@ -28,7 +28,7 @@ pub(super) const EXPECTED_SIGHTINGS: f64 = 3.0;
 pub struct ChangeQuestion<'a> {
     /// These are names, aliases or patterns.
     pub indexes: &'a [String],
-    pub window: Period,
+    pub window: TimeRange,
     /// Without it, a date field is chosen.
     pub time_field: Option<&'a str>,
     /// Without it, a field with a usual name is chosen, or else the one with the most words.
@@ -42,8 +42,8 @@ pub struct ChangeQuestion<'a> {
 pub struct LineChanges {
     pub text_field: String,
     pub time_field: String,
-    pub window: Period,
-    pub baseline: Period,
+    pub window: TimeRange,
+    pub baseline: TimeRange,
     pub lines_in_window: u64,
     pub lines_in_baseline: u64,
     /// Whether the patterns' counts come from a sample.
@@ -128,9 +128,9 @@ pub async fn changes(
 }
 
 /// Returns the time just before a window, to compare it with.
-pub fn usual_baseline(window: Period) -> Period {
+pub fn usual_baseline(window: TimeRange) -> TimeRange {
     let length = window.milliseconds().saturating_mul(BASELINE_WINDOWS).max(HOUR);
-    Period { first: window.first.saturating_sub(length), last: window.first.saturating_sub(1) }
+    TimeRange { first: window.first.saturating_sub(length), last: window.first.saturating_sub(1) }
 }
 
 fn count(pattern: &Frequency) -> u64 {

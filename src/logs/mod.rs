@@ -23,6 +23,6 @@ pub use fields::{ANALYSED_TYPES, CountableField, DATE_TYPES, Fields, ValueType};
 pub use filter::Filter;
 pub use mining::DEFAULT_THRESHOLD;
 pub use query_fields::{Comparison, query_fields};
-pub use ranges::{Period, Periods, Ranges};
+pub use ranges::{Periods, Ranges};
 pub use rows::{RowQuery, RowRanges};
 pub use source::Source;

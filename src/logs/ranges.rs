@@ -1,6 +1,5 @@
 //! What the analyses share: the indexes, their fields, a filter, and the ranges of time to compare.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::emptiness::{FilterCheck, time_span};
@@ -10,28 +9,12 @@ use super::query_fields::query_fields;
 use super::source::Source;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
-
-/// A span of time in epoch milliseconds, with both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Period {
-    pub first: i64,
-    pub last: i64,
-}
-
-impl Period {
-    pub fn without_ends(self) -> Self {
-        Self { first: self.first.saturating_add(1), last: self.last.saturating_sub(1) }
-    }
-
-    pub fn milliseconds(self) -> i64 {
-        self.last.saturating_sub(self.first).saturating_add(1)
-    }
-}
+use crate::time::TimeRange;
 
 #[derive(Clone, Copy)]
 pub struct Periods {
-    pub selection: Period,
-    pub baseline: Option<Period>,
+    pub selection: TimeRange,
+    pub baseline: Option<TimeRange>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +68,7 @@ impl<'a> Ranges<'a> {
             Side::Baseline => self.periods.baseline,
         };
         match period {
-            Some(Period { first, last }) => {
+            Some(TimeRange { first, last }) => {
                 json!({"range": {&self.time_field: {"gte": first, "lte": last, "format": "epoch_millis"}}})
             }
             None => json!({"match_none": {}}),

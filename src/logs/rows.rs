@@ -9,12 +9,13 @@ use super::comparison::Pair;
 use super::distribution::{BINS, MOST_NUMBERS, Spread, bin_bounds, bin_label, most_distinct};
 use super::metrics::{MetricChange, Percentiles, change};
 use super::patterns::{Patterns, by_pattern};
-use super::ranges::{Period, Periods};
+use super::ranges::Periods;
 use crate::cluster::Session;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::json::to_text;
 use crate::expr::ppl;
+use crate::time::TimeRange;
 
 type Row = Map<String, Value>;
 
@@ -102,7 +103,7 @@ impl<'a> RowQuery<'a> {
     }
 }
 
-fn within(time_field: &str, period: Period) -> Result<String> {
+fn within(time_field: &str, period: TimeRange) -> Result<String> {
     let field = ppl::quoted_name(time_field)
         .ok_or_else(|| Error::bad_parameter("timeField", time_field, "PPL cannot name it"))?;
     let written = |millis| match Timestamp::from_millisecond(millis) {

@@ -7,7 +7,7 @@ use super::source::Source;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
 use crate::expr::json::to_text;
-use crate::expr::time::Moment;
+use crate::time::TimeRange;
 
 pub struct Sample {
     /// These are the hits' `_source`s.
@@ -62,7 +62,7 @@ impl Sample {
     pub fn wordiest_field(&self) -> Option<String> {
         let mut lengths: IndexMap<&String, usize> = IndexMap::new();
         for (name, value) in self.documents.iter().filter_map(Value::as_object).flatten() {
-            if let Some(text) = value.as_str().filter(|text| text.parse::<Moment>().is_err()) {
+            if let Some(text) = value.as_str().filter(|text| text.parse::<TimeRange>().is_err()) {
                 *lengths.entry(name).or_default() += text.len();
             }
         }

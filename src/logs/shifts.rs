@@ -6,15 +6,16 @@ use super::distribution::{self, Distribution, Spread};
 use super::fields::{Fields, TIME_TYPES, ValueType};
 use super::filter::Filter;
 use super::metrics::{self, MetricChange};
-use super::ranges::{Period, Periods, Ranges, Side};
+use super::ranges::{Periods, Ranges, Side};
 use super::source::Source;
 use crate::cluster::Session;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
+use crate::time::{MINUTE, TimeRange};
 
 /// A fault writes its first lines some time before a monitor or a detector notices it.
-pub const LEAD_UP_MILLIS: i64 = 15 * 60_000;
+pub const LEAD_UP_MILLIS: i64 = 15 * MINUTE;
 const MOST_LINES_OF_THE_LEAD_UP: usize = 2000;
 /// A value has moved if its share of the documents has changed by this much.
 const LEAST_DIVERGENCE: f64 = 0.05;
@@ -26,8 +27,8 @@ const DOMINANT_SHARE: f64 = 0.9;
 pub struct ShiftQuestion<'a> {
     /// These are names, aliases or patterns, with commas between them.
     pub indexes: &'a str,
-    pub window: Period,
-    pub baseline: Period,
+    pub window: TimeRange,
+    pub baseline: TimeRange,
     /// Each of these two is chosen if it is not given.
     pub time_field: Option<&'a str>,
     pub text_field: Option<&'a str>,
@@ -119,7 +120,7 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
             }
         }
 
-        let lead_up = Period { first: window.first.saturating_sub(LEAD_UP_MILLIS), last: baseline.last };
+        let lead_up = TimeRange { first: window.first.saturating_sub(LEAD_UP_MILLIS), last: baseline.last };
         let earlier = usual_baseline(lead_up);
         ranges.periods = Periods { selection: lead_up, baseline: Some(earlier) };
         // Its notes would speak of ranges that the reader did not ask about, and it only ever adds lines.
@@ -166,8 +167,8 @@ async fn open_those_that_exist<'a>(
 }
 
 /// A young index, or one that keeps only a few days, leaves the start of a baseline empty.
-async fn is_half_empty(ranges: &mut Ranges<'_>, baseline: Period, notes: &mut Notes) -> Result<bool> {
-    let first_half = Period { last: baseline.first.midpoint(baseline.last), ..baseline };
+async fn is_half_empty(ranges: &mut Ranges<'_>, baseline: TimeRange, notes: &mut Notes) -> Result<bool> {
+    let first_half = TimeRange { last: baseline.first.midpoint(baseline.last), ..baseline };
     let asked = std::mem::replace(&mut ranges.periods, Periods { selection: first_half, baseline: None });
     let query = ranges.query(Side::Selection);
     ranges.periods = asked;
@@ -185,7 +186,7 @@ async fn moved_numbers(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<Met
     Ok(changes)
 }
 
-fn pattern_shifts(found: Frequencies, window: Period, baseline: Period) -> Vec<PatternShift> {
+fn pattern_shifts(found: Frequencies, window: TimeRange, baseline: TimeRange) -> Vec<PatternShift> {
     let window_to_baseline = window.milliseconds() as f64 / baseline.milliseconds() as f64;
     let mut shifts = Vec::new();
     for frequency in found.patterns {

@@ -8,11 +8,12 @@ use serde_json::{Map, Value, json};
 use serde_with::{serde_as, skip_serializing_none};
 
 use super::caller::Caller;
-use super::typed::{self, now_in_millis};
+use super::typed;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::Notes;
 use crate::expr::lenient::{Object, Text};
 use crate::store::{Collection, Order, Record, Revision, Selection, Store, Window};
+use crate::time::now_in_millis;
 
 const LONGEST_NAME: usize = 49;
 pub const PRE_LLM: &str = "PRE_LLM";

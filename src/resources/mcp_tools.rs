@@ -8,10 +8,11 @@ use serde_with::{serde_as, skip_serializing_none};
 
 use super::agents::{StepFields, ToolSpec};
 use super::caller::Caller;
-use super::typed::{self, now_in_millis};
+use super::typed;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::{self, List, Object, Text};
 use crate::store::{Collection, Record, Selection, Store};
+use crate::time::now_in_millis;
 
 pub struct McpTools {
     store: Arc<dyn Store>,

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::typed::now_in_millis;
+use super::Caller;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::query::{Kind, Mapping};
-use crate::resources::Caller;
 use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store};
+use crate::time::now_in_millis;
 
 /// In a shared store, a running task renews `last_update_time` this often.
 const HEARTBEAT: Duration = Duration::from_secs(5);

@@ -18,7 +18,3 @@ pub fn change<T: Serialize + DeserializeOwned>(
     record.body = json!(change(read(record)?)?);
     Ok(())
 }
-
-pub fn now_in_millis() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}

@@ -1,6 +1,7 @@
 //! Durable JSON documents in named collections. The store does not know what they mean.
 
 mod backend;
+pub mod cipher;
 mod cursor;
 mod opensearch;
 mod record;

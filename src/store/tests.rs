@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::Collection::{Agents, Memories, Messages, Tasks};
+use super::cipher::Cipher;
 use super::*;
 use crate::cluster::{Credentials, Options};
-use crate::core::cipher::Cipher;
 use crate::core::owner::Owner;
 
 type AnyStore = dyn Store + 'static;

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use super::output::{Answer, Content, Output, with_notes};
 use super::paging::Count;
 use super::{Context, Typed};
-use crate::cluster::stored::Time;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::history::{Period, Question, Reading};
+use crate::time::Time;
 
 const USUAL_SIZE: u32 = 500;
 

@@ -7,11 +7,11 @@ use super::output::{Answer, Content, listing};
 use super::paging::{self, Count, Order};
 use super::{Context, Output, Typed};
 use crate::cluster::monitors::Monitor;
-use crate::cluster::stored::Time;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::nullable;
+use crate::time::Time;
 
 /// Lists the cluster's alerting monitors.
 #[derive(Deserialize, JsonSchema)]

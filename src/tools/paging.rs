@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::cluster::search::{MAX_WINDOW, Page, Sort};
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
-use crate::expr::time::{Moment, is_time_of_day};
+use crate::time::{MINUTE, TimeRange, is_time_of_day, now_in_millis};
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "u64")]
@@ -77,7 +77,7 @@ impl SortField {
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub struct Time {
-    pub moment: Moment,
+    pub moment: TimeRange,
     is_time_of_day: bool,
 }
 
@@ -86,7 +86,7 @@ impl TryFrom<String> for Time {
 
     fn try_from(text: String) -> Result<Self, String> {
         Ok(Self {
-            moment: Moment::typed(&text, jiff::Timestamp::now())?,
+            moment: TimeRange::typed(&text, jiff::Timestamp::now())?,
             is_time_of_day: is_time_of_day(&text),
         })
     }
@@ -96,7 +96,7 @@ impl TryFrom<String> for Time {
 pub fn sort_start(text: Option<&str>, sort: Sort) -> Result<Option<f64>> {
     let Some(text) = text else { return Ok(None) };
     let value = match sort.kind {
-        "date" => Moment::typed(text, jiff::Timestamp::now())
+        "date" => TimeRange::typed(text, jiff::Timestamp::now())
             .map(|moment| if sort.descending { moment.last } else { moment.first } as f64),
         "double" => {
             text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number".into())
@@ -109,7 +109,7 @@ pub fn sort_start(text: Option<&str>, sort: Sort) -> Result<Option<f64>> {
 /// Returns a note on a range that has not begun. A minute is allowed for a caller whose clock is ahead.
 pub fn future_start(name: &str, from: Option<i64>) -> Notes {
     let mut notes = Notes::default();
-    if from.is_some_and(|from| from > jiff::Timestamp::now().as_millisecond() + 60_000) {
+    if from.is_some_and(|from| from > now_in_millis() + MINUTE) {
         notes.hint(format!("[{name}] is in the future. Times are in UTC unless they have an offset."));
     }
     notes

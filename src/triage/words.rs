@@ -46,13 +46,3 @@ pub fn shortened(message: &str) -> String {
     );
     format!("{} ... {}", &line[..start], &line[end..])
 }
-
-/// Returns words such as `45 s`, `12 min`, `3 h` or `2 days`.
-pub fn span(millis: i64) -> String {
-    match millis.max(0) / 1000 {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
-        seconds @ ..172_800 => format!("{} h", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
-    }
-}

@@ -5,9 +5,9 @@ use super::window::{Voice, Window, invalid, reworded};
 use crate::cluster::alerts::{AlertQuery, NEWEST_FIRST};
 use crate::cluster::anomalies::{AnomalyQuery, WORST_FIRST};
 use crate::cluster::search::Page;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::expr::parameters::Parameters;
+use crate::time::Time;
 
 const NO_ROWS: Page = Page { from: 0, size: 0 };
 

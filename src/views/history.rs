@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::stored::Time;
 use crate::expr::number::{percentage, readable};
 use crate::history::series::Measure;
 use crate::history::{BlindSpell, PastEvent, PastFinding, Reading};
+use crate::time::Time;
 use crate::triage::DiskOutlook;
 use crate::triage::change::Change;
 use crate::triage::words::some_of;

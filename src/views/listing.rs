@@ -4,10 +4,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::cluster::stored::Time;
 use crate::core::error::excerpt;
 use crate::expr::json::to_text;
 use crate::expr::number::{readable, rounded, rounded_apart};
+use crate::time::Time;
 
 /// The JSON of either tool.
 #[derive(Deserialize)]

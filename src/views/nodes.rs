@@ -7,9 +7,10 @@ use serde_json::Value;
 use crate::cluster::{Request, Session};
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
+use crate::time::span;
 use crate::triage::facts::sample::{Disk, fullest_disk};
 use crate::triage::facts::settings::ClusterSettings;
-use crate::triage::words::{some_of, span};
+use crate::triage::words::some_of;
 use crate::triage::{room_before_high_watermark, watermark_passed};
 
 /// The `_cat` APIs wait for a node that hangs. These do not, so the others can still be shown.

@@ -1,8 +1,7 @@
 //! The range of time that someone asks about, and errors in the words that they asked in.
 
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
-use crate::expr::time::Moment;
+use crate::time::{Time, TimeRange};
 
 /// Whether the person filled in a form or typed flags, which decides what a message calls their input.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +33,7 @@ impl Window {
             window.since = Some(Self::start(since_name, text, now)?);
         }
         if let Some(text) = until {
-            let last = Moment::typed_end(text, since, now.timestamp())
+            let last = TimeRange::typed_end(text, since, now.timestamp())
                 .map_err(|problem| invalid(until_name, text, &problem))?
                 .last;
             if last == 0 {
@@ -52,7 +51,7 @@ impl Window {
     /// Reads a time at which something starts. `name` is what the person knows the field by.
     pub fn start(name: &str, text: &str, now: Time) -> Result<i64> {
         let first =
-            Moment::typed(text, now.timestamp()).map_err(|problem| invalid(name, text, &problem))?.first;
+            TimeRange::typed(text, now.timestamp()).map_err(|problem| invalid(name, text, &problem))?.first;
         if first > now.millis() {
             return Err(invalid(
                 name,

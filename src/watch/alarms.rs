@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::options::WatchOptions;
 use super::receivers::{Notice, Receiver};
-use crate::cluster::stored::Time;
 use crate::core::id::new_id;
 use crate::history::{Event, Journal, Sight, View};
+use crate::time::Time;
 use crate::triage::facts::watched::RunbookResult;
 use crate::triage::{Finding, Severity};
 

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::receivers::{Links, Receiver};
 use super::shift::Shift;
-use crate::cluster::stored::Time;
+use crate::time::Time;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::history::series::DAY;
+use crate::time::{DAY, MINUTE};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::watched::Silence;
@@ -39,7 +39,7 @@ impl Habit {
 
     fn is_silent(&self) -> bool {
         // A stream that never pauses still gets some minutes for its shipper to restart.
-        let allowed = (3 * self.longest_pause()).max((10 * self.longest_pause()).min(10 * 60_000));
+        let allowed = (3 * self.longest_pause()).max((10 * self.longest_pause()).min(10 * MINUTE));
         self.active_samples >= FEWEST_ACTIVE_SAMPLES && self.quiet > allowed
     }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::receivers::{Notice, Receiver};
-use crate::cluster::stored::Time;
 use crate::history::Event;
+use crate::time::Time;
 use crate::triage::Severity;
 use crate::triage::facts::watched::FailingReceiver;
 

@@ -7,8 +7,8 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::options::WatchOptions;
 use super::state::State;
-use crate::cluster::stored::Time;
 use crate::runtime::Metrics;
+use crate::time::Time;
 
 /// The signs of life of one cluster's watch, whichever replica keeps it.
 pub struct Pulse<'a> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::inventory::Inventory;
 use super::shift::{Shift, in_time};
 use super::trend;
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
-use crate::history::series::{DAY, HOUR, HOURS, Point, Series, TIERS};
+use crate::history::series::{HOURS, Point, Series, TIERS};
 use crate::history::{Entry, select};
 use crate::store::{Collection, Record, Store};
+use crate::time::{DAY, HOUR, Time};
 
 const ENTRIES_AT_ONCE: usize = 500;
 

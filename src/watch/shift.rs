@@ -7,10 +7,10 @@ use tokio::sync::{Mutex, MutexGuard, Notify, RwLock};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::state::State;
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
 use crate::history::state_id;
 use crate::store::{Collection, Record, Revision, Store};
+use crate::time::Time;
 
 /// The store may be on the cluster that is down, and that has to be told all the same.
 const STORE_PATIENCE: Duration = Duration::from_secs(5);

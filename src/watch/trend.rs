@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::stored::Time;
-use crate::history::series::{HOUR, Measure, Point, rounded};
+use crate::history::series::{Measure, Point, rounded};
+use crate::time::{HOUR, Time};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::watched::DiskTrend;

@@ -7,6 +7,7 @@ use crate::core::error::Result;
 use crate::core::id::new_id;
 use crate::llm::{Block, ChatMessage, MediaSource, ToolCall};
 use crate::runtime::{Event, EventKind};
+use crate::time::now_in_millis;
 use crate::tools::Reply;
 
 pub struct Translator {
@@ -108,7 +109,7 @@ impl Translator {
 
     fn send(&self, event_type: &str, mut event: Value) {
         event["type"] = event_type.into();
-        event["timestamp"] = jiff::Timestamp::now().as_millisecond().into();
+        event["timestamp"] = now_in_millis().into();
         self.sender.send(event.to_string());
     }
 }

@@ -8,11 +8,11 @@ use maud::{Markup, html};
 use super::parts::{self, badge, time};
 use super::runs::{self, MOST_OUTPUT_BYTES, Runs, Submission};
 use super::visit::{Links, Visit};
-use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
 use crate::resources::models::DEFAULT_MODEL;
 use crate::runtime::{Event, EventKind, Evidence};
+use crate::time::Time;
 use crate::tools::{Entry, Reply};
 
 const PAGE: &str = "ask";

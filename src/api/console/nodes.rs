@@ -5,18 +5,17 @@ use maud::{Markup, html};
 
 use super::parts::{self, badge, bar, grouped, time};
 use super::visit::{Visit, in_time};
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
 use crate::expr::number::percentage;
 use crate::history::Reading;
+use crate::time::{Time, WEEK, span};
 use crate::triage::DiskOutlook;
 use crate::triage::change::Action;
-use crate::triage::words::{count, span};
+use crate::triage::words::count;
 use crate::views::history::forecast;
 use crate::views::nodes::{self, DiskUse, Node, Nodes};
 
-const WEEK: i64 = 7 * 86_400_000;
 /// A heap that stays above this is collecting garbage most of the time.
 const FULL_HEAP_PERCENT: u64 = 90;
 

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::cluster::stored::Time;
 use crate::core::error::Error;
+use crate::time::Time;
 use crate::triage::Status;
 
 const REFRESH_SECONDS: u32 = 30;

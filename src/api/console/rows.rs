@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::parts::{badge, bar, typed_time};
 use super::visit::Links;
-use crate::cluster::stored::Time;
+use crate::time::{MINUTE, Time};
 use crate::views::Subject;
 
 /// An alert can end in the run after it began, and a shorter window has too few lines to compare.
-const SHORTEST_WINDOW: i64 = 60_000;
+const SHORTEST_WINDOW: i64 = MINUTE;
 
 /// `link_to_source` returns the address of the list that has only the monitor or detector of that ID.
 pub fn table(

@@ -12,9 +12,9 @@ use crate::cluster::Session;
 use crate::cluster::clause::Clause;
 use crate::cluster::search::{Found, MAX_WINDOW, Page, Sort, TopHits};
 use crate::cluster::slices::Slices;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::{Time, TimeRange};
 
 /// Each group can have 360 buckets, and the cluster allows a reply 65,535.
 const GROUPS_PER_PAGE: usize = 150;
@@ -93,10 +93,10 @@ impl Session {
         let mut search = AlertSearch::new(self, &oldest);
         let Found { total, items, mut notes, .. } = search.run().await?;
         let Some(oldest) = items.first() else { return Ok(Found::whole(Vec::new(), notes)) };
-        let slices = Slices {
+        let slices = Slices(TimeRange {
             first: query.from.or(oldest.start_time.map(Time::millis)).unwrap_or(0),
             last: query.until.unwrap_or(Time::now().millis()),
-        };
+        });
 
         let groups = match grouping(slices).read(search.lookup, query, &search.meaning).await? {
             Some((buckets, more_notes)) => {
@@ -122,7 +122,7 @@ impl Session {
 
 fn grouping(slices: Slices) -> Grouping {
     let sliced = |field: &'static str, extreme: &str, mut filters: Vec<Clause>| {
-        filters.extend([Clause::From(field, slices.first), Clause::Until(field, slices.last)]);
+        filters.extend([Clause::From(field, slices.0.first), Clause::Until(field, slices.0.last)]);
         let histogram = slices.histogram(field, json!({"time": {extreme: {"field": field}}}));
         json!({"filter": Clause::All(filters).to_dsl(), "aggs": {"slices": histogram}})
     };
@@ -134,7 +134,7 @@ fn grouping(slices: Slices) -> Grouping {
     let aggregations: Value = json!({
         "newest": {"top_hits": {"size": 1, "sort": [NEWEST_FIRST.to_json()], "_source": named}},
         "begun_earlier": {
-            "filter": Clause::Until("start_time", slices.first - 1).to_dsl(),
+            "filter": Clause::Until("start_time", slices.0.first - 1).to_dsl(),
             "aggs": {"time": {"min": {"field": "start_time"}}},
         },
         "begun": sliced("start_time", "min", Vec::new()),
@@ -184,7 +184,7 @@ impl Group {
         for alert in alerts {
             let Some(start) = alert.start_time else { continue };
             let last_heard = alert.last_notification_time.filter(|_| ENDLESS_STATES.contains(&&*alert.state));
-            let end = alert.end_time.or(last_heard).filter(|end| end.millis() <= slices.last);
+            let end = alert.end_time.or(last_heard).filter(|end| end.millis() <= slices.0.last);
             let key = (source_of(&alert).0.to_owned(), alert.state.clone());
             let group =
                 groups.entry(key).or_insert(Self { example: alert, starts: Vec::new(), ends: Vec::new() });
@@ -216,7 +216,7 @@ impl Group {
             open += alerts;
             spell.alerts += alerts;
             let previous = spell.later_starts.last().unwrap_or(&spell.start);
-            if time >= slices.first && slices.number_of(time) > slices.number_of(*previous) {
+            if time >= slices.0.first && slices.number_of(time) > slices.number_of(*previous) {
                 spell.later_starts.push(time);
             }
         }
@@ -236,7 +236,7 @@ mod tests {
             starts: tallies(&[-500, 1003, 5001, 9007]),
             ends: tallies(&[2002, 3004, 5009]),
         };
-        let spells = group.spells(Slices { first: 0, last: 11_999 });
+        let spells = group.spells(Slices(TimeRange { first: 0, last: 11_999 }));
         let outlines: Vec<_> = spells.iter().map(|spell| (spell.start, spell.end, spell.alerts)).collect();
         assert_eq!(outlines, [(-500, Some(3004), 2), (5001, Some(5009), 1), (9007, None, 1)]);
         assert_eq!(spells[0].later_starts, [1003]);

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_with::{As, DefaultOnNull};
 
-use crate::cluster::stored::{Time, text};
+use crate::cluster::stored::text;
+use crate::time::Time;
 
 /// No field is required, because one odd document must not hide the rest.
 #[derive(Debug, Default, Deserialize)]

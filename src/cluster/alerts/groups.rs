@@ -9,11 +9,11 @@ use super::document::Alert;
 use super::query::{AlertQuery, Interpretation};
 use crate::cluster::lookup::CachedLookup;
 use crate::cluster::search::{Found, Sort, TopHits};
-use crate::cluster::stored::Time;
 use crate::cluster::{Session, failure};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::json::to_text;
+use crate::time::Time;
 
 const GROUPED_BY: [&str; 6] =
     ["monitor_id", "monitor_name.keyword", "workflow_id", "trigger_id", "severity", "state"];

@@ -9,9 +9,9 @@ use super::{AnomalyQuery, Searched};
 use crate::cluster::Session;
 use crate::cluster::search::{Found, Page, Sort};
 use crate::cluster::slices::Slices;
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
+use crate::time::{Time, TimeRange};
 
 /// Each detector can have 121 buckets, and the cluster allows a reply 65,535.
 const MOST_DETECTORS: usize = 500;
@@ -73,7 +73,7 @@ impl Session {
             let oldest = self.anomalies(&query).await?.items.pop();
             query.from = oldest.and_then(|anomaly| anomaly.data_start_time).map(Time::millis);
         }
-        let slices = Slices { first: query.from.unwrap_or(now), last: query.until.unwrap_or(now) };
+        let slices = Slices(TimeRange { first: query.from.unwrap_or(now), last: query.until.unwrap_or(now) });
         let extremes = json!({
             "start": {"min": {"field": "data_start_time"}},
             "end": {"max": {"field": "data_end_time"}},

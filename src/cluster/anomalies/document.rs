@@ -6,7 +6,8 @@ use serde_json::{Number, Value};
 use serde_with::{As, DefaultOnNull};
 
 use crate::cluster::detectors::Detector;
-use crate::cluster::stored::{Time, text};
+use crate::cluster::stored::text;
+use crate::time::Time;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -10,9 +10,9 @@ use super::document::{Anomaly, StoredResult};
 use super::{AnomalyQuery, Searched};
 use crate::cluster::Session;
 use crate::cluster::search::{Found, Hit, Page, Sort, TopHits};
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
+use crate::time::Time;
 
 const MOST_DETECTORS: usize = 1000;
 const EXAMPLES: usize = 20;

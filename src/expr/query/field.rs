@@ -7,7 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Document, Refusal};
 use crate::expr::json;
-use crate::expr::time::Moment;
+use crate::time::TimeRange;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -107,7 +107,7 @@ impl Field {
                 text.parse().map(Scalar::Number).map_err(|_| refusal("expected a number".to_owned()))
             }
             Some(Kind::Date) => {
-                let moment = text.parse::<Moment>().map_err(refusal)?;
+                let moment = text.parse::<TimeRange>().map_err(refusal)?;
                 Ok(Scalar::Number(if round_up { moment.last } else { moment.first } as f64))
             }
             _ => Ok(Scalar::Text(text.to_owned())),

@@ -14,7 +14,7 @@ use crate::expr::parameters::{Parameters, parse_integer, parse_optional_flag};
 use crate::llm::Interface;
 use crate::resources::context_templates::ContextTemplate;
 use crate::resources::models::ProviderModel;
-use crate::resources::typed::now_in_millis;
+use crate::time::now_in_millis;
 
 const LONGEST_NAME: usize = 128;
 

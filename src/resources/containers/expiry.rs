@@ -8,10 +8,8 @@ use super::configuration::Retention;
 use super::documents::MemoryType;
 use super::{Container, Containers};
 use crate::core::error::Result;
-use crate::resources::typed::now_in_millis;
 use crate::store::{Collection, Selection};
-
-const MILLIS_PER_DAY: i64 = 86_400_000;
+use crate::time::{DAY, now_in_millis};
 
 impl Containers {
     /// Applies each container's policy. Sessions that have been idle since `cutoff` go too. A pinned
@@ -41,7 +39,7 @@ impl Containers {
             return Ok(0);
         }
         let days = retention.and_then(|retention| retention.retention_days);
-        let by_policy = days.map(|days| now_in_millis() - i64::from(days.get()) * MILLIS_PER_DAY);
+        let by_policy = days.map(|days| now_in_millis() - i64::from(days.get()) * DAY);
         let oldest_kept = by_policy.max(cutoff.map(|cutoff| cutoff.as_millisecond())).unwrap_or(i64::MIN);
         let most = retention.and_then(|retention| retention.max_count).map_or(usize::MAX, usize::from);
 

@@ -10,8 +10,8 @@ use crate::core::gap::{Gap, Notes};
 use crate::core::id::new_id;
 use crate::core::owner::Owner;
 use crate::resources::caller::Caller;
-use crate::resources::typed::now_in_millis;
 use crate::store::{Matches, Record, Revision, SearchRequest, Selection};
+use crate::time::now_in_millis;
 
 const LONGEST_SESSION_ID: usize = 256;
 

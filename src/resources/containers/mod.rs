@@ -15,13 +15,14 @@ use serde_json::{Value, json};
 use serde_with::{serde_as, skip_serializing_none};
 
 use super::caller::Caller;
-use super::typed::{self, now_in_millis};
+use super::typed;
 use crate::cluster::Identity;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::owner::Owner;
 use crate::expr::lenient::{List, Object, Text};
 use crate::expr::query::{Kind, Mapping};
 use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store, Unstored};
+use crate::time::now_in_millis;
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),

@@ -14,8 +14,8 @@ use crate::expr::json::to_text;
 use crate::expr::parameters::Parameters;
 use crate::resources::caller::Caller;
 use crate::resources::memories::{Info, Message, Structured, Thread, message_not_found};
-use crate::resources::typed::now_in_millis;
 use crate::store::{Collection, Cursor, Order, Record, Selection};
+use crate::time::now_in_millis;
 
 pub struct SessionThread {
     containers: Containers,

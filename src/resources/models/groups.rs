@@ -12,8 +12,8 @@ use crate::connectors::require_plain_text;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::Text;
 use crate::resources::caller::Caller;
-use crate::resources::typed::now_in_millis;
 use crate::store::{Collection, Revision};
+use crate::time::now_in_millis;
 
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]

@@ -25,11 +25,11 @@ pub use settings::{Feature, SettingChange};
 use super::caller::Caller;
 use super::typed;
 use crate::connectors::{Egress, Remote};
-use crate::core::cipher::Cipher;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::limits::Limits;
 use crate::expr::lenient;
 use crate::expr::query::{Kind, Mapping};
+use crate::store::cipher::Cipher;
 use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store, Unstored};
 
 const MAPPING: Mapping = &[

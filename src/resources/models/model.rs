@@ -10,7 +10,7 @@ use crate::connectors::{Connector, ConnectorFields, require_plain_text};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::lenient::{Object, Text, TextMap};
 use crate::expr::parameters::{Parameters, parse_flag};
-use crate::resources::typed::now_in_millis;
+use crate::time::now_in_millis;
 
 #[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]

@@ -15,8 +15,9 @@ use crate::expr::lenient::{Text, TextMap};
 use crate::expr::parameters::Parameters;
 use crate::llm::Interface;
 use crate::resources::caller::Caller;
-use crate::resources::typed::{self, now_in_millis};
+use crate::resources::typed;
 use crate::store::{Collection, Record, Revision};
+use crate::time::now_in_millis;
 
 /// An agent's `model`: a provider's model, for which masthand makes the connector.
 #[serde_as]

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Conversation;
 use super::context_management::ModelContext;
 use super::transcript::Transcript;
+use super::{Conversation, clock};
 use crate::connectors::payload;
 use crate::connectors::presets::{CONTEXT_TOKENS, QUESTION_MESSAGE};
 use crate::core::error::{Error, Result};
@@ -18,9 +18,8 @@ use crate::llm::{
     ChatMessage, Interface, ModelResponse, Provider, Role, ToolDefinition, ToolResult, chat, text,
 };
 use crate::resources::models::CallableModel;
-use crate::runtime::clock;
-use crate::runtime::event::{EventKind, EventLog};
-use crate::runtime::gate::Audit;
+use crate::runtime::runs::event::{EventKind, EventLog};
+use crate::runtime::steps::gate::Audit;
 
 const SYSTEM_PROMPT: &str = "You help the operator of an OpenSearch cluster. Get facts from the tools, and name the indexes, nodes and settings concerned. \
 If a tool fails, or its answer has notes or is truncated, say so: never report that all is well when you could not check. Be brief.";

@@ -1,7 +1,10 @@
 //! Runs a `conversational` agent: a model picks tools until it can answer.
 
+mod clock;
 mod context_management;
 mod dialogue;
+pub mod mcp_sources;
+pub mod planner;
 mod tool_set;
 mod tool_turn;
 mod transcript;
@@ -12,12 +15,12 @@ use self::context_management::ContextManagers;
 use self::dialogue::Dialogue;
 use self::tool_set::{ResolvedCall, ToolSet};
 use self::tool_turn::ToolTurn;
-use super::agent::{Agent, require_few_enough};
-use super::event::{EventKind, EventLog, ModelIdentity, ModelReplied};
-use super::evidence::Evidence;
-use super::request::Opening;
-use super::runner::Runner;
-use super::scope::ModelScope;
+use super::agents::agent::{Agent, require_few_enough};
+use super::runs::event::{EventKind, EventLog, ModelIdentity, ModelReplied};
+use super::runs::evidence::Evidence;
+use super::runs::request::Opening;
+use super::steps::runner::Runner;
+use super::steps::scope::ModelScope;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::core::id::new_id;

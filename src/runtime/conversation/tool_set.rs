@@ -3,17 +3,17 @@
 use serde_json::{Map, Value};
 
 use super::Conversation;
+use super::mcp_sources::McpSource;
 use crate::connectors::McpClient;
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::llm::{ToolCall, ToolDefinition};
-use crate::runtime::gate;
-use crate::runtime::mcp_sources::McpSource;
-use crate::runtime::runner::StepCall;
-use crate::runtime::scope::Scope;
-use crate::runtime::shaping::StepOutput;
-use crate::runtime::step::Step;
+use crate::runtime::steps::gate;
+use crate::runtime::steps::runner::StepCall;
+use crate::runtime::steps::scope::Scope;
+use crate::runtime::steps::shaping::StepOutput;
+use crate::runtime::steps::step::Step;
 use crate::tools::{Scratchpad, budget};
 
 struct AvailableTool<'a> {

@@ -9,11 +9,11 @@ use super::tool_set::{ResolvedCall, ToolSet};
 use crate::core::error::{Error, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::llm::ToolCall;
-use crate::runtime::event::{EventKind, EventLog, StepEnded, StepStarted};
-use crate::runtime::evidence::Evidence;
-use crate::runtime::gate;
-use crate::runtime::runner::timed;
-use crate::runtime::shaping::StepOutput;
+use crate::runtime::runs::event::{EventKind, EventLog, StepEnded, StepStarted};
+use crate::runtime::runs::evidence::Evidence;
+use crate::runtime::steps::gate;
+use crate::runtime::steps::runner::timed;
+use crate::runtime::steps::shaping::StepOutput;
 
 pub struct ToolTurn<'t, 'a> {
     pub tools: &'t ToolSet<'a>,

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use tracing::Instrument;
 
 use super::Engine;
-use super::gate::Audit;
-use super::runner::Runner;
+use super::steps::gate::Audit;
+use super::steps::runner::Runner;
 use crate::connectors::select;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;

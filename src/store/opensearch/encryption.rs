@@ -5,9 +5,9 @@ use tokio::sync::OnceCell;
 use super::document::{Document, ENCRYPTED_FORMAT, PLAIN_FORMAT, Source};
 use super::index::{Index, Operation};
 use crate::cluster::Session;
-use crate::core::cipher::Cipher;
 use crate::core::error::{Code, Error, Result};
 use crate::core::owner::Owner;
+use crate::store::cipher::Cipher;
 use crate::store::record::{Collection, RawRecord};
 
 /// The name of an index and of its only document, which the first encrypted write leaves. It keeps a

@@ -15,10 +15,10 @@ use self::encryption::Encryption;
 use self::index::{Index, Operation, id_in_url};
 use self::migration::migrate;
 use super::backend::{Change, Store};
+use super::cipher::Cipher;
 use super::record::{Collection, RawRecord, Revision};
 use super::selection::{Listed, Order, Selection};
 use crate::cluster::{Clusters, Options, Session};
-use crate::core::cipher::Cipher;
 use crate::core::error::{Error, Result};
 
 /// `--max-reply-size` is for tools. Whatever the store accepted has to be readable again.

@@ -10,8 +10,10 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::parameters::Parameters;
 use crate::expr::template::{Origin, Variables};
-use crate::llm::{self, text::first_object};
+use crate::llm;
+use crate::llm::text::first_object;
 use crate::logs::{DATE_TYPES, Fields, Source, ValueType};
+use crate::time::now_in_millis;
 use crate::tools::output::{Answer, Content, with_notes};
 use crate::tools::{Arguments, Context, OpenEnded, Output, RunParameters, budget};
 
@@ -75,7 +77,7 @@ impl OpenEnded for IndexInsight {
             "content": content,
             "status": "COMPLETED",
             "task_type": task_type,
-            "last_updated_time": jiff::Timestamp::now().as_millisecond(),
+            "last_updated_time": now_in_millis(),
         });
         Ok(Output::new(Insight(insight), notes))
     }

@@ -11,7 +11,8 @@ use crate::core::error::Result;
 use crate::core::gap::Notes;
 use crate::logs::comparison::{self, MOST_LINES};
 use crate::logs::traces::{self, Trace};
-use crate::logs::{Filter, Period, Periods, Ranges};
+use crate::logs::{Filter, Periods, Ranges};
+use crate::time::TimeRange;
 use crate::tools::indexes::Indexes;
 use crate::tools::output::Output;
 use crate::tools::paging::Time;
@@ -58,7 +59,7 @@ impl Typed for LogPatternAnalysis {
             selection: period("selection", self.selection_time_range_start, self.selection_time_range_end)?
                 .without_ends(),
             baseline: baseline("base", self.base_time_range_start, self.base_time_range_end)?
-                .map(Period::without_ends),
+                .map(TimeRange::without_ends),
         };
         let time_field = self.time_field.unwrap_or_else(|| DEFAULT_TIME_FIELD.to_owned());
         let source = source(context.cluster, &self.index)?;

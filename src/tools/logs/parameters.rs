@@ -7,7 +7,8 @@ use crate::cluster::Session;
 use crate::cluster::search::MAX_WINDOW;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
-use crate::logs::{Filter, Period, Periods, Ranges, RowQuery, RowRanges, Source};
+use crate::logs::{Filter, Periods, Ranges, RowQuery, RowRanges, Source};
+use crate::time::TimeRange;
 use crate::tools::indexes::Indexes;
 use crate::tools::paging::{self, Time};
 
@@ -37,15 +38,15 @@ pub fn source<'a>(session: &'a Session, indexes: &Indexes) -> Result<Source<'a>>
 }
 
 /// `prefix` starts the names of the two parameters.
-pub fn period(prefix: &str, start: Time, end: Time) -> Result<Period> {
+pub fn period(prefix: &str, start: Time, end: Time) -> Result<TimeRange> {
     let (_, last) = paging::range(
         (&format!("{prefix}TimeRangeStart"), Some(start)),
         (&format!("{prefix}TimeRangeEnd"), Some(end)),
     )?;
-    Ok(Period { first: start.moment.first, last: last.unwrap_or(end.moment.last) })
+    Ok(TimeRange { first: start.moment.first, last: last.unwrap_or(end.moment.last) })
 }
 
-pub fn baseline(prefix: &str, start: Option<Time>, end: Option<Time>) -> Result<Option<Period>> {
+pub fn baseline(prefix: &str, start: Option<Time>, end: Option<Time>) -> Result<Option<TimeRange>> {
     match (start, end) {
         (Some(start), Some(end)) => period(prefix, start, end).map(Some),
         (None, None) => Ok(None),

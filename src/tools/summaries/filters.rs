@@ -3,9 +3,7 @@
 
 use jiff::{Span, SpanRelativeTo};
 
-use crate::cluster::stored::Time;
-use crate::expr::time::{Moment, ago};
-use crate::triage::words::span;
+use crate::time::{Time, TimeRange, ago, span};
 
 /// Returns a filter's value, unless that is one of the ways of saying "no filter".
 pub fn narrowing(value: Option<&str>) -> Option<&str> {
@@ -43,7 +41,7 @@ impl Recent {
         let Some(text) = narrowing(text) else { return Self::default() };
         let now = Time::now().millis();
         // `M` is months, so the letter case matters to a time, though not to a length.
-        let moment = ago(text).parse::<Moment>().ok().filter(|_| text.ends_with('M'));
+        let moment = ago(text).parse::<TimeRange>().ok().filter(|_| text.ends_with('M'));
         let length = length_in(text).and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
         let millis = length.ok().and_then(|length| i64::try_from(length.abs().as_millis()).ok());
         if let Some(millis) = millis.filter(|millis| *millis > 0 && moment.is_none()) {

@@ -6,15 +6,16 @@ use serde_json::json;
 
 use crate::core::error::Result;
 use crate::expr::uri;
+use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::Fact;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::snapshots::{Repository, Snapshot};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::{count, shortened, some_of, span};
+use crate::triage::words::{count, shortened, some_of};
 
-const OLDEST_BACKUP_MILLIS: i64 = 48 * 3_600_000;
+const OLDEST_BACKUP_MILLIS: i64 = 48 * HOUR;
 /// A retry names the indexes that were missed, unless there are more than this.
 const MOST_NAMED: usize = 50;
 

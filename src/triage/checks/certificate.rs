@@ -1,11 +1,9 @@
 //! The certificate that the cluster showed to masthand.
 
 use crate::core::error::Result;
+use crate::time::{DAY, span};
 use crate::triage::case::Case;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::span;
-
-const DAY: i64 = 86_400_000;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let Some(expiry) = case.facts.platform.certificate_expiry else { return Ok(()) };

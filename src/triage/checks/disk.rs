@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::sample::{Disk, Sample};
@@ -13,7 +14,7 @@ use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
 use crate::triage::facts::state::block;
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
-use crate::triage::words::{count, some_of, span};
+use crate::triage::words::{count, some_of};
 
 pub const ROOT: &str = "disk";
 pub const LARGEST_INDEXES: &str =

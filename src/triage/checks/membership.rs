@@ -4,11 +4,12 @@ use indexmap::IndexSet;
 
 use crate::cluster::hosting::Hosting;
 use crate::core::error::Result;
+use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
-use crate::triage::words::{count, some_of, span};
+use crate::triage::words::{count, some_of};
 
 /// Everything that follows from absent nodes has this root, since they tend to leave together.
 pub const MISSING_NODES: &str = "missing nodes";
@@ -16,7 +17,7 @@ pub const ELECTIONS: &str = "elections";
 pub const SILENT_NODES: &str = "silent nodes";
 /// A voter that has never joined is listed under this, followed by its name.
 const PLACEHOLDER: &str = "{bootstrap-placeholder}-";
-const RECENT_RESTART_MILLIS: u64 = 10 * 60_000;
+const RECENT_RESTART_MILLIS: u64 = 10 * MINUTE.unsigned_abs();
 /// Nodes that start within this long of each other were started together.
 const STARTED_TOGETHER_MILLIS: u64 = 15_000;
 

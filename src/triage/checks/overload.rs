@@ -1,11 +1,12 @@
 //! Nodes that get more work than they can do: queues, rejections and backpressure.
 
 use crate::core::error::Result;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
-use crate::triage::words::{some_of, span};
+use crate::triage::words::some_of;
 
 const QUEUED_POOLS: [&str; 3] = ["search", "write", "management"];
 const SHORTEST_QUEUE: i64 = 5;

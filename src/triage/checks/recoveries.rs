@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
+use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::span;
 
 pub const ROOT: &str = "recovering";
 const RECOVERY_RATE: &str = "indices.recovery.max_bytes_per_sec";
@@ -16,7 +16,7 @@ const REPLICATION_RATE: &str = "indices.replication.max_bytes_per_sec";
 const STOCK_RATE: f64 = (40 << 20) as f64;
 /// No real shard is copied in a useful time at less than this many bytes a second.
 const CHOKED_RATE: f64 = (1 << 20) as f64;
-const LONGEST_RECOVERY_MILLIS: i64 = 3_600_000;
+const LONGEST_RECOVERY_MILLIS: i64 = HOUR;
 const LONGEST_LAG: Duration = Duration::from_secs(300);
 /// Under a choked rate, there is no need to wait longer than this to see that a copy is stuck.
 const CHOKED_MILLIS: i64 = 2000;

@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::uri;
+use crate::time::{HOUR, MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::series::{Series, period_in_name};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::{count, some_of, span};
+use crate::triage::words::{count, some_of};
 
-const LONGEST_SILENCE_MILLIS: i64 = 10 * 60_000;
+const LONGEST_SILENCE_MILLIS: i64 = 10 * MINUTE;
 /// A live index is overdue once it is this many times as large, or as old, as any before it became.
 const OVERDUE_FACTOR: u64 = 3;
 const FEWEST_DOCUMENTS: u64 = 100;
-const SHORTEST_LIFE_MILLIS: i64 = 3_600_000;
+const SHORTEST_LIFE_MILLIS: i64 = HOUR;
 
 /// An index's primaries, taken together.
 #[derive(Default)]

@@ -7,11 +7,12 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::java::byte_size;
 use crate::expr::uri;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::tasks::Task;
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
-use crate::triage::words::{count, span};
+use crate::triage::words::count;
 
 /// By then most requests to the cluster manager have timed out.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);

@@ -4,19 +4,16 @@ use serde::{Deserialize, Serialize};
 
 use super::disk;
 use super::membership::{ELECTIONS, MISSING_NODES};
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
+use crate::time::{DAY, HOUR, MINUTE, Time, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::watched::{DiskTrend, Silence};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
-use crate::triage::words::{count, span};
+use crate::triage::words::count;
 
-const MINUTE: i64 = 60_000;
-const HOUR: i64 = 60 * MINUTE;
-const DAY: i64 = 24 * HOUR;
 /// Each pair is a number of elections and a time. Restarting three managers in turn takes fewer, or longer.
 const FLAPPING: [(usize, i64); 2] = [(3, 5 * MINUTE), (5, HOUR)];
 /// A stream that pauses for this long may well pause for a whole weekend too.

@@ -2,12 +2,13 @@
 
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::report::{Finding, ReportBuilder, Severity};
-use crate::triage::words::{count, shortened, span};
+use crate::triage::words::{count, shortened};
 
 /// A check that is blind for less than this is only a gap in the history.
-const LASTING_MILLIS: i64 = 5 * 60_000;
+const LASTING_MILLIS: i64 = 5 * MINUTE;
 
 pub fn runbooks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for runbook in &case.facts.watched.runbooks {

@@ -49,6 +49,7 @@ use window::Window;
 
 use crate::cluster::Session;
 use crate::core::error::{Error, Result};
+use crate::time::now_in_millis;
 
 /// Times are epoch milliseconds. A capture is this struct, so a field may be added but not changed.
 #[derive(Default, Serialize, Deserialize)]
@@ -143,7 +144,7 @@ impl ClusterFacts {
 
     /// Reads what the node that is asked can say by itself.
     async fn read_first(probe: &Probe, options: &GatherOptions) -> Self {
-        let gathered_at = jiff::Timestamp::now().as_millisecond();
+        let gathered_at = now_in_millis();
         let (platform, state, coordination, health, settings, index_settings, names) = tokio::join!(
             platform::read(probe),
             state::read(probe),

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
+use crate::time::{HOUR, now_in_millis};
 
 const WINDOW: Duration = Duration::from_secs(1);
 const DEADLINE: Duration = Duration::from_secs(10);
-const RECENT_MILLIS: i64 = 3_600_000;
+const RECENT_MILLIS: i64 = HOUR;
 
 pub struct GatherOptions {
     /// Where recent alerts and anomalies begin, in epoch milliseconds.
@@ -30,7 +31,7 @@ impl GatherOptions {
         deadline: Option<Duration>,
         limits: &Limits,
     ) -> Result<Self> {
-        let now = jiff::Timestamp::now().as_millisecond();
+        let now = now_in_millis();
         let since = since.unwrap_or(now - RECENT_MILLIS);
         if since > now {
             return Err(Error::invalid("[since] is in the future, so no anomaly could be found."));

@@ -12,6 +12,7 @@ use super::probe::Probe;
 use super::state;
 use crate::cluster::Session;
 use crate::core::error::Result;
+use crate::time::now_in_millis;
 
 const METRICS: &str = "jvm,os,process,fs,thread_pool,breaker,ingest,script,indexing_pressure,indices";
 /// A version that lacks one of these refuses the whole request.
@@ -358,7 +359,7 @@ pub(super) async fn read(probe: &Probe) -> Result<Sample> {
     let Reply { coverage, nodes } = reply?;
     let failures = coverage["failures"].as_array().into_iter().flatten();
     Ok(Sample {
-        at: jiff::Timestamp::now().as_millisecond(),
+        at: now_in_millis(),
         silent: failures.map(|failure| failure["node_id"].as_str().unwrap_or("unknown").to_owned()).collect(),
         nodes: nodes.into_iter().map(|(id, node)| (id, node.into())).collect(),
         term: coordination.ok().map(|coordination| coordination.term),

@@ -11,9 +11,10 @@ use regex::Regex;
 
 use super::fact::Fact;
 use super::indexes::{Alias, IndexSettings, Names, is_internal};
+use crate::time::HOUR;
 
 /// A name's date may be in any time zone, so a period is surely over only this long after its end.
-const TIME_ZONE_SLACK: i64 = 13 * 3_600_000;
+const TIME_ZONE_SLACK: i64 = 13 * HOUR;
 /// A copy that is made to be kept tends to have one of these in its name.
 const KEPT_COPY_WORDS: [&str; 3] = ["shrink", "shrunk", "archive"];
 

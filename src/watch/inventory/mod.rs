@@ -10,8 +10,8 @@ use nodes::Nodes;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
+use crate::time::Time;
 use crate::triage::change::{Action, Change, Kind};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::definitions::{ByName, Definitions, SettingLayers};

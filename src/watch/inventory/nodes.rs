@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Comparison;
-use crate::cluster::stored::Time;
-use crate::history::series::DAY;
+use crate::time::{DAY, Time};
 use crate::triage::change::{Action, Kind};
 use crate::triage::facts::node_info::NodeInfo;
 use crate::triage::facts::state::State;

@@ -4,15 +4,14 @@ use serde_json::{Value, json};
 
 use super::links::Links;
 use super::notice::Notice;
-use crate::cluster::stored::Time;
 use crate::history::Event;
-use crate::history::series::DAY;
+use crate::time::{DAY, MINUTE, Time};
 use crate::triage::Severity;
 
 pub const ROUTE: &str = "/api/v2/alerts";
 /// Without an end, an alert would be resolved minutes after the watcher died, as if all were well.
 const LIFETIME_MILLIS: i64 = 7 * DAY;
-const TEST_LIFETIME_MILLIS: i64 = 5 * 60_000;
+const TEST_LIFETIME_MILLIS: i64 = 5 * MINUTE;
 
 pub fn alerts(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     let mut alerts = Vec::new();

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::stored::Time;
 use crate::core::id::new_id;
 use crate::history::Event;
+use crate::time::Time;
 use crate::triage::{Finding, Fix, Severity};
 
 const MOST_FIXES: usize = 5;

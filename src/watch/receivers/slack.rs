@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::links::Links;
 use super::notice::Notice;
 use crate::history::Event;
-use crate::triage::words::{count, span};
+use crate::time::span;
+use crate::triage::words::count;
 
 /// Slack splits a text of more than 4,000 characters into several messages.
 const LONGEST_TEXT: usize = 3800;

@@ -9,11 +9,11 @@ use maud::{Markup, html};
 use crate::api::console::parts::{self, badge, time};
 use crate::api::console::runs::{self, MOST_OUTPUT_BYTES};
 use crate::api::console::visit::Visit;
-use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
 use crate::resources::agents::AgentType;
 use crate::runtime::{Agent, Event, EventKind, StepEnded};
+use crate::time::Time;
 use crate::tools::Entry;
 use crate::views::{Placement, agent_form};
 

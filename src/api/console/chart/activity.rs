@@ -12,9 +12,9 @@ use crate::api::console::visit::{Links, in_time};
 use crate::cluster::alerts::{AlertActivity, Spell};
 use crate::cluster::anomalies::{AnomalyActivity, Burst};
 use crate::cluster::search::Found;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::Time;
 use crate::triage::words::count;
 use crate::views::{Filter, Reader, Subject, Window, grade};
 

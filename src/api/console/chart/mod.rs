@@ -7,11 +7,9 @@ mod series;
 use maud::{Markup, html};
 
 use super::parts::{along, time};
-use crate::cluster::stored::Time;
+use crate::time::{DAY, MINUTE, Time};
 
 const MOST_TICKS: i64 = 8;
-const MINUTE: i64 = 60_000;
-const DAY: i64 = 1440 * MINUTE;
 const TICK_SECONDS: [i64; 5] = [1, 5, 10, 15, 30];
 const TICK_MINUTES: [i64; 14] = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2 * 1440, 7 * 1440];
 /// A moment is drawn this wide, as a share of the axis.

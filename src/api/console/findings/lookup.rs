@@ -2,9 +2,9 @@
 
 use super::cards::mute_reason;
 use crate::api::console::parts::typed_time;
-use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result};
 use crate::history::{PastFinding, Reading};
+use crate::time::Time;
 use crate::triage::{Finding, Report};
 use crate::views::Reader;
 

@@ -9,15 +9,13 @@ use crate::api::console::chart::record::link_to_moment;
 use crate::api::console::parts::{badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::history::{Event, Reading};
+use crate::time::{HOUR, Time, span};
 use crate::triage::Finding;
 use crate::triage::change::Change;
-use crate::triage::words::span;
 use crate::views::{Window, history};
 
-const HOUR: i64 = 3_600_000;
 const MOST_OTHER_CHANGES: usize = 10;
 
 pub async fn show(visit: Visit, Id(id): Id) -> Response {

@@ -10,16 +10,16 @@ use super::chart::record::{self, link_to_episode, link_to_moment};
 use super::controls::TIME_HINT;
 use super::parts::{self, badge, status_badge, time, typed_time};
 use super::visit::{Links, Visit};
-use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::history::{Event, Reading, SpellKind};
-use crate::triage::words::{some_of, span};
+use crate::time::{MINUTE, Time, span};
+use crate::triage::words::some_of;
 use crate::views::history::{self as view, Happening};
 use crate::views::{Reader, Voice, Window, reworded};
 
 /// A young history is drawn from this long before its start, so that its first sample is not at the edge.
-const MARGIN: i64 = 60_000;
+const MARGIN: i64 = MINUTE;
 
 pub async fn show(visit: Visit) -> Response {
     let results = match visit.given("at") {

@@ -7,16 +7,16 @@ use crate::api::console::chart::activity::Activity;
 use crate::api::console::chart::record::{self, link_to_episode, link_to_moment};
 use crate::api::console::parts::{self, badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::history::{PastFinding, Reading};
+use crate::time::{MINUTE, Time};
 use crate::views::Window;
 use crate::views::history::{self as view, GAUGES};
 
 /// The chart shows this much on either side of the moment.
-const SURROUNDINGS: i64 = 30 * 60_000;
-const STEP: i64 = 5 * 60_000;
+const SURROUNDINGS: i64 = 30 * MINUTE;
+const STEP: i64 = 5 * MINUTE;
 
 pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
     let (reader, links, now) = (visit.reader(), visit.links(), Time::now());

@@ -8,11 +8,11 @@ use maud::{Markup, html};
 use super::controls::{TIME_HINT, field};
 use super::parts::{self, typed_time};
 use super::visit::Visit;
-use crate::cluster::stored::Time;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Gap;
 use crate::logs::shifts::{self, LEAD_UP_MILLIS, ShiftQuestion};
-use crate::logs::{Filter, Period, usual_baseline};
+use crate::logs::{Filter, usual_baseline};
+use crate::time::{Time, TimeRange};
 use crate::views::sources::{self, Source};
 use crate::views::{Subject, Voice, Window, reworded};
 
@@ -106,11 +106,11 @@ async fn comparison(visit: &Visit, indexes: &str, time_field: Option<&str>) -> R
 }
 
 /// Returns the window and its baseline, which ends where the window begins.
-fn periods(visit: &Visit) -> Result<(Period, Period)> {
+fn periods(visit: &Visit) -> Result<(TimeRange, TimeRange)> {
     let asked = Window::read(visit.given("since"), visit.given("until"), Voice::Form)?;
     let now = Time::now();
     let last = asked.until.map_or(now.millis(), |until| until.min(now.millis()));
-    let window = Period { first: asked.since.unwrap_or(last - LEAD_UP_MILLIS), last };
+    let window = TimeRange { first: asked.since.unwrap_or(last - LEAD_UP_MILLIS), last };
     let mut baseline = usual_baseline(window);
     if let Some(text) = visit.given("baseline") {
         baseline.first = Window::start("Baseline from", text, now)?;

@@ -5,15 +5,14 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 
 use crate::api::console::parts::{bar, grouped, time};
-use crate::cluster::stored::Time;
 use crate::core::error::excerpt;
 use crate::expr::number::{percentage, readable};
-use crate::logs::Period;
 use crate::logs::comparison::Pair;
 use crate::logs::distribution::Spread;
 use crate::logs::metrics::MetricChange;
 use crate::logs::shifts::{PatternShift, Shifts, Trend};
-use crate::triage::words::{count, noun_for, span};
+use crate::time::{MINUTE, Time, TimeRange, span};
+use crate::triage::words::{count, noun_for};
 
 const MOST_PATTERNS: usize = 20;
 const MOST_FIELDS: usize = 12;
@@ -27,8 +26,8 @@ const TRENDS: [(Trend, &str, &str, bool); 5] = [
     (Trend::Shrunk, "Shrunk patterns", "change", false),
 ];
 
-pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
-    let tile = |name: &str, tone: &str, period: Period, documents: u64| {
+pub fn volumes(shifts: &Shifts, window: TimeRange, baseline: TimeRange) -> Markup {
+    let tile = |name: &str, tone: &str, period: TimeRange, documents: u64| {
         html! {
             div class={ "card tile " (tone) } {
                 p { strong { (name) } " " span.quiet { (length_of(period)) } }
@@ -46,8 +45,8 @@ pub fn volumes(shifts: &Shifts, window: Period, baseline: Period) -> Markup {
 }
 
 /// Two lengths are compared here, so hours are not rounded down as they are in a finding.
-fn length_of(period: Period) -> String {
-    match period.milliseconds() / 60_000 {
+fn length_of(period: TimeRange) -> String {
+    match period.milliseconds() / MINUTE {
         minutes @ 120..2880 if minutes % 60 > 0 => format!("{} h {} min", minutes / 60, minutes % 60),
         _ => span(period.milliseconds()),
     }

@@ -10,11 +10,12 @@ use super::{log_lines, seen};
 use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::core::error::Result;
 use crate::expr::uri;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::alerting::{is_firing, source_of};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder, Severity};
-use crate::triage::words::{count, shortened, some_of, span};
+use crate::triage::words::{count, shortened, some_of};
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let alerting = &case.facts.plugins.alerting;

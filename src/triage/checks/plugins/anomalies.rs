@@ -5,16 +5,16 @@ use serde_json::json;
 
 use super::{log_lines, seen};
 use crate::core::error::Result;
-use crate::expr::java;
 use crate::expr::json::to_text;
 use crate::expr::number::{rounded, rounded_apart};
+use crate::time::{MINUTE, Time, span};
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::detection::{Anomaly, Detector};
 use crate::triage::report::{Finding, Investigation, ReportBuilder};
-use crate::triage::words::{count, span};
+use crate::triage::words::count;
 
 const TOOLS: [&str; 3] = ["LogPatternAnalysisTool", "DataDistributionTool", "MetricChangeAnalysisTool"];
-const SHORTEST_BASELINE: i64 = 30 * 60_000;
+const SHORTEST_BASELINE: i64 = 30 * MINUTE;
 const MOST_DESCRIBED: usize = 3;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
@@ -53,8 +53,8 @@ fn described(anomaly: &Anomaly) -> String {
     for (name, value) in &anomaly.entity {
         parts.push(format!("on {name}={}", to_text(value)));
     }
-    if let Some(time) = anomaly.period.and_then(|(start, _)| Timestamp::from_millisecond(start).ok()) {
-        parts.push(format!("at {}", java::instant(time)));
+    if let Some((start, _)) = anomaly.period {
+        parts.push(format!("at {}", Time::at(start)));
     }
     parts.push(format!("grade {}", rounded(&json!(anomaly.grade))));
     parts.join(", ")

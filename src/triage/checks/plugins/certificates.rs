@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::{DAY, span};
 use crate::triage::case::Case;
 use crate::triage::facts::Fact;
 use crate::triage::facts::plugins::certificates::Certificate;
 use crate::triage::report::{Finding, ReportBuilder, Severity};
-use crate::triage::words::{some_of, span};
+use crate::triage::words::some_of;
 
-const DAY: i64 = 86_400_000;
 const WORTH_PLANNING: i64 = 30 * DAY;
 const URGENT: i64 = 7 * DAY;
 

@@ -1,13 +1,14 @@
 //! Snapshot policies that fail, or have stalled, while they still say that they are enabled.
 
 use crate::core::error::Result;
+use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::snapshot_policies::{Schedule, SnapshotPolicy};
 use crate::triage::report::{Finding, Harm, ReportBuilder};
-use crate::triage::words::{shortened, span};
+use crate::triage::words::shortened;
 
 /// A policy's job runs every minute, and moves the time of the next snapshot on even during a long one.
-const LONGEST_DELAY: i64 = 5 * 60_000;
+const LONGEST_DELAY: i64 = 5 * MINUTE;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for policy in case.facts.plugins.snapshot_policies.required()? {

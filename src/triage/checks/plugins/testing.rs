@@ -2,6 +2,7 @@
 
 use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::cluster::detectors::State;
+use crate::time::MINUTE;
 pub use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::plugins::alerting::{Job, Monitor, Scheduler, Workflow};
 use crate::triage::facts::plugins::detection::{Anomalies, Anomaly, Detector};
@@ -43,7 +44,7 @@ pub fn with_workflow() -> ClusterFacts {
 
 impl ClusterFacts {
     pub fn minutes_ago(&self, minutes: i64) -> i64 {
-        self.gathered_at - minutes * 60_000
+        self.gathered_at - minutes * MINUTE
     }
 
     pub fn monitor(&mut self) -> &mut Monitor {

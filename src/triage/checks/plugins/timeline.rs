@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
-use jiff::Timestamp;
 
 use super::seen;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
-use crate::expr::{glob, java};
+use crate::expr::glob;
+use crate::time::{MINUTE, Time};
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::alerting::{is_firing, source_of};
 use crate::triage::report::{Incident, ReportBuilder};
 use crate::triage::words::count;
 
 /// A monitor or a detector notices an event up to an interval after it.
-const SLACK: i64 = 10 * 60_000;
+const SLACK: i64 = 10 * MINUTE;
 const MOST_INCIDENTS: usize = 10;
 /// Every event is compared with every incident, so a storm is cut to its newest events.
 const MOST_EVENTS: usize = 1000;
@@ -46,11 +46,11 @@ impl<'a> Event<'a> {
     }
 
     fn into_incident(self) -> Incident {
-        let time = |millis| Timestamp::from_millisecond(millis).ok().map(java::instant);
+        let time = |millis| Time::at(millis).to_string();
         let owned = |names: IndexSet<&str>| names.into_iter().map(str::to_owned).collect();
         Incident {
-            start: time(self.start).unwrap_or_default(),
-            end: time(self.end),
+            start: time(self.start),
+            end: Some(time(self.end)),
             indices: owned(self.patterns),
             alerts: owned(self.monitors),
             anomalies: owned(self.detectors),

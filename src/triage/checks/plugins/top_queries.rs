@@ -6,10 +6,10 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use crate::core::error::Result;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::top_queries::TopQuery;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::span;
 
 const COSTLY: Duration = Duration::from_secs(30);
 

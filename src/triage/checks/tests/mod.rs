@@ -7,6 +7,6 @@ mod report;
 mod shards;
 mod traffic;
 
-const MINUTE: i64 = 60_000;
-const DAY: i64 = 24 * 60 * MINUTE;
+use crate::time::{DAY, MINUTE};
+
 const GIB: u64 = 1 << 30;

@@ -14,12 +14,13 @@ use serde_json::json;
 use super::{disk, membership};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::allocation::{Group, MOST_EXPLANATIONS, Waiting};
 use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
-use crate::triage::words::{count, shortened, some_of, span};
+use crate::triage::words::{count, shortened, some_of};
 
 /// Shards pass through these on the way to where someone has asked for them.
 const ROUTINE_REASONS: [&str; 7] = [
@@ -32,7 +33,7 @@ const ROUTINE_REASONS: [&str; 7] = [
     "REINITIALIZED",
 ];
 /// A shard that has not begun to start after this long is no longer just being created.
-const ROUTINE_MILLIS: i64 = 15 * 60_000;
+const ROUTINE_MILLIS: i64 = 15 * MINUTE;
 const ONCE_DONE: &str = "Check first that whoever set it, for a restart or a move, is done.";
 const IF_GONE: &str = "Do this only if the node will not be back.";
 

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::expr::uri;
+use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::allocation::Group;
 use crate::triage::facts::snapshots::Snapshot;
 use crate::triage::fix::{Fix, refusals};
-use crate::triage::words::{count, some_of, span};
+use crate::triage::words::{count, some_of};
 
 /// One request gives up at most this many shards. Giving up more should take more than one look.
 const MOST_COMMANDS: usize = 20;

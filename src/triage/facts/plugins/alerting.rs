@@ -12,9 +12,9 @@ use super::{NodeCounts, WithGaps};
 use crate::cluster::alerts::{AlertGroup, AlertQuery, NEWEST_FIRST};
 use crate::cluster::monitors;
 use crate::cluster::search::{Found, MAX_WINDOW, Page, Sort};
-use crate::cluster::stored::Time;
 use crate::core::error::{Code, Result};
 use crate::core::gap::Gap;
+use crate::time::{DAY, HOUR, MINUTE, Time};
 use crate::triage::facts::probe::Probe;
 use crate::triage::facts::{Fact, GatherOptions};
 
@@ -229,9 +229,9 @@ fn summaries(monitors: &Found<monitors::Monitor>) -> WithGaps<BTreeMap<String, M
 
 fn interval_of(schedule: &Value) -> Option<i64> {
     let unit: i64 = match schedule["period"]["unit"].as_str()?.to_ascii_uppercase().as_str() {
-        "MINUTES" => 60_000,
-        "HOURS" => 3_600_000,
-        "DAYS" => 86_400_000,
+        "MINUTES" => MINUTE,
+        "HOURS" => HOUR,
+        "DAYS" => DAY,
         _ => return None,
     };
     // The plugin keeps the number in 32 bits, which keeps sums of times from overflowing here.

@@ -7,8 +7,8 @@ use serde_with::{As, DefaultOnNull};
 
 use super::get_if_installed;
 use crate::cluster::hosting::Hosting;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
+use crate::time::Time;
 use crate::triage::facts::platform::Platform;
 use crate::triage::facts::probe::Probe;
 

@@ -11,8 +11,8 @@ use crate::cluster::anomalies;
 use crate::cluster::detectors::State;
 use crate::cluster::lookup::CachedLookup;
 use crate::cluster::plugin::Plugin;
-use crate::cluster::stored::Time;
 use crate::core::error::Result;
+use crate::time::Time;
 use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 

@@ -10,10 +10,10 @@ use super::alerting::{Alerting, is_firing};
 use super::detection::Detection;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
-use crate::logs::{self, ChangeQuestion, PatternCount, Period};
+use crate::logs::{self, ChangeQuestion, PatternCount};
+use crate::time::{MINUTE, TimeRange};
 use crate::triage::facts::probe::Probe;
 
-const MINUTE: i64 = 60_000;
 /// A fault writes its first lines some time before a monitor or a detector notices it.
 const NOTICED_WITHIN: i64 = 15 * MINUTE;
 /// Only the start of a long alert is compared, because that is when something changed.
@@ -135,7 +135,7 @@ async fn compare(probe: &Probe, onset: &Onset<'_>) -> Result<Option<LogChanges>>
     let changes_from = async |first| {
         let question = ChangeQuestion {
             indexes: onset.indexes,
-            window: Period { first, last },
+            window: TimeRange { first, last },
             time_field: onset.time_field,
             text_field: None,
             most: MOST_LINES,

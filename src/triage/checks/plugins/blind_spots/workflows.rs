@@ -4,16 +4,16 @@
 use super::Sources;
 use super::monitors::{add_failure, passed_its_dry_run, reason};
 use crate::cluster::alerts::{AlertExample, AlertGroup};
+use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::checks::plugins::seen;
 use crate::triage::facts::plugins::alerting::{Audits, source_of};
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::span;
 
 /// A run that began less than this long ago may not have written its alert yet.
 const RUN_TIME: i64 = 10_000;
 /// A workflow on a cron schedule is taken to run at least daily.
-const A_DAY_AND_A_BIT: i64 = 25 * 3_600_000;
+const A_DAY_AND_A_BIT: i64 = 25 * HOUR;
 
 enum Verdict {
     StillFails,

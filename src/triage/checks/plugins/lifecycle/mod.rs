@@ -11,15 +11,16 @@ pub use unmanaged::check as unmanaged;
 use super::{is_off, switch_on};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::name_lists;
 use crate::triage::facts::plugins::lifecycle::{Lifecycle, ManagedIndex};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::{count, shortened, some_of, span};
+use crate::triage::words::{count, shortened, some_of};
 
 const SWITCH: &str = "plugins.index_state_management.enabled";
-const LONGEST_ACTION: i64 = 24 * 3_600_000;
+const LONGEST_ACTION: i64 = 24 * HOUR;
 /// These wait for a condition, which may rightly take months.
 const WAITING_ACTIONS: [&str; 2] = ["rollover", "transition"];
 

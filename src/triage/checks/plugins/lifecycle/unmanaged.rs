@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::core::error::Result;
 use crate::expr::glob;
+use crate::time::MINUTE;
 use crate::triage::case::Case;
 use crate::triage::facts::name_lists;
 use crate::triage::fix::Fix;
@@ -14,7 +15,7 @@ use crate::triage::words::count;
 
 const AUTO_MANAGE: &str = "index.plugins.index_state_management.auto_manage";
 /// The plugin sweeps for new indexes every ten minutes.
-const SWEEPS: i64 = 20 * 60_000;
+const SWEEPS: i64 = 20 * MINUTE;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let lifecycle = case.facts.plugins.lifecycle.required()?;

@@ -1,0 +1,4 @@
+//! What every HTTP exchange needs, whichever side masthand is on.
+
+pub mod body;
+pub mod sigv4;

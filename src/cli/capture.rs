@@ -11,7 +11,7 @@ use crate::cluster::Session;
 use crate::config::settings::duration;
 use crate::core::effect::Effect;
 use crate::time::TimeRange;
-use crate::triage::facts::{ClusterFacts, GatherOptions};
+use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 use crate::triage::{self, capture};
 
 #[derive(clap::Args)]
@@ -64,7 +64,10 @@ pub struct Capture {
 pub async fn capture(local: Local, Capture { file, gathering }: Capture) -> Result<()> {
     let session = &local.caller.cluster;
     let options = GatherOptions { may_quote_documents: false, ..gathering.options(session)? };
-    let facts = Box::pin(ClusterFacts::gather(session, &options)).await;
+    let (mut facts, _) = local.engine.gather(&local.caller, session, &options).await;
+    if let Fact::Read(watched, _) = &mut facts.watched {
+        watched.forget_outputs();
+    }
     // A capture of nothing but errors must not replace an earlier one.
     if let Some(error) = facts.total_failure() {
         return Err(error.clone()).context("nothing could be captured");
@@ -74,7 +77,7 @@ pub async fn capture(local: Local, Capture { file, gathering }: Capture) -> Resu
     } else {
         save(&facts, &file).with_context(|| format!("cannot write {}", file.display()))?;
     }
-    for (checks, reason) in triage::examine(&facts, triage::STUCK_AFTER, &[]).gaps() {
+    for (checks, reason) in triage::examine(&facts, triage::STUCK_AFTER, &[]).reasons_for_not_checking() {
         eprintln!("Not captured, for {checks}: {}", plain(reason));
     }
     eprintln!("The capture holds no credentials or documents. It does hold {}.", capture::SENSITIVE_TEXT);

@@ -10,6 +10,7 @@ use crate::api::render_entries;
 use crate::cluster::Clusters;
 use crate::config::access::Account;
 use crate::config::settings::Settings;
+use crate::core::error::{Code, Error};
 use crate::core::owner::Owner;
 use crate::expr::parameters::Parameters;
 use crate::resources::{Caller, HistoryAccess, Role};
@@ -55,11 +56,13 @@ impl Local {
         logging::start(settings.json_logs, "warn,rmcp=off");
         let limits = settings.limits;
         let models = settings.models.into_settings(settings.store.folder().filter(|_| uses_store), false)?;
-        let store: Arc<dyn Store> =
-            match if uses_store { settings.store.attach() } else { settings.store.peek() } {
-                Err(_) if store_use == StoreUse::HistoryIfReadable => Arc::new(Sqlite::in_memory()?),
-                opened => opened?,
-            };
+        let opened = if uses_store { settings.store.attach() } else { settings.store.peek() };
+        let (store, store_failure): (Arc<dyn Store>, _) = match opened {
+            Err(error) if store_use == StoreUse::HistoryIfReadable => {
+                (Arc::new(Sqlite::in_memory()?), Some(error))
+            }
+            opened => (opened?, None),
+        };
         let files = match &settings.agents {
             Some(folder) if uses_store => AgentFile::read_folder(folder, &limits)?,
             _ => Vec::new(),
@@ -69,6 +72,10 @@ impl Local {
         // Whoever can read the store's files or settings already has all that an admin has of it.
         let session = clusters.session(Account::of_person()?, None);
         let caller = Caller::new(session, Owner::Operator, Role::Admin, HistoryAccess::Everywhere);
-        Ok(Self { engine: Arc::new(Engine::new(store, files, models, limits, render_entries)), caller })
+        let mut engine = Engine::new(store, files, models, limits, render_entries);
+        if let Some(error) = store_failure {
+            engine.history.set_unreadable(Error::new(Code::StoreUnavailable, format!("{error:#}")));
+        }
+        Ok(Self { engine: Arc::new(engine), caller })
     }
 }

@@ -10,8 +10,7 @@ use super::local::Local;
 use super::terminal::{Paint, one_line, plain_json, print};
 use crate::config::settings::Settings;
 use crate::expr::json::to_text;
-use crate::history;
-use crate::triage::facts::ClusterFacts;
+use crate::time::Time;
 use crate::triage::{self, Finding, Report, Status};
 use crate::views::fix::{Curl, Login};
 use crate::views::text::shell_word;
@@ -39,31 +38,25 @@ pub struct Triage {
 
 pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
     let stuck = optional_duration(options.stuck).context("--stuck")?.unwrap_or(triage::STUCK_AFTER);
-    let mutes = settings.cluster.mutes.clone();
     let cluster_url = settings.cluster.nodes.first().map(|url| url.as_str().trim_end_matches('/').to_owned());
     let insecure = settings.cluster.insecure;
-    let (facts, journal) = match &options.from {
-        Some(file) => (capture::load(file)?, None),
+    let report = match &options.from {
+        Some(file) => {
+            let facts = capture::load(file)?;
+            let mut report = triage::examine(&facts, stuck, &settings.cluster.mutes);
+            let time = Time::at(facts.gathered_at).timestamp();
+            report
+                .remarks
+                .push(format!("This is from a capture of {time:.0}, and every age in it is as of then."));
+            report
+        }
         None => {
             let Local { engine, caller } = Local::bare(settings)?;
             let gathering = options.gathering.options(&caller.cluster)?;
-            let (facts, journal) = tokio::join!(
-                Box::pin(ClusterFacts::gather(&caller.cluster, &gathering)),
-                engine.history.journal(caller.cluster.cluster_name())
-            );
-            (facts, journal.ok().flatten())
+            engine.triage(&caller, &caller.cluster, &gathering, stuck).await
         }
     };
-    let (gathered_at, signs_in) = (facts.gathered_at, facts.platform.is_secured);
-    let mut report = history::examine(facts, journal, stuck, &mutes);
-    if options.from.is_some()
-        && let Ok(time) = jiff::Timestamp::from_millisecond(gathered_at)
-    {
-        report
-            .remarks
-            .push(format!("This is from a capture of {time:.0}, and every age in it is as of then."));
-    }
-    let login = if signs_in { Login::FromVariable } else { Login::None };
+    let login = if report.is_secured { Login::FromVariable } else { Login::None };
     let curl = cluster_url.filter(|_| options.curl).map(|url| Curl { url, insecure, login });
     print(&if options.json {
         plain_json(&serde_json::to_string(&report)?)
@@ -103,7 +96,7 @@ fn described(report: &Report, curl: Option<&Curl>) -> String {
     add_section(
         &mut lines,
         "Not checked",
-        report.gaps().into_iter().map(|(checks, reason)| format!("{checks}: {reason}")),
+        report.reasons_for_not_checking().into_iter().map(|(checks, reason)| format!("{checks}: {reason}")),
     );
     let muted = report.muted.iter().map(|muted| {
         let until = muted.expires.as_ref().map_or(String::new(), |time| format!(", until {time}"));

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::core::error::nearest;
 use crate::core::mute::Mute;
-use crate::triage::check_names;
+use crate::triage::Check;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,12 +30,12 @@ pub fn resolve(tables: Vec<MuteTable>) -> Result<Vec<Mute>> {
 impl MuteTable {
     fn resolve(self) -> Result<Mute> {
         let check = self.check.trim().to_lowercase();
-        if !check_names().any(|name| name == check) {
-            match nearest(&check, check_names()) {
+        if Check::named(&check).is_none() {
+            match nearest(&check, Check::all().map(Check::name)) {
                 Some(name) => bail!("there is no check [{check}]. Did you mean [{name}]?"),
                 None => bail!(
                     "there is no check [{check}]. The checks are {}",
-                    Vec::from_iter(check_names()).join(", ")
+                    Vec::from_iter(Check::all().map(Check::name)).join(", ")
                 ),
             }
         }

@@ -1,10 +1,11 @@
 //! What a read could not see, and the one rule for what that means to its answer.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::{Error, Result};
+use super::error::{Code, Error, Result};
 
 /// Something that a read could not see. Each holds a sentence for the person who asked.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +28,11 @@ pub enum Gap {
 }
 
 impl Gap {
+    /// Returns what a read that failed means to an answer that can do without it.
+    pub fn of_failure(error: Error) -> Self {
+        if error.code == Code::PluginAbsent { Self::PluginAbsent(error.message) } else { Self::Unread(error) }
+    }
+
     pub fn may_hide_results(&self) -> bool {
         match self {
             Self::Unread(_)
@@ -36,6 +42,12 @@ impl Gap {
             | Self::Capped(_) => true,
             Self::PluginAbsent(_) | Self::MissingDetails(_) => false,
         }
+    }
+}
+
+impl PartialEq for Gap {
+    fn eq(&self, other: &Self) -> bool {
+        discriminant(self) == discriminant(other) && self.to_string() == other.to_string()
     }
 }
 
@@ -99,7 +111,7 @@ pub struct Notes(Vec<Note>);
 
 /// How far an answer can be relied on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Coverage {
+pub enum Completeness {
     Complete,
     /// There may be results that were not seen, so triage cannot say `ok`.
     Partial,
@@ -176,13 +188,17 @@ impl Notes {
 
     /// Decides what the gaps mean for an answer. One that found nothing, while some of the data
     /// failed to be read, is an error. Any other stands, with these notes beside it.
-    pub fn judge(&self, found_nothing: bool) -> Result<Coverage> {
+    pub fn judge(&self, found_nothing: bool) -> Result<Completeness> {
         for gap in self.gaps() {
             if found_nothing && let Gap::Unread(error) = gap {
                 return Err(error.clone().during("None were found, but not everything could be read"));
             }
         }
-        Ok(if self.gaps().any(Gap::may_hide_results) { Coverage::Partial } else { Coverage::Complete })
+        Ok(if self.gaps().any(Gap::may_hide_results) {
+            Completeness::Partial
+        } else {
+            Completeness::Complete
+        })
     }
 }
 
@@ -216,8 +232,11 @@ mod tests {
     fn an_empty_answer_with_unread_data_is_an_error_and_any_other_is_partial() {
         let notes = Notes::from(Gap::Unread(Error::forbidden("Index [a] was not read")));
         assert!(notes.judge(true).unwrap_err().is_forbidden());
-        assert_eq!(notes.judge(false).unwrap(), Coverage::Partial);
-        assert_eq!(Notes::from(Gap::PartialView("One team.".into())).judge(true).unwrap(), Coverage::Partial);
+        assert_eq!(notes.judge(false).unwrap(), Completeness::Partial);
+        assert_eq!(
+            Notes::from(Gap::PartialView("One team.".into())).judge(true).unwrap(),
+            Completeness::Partial
+        );
     }
 
     #[test]
@@ -225,7 +244,7 @@ mod tests {
         let mut notes = Notes::from(Gap::PluginAbsent("No plugin.".into()));
         notes.hint("Ignored.");
         notes.hint("Ignored.");
-        assert_eq!(notes.judge(true).unwrap(), Coverage::Complete);
+        assert_eq!(notes.judge(true).unwrap(), Completeness::Complete);
         assert_eq!(notes.sentences(), ["No plugin.", "Ignored."]);
     }
 }

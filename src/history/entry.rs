@@ -9,6 +9,7 @@ use super::episode::Episode;
 use crate::core::id::of_content;
 use crate::store::{Collection, Order, Record, Selection};
 use crate::time::Time;
+use crate::triage::Check;
 use crate::triage::change::Change;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ pub struct BlindSpell {
     pub reason: String,
     /// This is empty if every check was blind.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub checks: BTreeSet<String>,
+    pub checks: BTreeSet<Check>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sight::Sight;
 use crate::time::Time;
-use crate::triage::Finding;
+use crate::triage::{Coverage, Finding};
 
 /// A finding whose subjects keep changing would otherwise grow without end.
 const MOST_VERSIONS: usize = 10;
@@ -28,7 +27,9 @@ pub struct Episode {
     pub latest: Version,
     /// The reason of the mute that covered it then.
     pub muted: Option<String>,
-    pub sight: Sight,
+    /// What could not be seen when the finding last was.
+    #[serde(rename = "sight")]
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,13 +48,13 @@ impl Episode {
             omitted_versions: 0,
             latest: first,
             muted: None,
-            sight: Sight::default(),
+            coverage: Coverage::default(),
         }
     }
 
     /// Records that a report has the finding. Counts and times in its text do not make a change.
-    pub fn see(&mut self, at: Time, finding: Finding, sight: Sight) {
-        self.sight = sight;
+    pub fn see(&mut self, at: Time, finding: Finding, coverage: Coverage) {
+        self.coverage = coverage;
         let before = &self.latest.finding;
         let has_changed = (finding.severity, &finding.check, &finding.subjects, finding.subjects_total)
             != (before.severity, &before.check, &before.subjects, before.subjects_total);

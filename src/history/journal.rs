@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{BlindSpell, Entry, SpellKind};
 use super::episode::Episode;
-use super::sight::{Sight, View};
+use super::observation::Observation;
 use crate::time::{MINUTE, Time};
 use crate::triage::change::{Action, Change};
 use crate::triage::facts::watched::Watched;
+use crate::triage::words::shortened;
 use crate::triage::{DiskOutlook, Finding, Report};
 
 /// A change is "just before" a finding if it is at most this much older.
@@ -93,13 +94,13 @@ impl Journal {
     }
 
     /// Opens, updates and closes episodes. `failure` says why the cluster told nothing at all.
-    pub fn record_report(&mut self, now: Time, view: &View, failure: Option<&str>) {
-        let report = view.report;
+    pub fn record_report(&mut self, now: Time, observation: &Observation, failure: Option<&str>) {
+        let report = observation.report;
         let muted = report.muted.iter().filter(|muted| !muted.is_advice);
         let muted = muted.map(|muted| (&muted.finding, Some(&muted.reason)));
         let mut seen = BTreeSet::new();
         for (finding, mute) in report.findings.iter().map(|finding| (finding, None)).chain(muted) {
-            if failure.is_none() && self.is_blurred_view_of_open_finding(finding, view) {
+            if failure.is_none() && self.restates_an_open_finding(finding, observation) {
                 continue;
             }
             let mut finding = finding.clone();
@@ -107,12 +108,12 @@ impl Journal {
             seen.insert(finding.id.clone());
             let episode =
                 self.open.entry(finding.id.clone()).or_insert_with(|| Episode::open(now, finding.clone()));
-            let sight = Sight::of(&finding, view);
-            episode.see(now, finding, sight);
+            let coverage = observation.coverage.when_finding(&finding);
+            episode.see(now, finding, coverage);
             episode.muted = mute.cloned();
         }
         for (id, mut episode) in std::mem::take(&mut self.open) {
-            if seen.contains(&id) || episode.sight.may_be_hidden(&episode.latest.finding, view) {
+            if seen.contains(&id) || observation.may_hide(&episode.latest.finding, &episode.coverage) {
                 self.open.insert(id, episode);
             } else {
                 episode.closed = Some(now);
@@ -126,13 +127,13 @@ impl Journal {
     }
 
     /// A check that lacks a fact may word a known fault more vaguely, and so give it another ID.
-    fn is_blurred_view_of_open_finding(&self, finding: &Finding, view: &View) -> bool {
-        let is_listed = |id: &String| view.report.findings.iter().any(|listed| listed.id == *id);
+    fn restates_an_open_finding(&self, finding: &Finding, observation: &Observation) -> bool {
+        let is_listed = |id: &String| observation.report.findings.iter().any(|listed| listed.id == *id);
         let mut hidden = Vec::new();
-        for (id, Episode { latest, sight, .. }) in &self.open {
+        for (id, Episode { latest, coverage, .. }) in &self.open {
             let known = &latest.finding;
             let is_alike = known.check == finding.check && !finding.severity.is_worse_than(known.severity);
-            if is_alike && !is_listed(id) && sight.may_be_hidden(known, view) {
+            if is_alike && !is_listed(id) && observation.may_hide(known, coverage) {
                 hidden.push(known);
             }
         }
@@ -144,17 +145,19 @@ impl Journal {
     }
 
     fn record_blindness(&mut self, now: Time, report: &Report, failure: Option<&str>) {
+        let hiding_gaps = report.hiding_gaps();
         let blind_since = &mut self.watched.blind_since;
-        blind_since.retain(|check, _| report.blind.contains_key(check));
-        for check in report.blind.keys() {
-            blind_since.entry(check.clone()).or_insert(now.millis());
+        blind_since.retain(|check, _| hiding_gaps.contains_key(check));
+        for check in hiding_gaps.keys() {
+            blind_since.entry(*check).or_insert(now.millis());
         }
-        let checks = if failure.is_some() { BTreeSet::new() } else { report.blind.keys().cloned().collect() };
-        if report.blind.is_empty() || self.blind_spell.as_ref().is_some_and(|spell| spell.checks != checks) {
+        let checks = if failure.is_some() { BTreeSet::new() } else { hiding_gaps.keys().copied().collect() };
+        if hiding_gaps.is_empty() || self.blind_spell.as_ref().is_some_and(|spell| spell.checks != checks) {
             self.end_blind_spell(now);
         }
-        if !report.blind.is_empty() && self.blind_spell.is_none() {
-            let reasons: BTreeSet<_> = report.blind.values().flatten().map(String::as_str).collect();
+        if !hiding_gaps.is_empty() && self.blind_spell.is_none() {
+            let reasons: BTreeSet<_> =
+                hiding_gaps.values().flatten().map(|gap| shortened(&gap.to_string())).collect();
             let reason = failure.map_or_else(|| Vec::from_iter(reasons).join(" "), str::to_owned);
             // Nothing is known of the time since the sample before, either.
             let start = self.last_sample.unwrap_or(now);

@@ -4,10 +4,10 @@ mod entry;
 mod episode;
 mod examination;
 mod journal;
+mod observation;
 mod period;
 mod reading;
 pub mod series;
-mod sight;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,12 +16,12 @@ pub use entry::{BlindSpell, Entry, SpellKind, select};
 #[cfg(test)]
 pub use episode::Episode;
 pub use episode::Event;
-pub use examination::examine;
+pub use examination::WatcherRecord;
 pub use journal::Journal;
+pub use observation::Observation;
 pub use period::Period;
 pub use reading::{PastEvent, PastFinding, Question, Reading};
 use serde::Deserialize;
-pub use sight::{Sight, View};
 
 use crate::core::error::{Code, Error, Result};
 use crate::store::{Collection, Store};
@@ -31,6 +31,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct History {
     store: Arc<dyn Store>,
+    /// Why the real store could not be opened, if `store` only stands in for it.
+    failure: Option<Error>,
 }
 
 /// Returns the ID of the record in which the watcher keeps its state for a cluster.
@@ -40,7 +42,12 @@ pub fn state_id(cluster: &str) -> String {
 
 impl History {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, failure: None }
+    }
+
+    /// Makes every read fail, so that a store which cannot be opened never passes for an empty one.
+    pub fn set_unreadable(&mut self, failure: Error) {
+        self.failure = Some(failure);
     }
 
     /// Returns `None` if the cluster has never been watched.
@@ -49,6 +56,9 @@ impl History {
         #[derive(Deserialize)]
         struct State {
             journal: Journal,
+        }
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
         }
         let id = state_id(cluster);
         let read = tokio::time::timeout(PATIENCE, self.store.read_one(Collection::Watches, &id)).await;

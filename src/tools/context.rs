@@ -1,6 +1,7 @@
 //! What a tool may use while it runs.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -13,6 +14,8 @@ use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::expr::template::Variables;
 use crate::history::{History, Journal};
+use crate::triage::Report;
+use crate::triage::facts::GatherOptions;
 
 pub struct Context<'a> {
     pub cluster: &'a Session,
@@ -41,6 +44,8 @@ pub trait Host: Sync {
 
     /// Only a caller who was given a cluster's journal may be shown the rest of its history.
     fn history(&self) -> &History;
+
+    async fn triage(&self, cluster: &Session, options: &GatherOptions, stuck: Duration) -> Report;
 
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply>;
 

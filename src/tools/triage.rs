@@ -11,8 +11,7 @@ use super::{Context, Typed};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::Notes;
-use crate::history;
-use crate::triage::facts::{ClusterFacts, GatherOptions};
+use crate::triage::facts::GatherOptions;
 use crate::triage::{self, Report};
 
 /// Says what is wrong with the cluster, why, and which request would fix it. Start here.
@@ -54,13 +53,8 @@ impl Typed for Triage {
             self.timeout_seconds.map(|seconds| seconds.0),
             context.cluster.limits(),
         )?;
-        let (facts, journal) = tokio::join!(
-            Box::pin(ClusterFacts::gather(context.cluster, &options)),
-            context.host.journal(context.cluster)
-        );
         let stuck = self.stuck_seconds.map_or(triage::STUCK_AFTER, |seconds| seconds.0);
-        // The history only adds to a report, so a caller who may not see it gets the report without it.
-        let report = history::examine(facts, journal.ok().flatten(), stuck, context.cluster.mutes());
+        let report = context.host.triage(context.cluster, &options, stuck).await;
         Ok(Output::new(report, Notes::default()))
     }
 }

@@ -4,6 +4,7 @@
 pub mod capture;
 mod case;
 pub mod change;
+mod check;
 mod checks;
 pub mod facts;
 mod fix;
@@ -15,14 +16,14 @@ pub mod words;
 use std::time::Duration;
 
 use case::Case;
+pub use check::Check;
 pub use checks::disk::{room_before_high_watermark, watermark_passed};
-pub use checks::names as check_names;
 pub use checks::trends::{DiskOutlook, disk_outlooks};
 pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use fix::Fix;
 use report::ReportBuilder;
-pub use report::{Finding, Muted, Report, Severity, Status};
+pub use report::{Coverage, Finding, Muted, Report, Severity, Status};
 
 use crate::core::mute::Mute;
 
@@ -33,9 +34,9 @@ pub const STUCK_AFTER: Duration = Duration::from_secs(300);
 pub fn examine(facts: &ClusterFacts, stuck: Duration, mutes: &[Mute]) -> Report {
     let case = Case::new(facts, stuck);
     let mut report = ReportBuilder::default();
-    for check in checks::all() {
-        report.begin(check.name, check.scope);
-        if let Err(error) = (check.run)(&case, &mut report) {
+    for check in Check::all() {
+        report.begin(check);
+        if let Err(error) = checks::run(check, &case, &mut report) {
             report.unread(&error);
         }
     }

@@ -4,13 +4,19 @@
 //! over `logs-000001` to `logs-000003`, the data stream `metrics`, the indexes `archive-2024` and
 //! `shrunk-logs-000001`, and the snapshot `nightly-1` in `backups`. It was idle while it was captured.
 
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::check::Check;
 use super::facts::counters::Counter;
 use super::facts::sample::{NodeStats, ShardStats};
 use super::facts::state::Block;
 use super::facts::{ClusterFacts, Fact};
-use super::report::{Finding, Report, Status};
+use super::report::{Coverage, Finding, Report, Status};
 use super::{STUCK_AFTER, capture, examine};
 use crate::core::error::Error;
+use crate::core::gap::Gap;
 
 pub const CAPTURE: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/capture-1.json"));
 
@@ -20,6 +26,14 @@ pub fn healthy() -> ClusterFacts {
 
 pub fn refused<T>() -> Fact<T> {
     Fact::Failed(Error::forbidden("no permissions"))
+}
+
+fn paths_of_read_facts(value: &Value, path: &str) -> Vec<String> {
+    if value.get("read").is_some() {
+        return vec![path.to_owned()];
+    }
+    let members = value.as_object().into_iter().flatten();
+    members.flat_map(|(name, member)| paths_of_read_facts(member, &format!("{path}/{name}"))).collect()
 }
 
 impl ClusterFacts {
@@ -35,8 +49,30 @@ impl ClusterFacts {
     pub fn only_finding(&self, check: &str, words: &str) -> Finding {
         let mut findings = self.report().findings;
         let text = serde_json::to_string(&findings).unwrap();
-        assert!(findings.len() == 1 && findings[0].check == check && text.contains(words), "{text}");
-        findings.remove(0)
+        assert!(findings.len() == 1 && findings[0].check.name() == check && text.contains(words), "{text}");
+        let finding = findings.remove(0);
+        self.no_failed_read_passes_for_the_end_of(&finding);
+        finding
+    }
+
+    /// Fails each read in turn. The report must not be `ok`, and must not look like the finding's end.
+    #[track_caller]
+    fn no_failed_read_passes_for_the_end_of(&self, finding: &Finding) {
+        let coverage = |report: &Report, facts: &Self| Coverage::of(report, facts, BTreeSet::new(), false);
+        let last_seen = coverage(&self.report(), self).when_finding(finding);
+        let whole = json!(self);
+        for path in paths_of_read_facts(&whole, "") {
+            let mut facts = whole.clone();
+            *facts.pointer_mut(&path).unwrap() = json!(refused::<()>());
+            let facts: Self = serde_json::from_value(facts).unwrap();
+            let report = examine(&facts, STUCK_AFTER, &[]);
+            // A fault that is worded more vaguely has another ID, but is still told.
+            let is_told =
+                report.findings.iter().any(|other| other.id == finding.id || other.check == finding.check);
+            let may_be_hidden = coverage(&report, &facts).may_hide(finding, &last_seen, &report);
+            assert!(is_told || may_be_hidden, "without {path}, {} seems to have ended", finding.summary);
+            assert_ne!(report.status, Status::Ok, "without {path}, {} gives way to ok", finding.summary);
+        }
     }
 
     /// Requires the status `ok`, and advice of this check with these words somewhere in it.
@@ -46,18 +82,19 @@ impl ClusterFacts {
         let text = serde_json::to_string(&report).unwrap();
         assert_eq!(report.status, Status::Ok, "{text}");
         let fits = |advice: &Finding| {
-            advice.check == check && serde_json::to_string(advice).unwrap().contains(words)
+            advice.check.name() == check && serde_json::to_string(advice).unwrap().contains(words)
         };
         report.advice.into_iter().find(fits).unwrap_or_else(|| panic!("no such advice: {text}"))
     }
 
-    /// Requires the status `ok`, and no advice of this check.
+    /// Requires the status `ok`, and that this check saw all that it needs and has no advice.
     #[track_caller]
     pub fn is_quiet(&self, check: &str) {
-        assert!(super::check_names().any(|name| name == check), "there is no check {check}");
+        let check = Check::named(check).unwrap_or_else(|| panic!("there is no check {check}"));
         let report = self.report();
-        let is_quiet =
-            report.status == Status::Ok && report.advice.iter().all(|advice| advice.check != check);
+        let is_quiet = report.status == Status::Ok
+            && report.advice.iter().all(|advice| advice.check != check)
+            && !report.gaps.get(&check).into_iter().flatten().any(Gap::may_hide_results);
         assert!(is_quiet, "{}", serde_json::to_string(&report).unwrap());
     }
 

@@ -8,6 +8,8 @@ use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
 use crate::runtime::{Audit, Engine};
+use crate::triage::facts::GatherOptions;
+use crate::triage::{Report, STUCK_AFTER};
 
 pub struct Reader<'a> {
     engine: &'a Engine,
@@ -46,6 +48,14 @@ impl<'a> Reader<'a> {
         let parameters = given.collect();
         let (json, notes) = self.ask_for_text(tool, parameters).await?;
         Ok((parse(&json)?, notes))
+    }
+
+    /// `since` is where recent anomalies begin, in epoch milliseconds.
+    pub async fn triage(&self, since: Option<i64>) -> Result<Report> {
+        let options = GatherOptions::new(since, None, None, self.session.limits())?;
+        let examine =
+            async |session| Ok(self.engine.triage(self.caller, &session, &options, STUCK_AFTER).await);
+        self.read("TriageTool", examine).await
     }
 
     /// Does reads that no tool offers. `view` stands for the tool's name in the audit log.

@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::options::WatchOptions;
 use super::receivers::{Notice, Receiver};
 use crate::core::id::new_id;
-use crate::history::{Event, Journal, Sight, View};
+use crate::history::{Event, Journal, Observation};
 use crate::time::Time;
-use crate::triage::facts::watched::RunbookResult;
-use crate::triage::{Finding, Severity};
+use crate::triage::{Check, Coverage, Finding, Severity};
 
 const SAMPLES_TO_OPEN: u32 = 2;
 /// A finding has to stay away for longer each time that it has come back, so one that flaps stays open.
@@ -35,7 +34,9 @@ pub struct Alarms {
 #[derive(Serialize, Deserialize)]
 struct Alarm {
     finding: Finding,
-    sight: Sight,
+    /// What could not be seen when the finding last was.
+    #[serde(rename = "sight")]
+    coverage: Coverage,
     opened: Time,
     is_muted: bool,
     sightings: u32,
@@ -56,9 +57,9 @@ struct Closed {
 /// What one receiver has heard of a finding.
 #[derive(Serialize, Deserialize)]
 struct Told {
-    first_check: String,
+    first_check: Check,
     severity: Severity,
-    checks: BTreeSet<String>,
+    checks: BTreeSet<Check>,
     subjects: BTreeSet<String>,
     /// Only this shows a spread to subjects past those that are listed.
     most_subjects: usize,
@@ -75,7 +76,7 @@ impl Alarms {
         &mut self,
         now: Time,
         journal: &Journal,
-        view: &View,
+        observation: &Observation,
         options: &WatchOptions,
     ) -> Vec<(String, Notice)> {
         let memory = INTERVALS_TO_FORGIVE * options.interval.as_millis() as i64;
@@ -86,7 +87,7 @@ impl Alarms {
             let finding = &episode.latest.finding;
             let alarm = self.active.entry(id.clone()).or_insert_with(|| Alarm {
                 finding: finding.clone(),
-                sight: Sight::default(),
+                coverage: Coverage::default(),
                 opened: episode.opened,
                 is_muted: false,
                 sightings: 0,
@@ -96,7 +97,7 @@ impl Alarms {
                 told: BTreeMap::new(),
             });
             let before = std::mem::replace(&mut alarm.finding, finding.clone());
-            alarm.sight = episode.sight.clone();
+            alarm.coverage = episode.coverage.clone();
             alarm.is_muted = episode.muted.is_some();
             alarm.sightings = alarm.sightings.saturating_add(1);
             (alarm.absences, alarm.gone_at) = (0, None);
@@ -112,7 +113,7 @@ impl Alarms {
 
         // Endings come last, so that one fault which turns into another never looks like a recovery.
         for (id, mut alarm) in std::mem::take(&mut self.active) {
-            if !journal.open.contains_key(&id) && !alarm.sight.may_be_hidden(&alarm.finding, view) {
+            if !journal.open.contains_key(&id) && !observation.may_hide(&alarm.finding, &alarm.coverage) {
                 alarm.absences += 1;
                 alarm.gone_at.get_or_insert(now);
             }
@@ -154,7 +155,7 @@ impl Alarm {
     /// Only what both this sighting and the one `before` show counts as news.
     fn news_for(&mut self, receiver: &Receiver, before: &Finding, now: Time) -> Option<Notice> {
         let finding = &self.finding;
-        if finding.check == "notifications" && finding.subjects.contains(&receiver.name) {
+        if finding.is_about_receiver(&receiver.name) {
             return None;
         }
         let lasting = finding.severity.milder(before.severity);
@@ -183,7 +184,7 @@ impl Alarm {
             at,
             opened: self.opened,
             finding: self.finding.clone(),
-            first_check: told.first_check.clone(),
+            first_check: told.first_check,
             highest_severity: told.severity,
             former_severity: None,
             caveat: None,
@@ -194,7 +195,7 @@ impl Alarm {
 impl Told {
     fn nothing_of(finding: &Finding) -> Self {
         Self {
-            first_check: finding.check.clone(),
+            first_check: finding.check,
             severity: finding.severity,
             checks: BTreeSet::new(),
             subjects: BTreeSet::new(),
@@ -234,9 +235,8 @@ impl Told {
 
 /// Returns why the end of a finding is not a recovery, if it is not.
 fn caveat(ended: &Finding, journal: &Journal) -> Option<String> {
-    let is_of_a_runbook = |runbook: &RunbookResult| ended.subjects.contains(&runbook.name);
-    if ended.check == "runbooks" {
-        let is_checked = journal.watched.runbooks.iter().any(is_of_a_runbook);
+    if let Some(name) = ended.runbook() {
+        let is_checked = journal.watched.runbooks.iter().any(|runbook| runbook.name == name);
         return (!is_checked)
             .then(|| "Its runbook is no longer run, so the fault may well remain.".to_owned());
     }
@@ -246,6 +246,6 @@ fn caveat(ended: &Finding, journal: &Journal) -> Option<String> {
     Some(format!("What it affected still has a finding: {}", worst.summary))
 }
 
-fn checks_of(finding: &Finding) -> BTreeSet<String> {
-    finding.effects.iter().map(|effect| &effect.check).chain([&finding.check]).cloned().collect()
+fn checks_of(finding: &Finding) -> BTreeSet<Check> {
+    finding.effects.iter().map(|effect| effect.check).chain([finding.check]).collect()
 }

@@ -43,7 +43,8 @@ impl<'a> Pulse<'a> {
         shown.findings.values_mut().for_each(|count| *count = 0);
         for episode in journal.open.values().filter(|episode| episode.muted.is_none()) {
             let finding = &episode.latest.finding;
-            *shown.findings.entry((finding.check.clone(), finding.severity.word())).or_default() += 1;
+            *shown.findings.entry((finding.check.name().to_owned(), finding.severity.word())).or_default() +=
+                1;
         }
         for ((check, severity), count) in &shown.findings {
             self.metrics.watch.set_findings(self.cluster, check, severity, *count);

@@ -142,7 +142,7 @@ impl<'a> Sampler<'a> {
 
     /// Keeps the sample as the start of the next window, and lets go of the other facts.
     async fn remember(&mut self, facts: ClusterFacts) {
-        let Fact::Read(mut latest) = facts.sample else { return };
+        let Fact::Read(mut latest, _) = facts.sample else { return };
         // If this fails, the window only has a few more searches in it.
         let _ =
             sample::skip_own_searches(&self.session.for_request(), self.options.timeout, &mut latest).await;

@@ -10,11 +10,11 @@ use super::habits::Habits;
 use super::options::WatchOptions;
 use super::outbox::Outbox;
 use crate::core::mute::Mute;
-use crate::history::{BlindSpell, Entry, Journal, View};
+use crate::history::{BlindSpell, Entry, Journal, Observation};
 use crate::time::{HOUR, Time};
 use crate::triage::change::Kind;
-use crate::triage::facts::ClusterFacts;
-use crate::triage::{self, STUCK_AFTER};
+use crate::triage::facts::{ClusterFacts, Fact};
+use crate::triage::{self, Coverage, STUCK_AFTER};
 
 const WINDOWS_REMEMBERED: usize = 20;
 
@@ -46,19 +46,22 @@ impl State {
         watched.silences = self.habits.silences();
         watched.failing_receivers = self.outbox.failing_receivers();
         watched.refusal = failure.as_ref().filter(|error| !error.is_silence()).map(ToString::to_string);
-        facts.watched = watched.clone();
+        facts.watched = Fact::whole(watched.clone());
 
         let report = triage::examine(facts, STUCK_AFTER, mutes);
         let is_short = facts.window().is_ok_and(|window| window.length() < options.interval * 3 / 4);
-        let view = View::new(&report, facts, self.journal.departed_lately(), is_short);
-        self.journal.record_report(now, &view, failure.as_ref().map(|error| error.message.as_str()));
+        let observation = Observation {
+            report: &report,
+            coverage: Coverage::of(&report, facts, self.journal.departed_lately(), is_short),
+        };
+        self.journal.record_report(now, &observation, failure.as_ref().map(|error| error.message.as_str()));
         if facts.state.optional().is_some() && facts.sample.optional().is_some() {
             self.journal.last_good_sample = Some(now);
         }
         self.journal.disks = triage::disk_outlooks(facts).unwrap_or_default();
 
         self.outbox.keep_only(&options.receivers);
-        for (receiver, notice) in self.alarms.update(now, &self.journal, &view, options) {
+        for (receiver, notice) in self.alarms.update(now, &self.journal, &observation, options) {
             self.outbox.add(receiver, notice);
         }
     }

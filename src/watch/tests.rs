@@ -90,7 +90,7 @@ impl Replay {
     }
 
     fn open_checks(&self) -> Vec<&str> {
-        self.state.journal.open.values().map(|episode| episode.latest.finding.check.as_str()).collect()
+        self.state.journal.open.values().map(|episode| episode.latest.finding.check.name()).collect()
     }
 
     fn closed_episodes(&self) -> usize {
@@ -195,7 +195,7 @@ fn a_known_fault_that_is_seen_less_clearly_is_no_news() {
     };
     let mut replay = Replay::new();
     let mut known = Finding::critical("A primary shard is unassigned", "").about(["orders"]);
-    (known.id, known.check) = ("known".to_owned(), "unassigned_shards".to_owned());
+    (known.id, known.check) = ("known".to_owned(), crate::triage::Check::UnassignedShards);
     replay.state.journal.open.insert(known.id.clone(), Episode::open(Time::at(replay.now), known));
     assert_eq!(replay.samples(3, blurred).heard_by("pager"), []);
     assert_eq!(Replay::new().samples(3, blurred).heard_by("pager"), [OPENED]);
@@ -256,7 +256,7 @@ fn a_finding_does_not_close_while_its_check_cannot_see_and_lasting_blindness_is_
     assert_eq!(replay.samples(2, disk_with(8)).heard_by("chat"), [OPENED]);
     let blind = |facts: &mut ClusterFacts| facts.settings = refused();
     assert_eq!(replay.samples(5, blind).heard_by("chat"), []);
-    assert!(replay.state.journal.blind_spell.as_ref().unwrap().checks.contains("disk"));
+    assert!(replay.state.journal.blind_spell.as_ref().unwrap().checks.contains(&crate::triage::Check::Disk));
     assert_eq!(replay.samples(8, blind).heard_by("chat"), [OPENED]);
     assert_eq!(replay.open_checks(), ["disk", "watcher"]);
     assert_eq!(replay.samples(2, well).heard_by("chat"), [CLOSED, CLOSED]);
@@ -346,7 +346,8 @@ fn days_left(hours: i64, used: impl Fn(i64) -> f64) -> Option<f64> {
     let mut facts = healthy();
     disk_with(0)(&mut facts);
     facts.node("node-1").disk = Some(Disk { free: (100 << 30) - bytes(hours) as u64, total: 100 << 30 });
-    facts.watched.disk_trends = trend::of_disks(&Vec::from_iter((0..hours).map(point)));
+    facts.watched = Fact::whole(Default::default());
+    facts.watched.edit().disk_trends = trend::of_disks(&Vec::from_iter((0..hours).map(point)));
     let outlook =
         disk_outlooks(&facts).unwrap().into_iter().find(|outlook| outlook.node == "node-1").unwrap();
     Some((outlook.reaches_high_watermark?.millis() - facts.gathered_at) as f64 / DAY as f64)

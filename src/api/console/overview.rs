@@ -14,7 +14,7 @@ use super::parts::{self, badge, status_badge};
 use super::visit::{Links, Visit};
 use crate::core::error::Result;
 use crate::triage::words::count;
-use crate::triage::{Finding, Report, Severity, Status};
+use crate::triage::{Report, Severity, Status};
 use crate::views::{Reader, Voice, Window};
 
 const USUAL_RANGE: &str = "1h";
@@ -97,13 +97,11 @@ fn several(visit: &Visit, surveys: &[Survey], worst: Status) -> Markup {
 
 impl<'a> Survey<'a> {
     async fn take(reader: Reader<'a>, window: Window) -> Self {
-        let since = window.since.map(parts::typed_time);
-        let asked = reader.ask::<Report>("TriageTool", &[("since", since.as_deref())]).await;
-        let report = asked.map(|(report, _)| report);
+        let report = reader.triage(window.since).await;
         // Triage counts the cluster's searches, so the chart's have to wait until it has finished.
         // A cluster that has just let one deadline pass is not given another.
         let mut activity = None;
-        if !report.as_ref().is_ok_and(is_unreachable) {
+        if !report.as_ref().is_ok_and(Report::is_unreachable) {
             activity = Some(Activity::during(&reader, window).await);
         }
         Self { reader, report, activity }
@@ -123,7 +121,7 @@ impl<'a> Survey<'a> {
     fn rank(&self) -> impl Ord + use<> {
         let is_red = |report: &Report| report.cluster.as_ref().is_some_and(|cluster| cluster.health == "red");
         let is_out = self.report.as_ref().is_ok_and(|report| {
-            is_unreachable(report) || (report.status == Status::Critical && is_red(report))
+            report.is_unreachable() || (report.status == Status::Critical && is_red(report))
         });
         let trouble = (is_out, self.findings(Severity::Critical), self.findings(Severity::Warning));
         (Reverse(trouble), self.status() == Status::Ok)
@@ -144,7 +142,8 @@ impl<'a> Survey<'a> {
     fn tally(&self) -> Markup {
         let Ok(report) = &self.report else { return html! {} };
         let (critical, warnings) = (self.findings(Severity::Critical), self.findings(Severity::Warning));
-        let (gaps, muted, advice) = (report.gaps().len(), report.muted.len(), report.advice.len());
+        let (gaps, muted, advice) =
+            (report.reasons_for_not_checking().len(), report.muted.len(), report.advice.len());
         let counts = [
             ("critical", critical, format!("{critical} critical")),
             ("warning", warnings, count(warnings, "warning")),
@@ -179,12 +178,6 @@ impl<'a> Survey<'a> {
             }
         }
     }
-}
-
-/// A caller who is only refused the cluster's health gets no such finding.
-fn is_unreachable(report: &Report) -> bool {
-    let is_outage = |finding: &Finding| finding.check == "cluster" && finding.severity == Severity::Critical;
-    report.cluster.is_none() && report.findings.iter().any(is_outage)
 }
 
 fn beside_findings(report: &Report, cards: &Cards) -> Markup {
@@ -225,9 +218,9 @@ fn gaps(report: &Report) -> Markup {
             @for (checks, reason) in gaps { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
         }
     };
-    let all = report.gaps();
+    let all = report.reasons_for_not_checking();
     // The gaps of a cluster that is down all have the same cause.
-    let unfolded = if is_unreachable(report) { 1 } else { MOST_UNFOLDED_GAPS };
+    let unfolded = if report.is_unreachable() { 1 } else { MOST_UNFOLDED_GAPS };
     let (first, rest) = all.split_at(all.len().min(unfolded));
     html! { (cards(first)) @if !rest.is_empty() { details { summary { (count(rest.len(), "more gap")) } (cards(rest)) } } }
 }

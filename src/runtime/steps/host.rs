@@ -1,5 +1,7 @@
 //! What a run lets its tools reach, as the same caller.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -11,6 +13,8 @@ use crate::expr::template::Variables;
 use crate::history::{History, Journal};
 use crate::resources::models::Feature;
 use crate::tools::{Entry, Host, Reply, RunParameters};
+use crate::triage::Report;
+use crate::triage::facts::GatherOptions;
 
 #[async_trait]
 impl Host for Runner<'_> {
@@ -23,6 +27,10 @@ impl Host for Runner<'_> {
 
     fn history(&self) -> &History {
         &self.engine.history
+    }
+
+    async fn triage(&self, cluster: &Session, options: &GatherOptions, stuck: Duration) -> Report {
+        self.engine.triage(self.caller, cluster, options, stuck).await
     }
 
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply> {

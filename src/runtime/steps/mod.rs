@@ -8,3 +8,4 @@ pub mod runner;
 pub mod scope;
 pub mod shaping;
 pub mod step;
+mod triage;

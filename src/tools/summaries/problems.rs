@@ -10,15 +10,12 @@ use super::Summary;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
-use crate::history;
 use crate::tools::output::{Answer, Content, with_notes};
 use crate::tools::{Context, Output, Typed};
-use crate::triage::facts::{ClusterFacts, GatherOptions};
+use crate::triage::facts::GatherOptions;
 use crate::triage::words::some_of;
 use crate::triage::{Finding, STUCK_AFTER, Status};
 
-/// These findings are about what the cluster's monitoring found, and not about the cluster.
-const OF_MONITORING: [&str; 3] = ["alerts", "anomalies", "blind_spots"];
 const MOST_EXPLAINED: usize = 3;
 
 /// Gives the cluster's health (green, yellow or red) and its problems, such as unassigned shards or failing writes, with the cause and the fix.
@@ -31,20 +28,15 @@ impl Typed for ProblemSummary {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let options = GatherOptions::new(None, Some(Duration::from_secs(1)), None, context.limits())?;
         let options = GatherOptions { may_quote_documents: false, ..options };
-        let (facts, journal) = tokio::join!(
-            Box::pin(ClusterFacts::gather(context.cluster, &options)),
-            context.host.journal(context.cluster)
-        );
+        let report = context.host.triage(context.cluster, &options, STUCK_AFTER).await;
         // Without a word from the cluster, there is nothing for an answer to rest on.
-        if let Some(error) = facts.total_failure() {
-            return Err(error.clone());
+        if let Some(error) = report.total_failure {
+            return Err(error);
         }
-        let report = history::examine(facts, journal.ok().flatten(), STUCK_AFTER, context.cluster.mutes());
         let health = report.cluster.as_ref().map_or("unknown", |cluster| &cluster.health);
         let mut findings = Vec::from_iter(&report.findings);
-        findings.sort_by_key(|finding| OF_MONITORING.contains(&finding.check.as_str()));
-        let of_cluster =
-            findings.iter().filter(|finding| !OF_MONITORING.contains(&finding.check.as_str())).count();
+        findings.sort_by_key(|finding| finding.check.is_about_monitoring());
+        let of_cluster = findings.iter().filter(|finding| !finding.check.is_about_monitoring()).count();
         let (explained, others) = findings.split_at(of_cluster.min(MOST_EXPLAINED));
 
         // A small model repeats the first sentence, so that one names a problem.
@@ -72,10 +64,11 @@ impl Typed for ProblemSummary {
                 .push(format!("The others are: {}.", some_of(others.iter().map(|finding| &finding.summary))));
         }
         let mut notes = Notes::default();
-        if !report.blind.is_empty() {
+        let hiding_gaps = report.hiding_gaps();
+        if !hiding_gaps.is_empty() {
             notes.gap(Gap::Unchecked(format!(
                 "These checks could not see everything: {}.",
-                some_of(report.blind.keys())
+                some_of(hiding_gaps.keys())
             )));
         }
         let verdict = match report.findings.first() {

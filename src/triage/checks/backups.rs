@@ -23,7 +23,7 @@ pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for Repository { name, snapshots, .. } in case.facts.repositories.required()? {
         let root = format!("repository {name}");
         match snapshots {
-            Fact::Read(snapshots) => {
+            Fact::Read(snapshots, _) => {
                 let failed = snapshots
                     .iter()
                     .filter(|snapshot| snapshot.has_failed() && !is_made_up_for(case, snapshot, snapshots));
@@ -40,6 +40,7 @@ pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
                 report.add(root, finding.about([name]));
             }
             Fact::Failed(error) => report.unread(&error.clone().during(format!("Repository [{name}]"))),
+            Fact::NotApplicable | Fact::NotCollected => _ = report.read(snapshots),
         }
     }
     Ok(())

@@ -194,7 +194,9 @@ pub fn forecast(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result
     let window = facts.window()?;
     let high = WATERMARKS[HIGH].value(facts.settings.required()?);
     // The watcher's trend knows of deletions too, so it takes the place of this guess.
-    for node in window.nodes().filter(|node| !facts.watched.disk_trends.contains_key(node.name())) {
+    let has_trend =
+        |node: &str| facts.watched.optional().is_some_and(|watched| watched.disk_trends.contains_key(node));
+    for node in window.nodes().filter(|node| !has_trend(node.name())) {
         let Some(room) = node.latest.disk.and_then(|disk| room_before(disk, high)).filter(|room| *room > 0.0)
         else {
             continue;

@@ -70,8 +70,10 @@ pub fn absent_voters(facts: &ClusterFacts) -> Vec<&str> {
 /// Returns the names of absent nodes where the watcher has seen them, and otherwise their IDs. A node's
 /// name leaves with it, but the list that the cluster was first formed from often still has it.
 pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet<&'a str> {
-    let names = &facts.watched.node_names;
-    let describe = |id: &&'a str| names.get(*id).map_or(id.trim_start_matches(PLACEHOLDER), String::as_str);
+    let names = facts.watched.optional().map(|watched| &watched.node_names);
+    let describe = |id: &&'a str| {
+        names.and_then(|names| names.get(*id)).map_or(id.trim_start_matches(PLACEHOLDER), String::as_str)
+    };
     let mut described: IndexSet<_> = ids.iter().map(describe).collect();
     let Some((settings, state)) = facts.settings.optional().zip(facts.state.optional()) else {
         return described;

@@ -40,12 +40,12 @@ pub fn stopped(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let window = case.facts.window()?;
     let work = window.work_by_index();
     let contents = contents(window.latest);
-    let newest_documents = case.facts.newest_documents.required();
+    let newest_documents = report.read(&case.facts.newest_documents);
     for series in case.catalog.series.iter().filter(|series| series.is_certain) {
         if series.members.iter().any(|index| work.get(index).is_some_and(|work| work.indexed > 0)) {
             continue;
         }
-        let newest_document = newest_documents.as_ref().ok().and_then(|all| all.get(series.newest)).copied();
+        let newest_document = newest_documents.and_then(|all| all.get(series.newest)).copied();
         let last_write = series.members.iter().filter_map(|index| contents.get(index)?.last_write).max();
         let end_of_name = period_in_name(series.newest)
             .map(|(_, end)| end)
@@ -71,7 +71,7 @@ pub fn stopped(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             );
         }
     }
-    newest_documents.map(drop)
+    Ok(())
 }
 
 pub fn rollover(case: &Case, report: &mut ReportBuilder) -> Result<()> {

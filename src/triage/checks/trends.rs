@@ -22,9 +22,9 @@ const NIGHTLY_PAUSE: i64 = 4 * HOUR;
 const FIRM_TREND: i64 = 3 * DAY;
 
 pub fn flapping_manager(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
     for (fewest, period) in FLAPPING {
-        let recent: Vec<_> =
-            case.facts.watched.elections.iter().filter(|time| case.now - **time <= period).collect();
+        let recent: Vec<_> = watched.elections.iter().filter(|time| case.now - **time <= period).collect();
         if recent.len() < fewest {
             continue;
         }
@@ -44,7 +44,8 @@ pub fn flapping_manager(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 }
 
 pub fn silent_streams(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for Silence { stream, length, longest_pause, habit } in &case.facts.watched.silences {
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
+    for Silence { stream, length, longest_pause, habit } in &watched.silences {
         let summary = format!("{stream} has received no documents for {}", span(*length));
         let cause = format!(
             "In the {} before that, it never paused for more than {}. Check whatever ships to it.",
@@ -78,7 +79,7 @@ pub fn disk_outlooks(facts: &ClusterFacts) -> Result<Vec<DiskOutlook>> {
     let settings = facts.settings.required()?;
     let mut outlooks = Vec::new();
     for (node, disk) in disk::disks(facts.sample.required()?) {
-        let trend = facts.watched.disk_trends.get(node);
+        let trend = facts.watched.optional().and_then(|watched| watched.disk_trends.get(node));
         let room = disk::room_before_high_watermark(disk, settings);
         let used_bytes = disk.total.saturating_sub(disk.free);
         let time_left = trend.zip(room).and_then(|(trend, room)| time_left(used_bytes as i64, room, trend));
@@ -110,7 +111,8 @@ fn time_left(used: i64, room: f64, trend: &DiskTrend) -> Option<i64> {
 }
 
 pub fn filling_disks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let trends = &case.facts.watched.disk_trends;
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
+    let trends = &watched.disk_trends;
     if trends.is_empty() {
         return Ok(());
     }

@@ -11,7 +11,8 @@ use crate::triage::words::{count, shortened};
 const LASTING_MILLIS: i64 = 5 * MINUTE;
 
 pub fn runbooks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for runbook in &case.facts.watched.runbooks {
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
+    for runbook in &watched.runbooks {
         let name = &runbook.name;
         for unmet in &runbook.unmet {
             let summary =
@@ -34,7 +35,8 @@ pub fn runbooks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 }
 
 pub fn notifications(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for receiver in &case.facts.watched.failing_receivers {
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
+    for receiver in &watched.failing_receivers {
         let summary = format!("The receiver {} takes no notifications", receiver.name);
         let evidence = format!(
             "It has failed for {}, with {} waiting. Sending is tried until it succeeds.",
@@ -51,7 +53,8 @@ pub fn notifications(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 
 /// This finds nothing, but makes changes that go unrecorded a gap like any other.
 pub fn changes(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for reason in &case.facts.watched.unseen_changes {
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
+    for reason in &watched.unseen_changes {
         report.gap(Gap::Unchecked(reason.clone()));
     }
     Ok(())
@@ -59,7 +62,7 @@ pub fn changes(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 
 /// People take the watcher's silence for good news, so it has to say when it is silent for another reason.
 pub fn itself(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let watched = &case.facts.watched;
+    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
     if let Some(reason) = &watched.store_failure {
         let finding = Finding::warning("The watcher cannot store its history", shortened(reason))
             .shown_by(["It goes on from memory, so a restart now loses what it has seen since."]);
@@ -74,7 +77,9 @@ pub fn itself(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         || case.facts.state.optional().is_some_and(|state| !state.has_manager())
         || case.facts.sample.optional().is_some_and(|sample| !sample.silent.is_empty());
     let lasting = watched.blind_since.iter().filter(|(_, since)| case.now - **since >= LASTING_MILLIS);
-    let blind: Vec<_> = lasting.filter_map(|(check, _)| Some((check, report.blindness(check)?))).collect();
+    let blind: Vec<_> = lasting
+        .filter_map(|(check, _)| Some((check.name(), report.hiding_gap(*check)?.to_string())))
+        .collect();
     for (check, reason) in blind {
         if is_outage {
             // The outage has been told, and a second message about it would only be noise.

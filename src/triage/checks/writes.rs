@@ -101,7 +101,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             without_known_cause(case, &window, &outcomes, Finding::new(severity, summary, ""))
         };
         report.add_symptom(harm, ROOT, finding);
-    } else if let Some(finding) = failing_now_and_then(&case.facts.watched.recent_writes) {
+    } else if let Some(finding) =
+        case.facts.watched.optional().and_then(|watched| failing_now_and_then(&watched.recent_writes))
+    {
         report.add_symptom(harm, ROOT, finding);
     } else if failed > 0 {
         report.remarks.push(format!("A few writes failed: {extent}."));

@@ -74,7 +74,7 @@ async fn read_by_name(probe: &Probe, target: &str) -> Result<ByName> {
         return Ok(ByName::new());
     }
     match reply.success() {
-        Err(error) if matches!(error.code, Code::RouteAbsent | Code::RouteBlocked) => Ok(ByName::new()),
+        Err(error) if error.code == Code::RouteAbsent => Ok(ByName::new()),
         reply => reply?.json(),
     }
 }

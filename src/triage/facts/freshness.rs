@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::fact::Fact;
 use super::mappings::Mappings;
 use super::probe::Probe;
 use super::series::Catalog;
 use super::window::Window;
 use crate::cluster::{Body, Request};
 use crate::core::error::Result;
+use crate::core::gap::Gap;
+use crate::triage::words::some_of;
 
 const MOST_SEARCHES: usize = 200;
 
@@ -19,7 +22,7 @@ pub(super) async fn read(
     catalog: &Catalog<'_>,
     mappings: &Mappings,
     window: &Window<'_>,
-) -> Result<BTreeMap<String, i64>> {
+) -> Result<Fact<BTreeMap<String, i64>>> {
     #[derive(Deserialize)]
     struct Reply {
         responses: Vec<Value>,
@@ -40,18 +43,31 @@ pub(super) async fn read(
             searches.push((series.newest, format!("{header}\n{body}\n")));
         }
     }
-    searches.truncate(MOST_SEARCHES);
+    let mut gaps = Vec::new();
+    if searches.len() > MOST_SEARCHES {
+        searches.truncate(MOST_SEARCHES);
+        gaps.push(Gap::Capped(format!(
+            "Only {MOST_SEARCHES} idle series were asked for their newest document."
+        )));
+    }
     if searches.is_empty() {
-        return Ok(BTreeMap::new());
+        return Ok(Fact::whole(BTreeMap::new()));
     }
     let lines = searches.iter().map(|(_, lines)| lines.as_str()).collect();
     let request =
         Request { body: Some(Body::Lines(lines)), ..Request::new(http::Method::POST, "_msearch", None) };
     let Reply { responses } = probe.in_time(probe.session.fetch(request)).await?;
-    let newest = |((index, _), response): (&(&str, String), &Value)| {
-        let is_whole = response["_shards"]["failed"] == 0;
-        let time = response["aggregations"]["newest"]["value"].as_f64().filter(|_| is_whole)?;
-        Some(((*index).to_owned(), time as i64))
-    };
-    Ok(searches.iter().zip(&responses).filter_map(newest).collect())
+    let mut newest = BTreeMap::new();
+    let mut unread = Vec::new();
+    for ((index, _), response) in searches.iter().zip(&responses) {
+        if response["_shards"]["failed"] != 0 {
+            unread.push(index);
+        } else if let Some(time) = response["aggregations"]["newest"]["value"].as_f64() {
+            newest.insert((*index).to_owned(), time as i64);
+        }
+    }
+    if !unread.is_empty() {
+        gaps.push(Gap::Skipped(format!("The search for the newest document failed in {}.", some_of(unread))));
+    }
+    Ok(Fact::Read(newest, gaps))
 }

@@ -51,7 +51,7 @@ use crate::cluster::Session;
 use crate::core::error::{Error, Result};
 use crate::time::now_in_millis;
 
-/// Times are epoch milliseconds. A capture is this struct, so a field may be added but not changed.
+/// Times are epoch milliseconds. A capture is this struct, so a change to a field needs a migration there.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ClusterFacts {
@@ -82,9 +82,8 @@ pub struct ClusterFacts {
     pub running_tasks: Fact<RunningTasks>,
     pub repositories: Fact<Vec<Repository>>,
     pub plugins: PluginFacts,
-    /// This is empty unless the cluster is watched. A capture does not hold it.
-    #[serde(skip)]
-    pub watched: Watched,
+    /// Whoever gathers the facts adds this from the watcher's record.
+    pub watched: Fact<Watched>,
 }
 
 /// The facts that can be read only once the first ones are known.
@@ -112,7 +111,7 @@ impl ClusterFacts {
         // The plugins are read with searches, which would be counted if they ran during the window.
         let samples_then_plugins = async {
             let samples = match earlier {
-                Some(earlier) => (Fact::Read(earlier), sample::read(&probe).await.into()),
+                Some(earlier) => (Fact::whole(earlier), sample::read(&probe).await.into()),
                 None => sample::read_twice(&probe, options.window).await,
             };
             (samples, plugins::read(&probe, read_first().await, options).await)
@@ -138,7 +137,7 @@ impl ClusterFacts {
             repositories: details.repositories.into(),
             ..first_facts.into_inner().unwrap_or_default()
         };
-        facts.newest_documents = facts.read_newest_documents(&probe).await.into();
+        facts.newest_documents = facts.read_newest_documents(&probe).await.unwrap_or_else(Fact::Failed);
         facts
     }
 
@@ -191,13 +190,57 @@ impl ClusterFacts {
         Details { aliases, mappings, allocation, recoveries, replica_lag, pending_tasks, repositories }
     }
 
-    async fn read_newest_documents(&self, probe: &Probe) -> Result<BTreeMap<String, i64>> {
+    async fn read_newest_documents(&self, probe: &Probe) -> Result<Fact<BTreeMap<String, i64>>> {
         freshness::read(probe, &self.catalog(), self.mappings.required()?, &self.window()?).await
     }
 
     /// Returns why the cluster told nothing of itself, if it did not.
     pub fn total_failure(&self) -> Option<&Error> {
         self.health.error().filter(|_| self.state.error().is_some() && self.sample.error().is_some())
+    }
+
+    /// Names the facts that were not read, among those that many checks use but can do without.
+    pub fn unread_shared_facts(&self) -> impl Iterator<Item = &'static str> {
+        // This names every field, so that whoever adds one has to say which kind it is. A check that
+        // lacks one of the others records that as its own gap.
+        let Self {
+            gathered_at: _,
+            since: _,
+            platform: _,
+            state,
+            coordination,
+            health,
+            settings,
+            earlier_sample,
+            sample,
+            node_info,
+            index_settings,
+            names,
+            aliases,
+            mappings: _,
+            newest_documents: _,
+            allocation: _,
+            recoveries: _,
+            replica_lag: _,
+            pending_tasks: _,
+            running_tasks: _,
+            repositories: _,
+            plugins,
+            watched: _,
+        } = self;
+        let facts = [
+            ("state", !state.optional().is_some_and(State::is_settled)),
+            ("health", health.may_hide_results()),
+            ("coordination", coordination.may_hide_results()),
+            ("settings", settings.may_hide_results()),
+            ("window", earlier_sample.may_hide_results() || sample.may_hide_results()),
+            ("node info", node_info.may_hide_results()),
+            ("index settings", index_settings.may_hide_results()),
+            ("names", names.may_hide_results()),
+            ("aliases", aliases.may_hide_results()),
+            ("vector memory", plugins.vector_memory.may_hide_results()),
+        ];
+        facts.into_iter().filter(|(_, is_unread)| *is_unread).map(|(name, _)| name)
     }
 
     /// Returns both samples, for a check that needs to know what is happening now.

@@ -394,7 +394,7 @@ pub(super) async fn read_twice(probe: &Probe, window: Duration) -> (Fact<Sample>
         read(probe).await
     });
     match second.await {
-        Ok(second) => (Fact::Read(first), Fact::Read(second)),
-        Err(error) => (Fact::Failed(error), Fact::Read(first)),
+        Ok(second) => (Fact::whole(first), Fact::whole(second)),
+        Err(error) => (Fact::Failed(error), Fact::whole(first)),
     }
 }

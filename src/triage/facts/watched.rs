@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::core::gap::Unmet;
+use crate::triage::check::Check;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,11 +24,20 @@ pub struct Watched {
     /// Why the watcher's own requests are refused, if all of them are.
     pub refusal: Option<String>,
     /// Since when each of the watcher's checks has seen less than everything.
-    pub blind_since: BTreeMap<String, i64>,
+    pub blind_since: BTreeMap<Check, i64>,
     pub store_failure: Option<String>,
     /// Why some kinds of change could not be looked for. That is no gap in anyone else's triage, so it is not stored.
     #[serde(skip)]
     pub unseen_changes: Vec<String>,
+}
+
+impl Watched {
+    /// Removes what runbooks' steps answered, which may quote documents.
+    pub fn forget_outputs(&mut self) {
+        for unmet in self.runbooks.iter_mut().flat_map(|runbook| &mut runbook.unmet) {
+            unmet.actual = "something else".to_owned();
+        }
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

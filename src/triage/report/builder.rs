@@ -1,6 +1,6 @@
 //! Collects what the checks find, and turns it into the report.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -8,39 +8,27 @@ use indexmap::map::Entry;
 use super::finding::{Finding, Harm, Severity};
 use super::incident::Incident;
 use super::{Cluster, NotChecked, Report, Status, muting};
-use crate::core::error::{Code, Error, Result};
-use crate::core::gap::{Coverage, Gap, Notes};
+use crate::core::error::{Error, Result};
+use crate::core::gap::{Completeness, Gap, Notes};
 use crate::core::id::of_content;
 use crate::core::mute::Mute;
-use crate::triage::facts::ClusterFacts;
+use crate::triage::check::Check;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::window::Window;
+use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::fix::refusals;
 use crate::triage::words::{count, shortened};
 
 const MOST_OF_A_CHECK: usize = 8;
 
-/// What a check looks for, which decides what it means when the check cannot see.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Scope {
-    /// It can give findings, so its gaps may hide a fault.
-    #[default]
-    Faults,
-    /// It only ever gives advice, so its gaps leave the status alone.
-    Risks,
-}
-
 /// The keys of `findings` and `advice` are roots. A root names a cause, and has no count or time in
 /// it, because a finding's `id` is made from it.
 #[derive(Default)]
 pub struct ReportBuilder {
-    check: &'static str,
-    scope: Scope,
+    check: Check,
     findings: IndexMap<String, Finding>,
     advice: IndexMap<String, Finding>,
-    /// These are the gaps of the checks that look for faults.
-    gaps: Notes,
-    blind: BTreeMap<String, BTreeSet<String>>,
+    gaps: BTreeMap<Check, Vec<Gap>>,
     not_checked: Vec<NotChecked>,
     pub timeline: Vec<Incident>,
     pub remarks: Vec<String>,
@@ -48,9 +36,8 @@ pub struct ReportBuilder {
 
 impl ReportBuilder {
     /// Says which check the calls that follow come from.
-    pub fn begin(&mut self, check: &'static str, scope: Scope) {
+    pub fn begin(&mut self, check: Check) {
         self.check = check;
-        self.scope = scope;
     }
 
     /// Adds something that needs someone now. Findings with one root become one, in the words of the first.
@@ -104,33 +91,36 @@ impl ReportBuilder {
 
     /// Records what the check could not see. The kind of gap says whether that rules out `ok`.
     pub fn gap(&mut self, gap: Gap) {
-        let entry = NotChecked { check: self.check.to_owned(), reason: shortened(&gap.to_string()) };
+        let entry = NotChecked { check: self.check, reason: shortened(&gap.to_string()) };
         // One failed read would otherwise be repeated for every kind of advice.
         let is_listed = self.not_checked.iter().any(|listed| {
-            listed.reason == entry.reason && (listed.check == entry.check || self.scope == Scope::Risks)
+            listed.reason == entry.reason && (listed.check == entry.check || self.check.only_advises())
         });
-        if self.scope == Scope::Faults && gap.may_hide_results() {
-            self.blind.entry(entry.check.clone()).or_default().insert(entry.reason.clone());
-        }
         if !is_listed {
             self.not_checked.push(entry);
         }
-        if self.scope == Scope::Faults {
-            self.gaps.gap(gap);
+        let of_check = self.gaps.entry(self.check).or_default();
+        if !of_check.contains(&gap) {
+            of_check.push(gap);
         }
     }
 
     /// Returns why a check that has run may have missed a fault, if it may have.
-    pub fn blindness(&self, check: &str) -> Option<String> {
-        self.blind.get(check)?.first().cloned()
+    pub fn hiding_gap(&self, check: Check) -> Option<&Gap> {
+        self.gaps.get(&check)?.iter().find(|gap| gap.may_hide_results())
+    }
+
+    /// Returns as much of a fact as was read, and records all that was not.
+    pub fn read<'a, T>(&mut self, fact: &'a Fact<T>) -> Option<&'a T> {
+        for gap in fact.gaps() {
+            self.gap(gap);
+        }
+        fact.optional()
     }
 
     /// Records a read that failed.
     pub fn unread(&mut self, error: &Error) {
-        match error.code {
-            Code::PluginAbsent => self.gap(Gap::PluginAbsent(error.message.clone())),
-            _ => self.gap(Gap::Unread(error.clone())),
-        }
+        self.gap(Gap::of_failure(error.clone()));
     }
 
     /// Returns the nodes' latest statistics. A node that did not answer is recorded as a gap.
@@ -155,7 +145,7 @@ impl ReportBuilder {
     }
 
     fn signed(&self, mut finding: Finding) -> Finding {
-        finding.check = self.check.to_owned();
+        finding.check = self.check;
         finding.parts = vec![(self.check, std::mem::take(&mut finding.own_subjects))];
         finding
     }
@@ -174,18 +164,13 @@ impl ReportBuilder {
         };
         let findings = finished(self.findings, false);
         let advice = finished(self.advice, true);
-        let status = match findings.first() {
-            Some(worst) => worst.severity.into(),
-            None if matches!(self.gaps.judge(true), Ok(Coverage::Complete)) => Status::Ok,
-            None => Status::Unknown,
-        };
         let cluster = facts.health.optional().map(|health| Cluster {
             name: health.cluster_name.clone(),
             health: health.status.clone(),
             nodes: health.number_of_nodes,
         });
-        Report {
-            status,
+        let mut report = Report {
+            status: Status::Unknown,
             cluster,
             findings,
             not_checked: self.not_checked,
@@ -193,8 +178,17 @@ impl ReportBuilder {
             advice,
             muted,
             remarks: self.remarks,
-            blind: self.blind,
-        }
+            gaps: self.gaps,
+            is_secured: facts.platform.is_secured,
+            total_failure: facts.total_failure().cloned(),
+        };
+        let gaps: Notes = report.hiding_gaps().into_values().flatten().collect();
+        report.status = match report.findings.first() {
+            Some(worst) => worst.severity.into(),
+            None if matches!(gaps.judge(true), Ok(Completeness::Complete)) => Status::Ok,
+            None => Status::Unknown,
+        };
+        report
     }
 }
 
@@ -213,12 +207,12 @@ fn id_of(root: &str) -> String {
 fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
     all.sort_by_key(|finding| finding.severity);
     let mut listed: Vec<Finding> = Vec::new();
-    let mut overflow: IndexMap<String, Vec<Finding>> = IndexMap::new();
+    let mut overflow: IndexMap<Check, Vec<Finding>> = IndexMap::new();
     for finding in all {
         if listed.iter().filter(|other| other.check == finding.check).count() < MOST_OF_A_CHECK {
             listed.push(finding);
         } else {
-            overflow.entry(finding.check.clone()).or_default().push(finding);
+            overflow.entry(finding.check).or_default().push(finding);
         }
     }
     for (check, rest) in overflow {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::triage::change::{Change, Kind};
+use crate::triage::check::Check;
 use crate::triage::fix::Fix;
 use crate::triage::words::shortened;
 
@@ -60,7 +61,7 @@ pub enum Harm {
 pub struct Finding {
     /// It stays the same for as long as the cause does, whatever the counts and times in the text.
     pub id: String,
-    pub check: String,
+    pub check: Check,
     pub severity: Severity,
     pub summary: String,
     pub cause: String,
@@ -70,7 +71,7 @@ pub struct Finding {
     pub subjects_total: Option<usize>,
     pub evidence: IndexSet<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub effects: Vec<Effect>,
+    pub effects: Vec<Consequence>,
     pub fix: Vec<Fix>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub investigate: Option<Investigation>,
@@ -84,7 +85,7 @@ pub struct Finding {
     pub(super) unlisted_subjects: IndexSet<String>,
     /// Each check that contributed, with the subjects that a mute has to match.
     #[serde(skip)]
-    pub(super) parts: Vec<(&'static str, IndexSet<String>)>,
+    pub(super) parts: Vec<(Check, IndexSet<String>)>,
     #[serde(skip)]
     pub(super) own_subjects: IndexSet<String>,
     #[serde(skip)]
@@ -93,8 +94,8 @@ pub struct Finding {
 
 /// What another check found that follows from a finding's cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Effect {
-    pub check: String,
+pub struct Consequence {
+    pub check: Check,
     pub summary: String,
 }
 
@@ -109,7 +110,7 @@ impl Finding {
     pub fn new(severity: Severity, summary: impl Into<String>, cause: impl Into<String>) -> Self {
         Self {
             id: String::new(),
-            check: String::new(),
+            check: Check::default(),
             severity,
             summary: summary.into(),
             cause: cause.into(),
@@ -126,6 +127,11 @@ impl Finding {
             own_subjects: IndexSet::new(),
             harms: Vec::new(),
         }
+    }
+
+    /// Returns the finding with which receivers are tested.
+    pub fn made_up(severity: Severity, summary: &str, cause: &str) -> Self {
+        Self { id: "test".to_owned(), check: Check::Test, ..Self::new(severity, summary, cause) }
     }
 
     pub fn warning(summary: impl Into<String>, cause: impl Into<String>) -> Self {
@@ -185,8 +191,18 @@ impl Finding {
     }
 
     /// Returns every check that contributed to it.
-    pub fn checks(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().map(|(check, _)| *check).chain([self.check.as_str()])
+    pub fn checks(&self) -> impl Iterator<Item = Check> {
+        self.parts.iter().map(|(check, _)| *check).chain([self.check])
+    }
+
+    /// Whether it says that this receiver takes no notifications, which there is no use in telling it.
+    pub fn is_about_receiver(&self, name: &str) -> bool {
+        self.check == Check::Notifications && self.is_about(name)
+    }
+
+    /// Returns the name of the operator's runbook that found it, if one did.
+    pub fn runbook(&self) -> Option<&str> {
+        self.subjects.first().filter(|_| self.check == Check::Runbooks).map(String::as_str)
     }
 
     pub fn is_touched_by(&self, change: &Change) -> bool {
@@ -195,7 +211,7 @@ impl Finding {
             // A setting is no subject, but a finding names one that it rests on.
             Kind::ClusterSetting => texts.any(|text| text.contains(&change.subject)),
             Kind::ClusterManager => {
-                self.checks().any(|check| matches!(check, "cluster" | "manager_elections"))
+                self.checks().any(|check| matches!(check, Check::Cluster | Check::ManagerElections))
             }
             _ => self.is_about(&change.subject),
         }
@@ -211,7 +227,7 @@ impl Finding {
 
     /// Takes in something that follows from this finding's cause.
     pub(super) fn add_effect(&mut self, other: Self) {
-        let effect = Effect { check: other.check.clone(), summary: other.summary.clone() };
+        let effect = Consequence { check: other.check, summary: other.summary.clone() };
         if !self.effects.contains(&effect) {
             self.effects.push(effect);
         }
@@ -239,7 +255,7 @@ impl Finding {
         }
         if self.effects.len() > MOST_EFFECTS + 1 {
             let more = self.effects.split_off(MOST_EFFECTS).len();
-            self.effects.push(Effect { check: self.check.clone(), summary: format!("and {more} more") });
+            self.effects.push(Consequence { check: self.check, summary: format!("and {more} more") });
         }
         self.fix.sort_by_key(|fix| fix.loses_data);
     }

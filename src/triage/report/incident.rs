@@ -1,7 +1,7 @@
 //! Alerts and anomalies that share an index and a time.
 
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::triage::words::some_of;
 
@@ -10,7 +10,7 @@ fn minute(time: &str) -> String {
     time.get(..16).unwrap_or(time).replace('T', " ")
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Incident {
     pub start: String,
     /// This is absent while one of its alerts is open.

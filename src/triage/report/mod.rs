@@ -1,22 +1,27 @@
 //! The report that triage gives.
 
 mod builder;
+mod coverage;
 mod finding;
 mod incident;
 mod muting;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-pub use builder::{ReportBuilder, Scope};
+pub use builder::ReportBuilder;
+pub use coverage::Coverage;
 pub use finding::{Finding, Harm, Investigation, Severity};
 pub use incident::Incident;
 use indexmap::IndexMap;
 pub use muting::Muted;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::check::Check;
 use super::words::count;
+use crate::core::error::Error;
+use crate::core::gap::Gap;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Report {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,11 +34,17 @@ pub struct Report {
     pub advice: Vec<Finding>,
     pub muted: Vec<Muted>,
     /// These are worth knowing, though nothing is wrong now.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
-    /// The part of `not_checked` that may hide a fault, as each check with its reasons.
+    /// What each check could not see. `not_checked` is a shorter rendering of this.
     #[serde(skip)]
-    pub blind: BTreeMap<String, BTreeSet<String>>,
+    pub gaps: BTreeMap<Check, Vec<Gap>>,
+    /// Whether the cluster has users, so that a fix has to be sent as one.
+    #[serde(skip)]
+    pub is_secured: bool,
+    /// Why the cluster told nothing of itself, if it did not.
+    #[serde(skip)]
+    pub total_failure: Option<Error>,
 }
 
 impl Report {
@@ -50,17 +61,35 @@ impl Report {
         line
     }
 
+    /// Returns the gaps that may hide a fault, for each check that has any.
+    pub fn hiding_gaps(&self) -> BTreeMap<Check, Vec<Gap>> {
+        let mut hiding: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (check, gaps) in self.gaps.iter().filter(|(check, _)| !check.only_advises()) {
+            for gap in gaps.iter().filter(|gap| gap.may_hide_results()) {
+                hiding.entry(*check).or_default().push(gap.clone());
+            }
+        }
+        hiding
+    }
+
+    /// A caller who is only refused the cluster's health gets no finding that says so.
+    pub fn is_unreachable(&self) -> bool {
+        let is_outage =
+            |finding: &Finding| finding.check == Check::Cluster && finding.severity == Severity::Critical;
+        self.cluster.is_none() && self.findings.iter().any(is_outage)
+    }
+
     /// Returns each reason for not checking once, after the checks that share it.
-    pub fn gaps(&self) -> Vec<(String, &str)> {
+    pub fn reasons_for_not_checking(&self) -> Vec<(String, &str)> {
         let mut by_reason: IndexMap<&str, Vec<&str>> = IndexMap::new();
         for gap in &self.not_checked {
-            by_reason.entry(&gap.reason).or_default().push(&gap.check);
+            by_reason.entry(&gap.reason).or_default().push(gap.check.name());
         }
         by_reason.into_iter().map(|(reason, checks)| (checks.join(", "), reason)).collect()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
@@ -89,15 +118,15 @@ impl From<Severity> for Status {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Cluster {
     pub name: String,
     pub health: String,
     pub nodes: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct NotChecked {
-    pub check: String,
+    pub check: Check,
     pub reason: String,
 }

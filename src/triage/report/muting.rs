@@ -1,13 +1,13 @@
 //! Applies the mutes in the settings. A mute never hides more than it names.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::finding::Finding;
 use crate::core::mute::Mute;
 use crate::expr::glob;
 use crate::triage::words::some_of;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 pub struct Muted {
     #[serde(flatten)]
     pub finding: Finding,
@@ -48,7 +48,9 @@ pub fn set_aside(
             let subjects: Vec<_> =
                 if subjects.is_empty() { vec![""] } else { subjects.iter().map(String::as_str).collect() };
             for subject in subjects {
-                match mutes.iter().find(|mute| mute.check == *check && glob::matches(&mute.subject, subject))
+                match mutes
+                    .iter()
+                    .find(|mute| mute.check == check.name() && glob::matches(&mute.subject, subject))
                 {
                     Some(mute) => _ = first_match.get_or_insert(*mute),
                     None => unmatched.push(format!("{check} {subject}").trim_end().to_owned()),

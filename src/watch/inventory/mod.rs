@@ -108,16 +108,12 @@ impl Inventory {
             None => found.compared.extend(DEFINED),
         }
         // Triage itself says why these two could not be read.
-        if let Some(monitors) = facts.plugins.alerting.monitors.optional().filter(|read| read.is_complete()) {
-            let things =
-                monitors.found.iter().map(|(id, monitor)| (id.clone(), flatten(&monitor.definition)));
+        if let Some(monitors) = facts.plugins.alerting.monitors.complete() {
+            let things = monitors.iter().map(|(id, monitor)| (id.clone(), flatten(&monitor.definition)));
             self.compare_things(Kind::Monitor, Ok(things.collect()), &mut found);
         }
-        if let Some(detectors) =
-            facts.plugins.detection.detectors.optional().filter(|read| read.is_complete())
-        {
-            let things =
-                detectors.found.iter().map(|(id, detector)| (id.clone(), flatten(&detector.definition)));
+        if let Some(detectors) = facts.plugins.detection.detectors.complete() {
+            let things = detectors.iter().map(|(id, detector)| (id.clone(), flatten(&detector.definition)));
             self.compare_things(Kind::Detector, Ok(things.collect()), &mut found);
         }
         found

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::core::id::new_id;
 use crate::history::Event;
 use crate::time::Time;
-use crate::triage::{Finding, Fix, Severity};
+use crate::triage::{Check, Finding, Fix, Severity};
 
 const MOST_FIXES: usize = 5;
 
@@ -18,7 +18,7 @@ pub struct Notice {
     pub opened: Time,
     pub finding: Finding,
     /// These two are what the receiver knows the finding by, whatever it has become since.
-    pub first_check: String,
+    pub first_check: Check,
     pub highest_severity: Severity,
     /// This is set if the news is that the severity has risen.
     pub former_severity: Option<Severity>,
@@ -28,19 +28,18 @@ pub struct Notice {
 
 impl Notice {
     pub(super) fn for_test(severity: Severity) -> Self {
-        let mut finding = Finding::new(
+        let finding = Finding::made_up(
             severity,
             "This is a test from masthand. Nothing is wrong.",
             "Someone ran masthand test-notify.",
         );
-        (finding.id, finding.check) = ("test".to_owned(), "test".to_owned());
         let now = Time::now();
         Self {
             id: new_id(),
             event: Event::Opened,
             at: now,
             opened: now,
-            first_check: finding.check.clone(),
+            first_check: finding.check,
             finding,
             highest_severity: severity,
             former_severity: None,

@@ -5,7 +5,7 @@ use crate::api::console::parts::typed_time;
 use crate::core::error::{Error, Result};
 use crate::history::{PastFinding, Reading};
 use crate::time::Time;
-use crate::triage::{Finding, Report};
+use crate::triage::{Check, Finding, Report};
 use crate::views::Reader;
 
 /// What triage says of a finding at this moment.
@@ -31,13 +31,9 @@ pub struct Sighting {
 
 /// With `at`, this looks for the episode that was open then. Otherwise it takes the latest.
 pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<i64>) -> Result<Sighting> {
-    let since = since.map(typed_time);
-    let given = [("since", since.as_deref())];
     let moment = at.map_or("now".to_owned(), typed_time);
     let at_the_moment = [("at", Some(moment.as_str()))];
-    let (report, recorded) =
-        tokio::join!(reader.ask::<Report>("TriageTool", &given), latest_episode(reader, id, &at_the_moment));
-    let report = report.map(|(report, _)| report);
+    let (report, recorded) = tokio::join!(reader.triage(since), latest_episode(reader, id, &at_the_moment));
     let current = report.as_ref().ok().and_then(|report| listed(report, id));
     let recorded = match recorded {
         Ok(None) if current.is_none() => {
@@ -55,19 +51,16 @@ pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<
         (None, None) => return Err(not_found(report?, history_error)),
     };
     let unchecked_because = match standing {
-        Standing::NotListed => obstacles(&report, &finding.check),
+        Standing::NotListed => obstacles(&report, finding.check),
         _ => Vec::new(),
     };
     Ok(Sighting { finding, standing, episode, is_from_history, unchecked_because })
 }
 
 /// Returns what kept triage from making one of its checks.
-fn obstacles(report: &Result<Report>, check: &str) -> Vec<String> {
+fn obstacles(report: &Result<Report>, check: Check) -> Vec<String> {
     match report {
-        Ok(report) => {
-            let gaps = report.not_checked.iter().filter(|gap| gap.check == check);
-            gaps.map(|gap| gap.reason.clone()).collect()
-        }
+        Ok(report) => report.gaps.get(&check).into_iter().flatten().map(ToString::to_string).collect(),
         Err(error) => vec![error.message.clone()],
     }
 }
@@ -100,7 +93,7 @@ fn listed(report: &Report, id: &str) -> Option<(Finding, Standing)> {
 fn not_found(report: Report, history_error: Option<Error>) -> Error {
     let mut notes =
         vec![format!("The cluster's status is now {}: {}.", report.status.word(), report.headline())];
-    for (_, reason) in report.gaps() {
+    for (_, reason) in report.reasons_for_not_checking() {
         notes.push(format!("Not checked: {reason}"));
     }
     let history = match history_error {
@@ -119,19 +112,16 @@ fn not_found(report: Report, history_error: Option<Error>) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::triage::testing::{healthy, refused};
 
     #[test]
     fn a_check_that_was_not_made_is_not_taken_for_one_that_found_nothing() {
-        let report = Ok(serde_json::from_value(json!({
-            "status": "ok", "findings": [], "timeline": [], "advice": [], "muted": [],
-            "not_checked": [{"check": "blocks", "reason": "It was refused."}],
-        }))
-        .unwrap());
-        assert_eq!(obstacles(&report, "blocks"), ["It was refused."]);
-        assert!(obstacles(&report, "disk").is_empty());
-        assert_eq!(obstacles(&Err(Error::invalid("Too many runs.")), "disk"), ["Too many runs."]);
+        let mut facts = healthy();
+        facts.pending_tasks = refused();
+        let report = Ok(facts.report());
+        assert_eq!(obstacles(&report, Check::PendingTasks), ["no permissions"]);
+        assert!(obstacles(&report, Check::Disk).is_empty());
+        assert_eq!(obstacles(&Err(Error::invalid("Too many runs.")), Check::Disk), ["Too many runs."]);
     }
 }

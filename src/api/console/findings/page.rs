@@ -100,7 +100,7 @@ fn dateline(visit: &Visit, sighting: &Sighting) -> Markup {
             }
         }
         @if !sighting.is_from_history { ", as of " (time(Time::now())) " UTC" }
-        ". Check " code { (finding.check) } ", ID " code { (finding.id) } "."
+        ". Check " code { (finding.check.name()) } ", ID " code { (finding.id) } "."
     }
 }
 

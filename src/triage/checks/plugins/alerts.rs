@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{log_lines, seen};
+use super::log_lines;
 use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::core::error::Result;
 use crate::expr::uri;
@@ -19,7 +19,7 @@ use crate::triage::words::{count, shortened, some_of};
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let alerting = &case.facts.plugins.alerting;
-    let Some(open) = seen(report, &alerting.open_alerts) else { return Ok(()) };
+    let Some(open) = report.read(&alerting.open_alerts) else { return Ok(()) };
     // The error of a monitor that has been disabled is over, and a remark of another check.
     let is_current = |alerts: &&AlertGroup| alerts.state == "ACTIVE" || !alerting.has_stopped(alerts);
     let mut firing: Vec<_> = open.iter().filter(|alerts| is_firing(alerts)).filter(is_current).collect();
@@ -170,7 +170,7 @@ mod tests {
             (Gap::MissingDetails("No names.".to_owned()), Status::Ok),
         ] {
             let mut facts = monitored();
-            facts.plugins.alerting.open_alerts.edit().gaps.push(gap);
+            facts.plugins.alerting.open_alerts = crate::triage::facts::Fact::Read(Vec::new(), vec![gap]);
             assert_eq!(facts.report().status, status);
         }
     }

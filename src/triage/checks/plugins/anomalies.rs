@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{log_lines, seen};
+use super::log_lines;
 use crate::core::error::Result;
 use crate::expr::json::to_text;
 use crate::expr::number::{rounded, rounded_apart};
@@ -19,7 +19,7 @@ const MOST_DESCRIBED: usize = 3;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let detection = &case.facts.plugins.detection;
-    for anomalies in seen(report, &detection.anomalies).into_iter().flatten() {
+    for anomalies in report.read(&detection.anomalies).into_iter().flatten() {
         let [worst, others @ ..] = &anomalies.worst[..] else { continue };
         let detector = detection.detector(&anomalies.detector_id);
         let summary = format!(

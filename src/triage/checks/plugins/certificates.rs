@@ -7,8 +7,7 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{DAY, span};
 use crate::triage::case::Case;
-use crate::triage::facts::Fact;
-use crate::triage::facts::plugins::certificates::Certificate;
+use crate::triage::facts::plugins::certificates::{Certificate, NodeCertificates};
 use crate::triage::report::{Finding, ReportBuilder, Severity};
 use crate::triage::words::some_of;
 
@@ -16,17 +15,19 @@ const WORTH_PLANNING: i64 = 30 * DAY;
 const URGENT: i64 = 7 * DAY;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let nodes = match &case.facts.plugins.certificates {
-        Fact::Read(loaded) => &loaded.nodes,
+    let fact = &case.facts.plugins.certificates;
+    match fact.error() {
         // Even an admin is refused by default, so this cannot be allowed to rule out `ok`.
-        Fact::Failed(error) if error.is_forbidden() => {
+        Some(error) if error.is_forbidden() => {
             let sentence = "When the nodes' own certificates expire: that takes the admin certificate, or the role \
                 security_rest_api_full_access with plugins.security.restapi.admin.enabled.";
             report.gap(Gap::MissingDetails(sentence.to_owned()));
             return Ok(());
         }
-        Fact::Failed(error) => return Err(error.clone().during("Cannot read the nodes' certificates")),
-    };
+        Some(error) => return Err(error.clone().during("Cannot read the nodes' certificates")),
+        None => {}
+    }
+    let Some(NodeCertificates { nodes }) = report.read(fact) else { return Ok(()) };
     let mut places: BTreeMap<_, (BTreeSet<&str>, BTreeSet<&str>)> = BTreeMap::new();
     for node in nodes.values() {
         for (layer, loaded) in &node.certificates {

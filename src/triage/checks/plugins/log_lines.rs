@@ -2,6 +2,7 @@
 
 use crate::logs::PatternCount;
 use crate::triage::case::Case;
+use crate::triage::facts::Fact;
 use crate::triage::report::ReportBuilder;
 
 /// Together these leave a finding room for evidence of its own.
@@ -10,11 +11,10 @@ const MOST_VANISHED: usize = 2;
 
 /// `id` is a monitor's or a detector's. Without lines for it, this records why logs were not compared.
 pub fn evidence(case: &Case, report: &mut ReportBuilder, id: &str) -> Vec<String> {
-    let compared = &case.facts.plugins.log_changes;
-    let Some(changes) =
-        compared.found.iter().find(|changes| changes.noticed_by.iter().any(|other| other == id))
+    let Fact::Read(compared, gaps) = &case.facts.plugins.log_changes else { return Vec::new() };
+    let Some(changes) = compared.iter().find(|changes| changes.noticed_by.iter().any(|other| other == id))
     else {
-        for gap in &compared.gaps {
+        for gap in gaps {
             report.gap(gap.clone());
         }
         return Vec::new();

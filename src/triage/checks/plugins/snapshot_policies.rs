@@ -11,7 +11,7 @@ use crate::triage::words::shortened;
 const LONGEST_DELAY: i64 = 5 * MINUTE;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for policy in case.facts.plugins.snapshot_policies.required()? {
+    for policy in report.read(&case.facts.plugins.snapshot_policies).into_iter().flatten() {
         if !policy.enabled {
             report.remarks.push(format!("The snapshot policy {} is stopped.", policy.name));
         } else if let Some(repository) = missing_repository(case, policy) {

@@ -4,6 +4,7 @@ use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::cluster::detectors::State;
 use crate::time::MINUTE;
 pub use crate::triage::facts::ClusterFacts;
+use crate::triage::facts::Fact;
 use crate::triage::facts::plugins::alerting::{Job, Monitor, Scheduler, Workflow};
 use crate::triage::facts::plugins::detection::{Anomalies, Anomaly, Detector};
 use crate::triage::facts::plugins::lifecycle::ManagedIndex;
@@ -17,8 +18,8 @@ pub fn monitored() -> ClusterFacts {
     let indices = vec!["logs".to_owned()];
     let monitor =
         Monitor { name: "errors".to_owned(), enabled: true, indices: indices.clone(), ..Monitor::default() };
-    facts.plugins.alerting.monitors.edit().found.insert("m".to_owned(), monitor);
-    *facts.plugins.alerting.scheduler.edit() = Some(Scheduler { enabled: true, ..Scheduler::default() });
+    facts.plugins.alerting.monitors.edit().insert("m".to_owned(), monitor);
+    facts.plugins.alerting.scheduler = Fact::whole(Scheduler { enabled: true, ..Scheduler::default() });
     let detector = Detector {
         name: "latency".to_owned(),
         indices,
@@ -27,7 +28,7 @@ pub fn monitored() -> ClusterFacts {
         error: None,
         definition: Default::default(),
     };
-    facts.plugins.detection.detectors.edit().found.insert("d".to_owned(), detector);
+    facts.plugins.detection.detectors.edit().insert("d".to_owned(), detector);
     facts.plugins.detection.is_installed = true;
     facts
 }
@@ -38,7 +39,7 @@ pub fn with_workflow() -> ClusterFacts {
     facts.monitor().enabled = false;
     let members = vec!["m".to_owned()];
     let workflow = Workflow { name: "nightly".to_owned(), enabled: true, interval: Some(600_000), members };
-    facts.plugins.alerting.workflows.edit().found.insert("w".to_owned(), workflow);
+    facts.plugins.alerting.workflows.edit().insert("w".to_owned(), workflow);
     facts
 }
 
@@ -48,19 +49,19 @@ impl ClusterFacts {
     }
 
     pub fn monitor(&mut self) -> &mut Monitor {
-        self.plugins.alerting.monitors.edit().found.get_mut("m").unwrap()
+        self.plugins.alerting.monitors.edit().get_mut("m").unwrap()
     }
 
     pub fn workflow(&mut self) -> &mut Workflow {
-        self.plugins.alerting.workflows.edit().found.get_mut("w").unwrap()
+        self.plugins.alerting.workflows.edit().get_mut("w").unwrap()
     }
 
     pub fn detector(&mut self) -> &mut Detector {
-        self.plugins.detection.detectors.edit().found.get_mut("d").unwrap()
+        self.plugins.detection.detectors.edit().get_mut("d").unwrap()
     }
 
     pub fn scheduler(&mut self) -> &mut Scheduler {
-        self.plugins.alerting.scheduler.edit().as_mut().unwrap()
+        self.plugins.alerting.scheduler.edit()
     }
 
     pub fn last_ran(&mut self, id: &str, minutes: i64) -> &mut Job {
@@ -93,7 +94,7 @@ impl ClusterFacts {
     }
 
     pub fn open_alerts(&mut self) -> &mut Vec<AlertGroup> {
-        &mut self.plugins.alerting.open_alerts.edit().found
+        self.plugins.alerting.open_alerts.edit()
     }
 
     /// Adds an open alert of the monitor, which began five minutes ago.
@@ -105,7 +106,7 @@ impl ClusterFacts {
     /// Adds an anomaly of the detector, between two times that are given in minutes ago.
     pub fn detect(&mut self, from: i64, until: i64) -> &mut Anomalies {
         let period = Some((self.minutes_ago(from), self.minutes_ago(until)));
-        self.plugins.detection.anomalies.edit().found.push_mut(Anomalies {
+        self.plugins.detection.anomalies.edit().push_mut(Anomalies {
             detector_id: "d".to_owned(),
             detector_name: "latency".to_owned(),
             count: 1,

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::seen;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::glob;
@@ -101,14 +100,14 @@ fn alert_events<'a>(case: &'a Case, report: &mut ReportBuilder) -> Vec<Event<'a>
         ..Event::new(period, alerting.monitor(monitor_id).map(|monitor| &monitor.indices))
     };
     let mut events = Vec::new();
-    for alerts in alerting.open_alerts.optional().into_iter().flat_map(|open| &open.found) {
+    for alerts in alerting.open_alerts.optional().into_iter().flatten() {
         if let Some(start) = alerts.first_start
             && (is_firing(alerts) || alerts.state == "ACKNOWLEDGED")
         {
             events.push(event((start, STILL_OPEN), &alerts.monitor_id, source_of(alerts)));
         }
     }
-    for alert in seen(report, &alerting.ended_alerts).into_iter().flatten() {
+    for alert in report.read(&alerting.ended_alerts).into_iter().flatten() {
         events.push(event((alert.start, alert.end), &alert.monitor_id, &alert.source));
     }
     events
@@ -117,7 +116,7 @@ fn alert_events<'a>(case: &'a Case, report: &mut ReportBuilder) -> Vec<Event<'a>
 fn anomaly_events<'a>(case: &'a Case) -> Vec<Event<'a>> {
     let detection = &case.facts.plugins.detection;
     let mut events = Vec::new();
-    for anomalies in detection.anomalies.optional().into_iter().flat_map(|recent| &recent.found) {
+    for anomalies in detection.anomalies.optional().into_iter().flatten() {
         let indexes = detection.detector(&anomalies.detector_id).map(|detector| &detector.indices);
         // Of more anomalies than were listed, only the first and the last time are known.
         let periods = if anomalies.count > anomalies.worst.len() as u64 {
@@ -160,7 +159,7 @@ mod tests {
         facts.raise("ACTIVE", None);
         facts.detect(12, 11);
         assert_eq!(facts.report().timeline.len(), 1);
-        facts.plugins.detection.anomalies.edit().found.clear();
+        facts.plugins.detection.anomalies.edit().clear();
         facts.detect(50, 49);
         assert_eq!(facts.report().timeline.len(), 2);
     }

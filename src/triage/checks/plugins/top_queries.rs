@@ -16,7 +16,7 @@ const COSTLY: Duration = Duration::from_secs(30);
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let latency = |query: &TopQuery| query.measurements.latency.number as i64;
     let mut by_indexes: BTreeMap<String, Vec<&TopQuery>> = BTreeMap::new();
-    for query in case.facts.plugins.top_queries.required()? {
+    for query in report.read(&case.facts.plugins.top_queries).into_iter().flatten() {
         if latency(query) >= case.patience(COSTLY) {
             let indexes =
                 if query.indices.is_empty() { "every index".to_owned() } else { query.indices.join(",") };

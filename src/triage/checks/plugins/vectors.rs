@@ -4,7 +4,6 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::uri;
 use crate::triage::case::Case;
-use crate::triage::facts::Fact;
 use crate::triage::facts::plugins::vectors::{GraphCache, VectorMemory};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
@@ -16,13 +15,14 @@ const ROOT: &str = "vector memory";
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let unknown = VectorMemory::default();
-    let memory = match (&case.facts.plugins.vector_memory, case.facts.settings.optional()) {
-        (Fact::Read(memory), _) => memory,
-        (Fact::Failed(error), None) => return Err(error.clone()),
-        (Fact::Failed(error), Some(_)) => {
+    let fact = &case.facts.plugins.vector_memory;
+    let memory = match fact.error() {
+        // The cluster's settings show a tripped breaker too.
+        Some(error) if case.facts.settings.optional().is_some() => {
             report.gap(Gap::MissingDetails(error.message.clone()));
             &unknown
         }
+        _ => report.read(fact).unwrap_or(&unknown),
     };
     let is_full = |cache: &GraphCache| {
         cache.cache_capacity_reached || cache.graph_memory_usage_percentage >= NEARLY_FULL

@@ -44,7 +44,7 @@ fn a_long_search_with_all_that_it_causes_is_one_finding() {
         ("orders", "/_tasks/abc:7/_cancel")
     );
     assert_eq!(
-        Vec::from_iter(finding.effects.iter().map(|effect| &effect.check)),
+        Vec::from_iter(finding.effects.iter().map(|effect| effect.check.name())),
         ["cpu", "rejections", "queues"]
     );
 }

@@ -102,7 +102,7 @@ fn what_is_no_capture_is_refused_with_the_reason() {
     assert!(problem(&mut &b"{}"[..]).contains("not a capture"));
     assert!(problem(&mut &CAPTURE.as_bytes()[..999]).contains("not a whole capture"));
     assert!(
-        problem(&mut CAPTURE.replacen(r#""version":1"#, r#""version":2"#, 1).as_bytes())
+        problem(&mut CAPTURE.replacen(r#""version":1"#, r#""version":3"#, 1).as_bytes())
             .contains("newer masthand")
     );
     assert!(problem(&mut std::io::repeat(b' ')).contains("at most 64 MB"));

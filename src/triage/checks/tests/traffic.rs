@@ -46,7 +46,7 @@ fn failures_that_look_like_harmless_ones_are_found() {
 fn failing_writes_are_an_effect_of_their_cause() {
     let mut facts = with_growth(&[(WritesRefused, 40)]);
     let finding = facts.block("orders", "8").only_finding("blocks", "index.blocks.write");
-    assert_eq!((finding.severity, finding.effects[0].check.as_str()), (Severity::Critical, "failing_writes"));
+    assert_eq!((finding.severity, finding.effects[0].check.name()), (Severity::Critical, "failing_writes"));
 }
 
 fn with_write_tasks(tasks: i64, growth: &[(Counter, u64)]) -> ClusterFacts {
@@ -92,7 +92,7 @@ fn a_block_is_not_blamed_for_writes_that_reach_other_shards() {
     );
     let findings = facts.block("orders", "8").report().findings;
     assert_eq!(
-        Vec::from_iter(findings.iter().map(|finding| finding.check.as_str())),
+        Vec::from_iter(findings.iter().map(|finding| finding.check.name())),
         ["failing_writes", "blocks"]
     );
     assert!(findings[0].cause.contains("a mapping") && findings[0].fix.is_empty());
@@ -170,7 +170,7 @@ fn a_version_without_the_counters_says_so() {
         .retain(|counter, _| ![WritesSucceeded, SearchesSucceeded].contains(counter));
     let report = facts.report();
     let said = |check: &str| {
-        report.not_checked.iter().any(|gap| gap.check == check && gap.reason.contains("node-2"))
+        report.not_checked.iter().any(|gap| gap.check.name() == check && gap.reason.contains("node-2"))
     };
     assert!(report.status == Status::Ok && said("failing_writes") && said("failing_searches"));
     assert_eq!(facts.grow(WriteBytesReceived, 500).report().status, Status::Unknown);

@@ -16,8 +16,8 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
+use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Group, MOST_EXPLANATIONS, Waiting};
-use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::fix::Fix;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, shortened, some_of};
@@ -42,7 +42,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     if let Some(health) = facts
         .health
         .optional()
-        .filter(|health| health.status != "green" && facts.allocation.error().is_some())
+        .filter(|health| health.status != "green" && facts.allocation.may_hide_results())
     {
         let cause =
             "Which shards are missing, and why, could not be read. GET _cluster/allocation/explain says.";
@@ -58,7 +58,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let mut starting = Affected::default();
     for group in groups {
         match &group.waiting {
-            Waiting::Explained(Fact::Failed(error)) => report.unread(error),
+            Waiting::Explained(explanation) => _ = report.read(explanation),
             Waiting::NotAsked => {
                 report.gap(Gap::Capped(format!(
                     "Only {MOST_EXPLANATIONS} kinds of unassigned shard are looked into at a time."

@@ -84,7 +84,7 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
     if !without_backup.is_empty() {
         let repositories = case.facts.repositories.optional();
         let all_read = repositories
-            .is_some_and(|all| all.iter().all(|repository| repository.snapshots.error().is_none()));
+            .is_some_and(|all| all.iter().all(|repository| !repository.snapshots.may_hide_results()));
         rescue.evidence.push(if all_read {
             format!("No snapshot was found that holds {}.", some_of(without_backup))
         } else {

@@ -6,17 +6,17 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::NodeCounts;
 use super::dry_runs::{self, DryRuns};
 use super::monitor_fields::{self, BadField};
-use super::{NodeCounts, WithGaps};
 use crate::cluster::alerts::{AlertGroup, AlertQuery, NEWEST_FIRST};
 use crate::cluster::monitors;
 use crate::cluster::search::{Found, MAX_WINDOW, Page, Sort};
-use crate::core::error::{Code, Result};
+use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{DAY, HOUR, MINUTE, Time};
 use crate::triage::facts::probe::Probe;
-use crate::triage::facts::{Fact, GatherOptions};
+use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 
 const MOST_SEVERE_FIRST: Sort = Sort { field: "severity", kind: "keyword", descending: false };
 const LAST_ENDED_FIRST: Sort = Sort { field: "end_time", kind: "date", descending: true };
@@ -29,17 +29,16 @@ const MOST_CUSTOM_INDEXES: usize = 20;
 #[serde(default)]
 pub struct Alerting {
     /// The keys of these two are IDs.
-    pub monitors: Fact<WithGaps<BTreeMap<String, Monitor>>>,
-    pub workflows: Fact<WithGaps<BTreeMap<String, Workflow>>>,
+    pub monitors: Fact<BTreeMap<String, Monitor>>,
+    pub workflows: Fact<BTreeMap<String, Workflow>>,
     /// These are active, acknowledged or in error.
-    pub open_alerts: Fact<WithGaps<Vec<AlertGroup>>>,
-    pub ended_alerts: Fact<WithGaps<Vec<EndedAlert>>>,
-    pub audits: Fact<WithGaps<Audits>>,
-    /// It is `None` without the plugin.
-    pub scheduler: Fact<Option<Scheduler>>,
-    pub bad_fields: WithGaps<Vec<BadField>>,
-    /// It is `None` unless dry runs were asked for.
-    pub dry_runs: Option<WithGaps<DryRuns>>,
+    pub open_alerts: Fact<Vec<AlertGroup>>,
+    pub ended_alerts: Fact<Vec<EndedAlert>>,
+    pub audits: Fact<Audits>,
+    pub scheduler: Fact<Scheduler>,
+    pub bad_fields: Fact<Vec<BadField>>,
+    /// These are collected only when someone asks for them.
+    pub dry_runs: Fact<DryRuns>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -122,19 +121,19 @@ impl Scheduler {
 
 impl Alerting {
     pub fn monitor(&self, id: &str) -> Option<&Monitor> {
-        self.monitors.optional()?.found.get(id)
+        self.monitors.optional()?.get(id)
     }
 
     pub fn workflow(&self, id: &str) -> Option<&Workflow> {
-        self.workflows.optional()?.found.get(id)
+        self.workflows.optional()?.get(id)
     }
 
     /// Returns the monitors that are enabled, or that an enabled workflow runs, by ID.
     pub fn running_monitors(&self) -> BTreeMap<&str, &Monitor> {
-        let workflows = self.workflows.optional().into_iter().flat_map(|listed| listed.found.values());
+        let workflows = self.workflows.optional().into_iter().flat_map(BTreeMap::values);
         let members: BTreeSet<_> =
             workflows.filter(|workflow| workflow.enabled).flat_map(|workflow| &workflow.members).collect();
-        let monitors = self.monitors.optional().into_iter().flat_map(|listed| &listed.found);
+        let monitors = self.monitors.optional().into_iter().flatten();
         let running = monitors.filter(|(id, monitor)| monitor.enabled || members.contains(id));
         running.map(|(id, monitor)| (id.as_str(), monitor)).collect()
     }
@@ -145,14 +144,13 @@ impl Alerting {
             return self.monitor(&alerts.monitor_id).is_some_and(|monitor| !monitor.enabled);
         }
         let Some(workflow) = self.workflow(&alerts.workflow_id) else {
-            return self.workflows.optional().is_some_and(WithGaps::is_complete);
+            return self.workflows.complete().is_some();
         };
         // A workflow's own alert belongs to no monitor.
         if !workflow.enabled || alerts.monitor_id.is_empty() {
             return !workflow.enabled;
         }
-        let is_deleted = self.monitor(&alerts.monitor_id).is_none()
-            && self.monitors.optional().is_some_and(WithGaps::is_complete);
+        let is_deleted = self.monitor(&alerts.monitor_id).is_none() && self.monitors.complete().is_some();
         let has_left = !workflow.members.is_empty() && !workflow.members.contains(&alerts.monitor_id);
         is_deleted || has_left
     }
@@ -171,7 +169,8 @@ pub fn is_firing(alerts: &AlertGroup) -> bool {
         || (alerts.state == "ERROR" && alerts.newest.iter().any(|alert| alert.action_failed))
 }
 
-pub(super) async fn read(probe: &Probe, now: i64, options: &GatherOptions) -> Alerting {
+pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOptions) -> Alerting {
+    let now = first.gathered_at;
     let (monitors, workflows, open_alerts, ended_alerts, scheduler) = tokio::join!(
         probe.in_time(probe.session.monitors()),
         read_workflows(probe),
@@ -180,33 +179,39 @@ pub(super) async fn read(probe: &Probe, now: i64, options: &GatherOptions) -> Al
         read_scheduler(probe),
     );
     let mut alerting = Alerting {
-        monitors: monitors.as_ref().map(summaries).map_err(Clone::clone).into(),
-        workflows: workflows.into(),
-        open_alerts: open_alerts.into(),
-        ended_alerts: ended_alerts.into(),
-        scheduler: scheduler.into(),
+        monitors: monitors.as_ref().map_or_else(|error| Fact::Failed(error.clone()), summaries),
+        workflows: workflows.unwrap_or_else(Fact::Failed),
+        open_alerts: open_alerts.unwrap_or_else(Fact::Failed),
+        ended_alerts: ended_alerts.unwrap_or_else(Fact::Failed),
+        scheduler,
         ..Alerting::default()
     };
+    // If the monitors could not be read, that fact says so for all that follows from them.
     let monitors = monitors.map(|found| found.items).unwrap_or_default();
     let running_ids = alerting.running_monitors();
     let running: Vec<_> =
         monitors.iter().filter(|monitor| running_ids.contains_key(monitor.id.as_str())).collect();
-    let dry_runs =
-        async { if options.dry_run_monitors { Some(dry_runs::read(probe, &running).await) } else { None } };
+    let dry_runs = async {
+        if options.dry_run_monitors { dry_runs::read(probe, &running).await } else { Fact::NotCollected }
+    };
     let (audits, custom_alerts, bad_fields, dry_runs) = tokio::join!(
         read_audits(probe, &alerting),
         read_custom_alerts(probe, now, &monitors, &alerting),
-        monitor_fields::read(probe, &running),
+        monitor_fields::read(probe, first, &running),
         dry_runs,
     );
-    if let Fact::Read(open_alerts) = &mut alerting.open_alerts {
-        open_alerts.found.extend(custom_alerts.found);
-        open_alerts.gaps.extend(custom_alerts.gaps);
+    if let Fact::Read(open_alerts, gaps) = &mut alerting.open_alerts {
+        for fact in custom_alerts {
+            gaps.extend(fact.gaps());
+            if let Fact::Read(alerts, _) = fact {
+                open_alerts.extend(alerts);
+            }
+        }
     }
-    Alerting { audits: audits.into(), bad_fields, dry_runs, ..alerting }
+    Alerting { audits: audits.unwrap_or_else(Fact::Failed), bad_fields, dry_runs, ..alerting }
 }
 
-fn summaries(monitors: &Found<monitors::Monitor>) -> WithGaps<BTreeMap<String, Monitor>> {
+fn summaries(monitors: &Found<monitors::Monitor>) -> Fact<BTreeMap<String, Monitor>> {
     let summary = |monitor: &monitors::Monitor| Monitor {
         name: monitor.name.clone(),
         is_bucket_level: monitor.is_bucket_level(),
@@ -224,7 +229,7 @@ fn summaries(monitors: &Found<monitors::Monitor>) -> WithGaps<BTreeMap<String, M
         }),
     };
     let by_id = monitors.items.iter().map(|monitor| (monitor.id.clone(), summary(monitor)));
-    WithGaps::new(by_id.collect(), &monitors.notes)
+    Fact::noted(by_id.collect(), &monitors.notes)
 }
 
 fn interval_of(schedule: &Value) -> Option<i64> {
@@ -238,7 +243,7 @@ fn interval_of(schedule: &Value) -> Option<i64> {
     Some(i64::from(i32::try_from(schedule["period"]["interval"].as_i64()?).ok()?) * unit)
 }
 
-async fn read_workflows(probe: &Probe) -> Result<WithGaps<BTreeMap<String, Workflow>>> {
+async fn read_workflows(probe: &Probe) -> Result<Fact<BTreeMap<String, Workflow>>> {
     let found = probe.in_time(probe.session.workflows()).await?;
     let mut by_id = BTreeMap::new();
     for workflow in found.items {
@@ -247,24 +252,13 @@ async fn read_workflows(probe: &Probe) -> Result<WithGaps<BTreeMap<String, Workf
             Workflow { name: workflow.name, enabled: workflow.enabled, interval, members: workflow.members };
         by_id.insert(workflow.id, summary);
     }
-    Ok(WithGaps::new(by_id, &found.notes))
+    Ok(Fact::noted(by_id, &found.notes))
 }
 
-async fn read_groups(probe: &Probe, query: AlertQuery) -> Result<WithGaps<Vec<AlertGroup>>> {
+async fn read_open_alerts(probe: &Probe, now: i64, monitor: Option<String>) -> Result<Fact<Vec<AlertGroup>>> {
+    let query = AlertQuery { from: Some(now), monitor, ..AlertQuery::new(MOST_SEVERE_FIRST, EVERYTHING) };
     let found = probe.in_time(probe.session.alert_groups(&query)).await?;
-    Ok(WithGaps::new(found.items, &found.notes))
-}
-
-async fn read_open_alerts(
-    probe: &Probe,
-    now: i64,
-    monitor: Option<String>,
-) -> Result<WithGaps<Vec<AlertGroup>>> {
-    read_groups(
-        probe,
-        AlertQuery { from: Some(now), monitor, ..AlertQuery::new(MOST_SEVERE_FIRST, EVERYTHING) },
-    )
-    .await
+    Ok(Fact::noted(found.items, &found.notes))
 }
 
 /// A monitor that keeps its alerts in an index of its own has to be asked about by its ID.
@@ -273,34 +267,27 @@ async fn read_custom_alerts(
     now: i64,
     monitors: &[monitors::Monitor],
     alerting: &Alerting,
-) -> WithGaps<Vec<AlertGroup>> {
-    let mut all = WithGaps::<Vec<AlertGroup>>::default();
-    let Some(known) = alerting.open_alerts.optional() else { return all };
-    let is_known = |id: &str| known.found.iter().any(|alerts| alerts.monitor_id == id);
+) -> Vec<Fact<Vec<AlertGroup>>> {
+    let Some(known) = alerting.open_alerts.optional() else { return Vec::new() };
+    let is_known = |id: &str| known.iter().any(|alerts| alerts.monitor_id == id);
     let apart: Vec<_> = monitors
         .iter()
         .filter(|monitor| monitor.custom_alert_index.is_some() && !is_known(&monitor.id))
         .collect();
+    let asked = apart.iter().take(MOST_CUSTOM_INDEXES);
+    let replies = join_all(asked.map(|monitor| read_open_alerts(probe, now, Some(monitor.id.clone())))).await;
+    let mut facts: Vec<_> = replies.into_iter().map(|reply| reply.unwrap_or_else(Fact::Failed)).collect();
     if apart.len() > MOST_CUSTOM_INDEXES {
-        all.gaps.push(Gap::Capped(format!(
+        let gap = Gap::Capped(format!(
             "{} monitors keep their alerts in indexes of their own, and only {MOST_CUSTOM_INDEXES} were asked about.",
             apart.len()
-        )));
+        ));
+        facts.push(Fact::Read(Vec::new(), vec![gap]));
     }
-    let asked = apart.iter().take(MOST_CUSTOM_INDEXES);
-    for read in join_all(asked.map(|monitor| read_open_alerts(probe, now, Some(monitor.id.clone())))).await {
-        match read {
-            Ok(alerts) => {
-                all.found.extend(alerts.found);
-                all.gaps.extend(alerts.gaps);
-            }
-            Err(error) => all.gaps.push(Gap::Unread(error)),
-        }
-    }
-    all
+    facts
 }
 
-async fn read_ended_alerts(probe: &Probe, since: i64) -> Result<WithGaps<Vec<EndedAlert>>> {
+async fn read_ended_alerts(probe: &Probe, since: i64) -> Result<Fact<Vec<EndedAlert>>> {
     let page = Page { from: 0, size: MOST_ENDED };
     let query =
         AlertQuery { state: Some("COMPLETED"), from: Some(since), ..AlertQuery::new(LAST_ENDED_FIRST, page) };
@@ -318,36 +305,37 @@ async fn read_ended_alerts(probe: &Probe, since: i64) -> Result<WithGaps<Vec<End
             monitor_id: alert.monitor_id,
         })
     });
-    Ok(WithGaps::new(ended.collect(), &found.notes))
+    Ok(Fact::noted(ended.collect(), &found.notes))
 }
 
-async fn read_audits(probe: &Probe, alerting: &Alerting) -> Result<WithGaps<Audits>> {
-    let may_have_workflows =
-        alerting.workflows.optional().is_none_or(|listed| !listed.found.is_empty() || !listed.is_complete());
-    if !may_have_workflows {
-        return Ok(WithGaps::default());
+async fn read_audits(probe: &Probe, alerting: &Alerting) -> Result<Fact<Audits>> {
+    if alerting.workflows.complete().is_some_and(BTreeMap::is_empty) {
+        return Ok(Fact::whole(Audits::default()));
     }
     let audits = || AlertQuery { state: Some("AUDIT"), ..AlertQuery::new(NEWEST_FIRST, EVERYTHING) };
-    let WithGaps { found: mut failures, gaps } =
-        read_groups(probe, AlertQuery { with_error: true, ..audits() }).await?;
+    let mut failed =
+        probe.in_time(probe.session.alert_groups(&AlertQuery { with_error: true, ..audits() })).await?;
+    let mut failures = failed.items;
     failures.retain(|alerts| !alerting.has_stopped(alerts));
     let mut since_failures = Vec::new();
     if !failures.is_empty() {
         let from = failures.iter().filter_map(|alerts| alerts.newest.first()?.start).min();
         let monitor_ids: BTreeSet<_> = failures.iter().map(|alerts| alerts.monitor_id.clone()).collect();
         let query = AlertQuery { from, monitor_ids: Vec::from_iter(monitor_ids), ..audits() };
-        // These can only show that a failure is over, so without them no fault is missed.
-        since_failures = read_groups(probe, query).await.unwrap_or_default().found;
-    }
-    Ok(WithGaps { found: Audits { failures, since_failures }, gaps })
-}
-
-async fn read_scheduler(probe: &Probe) -> Result<Option<Scheduler>> {
-    match probe.get("_plugins/_alerting/stats").await {
-        Ok(scheduler) => Ok(Some(scheduler)),
-        Err(error) if error.code == Code::RouteAbsent => Ok(None),
-        Err(error) => {
-            Err(error.during("Cannot tell from Alerting's statistics whether monitors run on time"))
+        match probe.in_time(probe.session.alert_groups(&query)).await {
+            Ok(found) => since_failures = found.items,
+            // These can only show that a failure is over, so without them no fault is missed.
+            Err(error) => {
+                failed.notes.gap(Gap::MissingDetails(format!(
+                    "Whether workflows have run well since they failed: {error}"
+                )));
+            }
         }
     }
+    Ok(Fact::noted(Audits { failures, since_failures }, &failed.notes))
+}
+
+async fn read_scheduler(probe: &Probe) -> Fact<Scheduler> {
+    Fact::of_plugin(probe.get("_plugins/_alerting/stats").await)
+        .during("Cannot tell from Alerting's statistics whether monitors run on time")
 }

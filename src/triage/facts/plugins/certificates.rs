@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnNull};
 
-use super::get_if_installed;
 use crate::cluster::hosting::Hosting;
-use crate::core::error::Result;
 use crate::time::Time;
+use crate::triage::facts::Fact;
 use crate::triage::facts::platform::Platform;
 use crate::triage::facts::probe::Probe;
 
@@ -38,9 +37,9 @@ pub struct Certificate {
 }
 
 /// Amazon renews the certificates of its service itself.
-pub(super) async fn read(probe: &Probe, platform: &Platform) -> Result<NodeCertificates> {
+pub(super) async fn read(probe: &Probe, platform: &Platform) -> Fact<NodeCertificates> {
     if !platform.is_secured || platform.hosting != Hosting::SelfManaged {
-        return Ok(NodeCertificates::default());
+        return Fact::NotApplicable;
     }
-    get_if_installed(probe, "_plugins/_security/api/certificates").await
+    Fact::of_plugin(probe.get("_plugins/_security/api/certificates").await)
 }

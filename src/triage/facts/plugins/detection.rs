@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::WithGaps;
 use crate::cluster::anomalies;
 use crate::cluster::detectors::State;
 use crate::cluster::lookup::CachedLookup;
@@ -22,8 +21,8 @@ pub struct Detection {
     /// Without the plugin, its indexes may still be there to read.
     pub is_installed: bool,
     /// The keys are IDs.
-    pub detectors: Fact<WithGaps<BTreeMap<String, Detector>>>,
-    pub anomalies: Fact<WithGaps<Vec<Anomalies>>>,
+    pub detectors: Fact<BTreeMap<String, Detector>>,
+    pub anomalies: Fact<Vec<Anomalies>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,7 +72,7 @@ pub struct Feature {
 
 impl Detection {
     pub fn detector(&self, id: &str) -> Option<&Detector> {
-        self.detectors.optional()?.found.get(id)
+        self.detectors.optional()?.get(id)
     }
 }
 
@@ -114,12 +113,12 @@ pub(super) async fn read(probe: &Probe, since: i64) -> Detection {
     let (detectors, anomalies) = tokio::join!(read_detectors(probe), read_anomalies(probe, since));
     Detection {
         is_installed: !CachedLookup::new(&probe.session).knows_absent(Plugin::AnomalyDetection),
-        detectors: detectors.into(),
-        anomalies: anomalies.into(),
+        detectors: detectors.unwrap_or_else(Fact::Failed),
+        anomalies: anomalies.unwrap_or_else(Fact::Failed),
     }
 }
 
-async fn read_detectors(probe: &Probe) -> Result<WithGaps<BTreeMap<String, Detector>>> {
+async fn read_detectors(probe: &Probe) -> Result<Fact<BTreeMap<String, Detector>>> {
     let found = probe.in_time(probe.session.detectors(true)).await?;
     let mut by_id = BTreeMap::new();
     for detector in found.items {
@@ -143,13 +142,13 @@ async fn read_detectors(probe: &Probe) -> Result<WithGaps<BTreeMap<String, Detec
         };
         by_id.insert(detector.id, summary);
     }
-    Ok(WithGaps::new(by_id, &found.notes))
+    Ok(Fact::noted(by_id, &found.notes))
 }
 
-async fn read_anomalies(probe: &Probe, since: i64) -> Result<WithGaps<Vec<Anomalies>>> {
+async fn read_anomalies(probe: &Probe, since: i64) -> Result<Fact<Vec<Anomalies>>> {
     let found = probe.in_time(probe.session.anomaly_groups(since)).await?;
     let mut all: Vec<_> = found.items.into_iter().map(Anomalies::from).collect();
     let highest_grade = |anomalies: &Anomalies| anomalies.worst.first().map_or(0.0, |worst| worst.grade);
     all.sort_by(|a, b| highest_grade(b).total_cmp(&highest_grade(a)));
-    Ok(WithGaps::new(all, &found.notes))
+    Ok(Fact::noted(all, &found.notes))
 }

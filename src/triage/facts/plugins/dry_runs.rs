@@ -7,12 +7,12 @@ use futures_util::{StreamExt, stream};
 use http::Method;
 use serde::Deserialize;
 
-use super::WithGaps;
 use crate::cluster::Request;
 use crate::cluster::monitors::Monitor;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::uri;
+use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 
 /// Each run is the monitor's whole search, so only a few go at once.
@@ -52,21 +52,21 @@ impl Run {
 }
 
 /// Other kinds of monitor are never run: one rewrites its stored queries, and another saves alerts.
-pub(super) async fn read(probe: &Probe, running: &[&Monitor]) -> WithGaps<DryRuns> {
+pub(super) async fn read(probe: &Probe, running: &[&Monitor]) -> Fact<DryRuns> {
     let mut safe: Vec<_> =
         running.iter().filter(|monitor| monitor.is_bucket_level() || monitor.is_query_level()).collect();
     // Query-level monitors report their own failures, so they are the ones to miss at the deadline.
     safe.sort_by_key(|monitor| monitor.is_query_level());
     let runs: Vec<_> = safe.iter().map(|monitor| run(probe, &monitor.id)).collect();
     let results: Vec<_> = stream::iter(runs).buffered(AT_ONCE).collect().await;
-    let mut all = WithGaps::<DryRuns>::default();
+    let (mut errors, mut gaps) = (DryRuns::new(), Vec::new());
     for (monitor, result) in safe.into_iter().zip(results) {
         match result {
-            Ok(run) => _ = all.found.insert(monitor.id.clone(), run.into_error()),
-            Err(error) => all.gaps.push(Gap::Unread(error.during("Not every monitor had its dry run"))),
+            Ok(run) => _ = errors.insert(monitor.id.clone(), run.into_error()),
+            Err(error) => gaps.push(Gap::Unread(error.during("Not every monitor had its dry run"))),
         }
     }
-    all
+    Fact::Read(errors, gaps)
 }
 
 async fn run(probe: &Probe, id: &str) -> Result<Run> {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::{As, DefaultOnNull};
 
-use super::get_if_installed;
 use crate::cluster::search::MAX_WINDOW;
 use crate::cluster::stored::text;
 use crate::core::error::Result;
@@ -88,6 +87,13 @@ pub struct Template {
     pub priority: i64,
 }
 
+impl Lifecycle {
+    /// Whether a policy deletes indexes, or may for all that is known.
+    pub fn may_delete(&self, policy: &str) -> bool {
+        self.policies.optional().and_then(|policies| policies.get(policy)).is_none_or(|policy| policy.deletes)
+    }
+}
+
 impl ManagedIndex {
     /// Whether its retries are used up, so that it waits for someone to ask for another.
     pub fn has_given_up(&self) -> bool {
@@ -123,23 +129,21 @@ struct ListedPolicy {
     policy: Value,
 }
 
-pub(super) async fn read(probe: &Probe) -> Result<Lifecycle> {
+pub(super) async fn read(probe: &Probe) -> Fact<Lifecycle> {
     // The route's filter for failed indexes is applied after paging, so every index is read.
     let (explained, policies) = tokio::join!(
-        get_if_installed::<Explained>(probe, format!("_plugins/_ism/explain?size={MAX_WINDOW}")),
+        probe.get::<Explained>(format!("_plugins/_ism/explain?size={MAX_WINDOW}")),
         read_policies(probe),
     );
-    let explained = explained.map_err(|error| error.during("Cannot read the lifecycle of indexes"))?;
-    Ok(Lifecycle {
+    Fact::of_plugin(explained).during("Cannot read the lifecycle of indexes").map(|explained| Lifecycle {
         total: explained.total_managed_indices,
         managed: explained.managed,
-        policies: policies.into(),
+        policies: Fact::of_plugin(policies),
     })
 }
 
 async fn read_policies(probe: &Probe) -> Result<BTreeMap<String, Policy>> {
-    let listed: Policies =
-        get_if_installed(probe, format!("_plugins/_ism/policies?size={MAX_WINDOW}")).await?;
+    let listed: Policies = probe.get(format!("_plugins/_ism/policies?size={MAX_WINDOW}")).await?;
     let mut policies = BTreeMap::new();
     for ListedPolicy { _id: id, policy } in listed.policies {
         let states = policy["states"].as_array().into_iter().flatten();

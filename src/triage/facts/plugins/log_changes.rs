@@ -5,13 +5,13 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::WithGaps;
 use super::alerting::{Alerting, is_firing};
 use super::detection::Detection;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
 use crate::logs::{self, ChangeQuestion, PatternCount};
 use crate::time::{MINUTE, TimeRange};
+use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 
 /// A fault writes its first lines some time before a monitor or a detector notices it.
@@ -52,14 +52,14 @@ pub(super) async fn read(
     detection: &Detection,
     now: i64,
     allowed: Duration,
-) -> WithGaps<Vec<LogChanges>> {
-    let mut all = WithGaps::<Vec<LogChanges>>::default();
+) -> Fact<Vec<LogChanges>> {
+    let (mut found, mut gaps) = (Vec::new(), Vec::new());
     let mut onsets = onsets(alerting, detection, now);
     if onsets.len() > MOST_COMPARISONS {
         onsets.truncate(MOST_COMPARISONS);
         let sentence =
             format!("Logs were compared only for the {MOST_COMPARISONS} most urgent alerts and anomalies.");
-        all.gaps.push(Gap::MissingDetails(sentence));
+        gaps.push(Gap::MissingDetails(sentence));
     }
     let deadline = Instant::now() + allowed / 2;
     let comparisons: Vec<_> =
@@ -67,21 +67,20 @@ pub(super) async fn read(
     let results: Vec<_> = stream::iter(comparisons).buffered(AT_ONCE).collect().await;
     for (onset, result) in onsets.iter().zip(results) {
         match result.unwrap_or_else(|_| Err(Error::new(Code::Timeout, "There was not enough time."))) {
-            Ok(changes) => all.found.extend(changes),
+            Ok(changes) => found.extend(changes),
             Err(error) if matches!(error.code, Code::IndexMissing | Code::IndexClosed) => {}
             Err(error) => {
                 let indexes = onset.indexes.join(",");
-                all.gaps
-                    .push(Gap::MissingDetails(format!("The logs in {indexes} were not compared: {error}")));
+                gaps.push(Gap::MissingDetails(format!("The logs in {indexes} were not compared: {error}")));
             }
         }
     }
-    all
+    Fact::Read(found, gaps)
 }
 
 /// Returns the most urgent first. Those that share their indexes and their time are joined.
 fn onsets<'a>(alerting: &'a Alerting, detection: &'a Detection, now: i64) -> Vec<Onset<'a>> {
-    let open_alerts = alerting.open_alerts.optional().into_iter().flat_map(|open| &open.found);
+    let open_alerts = alerting.open_alerts.optional().into_iter().flatten();
     let mut firing: Vec<_> =
         open_alerts.filter(|alerts| is_firing(alerts) && !alerting.has_stopped(alerts)).collect();
     firing.sort_by_key(|alerts| (&alerts.severity, std::cmp::Reverse(alerts.first_start)));
@@ -96,7 +95,7 @@ fn onsets<'a>(alerting: &'a Alerting, detection: &'a Detection, now: i64) -> Vec
             lead: NOTICED_WITHIN + monitor.interval.unwrap_or(0).min(LONGEST_WINDOW),
         })
     });
-    let anomalies = detection.anomalies.optional().into_iter().flat_map(|recent| &recent.found);
+    let anomalies = detection.anomalies.optional().into_iter().flatten();
     let of_anomalies = anomalies.filter_map(|anomalies| {
         let detector = detection.detector(&anomalies.detector_id)?;
         let (start, end) = anomalies.period?;

@@ -16,7 +16,6 @@ use certificates::NodeCertificates;
 use detection::Detection;
 use lifecycle::Lifecycle;
 use log_changes::LogChanges;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use snapshot_policies::SnapshotPolicy;
 use top_queries::TopQuery;
@@ -24,8 +23,6 @@ use vectors::VectorMemory;
 
 use super::probe::Probe;
 use super::{ClusterFacts, Fact, GatherOptions};
-use crate::core::error::{Code, Result};
-use crate::core::gap::{Gap, Notes};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -34,7 +31,7 @@ pub struct PluginFacts {
     pub detection: Detection,
     /// A capture has none, because they quote documents.
     #[serde(skip)]
-    pub log_changes: WithGaps<Vec<LogChanges>>,
+    pub log_changes: Fact<Vec<LogChanges>>,
     pub lifecycle: Fact<Lifecycle>,
     pub snapshot_policies: Fact<Vec<SnapshotPolicy>>,
     pub vector_memory: Fact<VectorMemory>,
@@ -42,34 +39,15 @@ pub struct PluginFacts {
     pub certificates: Fact<NodeCertificates>,
 }
 
-/// What a read found, and what it could not see.
-#[derive(Default, Serialize, Deserialize)]
-pub struct WithGaps<T> {
-    pub found: T,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub gaps: Vec<Gap>,
-}
-
-impl<T> WithGaps<T> {
-    fn new(found: T, notes: &Notes) -> Self {
-        Self { found, gaps: notes.gaps().cloned().collect() }
-    }
-
-    /// Whether something that is not in the list can be taken not to exist.
-    pub fn is_complete(&self) -> bool {
-        !self.gaps.iter().any(Gap::may_hide_results)
-    }
-}
-
 /// `first` has the facts that the asked node gave by itself.
 pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOptions) -> PluginFacts {
     let now = first.gathered_at;
     let monitoring = async {
         let (alerting, detection) = tokio::join!(
-            Box::pin(alerting::read(probe, now, options)),
+            Box::pin(alerting::read(probe, first, options)),
             Box::pin(detection::read(probe, options.since))
         );
-        let mut log_changes = WithGaps::default();
+        let mut log_changes = Fact::NotCollected;
         if options.may_quote_documents {
             log_changes = log_changes::read(probe, &alerting, &detection, now, options.deadline).await;
         }
@@ -94,22 +72,11 @@ pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOp
         alerting,
         detection,
         log_changes,
-        lifecycle: lifecycle.into(),
-        snapshot_policies: snapshot_policies.into(),
-        vector_memory: vector_memory.into(),
-        top_queries: top_queries.into(),
-        certificates: certificates.into(),
-    }
-}
-
-/// Reads a plugin's route, and returns the empty value if the cluster has no such route.
-async fn get_if_installed<T: DeserializeOwned + Default>(
-    probe: &Probe,
-    target: impl Into<String>,
-) -> Result<T> {
-    match probe.get(target).await {
-        Err(error) if matches!(error.code, Code::RouteAbsent | Code::RouteBlocked) => Ok(T::default()),
-        reply => reply,
+        lifecycle,
+        snapshot_policies,
+        vector_memory,
+        top_queries,
+        certificates,
     }
 }
 

@@ -7,12 +7,12 @@ use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::WithGaps;
 use crate::cluster::monitors::Monitor;
 use crate::core::error::{Code, Result};
 use crate::core::gap::Gap;
 use crate::expr::uri;
 use crate::triage::facts::probe::Probe;
+use crate::triage::facts::{ClusterFacts, Fact};
 
 const AT_ONCE: usize = 8;
 /// These aggregations take any field that has doc values.
@@ -72,7 +72,7 @@ struct Capability {
     non_aggregatable_indices: Option<Vec<String>>,
 }
 
-pub(super) async fn read(probe: &Probe, running: &[&Monitor]) -> WithGaps<Vec<BadField>> {
+pub(super) async fn read(probe: &Probe, first: &ClusterFacts, running: &[&Monitor]) -> Fact<Vec<BadField>> {
     let mut by_indexes: BTreeMap<String, Vec<(&str, FieldUse)>> = BTreeMap::new();
     for monitor in running.iter().filter(|monitor| monitor.is_bucket_level()) {
         for field_use in field_uses(&monitor.aggregations) {
@@ -82,20 +82,39 @@ pub(super) async fn read(probe: &Probe, running: &[&Monitor]) -> WithGaps<Vec<Ba
     let reads: Vec<_> =
         by_indexes.iter().map(|(indexes, uses)| read_capabilities(probe, indexes, uses)).collect();
     let replies: Vec<_> = stream::iter(reads).buffered(AT_ONCE).collect().await;
-    let mut all = WithGaps::<Vec<BadField>>::default();
-    for (uses, reply) in by_indexes.values().zip(replies) {
+    let (mut found, mut gaps) = (Vec::new(), Vec::new());
+    for ((indexes, uses), reply) in by_indexes.iter().zip(replies) {
         match reply {
+            // When Security refuses the request's inner action, OpenSearch answers 200 with nothing.
+            Ok(capabilities)
+                if capabilities.indices.is_empty() && may_match_an_open_index(first, indexes) =>
+            {
+                gaps.push(Gap::Unchecked(format!(
+                    "Cannot check the fields of bucket-level monitors: the cluster listed none for {indexes}. \
+                     Under Security that takes indices:data/read/field_caps* on them, with the asterisk."
+                )));
+            }
             Ok(capabilities) => {
-                all.found
-                    .extend(uses.iter().filter_map(|(id, field_use)| capabilities.judge(id, *field_use)));
+                found.extend(uses.iter().filter_map(|(id, field_use)| capabilities.judge(id, *field_use)));
             }
             Err(error) if error.code == Code::IndexMissing => {}
             Err(error) => {
-                all.gaps.push(Gap::Unread(error.during("Cannot check the fields of bucket-level monitors")))
+                gaps.push(Gap::Unread(error.during("Cannot check the fields of bucket-level monitors")))
             }
         }
     }
-    all
+    Fact::Read(found, gaps)
+}
+
+fn may_match_an_open_index(first: &ClusterFacts, indexes: &str) -> bool {
+    let (Some(names), Some(state)) = (first.names.complete(), first.state.optional()) else { return true };
+    let mut included = indexes.split(',').map(str::trim).filter(|name| !name.starts_with('-'));
+    included.any(|name| {
+        // Other clusters' indexes and date math cannot be looked up here.
+        name.is_empty()
+            || name.contains([':', '<'])
+            || names.resolve(name).iter().any(|index| !state.is_closed(index))
+    })
 }
 
 /// A missing or closed index is passed over, because another check names it.

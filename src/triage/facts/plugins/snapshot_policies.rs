@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::{As, DefaultOnNull};
 
-use super::get_if_installed;
 use super::lifecycle::Info;
 use crate::cluster::search::MAX_WINDOW;
-use crate::core::error::Result;
+use crate::core::gap::Gap;
+use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -55,24 +55,32 @@ struct Explained {
     policies: Vec<SnapshotPolicy>,
 }
 
-pub(super) async fn read(probe: &Probe) -> Result<Vec<SnapshotPolicy>> {
-    let mut policies = match get_if_installed::<Explained>(probe, "_plugins/_sm/policies/*/_explain").await {
-        Ok(explained) => explained.policies,
+pub(super) async fn read(probe: &Probe) -> Fact<Vec<SnapshotPolicy>> {
+    let explained = match probe.get::<Explained>("_plugins/_sm/policies/*/_explain").await {
         // The plugin answers so until it has stored its first policy of any kind.
-        Err(error) if error.status == StatusCode::NOT_FOUND => Vec::new(),
-        Err(error) => return Err(error.during("Cannot read the snapshot policies")),
+        Err(error) if error.status == StatusCode::NOT_FOUND => Ok(Explained::default()),
+        reply => reply,
     };
-    if policies.is_empty() {
-        return Ok(policies);
+    let mut fact = Fact::of_plugin(explained).map(|explained| explained.policies);
+    if let Fact::Read(policies, gaps) = &mut fact
+        && !policies.is_empty()
+    {
+        match probe.get(format!("_plugins/_sm/policies?size={MAX_WINDOW}")).await {
+            Ok(listed) => add_definitions(policies, &listed),
+            // A policy whose runs fail is found all the same.
+            Err(error) => {
+                gaps.push(Gap::MissingDetails(format!("Which repository each policy writes to: {error}")))
+            }
+        }
     }
-    // The definitions only add detail to what the explanations show.
-    let listed: Value =
-        probe.get(format!("_plugins/_sm/policies?size={MAX_WINDOW}")).await.unwrap_or_default();
+    fact.during("Cannot read the snapshot policies")
+}
+
+fn add_definitions(policies: &mut [SnapshotPolicy], listed: &Value) {
     for definition in listed["policies"].as_array().into_iter().flatten().map(|listed| &listed["sm_policy"]) {
         if let Some(policy) = policies.iter_mut().find(|policy| definition["name"] == policy.name) {
             policy.repository = definition["snapshot_config"]["repository"].as_str().map(str::to_owned);
             policy.enabled_time = definition["enabled_time"].as_i64();
         }
     }
-    Ok(policies)
 }

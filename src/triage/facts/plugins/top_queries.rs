@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::get_if_installed;
-use crate::core::error::Result;
+use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 
 /// It leaves the query itself out, which may hold people's data.
@@ -47,7 +46,7 @@ struct Reply {
     top_queries: Vec<TopQuery>,
 }
 
-pub(super) async fn read(probe: &Probe, since: i64, now: i64) -> Result<Vec<TopQuery>> {
+pub(super) async fn read(probe: &Probe, since: i64, now: i64) -> Fact<Vec<TopQuery>> {
     let time = |millis| Timestamp::from_millisecond(millis).unwrap_or_default();
     let fields =
         ["id", "timestamp", "indices", "labels", "measurements"].map(|field| format!("top_queries.{field}"));
@@ -57,8 +56,6 @@ pub(super) async fn read(probe: &Probe, since: i64, now: i64) -> Result<Vec<TopQ
         time(now),
         fields.join(",")
     );
-    let reply = get_if_installed::<Reply>(probe, target).await;
-    Ok(reply
-        .map_err(|error| error.during("Cannot read the slowest searches from Query Insights"))?
-        .top_queries)
+    let reply = Fact::of_plugin(probe.get::<Reply>(target).await);
+    reply.map(|reply| reply.top_queries).during("Cannot read the slowest searches from Query Insights")
 }

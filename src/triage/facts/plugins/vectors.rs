@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::get_if_installed;
-use crate::core::error::Result;
+use crate::triage::facts::Fact;
 use crate::triage::facts::probe::Probe;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,9 +30,9 @@ pub struct CachedIndex {
     pub graph_memory_usage_percentage: f64,
 }
 
-pub(super) async fn read(probe: &Probe) -> Result<VectorMemory> {
+pub(super) async fn read(probe: &Probe) -> Fact<VectorMemory> {
     let stats =
         "circuit_breaker_triggered,graph_memory_usage_percentage,cache_capacity_reached,indices_in_cache";
-    let read = get_if_installed(probe, format!("_plugins/_knn/stats/{stats}?{}", probe.node_timeout())).await;
-    read.map_err(|error| error.during("Cannot read the statistics of k-NN"))
+    let reply = probe.get(format!("_plugins/_knn/stats/{stats}?{}", probe.node_timeout())).await;
+    Fact::of_plugin(reply).during("Cannot read the statistics of k-NN")
 }

@@ -14,12 +14,14 @@ const SWITCH: &str = "plugins.anomaly_detection.enabled";
 pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuilder) {
     let detection = &case.facts.plugins.detection;
     let listed = detection.detectors.optional();
-    if is_off(&case.facts.settings, SWITCH) && listed.is_none_or(|listed| !listed.found.is_empty()) {
+    if is_off(&case.facts.settings, SWITCH)
+        && detection.detectors.complete().is_none_or(|all| !all.is_empty())
+    {
         let summary = "Anomaly Detection is switched off, so no detector runs";
         let fix = switch_on(&case.facts.settings, SWITCH, "Switches it on again.");
         report.add(SWITCH, Finding::critical(summary, format!("{SWITCH} is false.")).fixed_by([fix]));
     }
-    for (id, detector) in listed.into_iter().flat_map(|listed| &listed.found) {
+    for (id, detector) in listed.into_iter().flatten() {
         let how = match detector.state {
             State::Failing => "says RUNNING, but its newest result is an error",
             State::Failed => "has stopped with an error",
@@ -79,7 +81,7 @@ mod tests {
     fn switching_detection_off_matters_only_if_there_are_detectors() {
         let mut facts = monitored();
         facts.set(SWITCH, "false").only_finding("blind_spots", "no detector runs");
-        facts.plugins.detection.detectors.edit().found.clear();
+        facts.plugins.detection.detectors.edit().clear();
         facts.is_quiet("blind_spots");
     }
 }

@@ -6,7 +6,6 @@ mod scheduler;
 mod sources;
 mod workflows;
 
-use super::seen;
 use crate::core::error::Result;
 use crate::triage::case::Case;
 use crate::triage::report::ReportBuilder;
@@ -14,9 +13,9 @@ use sources::Sources;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let plugins = &case.facts.plugins;
-    seen(report, &plugins.alerting.monitors);
-    seen(report, &plugins.alerting.workflows);
-    seen(report, &plugins.detection.detectors);
+    report.read(&plugins.alerting.monitors);
+    report.read(&plugins.alerting.workflows);
+    report.read(&plugins.detection.detectors);
     scheduler::check(case, report);
     let sources = Sources::check(case, report);
     monitors::check(case, &sources, report);

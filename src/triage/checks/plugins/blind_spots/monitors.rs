@@ -6,7 +6,7 @@ use super::Sources;
 use crate::cluster::alerts::AlertGroup;
 use crate::core::gap::Gap;
 use crate::triage::case::Case;
-use crate::triage::checks::plugins::{seen, with_gaps_recorded};
+use crate::triage::facts::Fact;
 use crate::triage::facts::plugins::alerting::{Alerting, is_firing, source_of};
 use crate::triage::facts::plugins::monitor_fields::BadField;
 use crate::triage::report::{Finding, ReportBuilder};
@@ -16,12 +16,12 @@ const SILENT: &str = "A bucket-level monitor writes no alert when it fails.";
 
 pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuilder) {
     let alerting = &case.facts.plugins.alerting;
-    for bad in with_gaps_recorded(report, &alerting.bad_fields) {
+    for bad in report.read(&alerting.bad_fields).into_iter().flatten() {
         bad_field(case, bad, report);
     }
     let mut disabled = BTreeSet::new();
     for alerts in
-        seen(report, &alerting.open_alerts).into_iter().flatten().filter(|alerts| alerts.state == "ERROR")
+        report.read(&alerting.open_alerts).into_iter().flatten().filter(|alerts| alerts.state == "ERROR")
     {
         if alerting.has_stopped(alerts) {
             disabled.insert(source_of(alerts));
@@ -52,7 +52,7 @@ pub fn reason(alerts: &AlertGroup) -> String {
 
 /// A monitor that has been mended keeps its error until its next run, which may be a day away.
 pub fn passed_its_dry_run(alerting: &Alerting, alerts: &AlertGroup) -> bool {
-    alerting.dry_runs.as_ref().is_some_and(|runs| runs.found.get(&alerts.monitor_id) == Some(&None))
+    alerting.dry_runs.optional().is_some_and(|runs| runs.get(&alerts.monitor_id) == Some(&None))
 }
 
 /// Reports the failure that these alerts record.
@@ -106,7 +106,7 @@ fn bad_field(case: &Case, bad: &BadField, report: &mut ReportBuilder) {
 
 fn dry_runs<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuilder) {
     let alerting = &case.facts.plugins.alerting;
-    let Some(runs) = &alerting.dry_runs else {
+    if matches!(alerting.dry_runs, Fact::NotCollected) {
         let unproven = alerting.running_monitors().values().filter(|monitor| monitor.is_bucket_level).count();
         if unproven > 0 {
             report.gap(Gap::MissingDetails(format!(
@@ -115,8 +115,8 @@ fn dry_runs<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuild
             )));
         }
         return;
-    };
-    for (id, error) in with_gaps_recorded(report, runs) {
+    }
+    for (id, error) in report.read(&alerting.dry_runs).into_iter().flatten() {
         let (Some(monitor), Some(error)) = (alerting.monitor(id), error) else { continue };
         let mut failure =
             Finding::warning(format!("The monitor {} fails when it runs", monitor.name), shortened(error))
@@ -133,11 +133,11 @@ fn dry_runs<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuild
 mod tests {
     use super::*;
     use crate::triage::checks::plugins::testing::*;
-    use crate::triage::facts::plugins::WithGaps;
+    use crate::triage::facts::Fact;
 
     fn dry_run(facts: &mut ClusterFacts, error: Option<&str>) {
         let found = [("m".to_owned(), error.map(str::to_owned))].into();
-        facts.plugins.alerting.dry_runs = Some(WithGaps { found, gaps: Vec::new() });
+        facts.plugins.alerting.dry_runs = Fact::whole(found);
     }
 
     #[test]
@@ -167,7 +167,7 @@ mod tests {
     fn a_bad_field_is_a_finding_only_where_new_documents_go() {
         let with_field = |field_type: Option<&str>, unfit: &[&str], fit: &[&str]| {
             let mut facts = monitored();
-            facts.plugins.alerting.bad_fields.found.push(BadField {
+            facts.plugins.alerting.bad_fields.edit().push(BadField {
                 monitor_id: "m".to_owned(),
                 field: "host".to_owned(),
                 aggregation: "terms".to_owned(),

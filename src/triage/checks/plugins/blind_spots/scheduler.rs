@@ -13,14 +13,15 @@ use crate::triage::words::count;
 const SWITCH: &str = "plugins.scheduled_jobs.enabled";
 
 pub fn check(case: &Case, report: &mut ReportBuilder) {
-    match &case.facts.plugins.alerting.scheduler {
-        Fact::Read(Some(scheduler)) if scheduler.enabled => late_jobs(case, scheduler, report),
-        Fact::Read(Some(_)) => switched_off(case, report),
-        Fact::Read(None) => report.gap(Gap::PluginAbsent(
-            "Whether monitors are being run: the Alerting plugin is not installed.".to_owned(),
-        )),
-        Fact::Failed(_) if is_off(&case.facts.settings, SWITCH) => switched_off(case, report),
-        Fact::Failed(error) => report.unread(error),
+    let fact = &case.facts.plugins.alerting.scheduler;
+    if matches!(fact, Fact::NotApplicable) {
+        let sentence = "Whether monitors are being run: the Alerting plugin is not installed.";
+        return report.gap(Gap::PluginAbsent(sentence.to_owned()));
+    }
+    if fact.optional().map_or(is_off(&case.facts.settings, SWITCH), |scheduler| !scheduler.enabled) {
+        switched_off(case, report);
+    } else if let Some(scheduler) = report.read(fact) {
+        late_jobs(case, scheduler, report);
     }
 }
 
@@ -33,7 +34,7 @@ fn switched_off(case: &Case, report: &mut ReportBuilder) {
     )
     .about(running.values().map(|monitor| &monitor.name))
     .fixed_by([switch_on(&case.facts.settings, SWITCH, "Switches them on again.")]);
-    if running.is_empty() && alerting.monitors.optional().is_some_and(|listed| listed.is_complete()) {
+    if running.is_empty() && alerting.monitors.complete().is_some() {
         report.advise(SWITCH, finding);
     } else {
         report.add(SWITCH, finding);

@@ -43,8 +43,7 @@ impl<'a> Sources<'a> {
         for monitor in plugins.alerting.running_monitors().into_values() {
             watchers.push(("monitor", &monitor.name, &monitor.indices[..], true));
         }
-        for detector in
-            plugins.detection.detectors.optional().into_iter().flat_map(|listed| listed.found.values())
+        for detector in plugins.detection.detectors.optional().into_iter().flat_map(|listed| listed.values())
         {
             if detector.state != State::Disabled {
                 watchers.push((
@@ -222,7 +221,7 @@ mod tests {
         let report = facts.report();
         assert!(
             report.status == Status::Unknown
-                && report.not_checked.iter().any(|gap| gap.check == "blind_spots")
+                && report.not_checked.iter().any(|gap| gap.check.name() == "blind_spots")
         );
     }
 }

@@ -6,7 +6,6 @@ use super::monitors::{add_failure, passed_its_dry_run, reason};
 use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
-use crate::triage::checks::plugins::seen;
 use crate::triage::facts::plugins::alerting::{Audits, source_of};
 use crate::triage::report::{Finding, ReportBuilder};
 
@@ -24,7 +23,7 @@ enum Verdict {
 
 pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuilder) {
     let alerting = &case.facts.plugins.alerting;
-    let Some(audits) = seen(report, &alerting.audits) else { return };
+    let Some(audits) = report.read(&alerting.audits) else { return };
     for failures in audits.failures.iter().filter(|failures| !alerting.has_stopped(failures)) {
         let Some(last) = failures.newest.first() else { continue };
         let failed_at = last.start.unwrap_or(case.now);
@@ -65,7 +64,7 @@ fn judge(
     // After this long a whole later run has ended, and a broken monitor would have failed again.
     let next_run_over =
         interval.map(|interval| failed_at.saturating_add(interval.saturating_mul(3) / 2 + RUN_TIME));
-    let scheduler = alerting.scheduler.optional().and_then(Option::as_ref);
+    let scheduler = alerting.scheduler.optional();
     match (scheduler.and_then(|scheduler| scheduler.last_run(&failures.workflow_id)), next_run_over) {
         (Some(last_run), _) if last_run <= failed_at => Verdict::StillFails,
         (Some(last_run), _) if case.now.saturating_sub(last_run) > RUN_TIME => Verdict::Mended,
@@ -97,7 +96,7 @@ mod tests {
         let mut facts = with_workflow();
         let mut audit = facts.alerts("AUDIT", Some("no such field"), minutes);
         audit.workflow_id = "w".to_owned();
-        facts.plugins.alerting.audits.edit().found.failures.push(audit);
+        facts.plugins.alerting.audits.edit().failures.push(audit);
         facts
     }
 
@@ -131,9 +130,9 @@ mod tests {
     fn a_good_alert_ends_a_failure_unless_it_is_of_the_same_run() {
         let mut facts = failed(5);
         let good = facts.alerts("AUDIT", None, 4);
-        facts.plugins.alerting.audits.edit().found.since_failures.push(good);
+        facts.plugins.alerting.audits.edit().since_failures.push(good);
         facts.is_quiet("blind_spots");
-        let audits = &mut facts.plugins.alerting.audits.edit().found;
+        let audits = &mut facts.plugins.alerting.audits.edit();
         audits.since_failures[0].newest[0].execution_id = audits.failures[0].newest[0].execution_id.clone();
         facts.only_finding("blind_spots", "no such field");
     }
@@ -141,8 +140,8 @@ mod tests {
     #[test]
     fn a_failure_ends_with_its_monitor_or_its_workflow() {
         let endings: [fn(&mut ClusterFacts); 5] = [
-            |facts| facts.plugins.alerting.monitors.edit().found.clear(),
-            |facts| facts.plugins.alerting.workflows.edit().found.clear(),
+            |facts| facts.plugins.alerting.monitors.edit().clear(),
+            |facts| facts.plugins.alerting.workflows.edit().clear(),
             |facts| facts.workflow().enabled = false,
             |facts| facts.workflow().members = vec!["another".to_owned()],
             |facts| facts.monitor().updated = Some(facts.gathered_at),

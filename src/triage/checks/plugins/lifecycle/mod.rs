@@ -37,7 +37,7 @@ enum Trouble {
 }
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let lifecycle = case.facts.plugins.lifecycle.required()?;
+    let Some(lifecycle) = report.read(&case.facts.plugins.lifecycle) else { return Ok(()) };
     if lifecycle.total > lifecycle.managed.len() {
         let listed = lifecycle.managed.len();
         report.gap(Gap::Capped(format!(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use crate::core::error::Result;
+use crate::core::gap::Gap;
 use crate::expr::glob;
 use crate::time::MINUTE;
 use crate::triage::case::Case;
@@ -18,13 +19,17 @@ const AUTO_MANAGE: &str = "index.plugins.index_state_management.auto_manage";
 const SWEEPS: i64 = 20 * MINUTE;
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let lifecycle = case.facts.plugins.lifecycle.required()?;
-    let policies = lifecycle.policies.required()?;
+    let Some(lifecycle) = report.read(&case.facts.plugins.lifecycle) else { return Ok(()) };
+    let Some(policies) = report.read(&lifecycle.policies) else { return Ok(()) };
     let mut templates = Vec::new();
     for (id, policy) in policies {
         templates.extend(policy.templates.iter().map(|template| (id, template)));
     }
-    if templates.is_empty() || lifecycle.total > lifecycle.managed.len() {
+    if templates.is_empty() {
+        return Ok(());
+    }
+    if lifecycle.total > lifecycle.managed.len() {
+        report.gap(Gap::Capped("The plugin did not list every index that it manages.".to_owned()));
         return Ok(());
     }
     let settings = case.facts.index_settings.required()?;

@@ -1,0 +1,47 @@
+//! Triage for one caller: the cluster's facts, with as much of the watcher's record as that caller may see.
+
+use std::time::Duration;
+
+use crate::cluster::Session;
+use crate::history::WatcherRecord;
+use crate::resources::Caller;
+use crate::runtime::Engine;
+use crate::triage::facts::{ClusterFacts, GatherOptions};
+use crate::triage::{self, Report};
+
+impl Engine {
+    pub async fn gather(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        options: &GatherOptions,
+    ) -> (ClusterFacts, WatcherRecord) {
+        let read_journal = async {
+            let journal = self.history.journal(session.cluster_name()).await;
+            let is_shown = match &journal {
+                Ok(Some(journal)) => caller.history_access.require(session, journal.is_secured).await.is_ok(),
+                Ok(None) | Err(_) => false,
+            };
+            (journal, is_shown)
+        };
+        let (mut facts, (journal, is_shown)) =
+            tokio::join!(Box::pin(ClusterFacts::gather(session, options)), read_journal);
+        let record = WatcherRecord::new(journal, is_shown, &facts);
+        facts.watched = record.fact();
+        (facts, record)
+    }
+
+    /// `stuck` is how long a task may run before it counts as stuck.
+    pub async fn triage(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        options: &GatherOptions,
+        stuck: Duration,
+    ) -> Report {
+        let (facts, record) = self.gather(caller, session, options).await;
+        let mut report = triage::examine(&facts, stuck, session.mutes());
+        record.add_changes(&mut report);
+        report
+    }
+}

@@ -1,0 +1,162 @@
+//! The checks, by name. `checks/` has what each one does.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
+
+/// Scripts, mutes and stored findings rely on these names. The checks run in this order, in which causes
+/// come before their effects, and findings of one severity keep it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Check {
+    #[default]
+    Cluster,
+    Blocks,
+    UnassignedShards,
+    MissingNodes,
+    ManagerElections,
+    Disk,
+    Recoveries,
+    ReplicaLag,
+    Pipelines,
+    WriteAliases,
+    VectorMemory,
+    ShardLimit,
+    FieldLimit,
+    DocumentLimit,
+    SearchContexts,
+    FileDescriptors,
+    ScriptCompilations,
+    LongSearches,
+    StuckTasks,
+    Heap,
+    GarbageCollection,
+    Breakers,
+    SlowSearches,
+    SlowIndexing,
+    Cpu,
+    Rejections,
+    Queues,
+    Backpressure,
+    FailingWrites,
+    FailingSearches,
+    PendingTasks,
+    ArchivedSettings,
+    Certificate,
+    Snapshots,
+    NodeCertificates,
+    Alerts,
+    Anomalies,
+    BlindSpots,
+    Lifecycle,
+    SnapshotPolicies,
+    UnmanagedIndexes,
+    TopQueries,
+    Timeline,
+    FlappingManager,
+    SilentStreams,
+    FillingDisks,
+    Runbooks,
+    Notifications,
+    Changes,
+    /// This judges whether the checks before it could see.
+    Watcher,
+    Restarts,
+    StoppedSeries,
+    Rollover,
+    DiskForecast,
+    Backups,
+    Replicas,
+    Quorum,
+    LeftoverSettings,
+    FieldTypes,
+    HotSpots,
+    Balance,
+    ShardCount,
+    ShardSize,
+    Fielddata,
+    DeletedDocuments,
+    HeapSize,
+    Versions,
+    Upgrade,
+    WildcardDeletes,
+    /// This is no check. It marks the finding that `masthand test-notify` makes up.
+    Test,
+}
+
+impl Check {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|check| *check != Self::Test)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|check| check.name() == name)
+    }
+
+    /// Whether it only ever gives advice, so that its gaps cannot hide a fault.
+    pub fn only_advises(self) -> bool {
+        matches!(
+            self,
+            Self::UnmanagedIndexes
+                | Self::TopQueries
+                | Self::Timeline
+                | Self::Restarts
+                | Self::StoppedSeries
+                | Self::Rollover
+                | Self::DiskForecast
+                | Self::Backups
+                | Self::Replicas
+                | Self::Quorum
+                | Self::LeftoverSettings
+                | Self::FieldTypes
+                | Self::HotSpots
+                | Self::Balance
+                | Self::ShardCount
+                | Self::ShardSize
+                | Self::Fielddata
+                | Self::DeletedDocuments
+                | Self::HeapSize
+                | Self::Versions
+                | Self::Upgrade
+                | Self::WildcardDeletes
+        )
+    }
+
+    /// Whether it finds something only in a cluster that is watched.
+    pub fn needs_the_watcher(self) -> bool {
+        matches!(
+            self,
+            Self::FlappingManager
+                | Self::SilentStreams
+                | Self::FillingDisks
+                | Self::Runbooks
+                | Self::Notifications
+                | Self::Changes
+                | Self::Watcher
+        )
+    }
+
+    /// Whether it is about what the cluster's own monitoring found, and not about the cluster.
+    pub fn is_about_monitoring(self) -> bool {
+        matches!(self, Self::Alerts | Self::Anomalies | Self::BlindSpots)
+    }
+}

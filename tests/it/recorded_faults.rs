@@ -254,3 +254,42 @@ fn the_double_manages_indexes_as_recorded() {
         lifecycle.replay(&double.api, words, refusal);
     }
 }
+
+#[test]
+#[ignore = "needs the recordings"]
+fn the_double_refuses_field_capabilities_and_system_indexes_as_recorded() {
+    let node = scratch_node().with_sample();
+    node.api.ok("PUT", "app", &json!({"mappings": {"properties": {"host": {"type": "keyword"}}}})).unwrap();
+    let user = |name, roles| User { name, roles, backend_roles: &[] };
+    let users = vec![
+        user("admin", &["all_access"]),
+        user("fields", &["indices:data/read/field_caps"]),
+        user(
+            "sysplug",
+            &[
+                "anomaly_read_access",
+                "system:admin/system_index on .opendistro-anomaly-results*",
+                "system:admin/system_index on .opendistro-anomaly-detectors",
+            ],
+        ),
+    ];
+    let security = Security { users, system_index_permissions: true, ..Security::default() };
+    let double = Double::start(node.api.url(), Setup::secured(security)).unwrap();
+    let replay = |user: &str, exchange: &Value| {
+        let request = &exchange["request"];
+        let (method, path) = (request["method"].as_str().unwrap(), request["path"].as_str().unwrap());
+        let reply = double.api.with_login(user, User::PASSWORD).send(method, path, &request["body"]).unwrap();
+        assert_eq!(json!(reply.status), exchange["status"], "{path}");
+        reply.json()
+    };
+    let field_caps = read_json("plugin-faults/field-caps-with-the-documented-role.json");
+    assert_eq!(replay("fields", &field_caps["documented_role"]), field_caps["documented_role"]["reply"]);
+    assert_eq!(
+        replay("admin", &field_caps["admin"])["fields"]["host"],
+        field_caps["admin"]["reply"]["fields"]["host"]
+    );
+    for (user, file) in [("admin", "cluster-state"), ("sysplug", "detector-tasks")] {
+        let exchange = read_json(&format!("plugin-faults/system-index-permission-{file}.json"));
+        assert_eq!(refusal(&replay(user, &exchange)), refusal(&exchange["reply"]));
+    }
+}

@@ -11,7 +11,7 @@ pub const TASKS: &str = ".opendistro-anomaly-detection-state";
 /// The three search routes. None of them says why a search failed.
 pub async fn search(call: &Call<'_>, action: &str, indexes: &str) -> Outcome {
     call.require(&format!("cluster:admin/opendistro/ad/{action}/search"))?;
-    call.require_system_index_permission()?;
+    call.require_system_index_permission(indexes)?;
     call.accept_only(&[])?;
     let mut body = call.json_body()?;
     if indexes == DETECTORS && call.security().resource_sharing {

@@ -73,6 +73,9 @@ impl Call<'_> {
     /// Passes the request on to the node, as far as Security lets it.
     pub(super) async fn forward(&self) -> Outcome<Response> {
         self.require_for_core_route()?;
+        if self.is_refused_field_caps() {
+            return Ok(axum::Json(json!({"indices": [], "fields": {}})).into_response());
+        }
         self.protect_system_indexes().await?;
         let mut body = self.request.body.clone();
         if let Some(prefix) = self.shared.setup.protected_prefix

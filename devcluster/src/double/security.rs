@@ -63,7 +63,9 @@ impl User {
             // Stands for a custom role: one action, perhaps `on` indexes with one prefix.
             custom => {
                 let (granted, prefix) = custom.split_once(" on ").unwrap_or((custom, ""));
-                granted == action && path[1..].starts_with(prefix.trim_end_matches('*'))
+                let is_granted =
+                    granted.strip_suffix('*').map_or(granted == action, |start| action.starts_with(start));
+                is_granted && path[1..].starts_with(prefix.trim_end_matches('*'))
             }
         })
     }
@@ -106,15 +108,26 @@ impl Call<'_> {
     }
 
     pub(super) fn may_read_system_indexes(&self) -> bool {
-        self.security().system_index_permissions
-            && self.user().is_ok_and(|user| user.is_some_and(|user| user.may(SYSTEM_INDEX, &self.path)))
+        self.may_read_system_index(&self.path[1..])
     }
 
-    pub(super) fn require_system_index_permission(&self) -> Outcome<()> {
-        if self.security().system_index_permissions && !self.may_read_system_indexes() {
+    fn may_read_system_index(&self, index: &str) -> bool {
+        self.security().system_index_permissions
+            && self
+                .user()
+                .is_ok_and(|user| user.is_some_and(|user| user.may(SYSTEM_INDEX, &format!("/{index}"))))
+    }
+
+    pub(super) fn require_system_index_permission(&self, index: &str) -> Outcome<()> {
+        if self.security().system_index_permissions && !self.may_read_system_index(index) {
             return Err(system_index_refusal());
         }
         Ok(())
+    }
+
+    /// Security refuses the inner action of `_field_caps` for each index, and OpenSearch passes over those.
+    pub(super) fn is_refused_field_caps(&self) -> bool {
+        self.path.ends_with("/_field_caps") && self.require("indices:data/read/field_caps[index]").is_err()
     }
 
     /// Refuses a change to the settings of a system index, or of any list or pattern that includes one.
@@ -140,7 +153,7 @@ impl Call<'_> {
             path if path.starts_with("/_plugins/") || path.starts_with("/_insights/") => return Ok(()),
             path if self.is_direct_read() && path.starts_with("/.opendistro") => {
                 self.require("indices:data/read/search")?;
-                return self.require_system_index_permission();
+                return self.require_system_index_permission(&path[1..]);
             }
             _ if self.is_direct_read() => "indices:data/read/search",
             path if path == "/" => "cluster:monitor/main",
@@ -161,7 +174,15 @@ impl Call<'_> {
                 "indices:monitor/settings/get"
             }
             path if path.starts_with("/_cluster/health") => "cluster:monitor/health",
-            path if path.starts_with("/_cluster/state") => "cluster:monitor/state",
+            path if path.starts_with("/_cluster/state") => {
+                let indexes = path.split('/').nth(4).unwrap_or_default().split(',');
+                for index in
+                    indexes.filter(|index| SYSTEM_PREFIXES.iter().any(|prefix| index.starts_with(prefix)))
+                {
+                    self.require_system_index_permission(index)?;
+                }
+                "cluster:monitor/state"
+            }
             path if path.starts_with("/_nodes") => "cluster:monitor/nodes/stats",
             path if path.contains("/_stats") => "indices:monitor/stats",
             _ => "indices:admin/any",

@@ -6,7 +6,7 @@ use devcluster::sample::indexes::{LIVE_ALERTS, LOGS, MONITORS};
 use serde_json::{Value, json};
 
 use super::{Patient, about, assert_says, not_checked, plugins};
-use crate::support::{Masthand, minutes_ago, scratch_node};
+use crate::support::{Masthand, behind_double, minutes_ago, scratch_node};
 
 /// The actions that `docs/triage-plugins.md` gives.
 const PLUGIN_READER: &[&str] = &[
@@ -21,7 +21,7 @@ const PLUGIN_READER: &[&str] = &[
     "snapshot_management_read_access",
     "cluster_monitor",
     "indices:admin/resolve/index",
-    "indices:data/read/field_caps",
+    "indices:data/read/field_caps*",
     "indices:data/read/search",
 ];
 const PLUGIN_CHECKS: [&str; 5] = ["alerts", "anomalies", "blind_spots", "lifecycle", "snapshot_policies"];
@@ -52,6 +52,45 @@ fn the_documented_role_sees_all_that_the_plugins_know() {
     let report = report_for(&mut masthand, "reader");
     about(&report, "blind_spots", "card-declines");
     assert_eq!(PLUGIN_CHECKS.map(|check| not_checked(&report, check)), [""; 5]);
+}
+
+#[test]
+fn field_capabilities_that_are_refused_in_silence_are_a_gap() {
+    let node = scratch_node().with_sample();
+    let monitor = json!({"name": "by host", "enabled": true, "monitor_type": "bucket_level_monitor", "inputs": [{"search": {
+        "indices": [LOGS], "query": {"aggregations": {"hosts": {"terms": {"field": "message"}}}},
+    }}]});
+    node.api.load([json!({"_index": MONITORS, "_id": "by-host", "_source": {"monitor": monitor}})]).unwrap();
+    let without_asterisk = Vec::from_iter(PLUGIN_READER.iter().map(|action| action.trim_end_matches('*')));
+    let users = vec![
+        User { name: "reader", roles: PLUGIN_READER, backend_roles: &[] },
+        User { name: "narrow", roles: without_asterisk.leak(), backend_roles: &[] },
+    ];
+    let (mut masthand, _double) =
+        behind_double(node.api, Setup::secured(Security { users, ..Security::default() }));
+    about(&report_for(&mut masthand, "reader"), "blind_spots", "by host");
+    assert!(not_checked(&report_for(&mut masthand, "narrow"), "blind_spots").contains("field_caps*"));
+}
+
+#[test]
+fn with_system_index_permissions_the_documented_grants_reach_ok_and_a_closed_index_still_shows() {
+    let node = scratch_node();
+    plugins(&node, &[LIVE_ALERTS, MONITORS]);
+    Patient::new(node.api).is_healthy();
+    let roles = &[
+        "all_access",
+        "system:admin/system_index on .opendistro-anomaly-results*",
+        "system:admin/system_index on .opendistro-anomaly-detectors",
+        "system:admin/system_index on .opendistro-anomaly-detection-state",
+    ];
+    let users = vec![User { name: "admin", roles, backend_roles: &[] }];
+    let security = Security { users, system_index_permissions: true, ..Security::default() };
+    let (mut masthand, _double) = behind_double(node.api, Setup::secured(security));
+    let report = report_for(&mut masthand, "admin");
+    assert_eq!(report["status"], "ok", "{report}");
+
+    node.call("POST", &format!("{LIVE_ALERTS}/_close"));
+    assert!(not_checked(&report_for(&mut masthand, "admin"), "alerts").contains("closed"));
 }
 
 #[test]

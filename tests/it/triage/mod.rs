@@ -22,6 +22,11 @@ use crate::support::Masthand;
 /// The cluster takes a moment to act on what was planted, or fixed.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+/// A report counts once this many in a row are as wanted.
+const REPORTS_IN_A_ROW: usize = 3;
+/// A cluster may pass through the wanted state while it settles, but triage must not keep changing its mind.
+const MOST_RELAPSES: usize = 2;
+
 /// Clients that keep posting. `request` gives the URI and the body for each request's number.
 struct Traffic<F> {
     clients: usize,
@@ -134,11 +139,18 @@ impl<'a> Patient<'a> {
     #[track_caller]
     fn await_report(&self, wanted: impl Fn(&Value) -> bool) -> Value {
         let started = Instant::now();
+        let (mut in_a_row, mut relapses) = (0, 0);
         loop {
             let report = self.report();
             if wanted(&report) {
-                return report;
+                in_a_row += 1;
+                if in_a_row == REPORTS_IN_A_ROW {
+                    return report;
+                }
+                continue;
             }
+            relapses += usize::from(std::mem::take(&mut in_a_row) > 0);
+            assert!(relapses <= MOST_RELAPSES, "triage keeps changing its mind: {report}");
             if started.elapsed() > PATIENCE {
                 let shards =
                     self.cluster.send("GET", "_cat/shards?h=i,s,p,st,n,ur,ud", &Value::Null).unwrap().text;
@@ -174,8 +186,15 @@ impl<'a> Patient<'a> {
 
     #[track_caller]
     fn follows_advice(&self, check: &str, words: &str) {
-        self.apply(&self.advice(check, words));
-        self.await_report(|report| entry(&report["advice"], check, "").is_none());
+        let advice = self.advice(check, words);
+        let gaps_before = self.report()["not_checked"].take();
+        self.apply(&advice);
+        // A check that fails gives no advice either.
+        self.await_report(|report| {
+            report["status"] == "ok"
+                && report["not_checked"] == gaps_before
+                && entry(&report["advice"], check, "").is_none()
+        });
     }
 
     /// Sends each step of the first fix as it stands.

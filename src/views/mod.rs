@@ -6,7 +6,6 @@ mod filter;
 pub mod fix;
 pub mod history;
 mod listing;
-pub mod nodes;
 mod paging;
 mod placement;
 mod reader;

@@ -10,11 +10,13 @@ use crate::expr::java::byte_size;
 use crate::expr::number::percentage;
 use crate::history::Reading;
 use crate::time::{Time, WEEK, span};
-use crate::triage::DiskOutlook;
 use crate::triage::change::Action;
+use crate::triage::facts::nodes::{self, Node, Nodes};
+use crate::triage::facts::sample::Disk;
+use crate::triage::facts::settings::ClusterSettings;
 use crate::triage::words::count;
+use crate::triage::{DiskOutlook, room_before_high_watermark, watermark_passed};
 use crate::views::history::forecast;
-use crate::views::nodes::{self, DiskUse, Node, Nodes};
 
 /// A heap that stays above this is collecting garbage most of the time.
 const FULL_HEAP_PERCENT: u64 = 90;
@@ -22,7 +24,7 @@ const FULL_HEAP_PERCENT: u64 = 90;
 pub async fn show(visit: Visit) -> Response {
     let reader = visit.reader();
     let (listed, recorded) = tokio::join!(
-        in_time(reader.read("nodes", nodes::read)),
+        in_time(reader.read("nodes", async |session| nodes::read(&session).await)),
         reader.ask::<Reading>("HistoryTool", &[("at", Some("now"))]),
     );
     let recorded = recorded.map(|(reading, _)| reading);
@@ -48,21 +50,27 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
             table.rows.nodes {
                 thead { tr { @for column in ["Node", "Disk", "Heap", "CPU", "Shards", "Disk forecast"] { th scope="col" { (column) } } } }
                 tbody {
-                    @for node in &listed.nodes { (row(node, most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
+                    @for node in &listed.nodes { (row(node, listed.settings.as_ref(), most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
                 }
             }
         }
     }
 }
 
-fn row(node: &Node, most_shards: u64, outlook: Option<&DiskOutlook>) -> Markup {
+fn row(
+    node: &Node,
+    settings: Option<&ClusterSettings>,
+    most_shards: u64,
+    outlook: Option<&DiskOutlook>,
+) -> Markup {
+    let stats = node.stats.as_ref();
     let unknown = || html! { span.quiet { "not known" } };
     let gauge =
         |tone, percent: u64| html! { strong { (percent) "%" } (bar(tone, percent as f64 / 100.0, None)) };
     let heap = |percent| {
         html! {
             (gauge(if percent >= FULL_HEAP_PERCENT { "warning" } else { "change" }, percent))
-            @if let Some(bytes) = node.heap_bytes { div.quiet.small { "of " (byte_size(bytes)) } }
+            @if let Some(bytes) = stats.and_then(|stats| stats.heap_bytes) { div.quiet.small { "of " (byte_size(bytes)) } }
         }
     };
     html! {
@@ -71,32 +79,47 @@ fn row(node: &Node, most_shards: u64, outlook: Option<&DiskOutlook>) -> Markup {
                 div {
                     strong { (node.name) }
                     @if node.is_manager { " " (badge("change", "manager")) }
-                    div.quiet.small { (node.details.join(" · ")) }
+                    div.quiet.small { (details(node).join(" · ")) }
                 }
             }
-            td data-label="Disk" { div { (node.disk.as_ref().map_or_else(unknown, disk)) } }
-            td data-label="Heap" { div { (node.heap_percent.map_or_else(unknown, heap)) } }
-            td data-label="CPU" { div { (node.cpu_percent.map_or_else(unknown, |percent| gauge("change", percent))) } }
+            td data-label="Disk" { div { (stats.and_then(|stats| stats.disk).map_or_else(unknown, |one| disk(one, settings))) } }
+            td data-label="Heap" { div { (stats.and_then(|stats| stats.heap_percent).map_or_else(unknown, heap)) } }
+            td data-label="CPU" { div { (stats.and_then(|stats| stats.host_cpu_percent).map_or_else(unknown, |percent| gauge("change", percent))) } }
             td data-label="Shards" { div { strong { (grouped(node.shards)) } (bar("change", node.shards as f64 / most_shards as f64, None)) } }
             td data-label="Forecast" { div { (outlook.map_or_else(unknown, prospect)) } }
         }
     }
 }
 
-fn disk(disk: &DiskUse) -> Markup {
-    let is_past_high = disk.high_watermark.is_some_and(|limit| disk.share() > limit);
-    let tone = match disk.watermark_passed {
+/// Returns a node's address, roles and uptime, as far as they are known.
+fn details(node: &Node) -> Vec<String> {
+    let mut details = Vec::from_iter(node.address.clone());
+    if let Some(stats) = &node.stats {
+        details.extend(
+            (!stats.roles.is_empty()).then(|| Vec::from_iter(stats.roles.iter().cloned()).join(", ")),
+        );
+        details.extend(stats.uptime_millis.map(|uptime| format!("up for {}", span(uptime as i64))));
+    }
+    details
+}
+
+fn disk(disk: Disk, settings: Option<&ClusterSettings>) -> Markup {
+    let room = settings.and_then(|settings| room_before_high_watermark(disk, settings));
+    let high_watermark = room.map(|room| (disk.used() as f64 + room) / disk.total as f64);
+    let passed = settings.and_then(|settings| watermark_passed(disk, settings));
+    let is_past_high = high_watermark.is_some_and(|limit| disk.used_share() > limit);
+    let tone = match passed {
         Some(_) if is_past_high => "critical",
         Some(_) => "warning",
         None => "change",
     };
     html! {
-        strong { (percentage(disk.share())) }
-        @if let Some(watermark) = disk.watermark_passed { " " (badge(tone, &format!("past {watermark}"))) }
-        (bar(tone, disk.share(), disk.high_watermark))
+        strong { (percentage(disk.used_share())) }
+        @if let Some(watermark) = passed { " " (badge(tone, &format!("past {watermark}"))) }
+        (bar(tone, disk.used_share(), high_watermark))
         div.quiet.small {
-            (byte_size(disk.used_bytes)) " of " (byte_size(disk.total_bytes))
-            @if let Some(limit) = disk.high_watermark { ", high watermark at " (percentage(limit.clamp(0.0, 1.0))) }
+            (byte_size(disk.used())) " of " (byte_size(disk.total))
+            @if let Some(limit) = high_watermark { ", high watermark at " (percentage(limit.clamp(0.0, 1.0))) }
         }
     }
 }

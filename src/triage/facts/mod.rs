@@ -9,6 +9,7 @@ pub mod freshness;
 pub mod indexes;
 pub mod mappings;
 pub mod node_info;
+pub mod nodes;
 mod options;
 pub mod platform;
 pub mod plugins;
@@ -238,6 +239,7 @@ impl ClusterFacts {
             ("index settings", index_settings.may_hide_results()),
             ("names", names.may_hide_results()),
             ("aliases", aliases.may_hide_results()),
+            ("certificates", plugins.certificates.may_hide_results()),
             ("vector memory", plugins.vector_memory.may_hide_results()),
         ];
         facts.into_iter().filter(|(_, is_unread)| *is_unread).map(|(name, _)| name)

@@ -15,6 +15,7 @@ use crate::expr::json::to_text;
 pub struct NodeInfo {
     pub name: String,
     pub version: String,
+    pub java_version: Option<String>,
     pub plugins: BTreeSet<String>,
     pub processors: Option<u64>,
     pub initial_heap_bytes: Option<u64>,
@@ -41,6 +42,7 @@ pub(super) async fn read(probe: &Probe) -> Result<BTreeMap<String, NodeInfo>> {
         "version",
         "plugins.name",
         "os.allocated_processors",
+        "jvm.version",
         "jvm.mem",
         "jvm.using_compressed_ordinary_object_pointers",
         "process.mlockall",
@@ -56,6 +58,7 @@ fn from_reply(node: &Value) -> NodeInfo {
     NodeInfo {
         name: to_text(&node["name"]),
         version: to_text(&node["version"]),
+        java_version: at(node, "jvm.version").as_str().map(str::to_owned),
         plugins: plugins.map(|plugin| to_text(&plugin["name"])).collect(),
         processors: at(node, "os.allocated_processors").as_u64().filter(|count| *count > 0),
         initial_heap_bytes: at(node, "jvm.mem.heap_init_in_bytes").as_u64(),

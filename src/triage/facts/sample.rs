@@ -78,6 +78,7 @@ pub struct NodeStats {
     pub attributes: BTreeMap<String, String>,
     pub uptime_millis: Option<u64>,
     pub heap_bytes: Option<u64>,
+    pub heap_percent: Option<u64>,
     /// The young generation fills and empties all the time, so only the old one shows pressure.
     pub old_generation_bytes: Option<u64>,
     pub memory_bytes: Option<u64>,
@@ -159,6 +160,16 @@ pub struct ShardWork {
     pub queries: u64,
     pub query_millis: u64,
     pub failed_queries: u64,
+}
+
+impl Disk {
+    pub fn used(self) -> u64 {
+        self.total.saturating_sub(self.free)
+    }
+
+    pub fn used_share(self) -> f64 {
+        self.used() as f64 / self.total as f64
+    }
 }
 
 impl NodeStats {
@@ -284,6 +295,7 @@ impl From<RawNode> for NodeStats {
                 .collect(),
             uptime_millis: number("jvm.uptime_in_millis"),
             heap_bytes: positive("jvm.mem.heap_max_in_bytes"),
+            heap_percent: number("jvm.mem.heap_used_percent"),
             old_generation_bytes: number("jvm.mem.pools.old.used_in_bytes"),
             memory_bytes: positive("os.mem.total_in_bytes"),
             swap_bytes: number("os.swap.total_in_bytes").unwrap_or(0),
@@ -316,7 +328,7 @@ fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 /// Returns the disk that the watermarks are judged on, from the `fs` of a node's statistics.
-pub fn fullest_disk(fs: &Value, has_data_role: bool) -> Option<Disk> {
+fn fullest_disk(fs: &Value, has_data_role: bool) -> Option<Disk> {
     let disk = |path: &Value| {
         let bytes = |name: &str| path[name].as_u64();
         let mut free = bytes("available_in_bytes")?;
@@ -352,6 +364,12 @@ async fn read_stats(probe: &Probe) -> Result<Reply> {
         }
         reply => reply,
     }
+}
+
+/// Reads only what the nodes have of heap, disk and CPU, which costs far less than a whole sample.
+pub(super) async fn read_resources(probe: &Probe) -> Result<BTreeMap<String, NodeStats>> {
+    let Reply { nodes, .. } = probe.get(format!("_nodes/stats/jvm,fs,os?{}", probe.node_timeout())).await?;
+    Ok(nodes.into_iter().map(|(id, node)| (id, node.into())).collect())
 }
 
 pub(super) async fn read(probe: &Probe) -> Result<Sample> {

@@ -44,6 +44,9 @@ pub struct Member {
     pub name: String,
     /// This is new at each start of the node.
     pub ephemeral_id: Option<String>,
+    /// A capture does not hold this.
+    #[serde(default, skip_serializing)]
+    pub transport_address: Option<String>,
 }
 
 /// The innermost keys are the blocks' numbers.
@@ -75,6 +78,9 @@ pub struct Routing {
 pub struct ShardCopy {
     pub state: CopyState,
     pub primary: bool,
+    /// The ID of the node that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     #[serde(default, rename = "searchOnly", skip_serializing_if = "std::ops::Not::not")]
     pub search_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,6 +175,16 @@ impl State {
         routing.shards.values().flatten().all(|copy| !copy.primary || copy.is_serving())
     }
 
+    pub fn has_no_primary(&self, index: &str) -> bool {
+        let mut copies = self
+            .routing_table
+            .indices
+            .get(index)
+            .into_iter()
+            .flat_map(|routing| routing.shards.values().flatten());
+        !copies.any(ShardCopy::is_serving)
+    }
+
     pub fn has_block(&self, index: &str, number: &str) -> bool {
         self.blocks.indices.get(index).is_some_and(|blocks| blocks.contains_key(number))
     }
@@ -205,6 +221,7 @@ pub(super) async fn read(probe: &Probe) -> Result<State> {
     let of_copies = [
         "state",
         "primary",
+        "node",
         "searchOnly",
         "unassigned_info",
         "recovery_source.repository",
@@ -213,7 +230,7 @@ pub(super) async fn read(probe: &Probe) -> Result<State> {
     ];
     let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
     let parts = "version,cluster_manager_node,nodes,blocks,routing_table";
-    let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,blocks";
+    let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,nodes.*.transport_address,blocks";
     probe.get(format!("_cluster/state/{parts}?local=true&filter_path={wanted},{of_copies}")).await
 }
 

@@ -7,7 +7,7 @@ pub mod change;
 mod check;
 mod checks;
 pub mod facts;
-mod fix;
+mod remedy;
 mod report;
 #[cfg(test)]
 pub mod testing;
@@ -21,7 +21,7 @@ pub use checks::disk::{room_before_high_watermark, watermark_passed};
 pub use checks::trends::{DiskOutlook, disk_outlooks};
 pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
-pub use fix::Fix;
+pub use remedy::Fix;
 use report::ReportBuilder;
 pub use report::{Coverage, Finding, Muted, Report, Severity, Status};
 

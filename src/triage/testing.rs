@@ -15,7 +15,7 @@ use super::facts::state::Block;
 use super::facts::{ClusterFacts, Fact};
 use super::report::{Coverage, Finding, Report, Status};
 use super::{STUCK_AFTER, capture, examine};
-use crate::core::error::Error;
+use crate::core::error::{Code, Error};
 use crate::core::gap::Gap;
 
 pub const CAPTURE: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/capture-1.json"));
@@ -63,7 +63,8 @@ impl ClusterFacts {
         let whole = json!(self);
         for path in paths_of_read_facts(&whole, "") {
             let mut facts = whole.clone();
-            *facts.pointer_mut(&path).unwrap() = json!(refused::<()>());
+            *facts.pointer_mut(&path).unwrap() =
+                json!(Fact::<()>::Failed(Error::new(Code::Timeout, "No answer.")));
             let facts: Self = serde_json::from_value(facts).unwrap();
             let report = examine(&facts, STUCK_AFTER, &[]);
             // A fault that is worded more vaguely has another ID, but is still told.

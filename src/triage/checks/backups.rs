@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use crate::core::error::Result;
-use crate::expr::uri;
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::Fact;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::snapshots::{Repository, Snapshot};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::{count, shortened, some_of};
 
@@ -87,15 +84,17 @@ fn failure(case: &Case, repository: &str, snapshot: &Snapshot) -> Finding {
         .state
         .optional()
         .is_some_and(|state| missed.iter().all(|index| state.has_every_primary(index)));
-    let new_name = format!("{}-retry-{}", snapshot.name, case.now / 1000);
-    if can_succeed && let Some((repository, name)) = uri::segment(repository).zip(uri::segment(&new_name)) {
-        let only_missed = (1..=MOST_NAMED).contains(&missed.len()).then(|| json!({"indices": missed}));
-        finding.fix.push(Fix::new(
-            "PUT",
-            format!("/_snapshot/{repository}/{name}"),
-            only_missed,
+    if can_succeed {
+        let action = Action::TakeSnapshot {
+            repository: repository.to_owned(),
+            name: format!("{}-retry-{}", snapshot.name, case.now / 1000),
+            indexes: (1..=MOST_NAMED).contains(&missed.len()).then(|| owned(&missed)),
+        };
+        finding = finding.fixed_by([Remedy::new(
+            Risk::Reversible,
+            action,
             "Takes a new snapshot of what was missed.",
-        ));
+        )]);
     }
     finding
 }
@@ -132,10 +131,13 @@ pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             )
         }
     };
-    let take_one = uri::segment(repository).map(|repository| {
-        let why = "Takes a snapshot now. Have a policy or a job take them regularly.";
-        Fix::new("PUT", format!("/_snapshot/{repository}/manual-{}", case.now / 1000), None, why)
-    });
+    let name = format!("manual-{}", case.now / 1000);
+    let action = Action::TakeSnapshot { repository: repository.clone(), name, indexes: None };
+    let take_one = [Remedy::new(
+        Risk::Reversible,
+        action,
+        "Takes a snapshot now. Have a policy or a job take them regularly.",
+    )];
     report.advise("backups", advice.about([repository]).fixed_by(take_one));
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::core::error::Result;
 use crate::triage::case::Case;
 use crate::triage::facts::series::Role;
 use crate::triage::facts::state::{Block, block};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::count;
 
@@ -103,11 +103,10 @@ fn on_the_cluster(case: &Case, number: &str, block: &Block) -> Finding {
         _ => ("The whole cluster is blocked", None),
     };
     let cause = setting.map_or_else(|| block.description.clone(), |setting| format!("{setting} is true."));
-    let lift =
-        |(setting, settings)| Fix::reset(settings, [(setting, "false")], "Lifts the block.").layer_by_layer();
+    let lift = |(setting, settings)| Remedy::lift_cluster_block(settings, setting);
     Finding::critical(summary, cause)
         .shown_by([format!("{}: blocks {}", block.description, block.levels.join(", "))])
-        .fixed_by(setting.zip(case.facts.settings.optional()).map(lift).unwrap_or_default())
+        .fixed_by(setting.zip(case.facts.settings.optional()).map(lift))
         .causing([Harm::FailsWrites])
 }
 
@@ -125,7 +124,13 @@ fn on_indexes(
         ""
     };
     let describe = |severity, which: String, indexes: &BTreeSet<&str>| {
-        let why = "Lifts the block. Check first that no policy or person set it on purpose.";
+        let lift = Remedy::index_settings(
+            Risk::Reversible,
+            case.facts,
+            indexes,
+            json!({*setting: null}),
+            "Lifts the block.",
+        );
         Finding::new(
             severity,
             format!("A block stops {stops} on {which}"),
@@ -133,7 +138,7 @@ fn on_indexes(
         )
         .about(indexes.iter().copied())
         .shown_by([description])
-        .fixed_by(Fix::index_settings(case.facts, indexes, json!({*setting: null}), why))
+        .fixed_by(lift.map(|remedy| remedy.only_if(Precondition::NotSetOnPurpose)))
     };
     // A block on writes is judged by whether the index is meant to take any.
     let role =

@@ -35,7 +35,8 @@ fn percent_used(facts: &ClusterFacts, node: &NodeWindow) -> Option<f64> {
 
 pub fn saturation(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()> {
     let window = report.window(facts)?;
-    let mut tasks = facts.running_tasks.optional().into_iter().flat_map(|running| &running.tasks);
+    report.read(&facts.node_info);
+    let mut tasks = report.read(&facts.running_tasks).into_iter().flat_map(|running| &running.tasks);
     let has_costly_task = tasks
         .any(|task| task.running_millis >= LASTING_MILLIS && task.cpu_millis >= LASTING_MILLIS as u64 / 2);
     for node in window.nodes() {

@@ -12,7 +12,7 @@ use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::sample::{Disk, Sample};
 use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
 use crate::triage::facts::state::block;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
@@ -161,32 +161,45 @@ fn with_blocks(facts: &ClusterFacts, mut finding: Finding) -> Finding {
     if flooded.is_empty() {
         return finding;
     }
-    let why = "Once there is room, lets writes in again without waiting for the cluster to notice.";
+    let why = "Lets writes in again without waiting for the cluster to notice.";
     finding
         .shown_by([format!(
             "Writes to {} are blocked: {FLOOD_BLOCK} is true.",
             count(flooded.len(), "index")
         )])
-        .fixed_by(Fix::index_settings(facts, &flooded, json!({FLOOD_BLOCK: null}), why))
+        .fixed_by(
+            Remedy::index_settings(Risk::Reversible, facts, &flooded, json!({FLOOD_BLOCK: null}), why)
+                .map(|remedy| remedy.only_if(Precondition::DisksHaveRoom)),
+        )
         .involving(flooded)
         .causing([Harm::FailsWrites])
 }
 
 /// The three are changed together, because the cluster refuses a mix of shares and sizes.
-fn make_room(sample: &Sample, settings: &ClusterSettings) -> Fix {
+fn make_room(sample: &Sample, settings: &ClusterSettings) -> Remedy {
     if !disks(sample).any(|(_, disk)| is_past(disk, WATERMARKS[0].stock)) {
         let stock = WATERMARKS.iter().map(|watermark| (watermark.setting, watermark.stock));
-        return Fix::reset(settings, stock, "Restores the stock watermarks, which every disk is within.");
+        return Remedy::reset(
+            Risk::Reversible,
+            settings,
+            stock,
+            "Restores the stock watermarks, which every disk is within.",
+        );
     }
     let Some(free) = disks(sample).map(|(_, disk)| disk.free).min().filter(|free| *free >= LEAST_TO_SPARE)
     else {
         let why = "Add disk, or delete indexes that are not needed. This lists the largest first.";
-        return Fix::look(LARGEST_INDEXES, why);
+        return Remedy::look(LARGEST_INDEXES, why);
     };
     let parts = WATERMARKS.iter().zip([2, 3, 4]);
     let sizes =
         parts.map(|(watermark, part)| (watermark.setting, format!("{}mb", (free / part) >> 20).into()));
-    Fix::set(settings, sizes, "Only buys time: delete indexes or add disk, then remove these settings.")
+    Remedy::set(
+        Risk::Reversible,
+        settings,
+        sizes,
+        "Only buys time: delete indexes or add disk, then remove these settings.",
+    )
 }
 
 /// Free space swings with every merge, so growth is taken from the documents written and their mean size.

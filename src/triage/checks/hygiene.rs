@@ -8,7 +8,7 @@ use crate::expr::java::byte_size;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::indexes::is_internal;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::{count, some_of};
 
@@ -17,6 +17,14 @@ const DELETED_SHARE: f64 = 0.3;
 const FEWEST_DELETED: u64 = 50;
 /// The JVM and the system each round the heap and the memory in their own way.
 const LARGEST_HEAP_SHARE: f64 = 0.55;
+
+pub fn clear_field_data() -> Remedy {
+    Remedy::new(
+        Risk::Reversible,
+        Action::ClearFieldData,
+        "Frees the field data, until a search loads it again.",
+    )
+}
 
 pub fn fielddata(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()> {
     let window = facts.window()?;
@@ -53,12 +61,7 @@ pub fn fielddata(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
                 byte_size(bytes),
                 count(evictions as usize, "eviction")
             )])
-            .fixed_by([Fix::new(
-                "POST",
-                "/_cache/clear?fielddata=true",
-                None,
-                "Frees the field data, until a search loads it again.",
-            )]);
+            .fixed_by([clear_field_data()]);
         report.advise("fielddata", advice);
     }
     Ok(())
@@ -89,14 +92,7 @@ pub fn deleted_documents(Case { facts, .. }: &Case, report: &mut ReportBuilder) 
             .iter()
             .map(|(index, (live, deleted))| format!("{index}: {deleted} deleted beside {live} live")),
     )
-    .fixed_by([Fix::on_indexes(
-        facts,
-        "POST",
-        &indexes,
-        "_forcemerge?only_expunge_deletes=true",
-        None,
-        why,
-    )]);
+    .fixed_by([Remedy::new(Risk::Irreversible, Action::ExpungeDeletes(owned(&indexes)), why)]);
     report.advise("deleted documents", advice.about(indexes));
     Ok(())
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::core::error::Result;
 use crate::triage::case::Case;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Outcome, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::count;
 
@@ -30,7 +30,10 @@ pub fn searches(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result
         let finding = Finding::warning(format!("Searches of {index} are slow"), cause)
             .about([index])
             .shown_by([evidence])
-            .fixed_by(Fix::index_settings(facts, &[index].into(), slow_log, why));
+            .fixed_by(
+                Remedy::index_settings(Risk::Reversible, facts, &[index].into(), slow_log, why)
+                    .map(|remedy| remedy.ending_with(Outcome::FindingRemains)),
+            );
         let root = format!("slow searches of {index}");
         if mean >= VERY_SLOW_QUERY_MILLIS && work.queries >= SEVERAL {
             report.add_symptom(Harm::TakesThreads, root, finding.causing([Harm::TakesThreads]));

@@ -9,7 +9,7 @@ use crate::expr::java::byte_size;
 use crate::triage::case::Case;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::sample::NodeStats;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::count;
 
@@ -38,7 +38,8 @@ pub fn replicas(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result
     }
     if !indexes.is_empty() {
         let cause = "index.number_of_replicas is 0, so the loss of one node makes them red, and can lose their documents.";
-        let fixes = Fix::index_settings(
+        let fixes = Remedy::index_settings(
+            Risk::Reversible,
             facts,
             &indexes,
             json!({"index.number_of_replicas": 1}),

@@ -10,7 +10,7 @@ use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::sample::NodeStats;
 use crate::triage::facts::settings::ClusterSettings;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::count;
 
@@ -82,9 +82,19 @@ impl ShardPool {
             let is_per_node = setting == self.per_node_setting;
             let fix = if is_per_node && reaches(90, open, STOCK_LIMIT.saturating_mul(nodes)) {
                 let why = "Only buys time, since each shard costs heap: delete old indexes or add nodes.";
-                Fix::set(settings, [(setting, with_room(open).div_ceil(nodes).into())], why)
+                Remedy::set(
+                    Risk::Reversible,
+                    settings,
+                    [(setting, with_room(open).div_ceil(nodes).into())],
+                    why,
+                )
             } else {
-                Fix::reset(settings, [(setting, stock)], "Restores the stock limit, which leaves room.")
+                Remedy::reset(
+                    Risk::Reversible,
+                    settings,
+                    [(setting, stock)],
+                    "Restores the stock limit, which leaves room.",
+                )
             };
             let each = if is_per_node {
                 format!(", on {}", count(nodes as usize, "data node"))
@@ -143,7 +153,13 @@ pub fn fields(Case { facts, catalog, .. }: &Case, report: &mut ReportBuilder) ->
         let why = "Only buys time, since each field costs heap: find what makes up field names, and map it as flat_object.";
         let finding = finding
             .shown_by(crowded.iter().map(|(index, fields)| format!("{index}: {fields} of {limit} fields")))
-            .fixed_by(Fix::index_settings(facts, &indexes, json!({FIELDS: with_room(most)}), why));
+            .fixed_by(Remedy::index_settings(
+                Risk::Reversible,
+                facts,
+                &indexes,
+                json!({FIELDS: with_room(most)}),
+                why,
+            ));
         report.add(format!("{FIELDS}={limit}"), finding.about(indexes));
     }
     Ok(())
@@ -177,7 +193,7 @@ struct ContextLimit {
     noun: &'static str,
     setting: &'static str,
     stock: &'static str,
-    clear_all: &'static str,
+    clear_all: Action,
     open: fn(&NodeStats) -> u64,
 }
 
@@ -186,14 +202,14 @@ const CONTEXT_LIMITS: [ContextLimit; 2] = [
         noun: "scrolls",
         setting: "search.max_open_scroll_context",
         stock: "500",
-        clear_all: "/_search/scroll/_all",
+        clear_all: Action::CloseScrolls,
         open: |node| node.open_scrolls,
     },
     ContextLimit {
         noun: "points in time",
         setting: "search.max_open_pit_context",
         stock: "300",
-        clear_all: "/_search/point_in_time/_all",
+        clear_all: Action::ClosePointsInTime,
         open: |node| node.open_pits,
     },
 ];
@@ -215,18 +231,23 @@ pub fn search_contexts(Case { facts, .. }: &Case, report: &mut ReportBuilder) ->
             Finding::warning(format!("The open {noun} are near their limit"), cause)
         };
         let more_room = if stock.parse().is_ok_and(|stock| !reaches(80, most, stock)) {
-            Fix::reset(settings, [(setting, stock)], "Restores the stock limit, which leaves room.")
+            Remedy::reset(
+                Risk::Reversible,
+                settings,
+                [(setting, stock)],
+                "Restores the stock limit, which leaves room.",
+            )
         } else {
-            Fix::set(
+            Remedy::set(
+                Risk::Reversible,
                 settings,
                 [(setting, most.saturating_mul(2).into())],
                 "Only buys time, since each one holds on to heap and old segments.",
             )
         };
-        let clear = Fix::new(
-            "DELETE",
+        let clear = Remedy::new(
+            Risk::Irreversible,
             clear_all,
-            None,
             format!("Closes all {noun}, so any export or reindex that still uses one fails."),
         );
         let finding = finding

@@ -7,7 +7,7 @@ use crate::core::error::Result;
 use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::{count, some_of};
 
@@ -43,7 +43,7 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
             .shown_by([
                 "The rest of this report is the last state that the node which was asked had heard of.",
             ])
-            .fixed_by([Fix::look(
+            .fixed_by([Remedy::look(
                 "/_cluster/health?local=true",
                 "Start the missing nodes. This shows when there is a manager again.",
             )])
@@ -91,8 +91,8 @@ pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet
 }
 
 /// Returns the first fix for anything that an absent node causes.
-pub fn bring_back() -> Fix {
-    Fix::look(
+pub fn bring_back() -> Remedy {
+    Remedy::look(
         "/_cat/nodes?v",
         "Start the node again with its data, which loses nothing. This shows when it has joined.",
     )

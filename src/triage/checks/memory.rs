@@ -1,12 +1,13 @@
 //! The heap, its garbage collection, and the circuit breakers that guard it.
 
+use super::hygiene::clear_field_data;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::java::byte_size;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::settings::ClusterSettings;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
@@ -98,7 +99,7 @@ impl BreakerSettings {
 
     /// Returns the cause and the fix if someone has made the breaker stricter than it comes. A limit
     /// that was raised is never reset, because that would refuse even more.
-    fn tightened(&self, settings: &ClusterSettings, share_of_heap: Option<f64>) -> Option<(String, Fix)> {
+    fn tightened(&self, settings: &ClusterSettings, share_of_heap: Option<f64>) -> Option<(String, Remedy)> {
         let number = |text: &str| text.trim_end_matches('%').parse::<f64>().ok();
         // Without real memory accounting, the parent's stock limit is lower.
         let estimates = settings.get("indices.breaker.total.use_real_memory") == Some("false");
@@ -108,14 +109,22 @@ impl BreakerSettings {
         if let Some(value) = settings.get(self.limit).filter(|_| is_lower) {
             let why = format!("Restores the stock limit, {stock_limit} of the heap.");
             let cause = format!("{}={value} allows less memory than requests need.", self.limit);
-            return Some((cause, Fix::reset(settings, [(self.limit, stock_limit)], &why)));
+            return Some((
+                cause,
+                Remedy::reset(Risk::Reversible, settings, [(self.limit, stock_limit)], &why),
+            ));
         }
         let value =
             settings.get(self.overhead).filter(|value| number(value) > number(self.stock_overhead))?;
         let cause = format!("{}={value} multiplies what each request is thought to need.", self.overhead);
         Some((
             cause,
-            Fix::reset(settings, [(self.overhead, self.stock_overhead)], "Restores the stock factor."),
+            Remedy::reset(
+                Risk::Reversible,
+                settings,
+                [(self.overhead, self.stock_overhead)],
+                "Restores the stock factor.",
+            ),
         ))
     }
 }
@@ -190,10 +199,9 @@ fn tripping(
         known.zip(settings).and_then(|(known, settings)| known.tightened(settings, share_of_heap))
     {
         finding.cause = cause;
-        finding.fix.push(fix);
+        finding = finding.fixed_by([fix]);
     } else if breaker == "fielddata" {
-        let why = "Frees the field data, until a search loads it again.";
-        finding.fix.push(Fix::new("POST", "/_cache/clear?fielddata=true", None, why));
+        finding = finding.fixed_by([clear_field_data()]);
     }
     match breaker {
         "parent" | "in_flight_requests" => finding.causing([Harm::FailsSearches, Harm::FailsWrites]),

@@ -4,7 +4,7 @@ use crate::core::error::Result;
 use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::some_of;
 
@@ -14,8 +14,8 @@ const SHORTEST_QUEUE: i64 = 5;
 const LONG_QUEUE: i64 = 20;
 const LONGEST_WAIT_MILLIS: i64 = 1000;
 
-pub fn hot_threads() -> Fix {
-    Fix::look("/_nodes/hot_threads", "Shows what the busy threads are doing.")
+pub fn hot_threads() -> Remedy {
+    Remedy::look("/_nodes/hot_threads", "Shows what the busy threads are doing.")
 }
 
 fn harm_of(pool: &str) -> Option<Harm> {

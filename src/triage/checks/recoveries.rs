@@ -7,7 +7,7 @@ use crate::expr::java::byte_size;
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder};
 
 pub const ROOT: &str = "recovering";
@@ -25,7 +25,7 @@ const CHOKED_MILLIS: i64 = 2000;
 struct LowRate {
     is_choked: bool,
     cause: String,
-    fix: Fix,
+    fix: Remedy,
 }
 
 fn low_rate(settings: &ClusterSettings, setting: &'static str, stock: &'static str) -> Option<LowRate> {
@@ -35,7 +35,8 @@ fn low_rate(settings: &ClusterSettings, setting: &'static str, stock: &'static s
     Some(LowRate {
         is_choked: rate < CHOKED_RATE,
         cause: format!("{setting}={value} limits how fast shards are copied."),
-        fix: Fix::reset(
+        fix: Remedy::reset(
+            Risk::Reversible,
             settings,
             [(setting, stock)],
             "Restores the stock rate. A copy that is under way speeds up after its current pause.",
@@ -58,7 +59,7 @@ pub fn stuck(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()
                 summary,
                 "It has run for over an hour. Look at the network, and at the disks of both nodes.",
             )
-            .fixed_by([Fix::look("/_cat/recovery?v&active_only=true", "Shows whether it is getting on.")]),
+            .fixed_by([Remedy::look("/_cat/recovery?v&active_only=true", "Shows whether it is getting on.")]),
         };
         let evidence = format!(
             "{}[{}] to {}: {} of {} in {}, at the stage {}",

@@ -5,7 +5,7 @@ use crate::core::gap::Gap;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::window::Window;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
@@ -107,7 +107,8 @@ fn with_suspects(case: &Case, window: &Window, missed_the_shards: bool, mut find
         case.facts.settings.optional().filter(|settings| settings.get(EXPENSIVE) == Some("false"))
     {
         let why = "If the replies name this setting, and those queries are wanted: allows them again.";
-        finding = finding.shown_by([format!("{EXPENSIVE} is false.")]).fixed_by([Fix::reset(
+        finding = finding.shown_by([format!("{EXPENSIVE} is false.")]).fixed_by([Remedy::reset(
+            Risk::Reversible,
             settings,
             [(EXPENSIVE, "true")],
             why,

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::core::error::Result;
 use crate::core::gap::Gap;
-use crate::expr::uri;
 use crate::time::{HOUR, MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::series::{Series, period_in_name};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::{count, some_of};
 
@@ -127,7 +126,7 @@ pub fn rollover(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     Ok(())
 }
 
-fn roll_over(case: &Case, series: &Series) -> Option<Fix> {
+fn roll_over(case: &Case, series: &Series) -> Option<Remedy> {
     let is_data_stream =
         case.facts.names.optional()?.data_streams.iter().any(|stream| stream.name == series.name);
     let mut aliases = case.facts.aliases.optional()?.iter();
@@ -136,7 +135,7 @@ fn roll_over(case: &Case, series: &Series) -> Option<Fix> {
     // A rollover can make up the next name only if this one ends in a dash and a number.
     let is_numbered = series.newest.rsplit_once('-').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
     let target = if is_data_stream { &series.name } else { alias.filter(|_| is_numbered)? };
-    Some(Fix::new("POST", format!("/{}/_rollover", uri::segment(target)?), None, "Rolls it over once, now."))
+    Some(Remedy::new(Risk::Irreversible, Action::RollOver(target.clone()), "Rolls it over once, now."))
 }
 
 pub fn field_types(case: &Case, report: &mut ReportBuilder) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::cluster::hosting::Hosting;
 use crate::core::error::Result;
 use crate::triage::case::Case;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::{count, some_of};
 
@@ -49,7 +49,8 @@ pub fn archived(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result
             some_of(archived.keys())
         );
         // The cluster refuses any change that leaves one behind, so they are all removed at once.
-        let fix = Fix::reset(
+        let fix = Remedy::reset(
+            Risk::Irreversible,
             settings,
             archived.keys().map(|name| (*name, "")),
             "Removes the archived settings, which have no effect.",
@@ -85,10 +86,15 @@ pub fn leftovers(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
                     format!("The setting {name} may have been left behind"),
                     format!("{name}={value} {effect}."),
                 );
-                let why = "Removes the setting. Check first that whoever set it is done.";
                 report.advise(
                     name,
-                    advice.about([name]).fixed_by([Fix::reset(settings, [(name, stock)], why)]),
+                    advice.about([name]).fixed_by([Remedy::reset(
+                        Risk::Reversible,
+                        settings,
+                        [(name, stock)],
+                        "Removes the setting.",
+                    )
+                    .only_if(Precondition::MaintenanceIsOver)]),
                 );
             }
         }
@@ -99,12 +105,7 @@ pub fn leftovers(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
         let why = "Clears the exclusions. Check first that the nodes have been removed, or are to stay.";
         let advice = Finding::warning("Voting exclusions may have been left behind", cause)
             .about(exclusions.iter().map(|exclusion| &exclusion.node_name))
-            .fixed_by([Fix::new(
-                "DELETE",
-                "/_cluster/voting_config_exclusions?wait_for_removal=false",
-                None,
-                why,
-            )]);
+            .fixed_by([Remedy::new(Risk::Reversible, Action::ClearVotingExclusions, why)]);
         report.advise("voting exclusions", advice);
     }
     Ok(())
@@ -113,7 +114,8 @@ pub fn leftovers(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Resul
 pub fn wildcard_deletes(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()> {
     let settings = facts.settings.required()?;
     if settings.get(REQUIRES_NAME) == Some("false") && facts.platform.hosting == Hosting::SelfManaged {
-        let fix = Fix::set(
+        let fix = Remedy::set(
+            Risk::Reversible,
             settings,
             [(REQUIRES_NAME, true.into())],
             "Makes deleting, closing and opening take exact names.",

@@ -6,11 +6,10 @@ use super::membership;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::java::byte_size;
-use crate::expr::uri;
 use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::tasks::Task;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::count;
 
@@ -53,9 +52,9 @@ fn short_lived<'a>(
     Ok(running.tasks.iter().filter(|task| !LONG_LIVED.iter().any(|kind| task.action.contains(kind))))
 }
 
-fn cancel(task: &Task, why: &str) -> Option<Fix> {
-    let node = uri::segment(&task.node).filter(|_| task.cancellable && !task.cancelled)?;
-    Some(Fix::new("POST", format!("/_tasks/{node}:{}/_cancel", task.number), None, why))
+fn cancel(task: &Task, why: &str) -> Option<Remedy> {
+    let action = Action::CancelTask { node_id: task.node.clone(), number: task.number };
+    (task.cancellable && !task.cancelled).then(|| Remedy::new(Risk::Irreversible, action, why))
 }
 
 fn node_of<'a>(case: &'a Case, task: &'a Task) -> &'a str {

@@ -10,7 +10,7 @@ use crate::time::{DAY, HOUR, MINUTE, Time, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::watched::{DiskTrend, Silence};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::count;
 
@@ -138,7 +138,7 @@ pub fn filling_disks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             )
             .about([&outlook.node])
             .shown_by([&evidence])
-            .fixed_by([Fix::look(disk::LARGEST_INDEXES, why)])
+            .fixed_by([Remedy::look(disk::LARGEST_INDEXES, why)])
         };
         if left <= 2 * DAY && trend.observed >= FIRM_TREND {
             report.add_effect(disk::ROOT, "filling disk", finding("two days"));

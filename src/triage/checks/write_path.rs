@@ -11,7 +11,7 @@ use crate::triage::facts::counters::Counter;
 use crate::triage::facts::indexes::IndexSettings;
 use crate::triage::facts::sample::{NodeStats, Pipeline};
 use crate::triage::facts::window::Window;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
@@ -87,7 +87,13 @@ fn report_missing(
     let finding = Finding::critical(summary, cause)
         .about(indexes.iter().copied())
         .involving([name])
-        .fixed_by(Fix::index_settings(case.facts, indexes, json!({setting: Value::Null}), why))
+        .fixed_by(Remedy::index_settings(
+            Risk::Irreversible,
+            case.facts,
+            indexes,
+            json!({setting: Value::Null}),
+            why,
+        ))
         .causing([harm]);
     report.add(format!("missing {route} {name}"), finding);
 }
@@ -148,7 +154,9 @@ fn failing_pipelines(case: &Case, window: &Window, report: &mut ReportBuilder) {
             Finding::new(Severity::critical_if(failed.saturating_mul(2) >= documents), summary, cause)
                 .about([name])
                 .involving(users.map(|(index, _)| index))
-                .fixed_by(uri::segment(name).map(|name| Fix::look(format!("/_ingest/pipeline/{name}"), why)));
+                .fixed_by(
+                    uri::segment(name).map(|name| Remedy::look(format!("/_ingest/pipeline/{name}"), why)),
+                );
         report.add(format!("failing pipeline {name}"), finding);
     }
 }
@@ -158,7 +166,7 @@ pub struct UnwritableAlias<'a> {
     pub name: &'a str,
     /// Whether it is known to be for writing. Most such aliases are only ever searched.
     is_for_writing: bool,
-    pub fix: Option<Fix>,
+    pub fix: Option<Remedy>,
 }
 
 pub fn unwritable_aliases<'a>(case: &'a Case) -> Result<Vec<UnwritableAlias<'a>>> {
@@ -192,13 +200,15 @@ pub fn unwritable_aliases<'a>(case: &'a Case) -> Result<Vec<UnwritableAlias<'a>>
             .iter()
             .max_by_key(|index| (case.catalog.may_take_writes(index), settings.created(index)));
         let fix = newest.filter(|_| !definition.has_options).map(|index| {
-            let body =
-                json!({"actions": [{"add": {"index": index, "alias": alias.name, "is_write_index": true}}]});
             let why = format!(
                 "If clients write to {}: makes its newest index, {index}, the write index.",
                 alias.name
             );
-            Fix::new("POST", "/_aliases", Some(body), why)
+            Remedy::new(
+                Risk::Reversible,
+                Action::SetWriteIndex { alias: alias.name.clone(), index: index.clone() },
+                why,
+            )
         });
         unwritable.push(UnwritableAlias {
             name: &alias.name,
@@ -229,7 +239,7 @@ pub fn aliases(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let finding = Finding::critical(summary, format!("{index} has is_write_index=true, and is closed."))
             .about([name])
             .involving([index])
-            .fixed_by([Fix::on_indexes(case.facts, "POST", &[index].into(), "_open", None, why)])
+            .fixed_by([Remedy::new(Risk::Reversible, Action::Open(owned([index])), why)])
             .causing([Harm::FailsWrites, Harm::FailsSearches]);
         report.add(format!("closed write index for {name}"), finding);
     }

@@ -7,7 +7,7 @@ use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::watched::WriteTally;
 use crate::triage::facts::window::Window;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
@@ -234,7 +234,7 @@ fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut fi
     {
         suspects.push(format!("a missing index, since action.auto_create_index={value}"));
         let why = "If clients write to an index that is missing, create it. This shows which indexes exist.";
-        finding = finding.fixed_by([Fix::look("/_cat/indices?v&s=index", why)]);
+        finding = finding.fixed_by([Remedy::look("/_cat/indices?v&s=index", why)]);
     }
     suspects.push(
         if reached_shards { mapping } else { "a bad index name, or op_type=index on a data stream" }

@@ -14,7 +14,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::expr::glob;
 
 /// The checks need only these.
-pub(super) const SETTINGS: [&str; 22] = [
+pub(super) const SETTINGS: [&str; 23] = [
     "archived.*",
     "index.allocation.*",
     "index.auto_expand_replicas",
@@ -34,6 +34,7 @@ pub(super) const SETTINGS: [&str; 22] = [
     "index.search.default_pipeline",
     "index.store.hybrid.mmap.extensions",
     "index.store.type",
+    "index.translog.durability",
     "index.unassigned.*",
     "index.version.created",
     "index.warm",

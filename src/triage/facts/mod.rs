@@ -35,7 +35,6 @@ pub use options::GatherOptions;
 use platform::Platform;
 use plugins::PluginFacts;
 use probe::Probe;
-pub use probe::name_lists;
 use recoveries::{Recovery, ReplicaLag};
 use sample::Sample;
 use serde::{Deserialize, Serialize};

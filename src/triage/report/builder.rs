@@ -16,7 +16,7 @@ use crate::triage::check::Check;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::window::Window;
 use crate::triage::facts::{ClusterFacts, Fact};
-use crate::triage::fix::refusals;
+use crate::triage::remedy;
 use crate::triage::words::{count, shortened};
 
 const MOST_OF_A_CHECK: usize = 8;
@@ -99,10 +99,7 @@ impl ReportBuilder {
         if !is_listed {
             self.not_checked.push(entry);
         }
-        let of_check = self.gaps.entry(self.check).or_default();
-        if !of_check.contains(&gap) {
-            of_check.push(gap);
-        }
+        self.gaps.entry(self.check).or_default().push(gap);
     }
 
     /// Returns why a check that has run may have missed a fault, if it may have.
@@ -157,7 +154,7 @@ impl ReportBuilder {
             let mut all = Vec::new();
             for (root, mut finding) in by_root {
                 finding.id = id_of(&root);
-                refusals::withhold(&facts.platform, &mut finding.fix, &mut finding.evidence);
+                finding.fix = remedy::render(&finding.remedies, facts, &mut finding.evidence);
                 all.push(finding);
             }
             ranked(muting::set_aside(all, is_advice, &in_force, &mut muted))

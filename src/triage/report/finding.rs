@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::triage::change::{Change, Kind};
 use crate::triage::check::Check;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Fix, Remedy};
 use crate::triage::words::shortened;
 
 const MOST_SUBJECTS: usize = 20;
@@ -72,6 +72,7 @@ pub struct Finding {
     pub evidence: IndexSet<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<Consequence>,
+    /// This is how `remedies` are shown and stored.
     pub fix: Vec<Fix>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub investigate: Option<Investigation>,
@@ -88,6 +89,8 @@ pub struct Finding {
     pub(super) parts: Vec<(Check, IndexSet<String>)>,
     #[serde(skip)]
     pub(super) own_subjects: IndexSet<String>,
+    #[serde(skip)]
+    pub(super) remedies: Vec<Remedy>,
     #[serde(skip)]
     pub(super) harms: Vec<Harm>,
 }
@@ -125,6 +128,7 @@ impl Finding {
             unlisted_subjects: IndexSet::new(),
             parts: Vec::new(),
             own_subjects: IndexSet::new(),
+            remedies: Vec::new(),
             harms: Vec::new(),
         }
     }
@@ -162,9 +166,9 @@ impl Finding {
         self
     }
 
-    /// Adds fixes, the safest first.
-    pub fn fixed_by(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
-        self.fix.extend(fixes);
+    /// Adds alternatives, the safest first.
+    pub fn fixed_by(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+        self.remedies.extend(remedies);
         self
     }
 
@@ -241,8 +245,8 @@ impl Finding {
         self.folded_ids.extend(other.folded_ids);
         self.parts.extend(other.parts);
         self.harms.extend(other.harms);
-        other.fix.retain(|fix| !self.fix.contains(fix));
-        self.fix.extend(other.fix);
+        other.remedies.retain(|remedy| !self.remedies.contains(remedy));
+        self.remedies.extend(other.remedies);
     }
 
     /// Cuts the lists to a length that a person or a model can take in, and says how much was cut.
@@ -257,6 +261,5 @@ impl Finding {
             let more = self.effects.split_off(MOST_EFFECTS).len();
             self.effects.push(Consequence { check: self.check, summary: format!("and {more} more") });
         }
-        self.fix.sort_by_key(|fix| fix.loses_data);
     }
 }

@@ -31,10 +31,24 @@ fn a_lost_primary_is_waited_for_then_restored_whole() {
         fixes.iter().map(|fix| fix["uri"].as_str().unwrap().split('?').next().unwrap()).collect();
     assert_eq!(
         routes,
-        ["/_cat/nodes", "/orders/_close", "/_snapshot/backups/nightly-1/_restore", "/_cluster/reroute"]
+        [
+            "/_cat/nodes",
+            "/_snapshot/backups/nightly-1/_restore",
+            "/orders/_close",
+            "/_snapshot/backups/nightly-1/_restore",
+            "/_cluster/reroute"
+        ]
     );
-    assert!(fixes[2]["why"].as_str().unwrap().contains(" ago") && fixes[3]["loses_data"] == true);
+    assert!(fixes[3]["why"].as_str().unwrap().contains(" ago"));
+    // The lost shard may have taken writes since the snapshot, and nothing that is left can tell.
+    assert_eq!(
+        Vec::from_iter(fixes.iter().map(|fix| fix["loses_data"] == true)),
+        [false, false, true, true, true]
+    );
     patient.apply(&json!({"fix": fixes[1..]}));
+    patient.call("GET", "_cluster/health/restored-orders?wait_for_status=green", Value::Null);
+    assert_eq!(patient.call("GET", "restored-orders/_count", Value::Null)["count"], 900);
+    patient.apply(&json!({"fix": fixes[2..]}));
 
     // The cluster is green again, but one more loss would stop it.
     let report = patient

@@ -3,6 +3,7 @@
 use super::cards::mute_reason;
 use crate::api::console::parts::typed_time;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 use crate::history::{PastFinding, Reading};
 use crate::time::Time;
 use crate::triage::{Check, Finding, Report};
@@ -60,7 +61,7 @@ pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<
 /// Returns what kept triage from making one of its checks.
 fn obstacles(report: &Result<Report>, check: Check) -> Vec<String> {
     match report {
-        Ok(report) => report.gaps.get(&check).into_iter().flatten().map(ToString::to_string).collect(),
+        Ok(report) => Notes::from_iter(report.gaps.get(&check).into_iter().flatten().cloned()).sentences(),
         Err(error) => vec![error.message.clone()],
     }
 }

@@ -4,16 +4,14 @@ use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::log_lines;
 use crate::cluster::alerts::{AlertExample, AlertGroup};
 use crate::core::error::Result;
-use crate::expr::uri;
 use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::alerting::{is_firing, source_of};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Outcome, Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder, Severity};
 use crate::triage::words::{count, shortened, some_of};
 
@@ -81,7 +79,7 @@ fn finding(case: &Case, source: &str, groups: &[&AlertGroup], log_lines: Vec<Str
     evidence.extend(examples.iter().take(3).map(|alert| described(case, alert)));
 
     let severity = Severity::critical_if(groups.iter().any(|alerts| alerts.severity == "1"));
-    let fix = stopped.and_then(|alerts| acknowledge(alerts));
+    let fix = stopped.map(|alerts| acknowledge(alerts));
     Finding::new(severity, summary, cause).about([source]).shown_by(evidence).fixed_by(fix)
 }
 
@@ -96,24 +94,18 @@ fn described(case: &Case, alert: &AlertExample) -> String {
     line
 }
 
-fn acknowledge(alerts: &AlertGroup) -> Option<Fix> {
-    let owner = if alerts.monitor_id.is_empty() {
-        format!("workflows/{}", uri::segment(&alerts.workflow_id)?)
-    } else {
-        format!("monitors/{}", uri::segment(&alerts.monitor_id)?)
-    };
-    let ids: Vec<_> = alerts.newest.iter().map(|alert| &alert.id).collect();
+fn acknowledge(alerts: &AlertGroup) -> Remedy {
+    let is_workflow = alerts.monitor_id.is_empty();
+    let owner_id = if is_workflow { &alerts.workflow_id } else { &alerts.monitor_id }.clone();
+    let alert_ids: Vec<_> = alerts.newest.iter().map(|alert| alert.id.clone()).collect();
     let why = format!(
         "Acknowledges {} of {}. Do so once you know that the trouble is over.",
-        ids.len(),
+        alert_ids.len(),
         alerts.count
     );
-    Some(Fix::new(
-        "POST",
-        format!("/_plugins/_alerting/{owner}/_acknowledge/alerts"),
-        Some(json!({"alerts": ids})),
-        why,
-    ))
+    let outcome = Outcome::leaving((alerts.count as usize).saturating_sub(alert_ids.len()), "more alert");
+    Remedy::new(Risk::Irreversible, Action::AcknowledgeAlerts { owner_id, is_workflow, alert_ids }, why)
+        .ending_with(outcome)
 }
 
 #[cfg(test)]

@@ -15,12 +15,17 @@ pub mod vectors;
 
 use crate::triage::facts::Fact;
 use crate::triage::facts::settings::ClusterSettings;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Remedy, Risk};
 
 fn is_off(settings: &Fact<ClusterSettings>, switch: &str) -> bool {
     settings.optional().and_then(|settings| settings.get(switch)) == Some("false")
 }
 
-fn switch_on(settings: &Fact<ClusterSettings>, switch: &str, why: &str) -> Fix {
-    Fix::set(settings.optional().unwrap_or(&ClusterSettings::default()), [(switch, true.into())], why)
+fn switch_on(risk: Risk, settings: &Fact<ClusterSettings>, switch: &str, why: &str) -> Remedy {
+    Remedy::set(
+        risk,
+        settings.optional().unwrap_or(&ClusterSettings::default()),
+        [(switch, true.into())],
+        why,
+    )
 }

@@ -14,7 +14,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for policy in report.read(&case.facts.plugins.snapshot_policies).into_iter().flatten() {
         if !policy.enabled {
             report.remarks.push(format!("The snapshot policy {} is stopped.", policy.name));
-        } else if let Some(repository) = missing_repository(case, policy) {
+        } else if let Some(repository) = missing_repository(case, policy, report) {
             without_repository(policy, repository, report);
         } else {
             failures(case, policy, report);
@@ -36,8 +36,12 @@ fn is_retrying(schedule: &Schedule) -> bool {
     schedule.latest_execution.status == "RETRYING"
 }
 
-fn missing_repository<'a>(case: &Case, policy: &'a SnapshotPolicy) -> Option<&'a str> {
-    let registered = case.facts.repositories.optional()?;
+fn missing_repository<'a>(
+    case: &Case,
+    policy: &'a SnapshotPolicy,
+    report: &mut ReportBuilder,
+) -> Option<&'a str> {
+    let registered = report.read(&case.facts.repositories)?;
     policy.repository.as_deref().filter(|name| registered.iter().all(|repository| repository.name != *name))
 }
 

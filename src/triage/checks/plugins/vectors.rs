@@ -2,10 +2,9 @@
 
 use crate::core::error::Result;
 use crate::core::gap::Gap;
-use crate::expr::uri;
 use crate::triage::case::Case;
 use crate::triage::facts::plugins::vectors::{GraphCache, VectorMemory};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 
 /// The plugin sets this itself, so it tells of a tripped breaker even if its statistics are refused.
@@ -17,8 +16,8 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let unknown = VectorMemory::default();
     let fact = &case.facts.plugins.vector_memory;
     let memory = match fact.error() {
-        // The cluster's settings show a tripped breaker too.
-        Some(error) if case.facts.settings.optional().is_some() => {
+        // Few roles have this right, and the cluster's settings show a tripped breaker too.
+        Some(error) if error.is_forbidden() && case.facts.settings.optional().is_some() => {
             report.gap(Gap::MissingDetails(error.message.clone()));
             &unknown
         }
@@ -57,7 +56,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     Ok(())
 }
 
-fn unload_largest<'a>(caches: impl Iterator<Item = &'a GraphCache>) -> Option<Fix> {
+fn unload_largest<'a>(caches: impl Iterator<Item = &'a GraphCache>) -> Option<Remedy> {
     let cached = caches.flat_map(|cache| &cache.indices_in_cache);
     let (index, _) = cached
         .max_by(|a, b| a.1.graph_memory_usage_percentage.total_cmp(&b.1.graph_memory_usage_percentage))?;
@@ -65,7 +64,7 @@ fn unload_largest<'a>(caches: impl Iterator<Item = &'a GraphCache>) -> Option<Fi
         "Unloads the graphs of {index}, which take the most. The breaker resets once usage has fallen. \
          The next searches of {index} are slow, and load them again."
     );
-    Some(Fix::new("POST", format!("/_plugins/_knn/clear_cache/{}", uri::segment(index)?), None, why))
+    Some(Remedy::new(Risk::Reversible, Action::UnloadGraphs(index.clone()), why))
 }
 
 #[cfg(test)]

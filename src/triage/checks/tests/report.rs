@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::DAY;
+use crate::core::error::{Code, Error};
 use crate::core::mute::Mute;
-use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::counters::Counter;
+use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::report::{Report, Status};
 use crate::triage::testing::{CAPTURE, healthy};
 use crate::triage::{STUCK_AFTER, capture, examine};
@@ -50,17 +51,14 @@ fn a_fact_that_is_missing_rules_out_ok_unless_only_advice_needs_it() {
             still_ok.push(name);
         }
     }
-    assert!(
-        still_ok.iter().all(|name| ["node_info", "newest_documents"].contains(&name.as_str())),
-        "{still_ok:?}"
-    );
+    assert!(still_ok == ["newest_documents"], "{still_ok:?}");
 }
 
 #[test]
 fn a_cap_on_what_was_read_rules_out_ok_if_it_can_hide_a_fault() {
     let mut facts = healthy();
     facts.mappings.edit().unread_retired = 5;
-    facts.is_quiet("field_types");
+    assert_eq!(facts.report().status, Status::Ok);
     facts.mappings.edit().unread_live = 5;
     assert_eq!(facts.report().status, Status::Unknown);
 }
@@ -94,6 +92,31 @@ fn a_mute_hides_only_what_it_names_and_only_until_it_expires() {
     assert_eq!(muted_by(&facts, &[("blocks", "orders"), ("blocks", "payments")], 1).status, Status::Ok);
     facts.grow(Counter::WritesRefused, 50);
     assert_eq!(muted_by(&facts, &[("blocks", "*")], 1).status, Status::Critical, "its effect is not muted");
+}
+
+#[test]
+fn a_capture_of_each_version_opens_with_its_findings_and_gaps() {
+    let mut first: Value = serde_json::from_str(CAPTURE).unwrap();
+    first["facts"]["plugins"]["alerting"]["open_alerts"]["read"]["gaps"] =
+        json!([{"partial_view": "One team."}]);
+    let report = from_json(&first).unwrap().report();
+    assert!(report.status == Status::Unknown && json!(report.not_checked).to_string().contains("One team."));
+
+    let second = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/capture-2.json"));
+    let report = capture::read(second.as_bytes()).unwrap().report();
+    assert_eq!(
+        Vec::from_iter(report.findings.iter().map(|finding| finding.check.name())),
+        ["runbooks", "blocks"]
+    );
+}
+
+#[test]
+fn a_route_that_is_blocked_is_a_gap_and_one_that_is_absent_is_none() {
+    for (code, status) in [(Code::RouteAbsent, Status::Ok), (Code::RouteBlocked, Status::Unknown)] {
+        let mut facts = healthy();
+        facts.plugins.lifecycle = Fact::of_plugin(Err(Error::new(code, "No.")));
+        assert_eq!(facts.report().status, status);
+    }
 }
 
 #[test]

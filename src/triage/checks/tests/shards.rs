@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{GIB, MINUTE};
 use crate::cluster::hosting::Hosting;
 use crate::triage::facts::ClusterFacts;
-use crate::triage::facts::sample::ShardStats;
 use crate::triage::report::{Finding, Severity};
 use crate::triage::testing::{healthy, refused};
 
@@ -85,14 +84,21 @@ fn a_lost_primary_is_waited_for_then_restored_and_only_then_given_up() {
     let finding = with_lost_primary("orders").only_finding(CHECK, "nightly-1 in backups, from 3 min ago");
     assert_eq!(
         routes(&finding),
-        ["/_cat/nodes", "/orders/_close", "/_snapshot/backups/nightly-1/_restore", "/_cluster/reroute"]
+        [
+            "/_cat/nodes",
+            "/_snapshot/backups/nightly-1/_restore",
+            "/orders/_close",
+            "/_snapshot/backups/nightly-1/_restore",
+            "/_cluster/reroute"
+        ]
     );
     let marks: Vec<_> = finding.fix.iter().map(|fix| (fix.continues, fix.loses_data)).collect();
-    assert_eq!(marks, [(false, false), (false, false), (true, false), (false, true)]);
+    assert_eq!(marks, [(false, false), (false, false), (false, true), (true, true), (false, true)]);
+    assert_eq!(finding.fix[1].body.as_ref().unwrap()["rename_replacement"], "restored-$1");
     assert!(finding.severity == Severity::Critical && finding.subjects.contains("node-3"));
 
     let finding = with_lost_primary(".ds-metrics-000002").only_finding(CHECK, "nightly-1");
-    assert_eq!(routes(&finding)[1..3], ["/metrics/_rollover", "/.ds-metrics-000002/_close"]);
+    assert_eq!(routes(&finding)[2..4], ["/metrics/_rollover", "/.ds-metrics-000002/_close"]);
     let finding = with_lost_primary("orders")
         .set_on("orders", "index.remote_store.enabled", "true")
         .only_finding(CHECK, "remote store");
@@ -100,24 +106,12 @@ fn a_lost_primary_is_waited_for_then_restored_and_only_then_given_up() {
 }
 
 #[test]
-fn a_restore_over_later_writes_loses_data_and_a_copy_comes_first() {
+fn a_remote_store_that_is_written_late_may_lack_data() {
     let mut facts = with_lost_primary("orders");
-    let now = facts.gathered_at;
-    let survivor = ShardStats {
-        index: "orders".to_owned(),
-        shard: 7,
-        primary: true,
-        documents: 5,
-        last_write: Some(now),
-        ..ShardStats::default()
-    };
-    facts.node("node-1").shards.push(survivor);
-    let finding = facts.only_finding(CHECK, "may hold later writes");
-    assert_eq!(finding.fix[1].body.as_ref().unwrap()["rename_replacement"], "restored-$1");
-    assert_eq!(
-        Vec::from_iter(finding.fix.iter().map(|fix| fix.loses_data)),
-        [false, false, true, true, true]
-    );
+    facts.set_on("orders", "index.remote_store.enabled", "true");
+    assert!(!facts.only_finding(CHECK, "remote store").fix[1].loses_data);
+    facts.set_on("orders", "index.translog.durability", "ASYNC");
+    assert!(facts.only_finding(CHECK, "remote store").fix[1].loses_data);
 }
 
 #[test]
@@ -210,7 +204,7 @@ fn what_security_would_refuse_is_not_offered() {
 fn what_amazon_would_refuse_is_not_offered() {
     let mut facts = with_lost_primary("orders");
     facts.platform.hosting = Hosting::AmazonDomain;
-    assert_eq!(routes(&facts.only_finding(CHECK, "refuses /_cluster/reroute")).len(), 3);
+    assert_eq!(routes(&facts.only_finding(CHECK, "refuses /_cluster/reroute")).len(), 4);
 
     let mut facts = healthy();
     facts.platform.hosting = Hosting::AmazonDomain;

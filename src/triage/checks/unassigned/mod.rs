@@ -18,7 +18,7 @@ use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Group, MOST_EXPLANATIONS, Waiting};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, shortened, some_of};
 
@@ -34,8 +34,6 @@ const ROUTINE_REASONS: [&str; 7] = [
 ];
 /// A shard that has not begun to start after this long is no longer just being created.
 const ROUTINE_MILLIS: i64 = 15 * MINUTE;
-const ONCE_DONE: &str = "Check first that whoever set it, for a restart or a move, is done.";
-const IF_GONE: &str = "Do this only if the node will not be back.";
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let facts = case.facts;
@@ -94,7 +92,10 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     if let Some(rule) = Rule::switched_off(facts.settings.required()?).filter(|_| absent.is_empty()) {
         let summary = "Allocation is switched off, so new or lost shards will stay unassigned";
         let finding = Finding::warning(summary, rule.to_string()).shown_by(restarts(facts));
-        report.add(rule.root(), finding.fixed_by(rule.lifted(facts, &BTreeSet::new(), ONCE_DONE)));
+        report.add(
+            rule.root(),
+            finding.fixed_by(rule.lifted(facts, &BTreeSet::new(), Precondition::MaintenanceIsOver)),
+        );
     }
     Ok(())
 }
@@ -195,9 +196,11 @@ impl<'a> Affected<'a> {
                 self.unassigned("a restore failed", cause)
                     .fixed_by(rescue::of_failed_restores(case, &self.groups))
             }
-            Cause::Rule(rule) => self
-                .unassigned(rule.title, rule.to_string())
-                .fixed_by(rule.lifted(facts, &indexes, ONCE_DONE)),
+            Cause::Rule(rule) => self.unassigned(rule.title, rule.to_string()).fixed_by(rule.lifted(
+                facts,
+                &indexes,
+                Precondition::MaintenanceIsOver,
+            )),
             Cause::Disk => match disk::full_disks(facts) {
                 Ok(Some(full)) => self.unassigned("disk watermark", full.cause),
                 _ => self.unassigned(
@@ -206,13 +209,8 @@ impl<'a> Affected<'a> {
                 ),
             },
             Cause::RetriesUsedUp(failure) => {
-                let why = "Tries again, which works once the cause of the failure is gone.";
-                let retry = Fix::new(
-                    "POST",
-                    "/_cluster/reroute?retry_failed=true&filter_path=acknowledged",
-                    None,
-                    why,
-                );
+                let retry = Remedy::new(Risk::Reversible, Action::RetryAllocation, "Tries again.")
+                    .only_if(Precondition::CauseIsGone);
                 let cause =
                     format!("Allocation failed until index.allocation.max_retries was reached: {failure}");
                 self.unassigned("retries used up", cause).fixed_by([retry])
@@ -247,7 +245,7 @@ impl<'a> Affected<'a> {
             "index.number_of_replicas is {replicas}, but the cluster has {}, and copies of a shard never share a node.",
             count(nodes, "data node")
         );
-        let fixes = fewer_replicas(facts, &indexes, nodes, "Or add data nodes, and keep the spare copies.");
+        let fixes = fewer_replicas(facts, &indexes, nodes);
         self.unassigned("too few nodes", cause).fixed_by(fixes)
     }
 
@@ -259,8 +257,8 @@ impl<'a> Affected<'a> {
         self.unassigned("no valid copy", cause)
             .shown_by(rescue.evidence)
             .shown_by(restarts(case.facts))
-            .fixed_by([Fix::look("/_shard_stores?status=red&expand_wildcards=all", why)])
-            .fixed_by(rescue.fixes)
+            .fixed_by([Remedy::look("/_shard_stores?status=red&expand_wildcards=all", why)])
+            .fixed_by(rescue.remedies)
     }
 
     fn node_left(&self, case: &Case, absent: &[&str]) -> Finding {
@@ -284,13 +282,15 @@ impl<'a> Affected<'a> {
         }
         if let Some(lost) = self.obstacles.get(&Cause::NoValidCopy) {
             let rescue = rescue::of_lost_primaries(case, lost);
-            finding = finding.shown_by(rescue.evidence).fixed_by(rescue.fixes);
+            finding = finding.shown_by(rescue.evidence).fixed_by(rescue.remedies);
         }
         for (obstacle, groups) in &self.obstacles {
             let indexes = indexes_of(groups);
             finding = finding.fixed_by(match obstacle {
-                Cause::TooFewNodes(nodes) => fewer_replicas(facts, &indexes, *nodes, IF_GONE),
-                Cause::Rule(rule) => rule.lifted(facts, &indexes, IF_GONE),
+                Cause::TooFewNodes(nodes) => fewer_replicas(facts, &indexes, *nodes)
+                    .map(|remedy| remedy.only_if(Precondition::NodeWillNotReturn))
+                    .collect(),
+                Cause::Rule(rule) => rule.lifted(facts, &indexes, Precondition::NodeWillNotReturn),
                 Cause::Recovering => stop_waiting(facts, groups),
                 _ => Vec::new(),
             });
@@ -299,26 +299,31 @@ impl<'a> Affected<'a> {
     }
 }
 
-fn stop_waiting(facts: &ClusterFacts, groups: &[&Group]) -> Vec<Fix> {
+fn stop_waiting(facts: &ClusterFacts, groups: &[&Group]) -> Vec<Remedy> {
     let is_delayed =
         |group: &&&Group| group.explanation().is_some_and(|why| why.can_allocate == "allocation_delayed");
-    let why = format!(
-        "Copies the replicas to other nodes now, without waiting for the node. {IF_GONE} Remove the setting afterwards."
-    );
+    let why = "Copies the replicas to other nodes now, without waiting for the node. Remove the setting afterwards.";
     let body = json!({"index.unassigned.node_left.delayed_timeout": "0"});
-    Fix::index_settings(facts, &indexes_of(groups.iter().filter(is_delayed)), body, &why)
+    Remedy::index_settings(Risk::Reversible, facts, &indexes_of(groups.iter().filter(is_delayed)), body, why)
+        .map(|remedy| remedy.only_if(Precondition::NodeWillNotReturn))
+        .collect()
 }
 
-fn fewer_replicas(facts: &ClusterFacts, indexes: &BTreeSet<&str>, nodes: usize, caveat: &str) -> Vec<Fix> {
+fn fewer_replicas(
+    facts: &ClusterFacts,
+    indexes: &BTreeSet<&str>,
+    nodes: usize,
+) -> impl Iterator<Item = Remedy> {
     let mut body = json!({"index.number_of_replicas": nodes.saturating_sub(1)});
     let range = |index| facts.index_settings.optional()?.value(index, "index.auto_expand_replicas");
     if indexes.iter().any(|index| range(index).is_some_and(|range| range != "false")) {
         body["index.auto_expand_replicas"] = false.into();
     }
-    Fix::index_settings(
+    Remedy::index_settings(
+        Risk::Reversible,
         facts,
         indexes,
         body,
-        &format!("Asks for no more copies than there are nodes. {caveat}"),
+        "Asks for no more copies than there are nodes. Adding data nodes instead keeps the spare copies.",
     )
 }

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Value, json};
-
-use crate::expr::uri;
 use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::allocation::Group;
 use crate::triage::facts::snapshots::Snapshot;
-use crate::triage::fix::{Fix, refusals};
-use crate::triage::words::{count, some_of};
+use crate::triage::remedy::{
+    Action, Indexes, Outcome, Precondition, Primary, Remedy, Rename, Restore, Risk, Step, is_protected, owned,
+};
+use crate::triage::words::some_of;
 
 /// One request gives up at most this many shards. Giving up more should take more than one look.
 const MOST_COMMANDS: usize = 20;
@@ -21,7 +20,7 @@ const MOST_SNAPSHOTS: usize = 4;
 /// What can be done for lost primaries, and what the operator should know before doing it.
 #[derive(Default)]
 pub struct Rescue {
-    pub fixes: Vec<Fix>,
+    pub remedies: Vec<Remedy>,
     pub evidence: Vec<String>,
 }
 
@@ -48,8 +47,23 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
         }
     }
     if !remote.is_empty() {
-        let why = "If no copy comes back: restores the lost shards from the remote store, up to the last acknowledged write.";
-        rescue.fixes.push(Fix::new("POST", "/_remotestore/_restore", Some(json!({"indices": remote})), why));
+        let is_async = |index: &&str| {
+            let durability = settings.and_then(|settings| settings.value(index, "index.translog.durability"));
+            durability.is_some_and(|durability| durability.eq_ignore_ascii_case("async"))
+        };
+        let (risk, why) = if remote.iter().any(is_async) {
+            (
+                Risk::MayLoseData,
+                "Restores the lost shards from the remote store. With index.translog.durability=async, it may lack the last writes.",
+            )
+        } else {
+            (
+                Risk::Irreversible,
+                "Restores the lost shards from the remote store, up to the last acknowledged write.",
+            )
+        };
+        let restore = Remedy::new(risk, Action::RestoreFromRemoteStore(owned(remote)), why);
+        rescue.remedies.push(restore.only_if(Precondition::NoCopyWillReturn));
     }
     if by_snapshot.len() > MOST_SNAPSHOTS {
         rescue.evidence.push(
@@ -65,21 +79,12 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
         let why = format!(
             "Restores from the snapshot {snapshot}, taken {age} ago. Every shard goes back to that time, so later writes have to be sent again."
         );
-        let (newer, unchanged): (BTreeSet<_>, BTreeSet<_>) =
-            indexes.into_iter().partition(|index| may_hold_later_writes(case, index, started));
-        let restore = |indexes| Restore { repository, snapshot, indexes, name_in_snapshot: None };
-        if !unchanged.is_empty() {
-            rescue.fixes.extend(restore(unchanged).steps(case, "If no copy comes back:", &why));
-        }
-        if !newer.is_empty() {
-            rescue
-                .evidence
-                .push(format!("The shards that are left of {} may hold later writes.", some_of(&newer)));
-            let request = restore(newer);
-            rescue.fixes.extend(request.under_new_names(&age));
-            let in_place = request.steps(case, "If no copy comes back:", &why);
-            rescue.fixes.extend(in_place.into_iter().map(Fix::losing_data));
-        }
+        let request = RestoreOf { repository, snapshot, indexes, name_in_snapshot: None };
+        rescue.remedies.push(request.under_new_names(&age));
+        // Nothing can tell what a lost shard took after the snapshot, and a restore in place gives that up for good.
+        rescue
+            .remedies
+            .push(request.in_place(case, Risk::MayLoseData, why).only_if(Precondition::NoCopyWillReturn));
     }
     if !without_backup.is_empty() {
         let repositories = case.facts.repositories.optional();
@@ -94,32 +99,25 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
             )
         });
     }
-    rescue.fixes.extend(give_up(case, groups));
+    rescue.remedies.extend(give_up(case, groups));
     rescue
 }
 
-/// Whether a restore in place could overwrite documents that have survived.
-fn may_hold_later_writes(case: &Case, index: &str, snapshot_time: i64) -> bool {
-    let Some(sample) = case.facts.sample.optional() else { return true };
-    let mut surviving = sample.primaries().filter(|shard| shard.index == index && shard.documents > 0);
-    surviving.any(|shard| shard.last_write.is_none_or(|written| written > snapshot_time))
-}
-
 /// A restore that failed cannot be retried. The index has to be closed and restored again.
-pub fn of_failed_restores(case: &Case, groups: &[&Group]) -> Vec<Fix> {
-    let mut restores: Vec<Restore> = Vec::new();
+pub fn of_failed_restores(case: &Case, groups: &[&Group]) -> Vec<Remedy> {
+    let mut restores: Vec<RestoreOf> = Vec::new();
     for group in groups {
         let Some(source) = &group.restored_from else { continue };
         for index in group.shards.iter().map(|shard| shard.index.as_str()) {
             let name_in_snapshot = Some(source.index.as_str()).filter(|name| *name != index);
-            let is_alike = |other: &&mut Restore| {
+            let is_alike = |other: &&mut RestoreOf| {
                 (other.repository, other.snapshot) == (&source.repository, &source.snapshot)
                     && (other.indexes.contains(index)
                         || other.name_in_snapshot.or(name_in_snapshot).is_none())
             };
             match restores.iter_mut().find(is_alike) {
                 Some(restore) => _ = restore.indexes.insert(index),
-                None => restores.push(Restore {
+                None => restores.push(RestoreOf {
                     repository: &source.repository,
                     snapshot: &source.snapshot,
                     indexes: BTreeSet::from([index]),
@@ -128,14 +126,19 @@ pub fn of_failed_restores(case: &Case, groups: &[&Group]) -> Vec<Fix> {
             }
         }
     }
-    let steps = |restore: Restore| {
+    let remedy = |restore: RestoreOf| {
         let why = format!(
             "Restores it again from {}. If that snapshot is damaged, use an earlier one.",
             restore.snapshot
         );
-        restore.steps(case, "Once the cause of the failure is gone:", &why)
+        // The shards that were restored may have taken writes since.
+        let has_nothing =
+            |index: &&str| case.facts.state.optional().is_some_and(|state| state.has_no_primary(index));
+        let risk =
+            if restore.indexes.iter().all(has_nothing) { Risk::Irreversible } else { Risk::MayLoseData };
+        restore.in_place(case, risk, why).only_if(Precondition::CauseIsGone)
     };
-    restores.into_iter().take(MOST_SNAPSHOTS).flat_map(steps).collect()
+    restores.into_iter().take(MOST_SNAPSHOTS).map(remedy).collect()
 }
 
 fn newest_snapshot<'a>(case: &'a Case, index: &str) -> Option<(&'a str, &'a Snapshot)> {
@@ -153,7 +156,7 @@ fn newest_snapshot<'a>(case: &'a Case, index: &str) -> Option<(&'a str, &'a Snap
     candidates.into_iter().max_by_key(|(_, snapshot)| snapshot.start_time_in_millis)
 }
 
-struct Restore<'a> {
+struct RestoreOf<'a> {
     repository: &'a str,
     snapshot: &'a str,
     indexes: BTreeSet<&'a str>,
@@ -161,107 +164,79 @@ struct Restore<'a> {
     name_in_snapshot: Option<&'a str>,
 }
 
-impl Restore<'_> {
-    fn under_new_names(&self, age: &str) -> Option<Fix> {
-        let (repository, snapshot) = uri::segment(self.repository).zip(uri::segment(self.snapshot))?;
-        let indexes: Vec<_> = self.indexes.iter().copied().take(MOST_RESTORED).collect();
-        let mut body = restore_body(&indexes.join(","));
-        body["rename_pattern"] = "(.+)".into();
-        body["rename_replacement"] = "restored-$1".into();
+impl RestoreOf<'_> {
+    fn action(&self, indexes: Indexes, rename: Option<Rename>) -> Action {
+        Action::Restore(Restore {
+            repository: self.repository.to_owned(),
+            snapshot: self.snapshot.to_owned(),
+            indexes,
+            rename,
+        })
+    }
+
+    fn under_new_names(&self, age: &str) -> Remedy {
         let why = format!(
-            "If no copy comes back: restores the snapshot {}, taken {age} ago, as restored-INDEX, and overwrites nothing. \
+            "Restores the snapshot {}, taken {age} ago, as restored-INDEX, and overwrites nothing. \
             Once the lost shards are started empty, a _reindex with op_type=create fills them from it.",
             self.snapshot
         );
-        Some(Fix::new("POST", format!("/_snapshot/{repository}/{snapshot}/_restore"), Some(body), why))
+        let action = self
+            .action(owned(self.indexes.iter().take(MOST_RESTORED)), Some(Rename::WithPrefix("restored-")));
+        Remedy::new(Risk::Reversible, action, why).ending_with(Outcome::FindingRemains)
     }
 
-    fn steps(self, case: &Case, when: &str, why: &str) -> Vec<Fix> {
-        let Some((repository, snapshot)) = uri::segment(self.repository).zip(uri::segment(self.snapshot))
-        else {
-            return Vec::new();
-        };
+    fn in_place(&self, case: &Case, risk: Risk, why: String) -> Remedy {
         // An index that Security protects would get the request refused for all the others.
-        let (ordinary, protected): (Vec<&str>, Vec<&str>) =
-            self.indexes.iter().partition(|index| !refusals::is_protected(&case.facts.platform, index));
-        let indexes: BTreeSet<_> =
-            if ordinary.is_empty() { protected } else { ordinary }.into_iter().take(MOST_RESTORED).collect();
-        let mut why = why.to_owned();
-        if indexes.len() < self.indexes.len() {
-            why += &format!(
-                " Run triage again for {}.",
-                count(self.indexes.len() - indexes.len(), "more index")
-            );
-        }
-        let mut body = restore_body(&Vec::from_iter(indexes.iter().copied()).join(","));
-        if let Some(name) = self.name_in_snapshot {
-            body["rename_pattern"] = ".+".into();
-            body["rename_replacement"] =
-                body["indices"].as_str().unwrap_or_default().replace('$', r"\$").into();
-            body["indices"] = name.into();
-        }
+        let (protected, ordinary): (Vec<&str>, Vec<&str>) =
+            self.indexes.iter().partition(|index| is_protected(&case.facts.platform, index));
+        let indexes =
+            owned(if ordinary.is_empty() { protected } else { ordinary }.into_iter().take(MOST_RESTORED));
+        let outcome = Outcome::leaving(self.indexes.len() - indexes.len(), "more index");
         let mut steps = Vec::new();
         for series in &case.catalog.series {
-            if series.newest.starts_with(".ds-")
-                && indexes.contains(series.newest)
-                && let Some(stream) = uri::segment(&series.name)
-            {
+            if series.newest.starts_with(".ds-") && indexes.contains(series.newest) {
                 let why = format!(
-                    "{when} gives the data stream {} a new write index, because that one cannot be closed.",
+                    "Gives the data stream {} a new write index, because that one cannot be closed.",
                     series.name
                 );
-                steps.push(Fix::new("POST", format!("/{stream}/_rollover"), None, why));
+                steps.push(Step::new(Action::RollOver(series.name.clone()), why));
             }
         }
-        let close =
-            format!("{when} closes {}, because a restore replaces only a closed index.", some_of(&indexes));
-        steps.push(Fix::on_indexes(
-            case.facts,
-            "POST",
-            &indexes,
-            "_close?wait_for_active_shards=0",
-            None,
-            &close,
-        ));
-        steps.push(Fix::new("POST", format!("/_snapshot/{repository}/{snapshot}/_restore"), Some(body), why));
-        Fix::steps(steps)
+        let close = format!("Closes {}, because a restore replaces only a closed index.", some_of(&indexes));
+        steps.push(Step::new(Action::Close(indexes.clone()), close));
+        let restore = match self.name_in_snapshot.zip(indexes.first()) {
+            Some((original, current)) => self.action(owned([original]), Some(Rename::To(current.clone()))),
+            None => self.action(indexes, None),
+        };
+        steps.push(Step::new(restore, why));
+        Remedy::of_steps(risk, steps).ending_with(outcome)
     }
-}
-
-fn restore_body(indexes: &str) -> Value {
-    json!({
-        "indices": indexes,
-        "include_global_state": false,
-        // The index keeps the aliases that it has now, since those in the snapshot may be out of date.
-        "include_aliases": false,
-        // The snapshot may pin the index to the very node that is gone.
-        "ignore_index_settings": ["index.routing.allocation.require._*", "index.routing.allocation.include._*"],
-    })
 }
 
 /// Starts lost primaries from an outdated copy, or else empty. It is not offered unless it is known
 /// which have such a copy.
-fn give_up(case: &Case, groups: &[&Group]) -> Option<Fix> {
-    let stale_copies = case.facts.allocation.optional()?.stale_copies.optional()?;
-    let mut commands: Vec<Value> = Vec::new();
+fn give_up(case: &Case, groups: &[&Group]) -> Option<Remedy> {
+    let stale_copies = case.facts.allocation.optional()?.stale_copies.complete()?;
+    let mut primaries = Vec::new();
     for group in groups {
         let nodes = group.explanation()?.node_allocation_decisions.iter().map(|node| &node.node_id);
         for (shard, any_node) in group.shards.iter().zip(nodes.cycle()) {
-            let (command, node) = match stale_copies.iter().find(|copy| copy.shard == *shard) {
-                Some(copy) => ("allocate_stale_primary", &copy.node_id),
-                None => ("allocate_empty_primary", any_node),
-            };
-            commands.push(json!({command: {"index": shard.index, "shard": shard.number, "node": node, "accept_data_loss": true}}));
+            let stale_copy = stale_copies.iter().find(|copy| copy.shard == *shard);
+            primaries.push(Primary {
+                index: shard.index.clone(),
+                shard: shard.number,
+                node_id: stale_copy.map_or(any_node, |copy| &copy.node_id).clone(),
+                has_stale_copy: stale_copy.is_some(),
+            });
         }
     }
-    if commands.is_empty() {
+    if primaries.is_empty() {
         return None;
     }
-    let rest = if commands.len() > MOST_COMMANDS { " Run triage again for the other shards." } else { "" };
-    commands.truncate(MOST_COMMANDS);
-    let why = format!(
-        "The last resort: a stale primary lacks the latest writes, and an empty one lacks every document.{rest}"
-    );
-    let body = json!({"commands": commands});
-    Some(Fix::new("POST", "/_cluster/reroute?filter_path=acknowledged", Some(body), why).losing_data())
+    let outcome = Outcome::leaving(primaries.len().saturating_sub(MOST_COMMANDS), "more shard");
+    primaries.truncate(MOST_COMMANDS);
+    let why =
+        "The last resort: a stale primary lacks the latest writes, and an empty one lacks every document.";
+    let remedy = Remedy::new(Risk::MayLoseData, Action::ForcePrimaries(primaries), why);
+    Some(remedy.only_if(Precondition::NoCopyWillReturn).ending_with(outcome))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::Verdict;
 use crate::triage::facts::settings::ClusterSettings;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Precondition, Remedy, Risk};
 
 const ENABLE: &str = "cluster.routing.allocation.enable";
 const AWARENESS: &str = "cluster.routing.allocation.awareness.";
@@ -107,19 +107,32 @@ impl Rule {
         Self::new("recoveries are limited to none", "2", if set.is_empty() { inherited } else { set })
     }
 
-    /// Returns the requests that remove the settings. `caveat` says when that is right.
-    pub fn lifted(&self, facts: &ClusterFacts, indexes: &BTreeSet<&str>, caveat: &str) -> Vec<Fix> {
-        let why = format!("Removes the setting. {caveat}");
+    /// Returns the remedies that remove the settings.
+    pub fn lifted(
+        &self,
+        facts: &ClusterFacts,
+        indexes: &BTreeSet<&str>,
+        precondition: Precondition,
+    ) -> Vec<Remedy> {
+        let why = "Removes the setting.";
         let names = self.settings.iter().map(|(name, _)| name.as_str());
+        let mut remedies = Vec::new();
         if self.settings.iter().any(|(name, _)| name.starts_with("index.")) {
-            return Fix::index_settings(
+            remedies.extend(Remedy::index_settings(
+                Risk::Reversible,
                 facts,
                 indexes,
                 names.map(|name| (name, Value::Null)).collect(),
-                &why,
-            );
+                why,
+            ));
+        } else if let Some(settings) = facts.settings.optional() {
+            remedies.push(Remedy::reset(
+                Risk::Reversible,
+                settings,
+                names.map(|name| (name, self.stock)),
+                why,
+            ));
         }
-        let reset = |settings| Fix::reset(settings, names.map(|name| (name, self.stock)), &why);
-        facts.settings.optional().map(reset).into_iter().collect()
+        remedies.into_iter().map(|remedy| remedy.only_if(precondition)).collect()
     }
 }

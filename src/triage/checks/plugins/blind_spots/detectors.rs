@@ -2,10 +2,9 @@
 
 use super::Sources;
 use crate::cluster::detectors::State;
-use crate::expr::uri;
 use crate::triage::case::Case;
 use crate::triage::checks::plugins::{is_off, switch_on};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::shortened;
 
@@ -18,7 +17,7 @@ pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuil
         && detection.detectors.complete().is_none_or(|all| !all.is_empty())
     {
         let summary = "Anomaly Detection is switched off, so no detector runs";
-        let fix = switch_on(&case.facts.settings, SWITCH, "Switches it on again.");
+        let fix = switch_on(Risk::Reversible, &case.facts.settings, SWITCH, "Switches it on again.");
         report.add(SWITCH, Finding::critical(summary, format!("{SWITCH} is false.")).fixed_by([fix]));
     }
     for (id, detector) in listed.into_iter().flatten() {
@@ -33,17 +32,13 @@ pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuil
             Finding::warning(format!("The detector {} {how}", detector.name), cause).about([&detector.name]);
         if let Some(fault) = sources.fault_of(&detector.indices) {
             failure = failure.involving(fault.names.iter().copied()).shown_by([fault.cause()]);
-        } else if detector.state == State::Failed
-            && detection.is_installed
-            && let Some(id) = uri::segment(id)
-        {
-            let uri = format!("/_plugins/_anomaly_detection/detectors/{id}/_start");
-            failure = failure.fixed_by([Fix::new(
-                "POST",
-                uri,
-                None,
-                "Starts it again, which works once the cause is gone.",
-            )]);
+        } else if detector.state == State::Failed && detection.is_installed {
+            failure = failure.fixed_by([Remedy::new(
+                Risk::Reversible,
+                Action::StartDetector(id.clone()),
+                "Starts it again.",
+            )
+            .only_if(Precondition::CauseIsGone)]);
         }
         sources.add_failure(case, report, &detector.indices, format!("detector {id}"), failure);
     }

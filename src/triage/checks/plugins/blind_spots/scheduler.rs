@@ -7,6 +7,7 @@ use crate::triage::case::Case;
 use crate::triage::checks::plugins::{is_off, switch_on};
 use crate::triage::facts::Fact;
 use crate::triage::facts::plugins::alerting::Scheduler;
+use crate::triage::remedy::Risk;
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::count;
 
@@ -33,7 +34,7 @@ fn switched_off(case: &Case, report: &mut ReportBuilder) {
         format!("{SWITCH} is false."),
     )
     .about(running.values().map(|monitor| &monitor.name))
-    .fixed_by([switch_on(&case.facts.settings, SWITCH, "Switches them on again.")]);
+    .fixed_by([switch_on(Risk::Reversible, &case.facts.settings, SWITCH, "Switches them on again.")]);
     if running.is_empty() && alerting.monitors.complete().is_some() {
         report.advise(SWITCH, finding);
     } else {

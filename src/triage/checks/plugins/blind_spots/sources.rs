@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cluster::detectors::State;
 use crate::triage::case::Case;
 use crate::triage::facts::indexes::Names;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::{count, some_of};
 
@@ -84,12 +84,9 @@ impl<'a> Sources<'a> {
                 .involving(fault.names.iter().copied());
             if !fault.closed.is_empty() {
                 let why = "Opens it. If it was closed on purpose, change what watches it instead.";
-                finding = finding.fixed_by([Fix::on_indexes(
-                    case.facts,
-                    "POST",
-                    &fault.closed,
-                    "_open",
-                    None,
+                finding = finding.fixed_by([Remedy::new(
+                    Risk::Reversible,
+                    Action::Open(owned(&fault.closed)),
                     why,
                 )]);
             }

@@ -13,9 +13,8 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
-use crate::triage::facts::name_lists;
 use crate::triage::facts::plugins::lifecycle::{Lifecycle, ManagedIndex};
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, Step, owned};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::{count, shortened, some_of};
 
@@ -137,9 +136,17 @@ fn paused(case: &Case, lifecycle: &Lifecycle, is_switched_off: bool, report: &mu
     let number = count(indexes.len(), "index");
     if is_switched_off {
         let summary = format!("Index State Management is switched off, so policies have halted on {number}");
-        let why = "Switches it on again. Each policy then catches up, which includes deleting what is due.";
+        let (risk, why) =
+            if lifecycle.managed.values().any(|managed| lifecycle.may_delete(&managed.policy_id)) {
+                (
+                    Risk::MayLoseData,
+                    "Switches it on again. Each policy then catches up, which includes deleting what is due.",
+                )
+            } else {
+                (Risk::Irreversible, "Switches it on again. Each policy then catches up.")
+            };
         let finding = Finding::warning(summary, format!("{SWITCH} is false.")).about(indexes);
-        report.add(SWITCH, finding.fixed_by([switch_on(&case.facts.settings, SWITCH, why)]));
+        report.add(SWITCH, finding.fixed_by([switch_on(risk, &case.facts.settings, SWITCH, why)]));
     } else if case.facts.health.optional().is_some_and(|health| health.status == "red") {
         report.remarks.push(format!(
             "While the cluster is red, lifecycle policies neither roll over nor delete ({number})."
@@ -171,37 +178,30 @@ fn repair_and_retry(
     policy: &str,
     action: &str,
     group: &Group,
-) -> Vec<Fix> {
+) -> Option<Remedy> {
     let mut steps = Vec::new();
     if action == "rollover" {
         steps = rollover::repairs(case, group.keys().copied());
     }
-    let given_up = group.iter().filter(|(_, managed)| managed.has_given_up()).map(|(index, _)| *index);
-    let lists = name_lists(given_up);
-    let Some(list) = lists.first() else { return Fix::steps(steps) };
-    let mut why = "Retries the action within minutes, which works once the cause is gone.".to_owned();
-    let unrepaired = rollover::beyond_repair(case, group.keys().copied().filter(|_| action == "rollover"));
-    if !unrepaired.is_empty() {
-        why += &format!(
-            " First give {} a write alias that its clients use, and name that in {}.",
-            some_of(unrepaired),
-            rollover::ALIAS_SETTING
-        );
+    let given_up = owned(group.iter().filter(|(_, managed)| managed.has_given_up()).map(|(index, _)| index));
+    if !given_up.is_empty() {
+        let mut why = "Retries the action within minutes, which works once the cause is gone.".to_owned();
+        let unrepaired =
+            rollover::beyond_repair(case, group.keys().copied().filter(|_| action == "rollover"));
+        if !unrepaired.is_empty() {
+            why += &format!(
+                " First give {} a write alias that its clients use, and name that in {}.",
+                some_of(unrepaired),
+                rollover::ALIAS_SETTING
+            );
+        }
+        steps.push(Step::new(Action::RetryPolicy(given_up), why));
     }
-    if lifecycle
-        .policies
-        .optional()
-        .and_then(|policies| policies.get(policy))
-        .is_some_and(|policy| policy.deletes)
-    {
-        why += " The policy then goes on, and deletes an index that is due.";
+    if action != "delete" && !lifecycle.may_delete(policy) {
+        return (!steps.is_empty()).then(|| Remedy::of_steps(Risk::Irreversible, steps));
     }
-    if lists.len() > 1 {
-        why += " One request cannot hold every index: run triage again for the rest.";
-    }
-    let retry = Fix::new("POST", format!("/_plugins/_ism/retry/{list}"), None, why);
-    steps.push(if action == "delete" { retry.losing_data() } else { retry });
-    Fix::steps(steps)
+    steps.last_mut()?.why += " The policy then goes on, and may delete an index that is due.";
+    Some(Remedy::of_steps(Risk::MayLoseData, steps))
 }
 
 #[cfg(test)]
@@ -268,5 +268,31 @@ mod tests {
         assert_eq!(facts.report().status, Status::Unknown);
         facts.plugins.lifecycle = refused();
         assert_eq!(facts.report().status, Status::Unknown);
+    }
+
+    #[test]
+    fn whatever_lets_a_policy_go_on_may_lose_data_unless_the_policy_is_known_not_to_delete() {
+        for deletes in [Some(false), Some(true), None] {
+            let mut facts = healthy();
+            let policies = facts.plugins.lifecycle.edit().policies.edit();
+            policies.extend(deletes.map(|deletes| {
+                (
+                    "logs".to_owned(),
+                    crate::triage::facts::plugins::lifecycle::Policy { deletes, templates: Vec::new() },
+                )
+            }));
+            facts.manage("logs-000001", "force_merge", "failed", 5).action.failed = true;
+            assert_eq!(
+                facts.only_finding("lifecycle", "has failed").fix[0].loses_data,
+                deletes != Some(false)
+            );
+
+            facts.manage("logs-000001", "transition", "condition_not_met", 5);
+            facts.set(super::SWITCH, "false");
+            assert_eq!(
+                facts.only_finding("lifecycle", "switched off").fix[0].loses_data,
+                deletes != Some(false)
+            );
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::triage::case::Case;
 use crate::triage::facts::series::Role;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Step};
 
 pub const ALIAS_SETTING: &str = "index.plugins.index_state_management.rollover_alias";
 const OLD_ALIAS_SETTING: &str = "index.opendistro.index_state_management.rollover_alias";
@@ -58,7 +58,7 @@ pub fn obstacle<'a>(case: &Case<'a>, index: &str) -> Option<Obstacle<'a>> {
     })
 }
 
-pub fn repairs<'a>(case: &Case, indexes: impl Iterator<Item = &'a str>) -> Vec<Fix> {
+pub fn repairs<'a>(case: &Case, indexes: impl Iterator<Item = &'a str>) -> Vec<Step> {
     let mut repairs = Vec::new();
     let mut retired = BTreeSet::new();
     let mut added_aliases = BTreeSet::new();
@@ -70,27 +70,28 @@ pub fn repairs<'a>(case: &Case, indexes: impl Iterator<Item = &'a str>) -> Vec<F
                 let why = format!(
                     "Names the alias that writes to {index}. Put the setting in its index template too."
                 );
-                repairs.extend(Fix::index_settings(
+                repairs.extend(Step::index_settings(
                     case.facts,
                     &[index].into(),
-                    json!({ALIAS_SETTING: alias}),
+                    &json!({ALIAS_SETTING: alias}),
                     &why,
                 ));
             }
             Some(Obstacle::AliasMissing(alias)) if added_aliases.insert(alias) => {
-                let add =
-                    json!({"actions": [{"add": {"index": index, "alias": alias, "is_write_index": true}}]});
                 let why = format!(
                     "Creates the alias that {index} is set to roll over. Clients have to write to {alias}."
                 );
-                repairs.push(Fix::new("POST", "/_aliases", Some(add), why));
+                repairs.push(Step::new(
+                    Action::SetWriteIndex { alias: alias.to_owned(), index: index.to_owned() },
+                    why,
+                ));
             }
             _ => {}
         }
     }
     if !retired.is_empty() {
         let why = "Lets the policy pass over the rollover of indexes that no longer take writes.";
-        repairs.extend(Fix::index_settings(case.facts, &retired, json!({SKIP_SETTING: true}), why));
+        repairs.extend(Step::index_settings(case.facts, &retired, &json!({SKIP_SETTING: true}), why));
     }
     repairs
 }
@@ -105,7 +106,7 @@ mod tests {
     use super::*;
     use crate::triage::checks::plugins::testing::*;
 
-    fn fixes_for(mut facts: ClusterFacts, index: &str) -> Vec<Fix> {
+    fn fixes_for(mut facts: ClusterFacts, index: &str) -> Vec<crate::triage::Fix> {
         facts.manage(index, "rollover", "failed", 5).action.failed = true;
         facts.only_finding("lifecycle", index).fix
     }

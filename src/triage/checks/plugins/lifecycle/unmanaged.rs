@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::glob;
 use crate::time::MINUTE;
 use crate::triage::case::Case;
-use crate::triage::facts::name_lists;
-use crate::triage::fix::Fix;
+use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::count;
 
@@ -51,17 +48,16 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let summary =
             format!("The policy {id} matches {} that it does not manage", count(indexes.len(), "index"));
         let cause = "An ism_template is applied only to indexes that are created after it.";
-        let lists = name_lists(indexes.iter().copied());
-        let add = lists.first().map(|list| {
-            let add = |why| {
-                Fix::new("POST", format!("/_plugins/_ism/add/{list}"), Some(json!({"policy_id": id})), why)
-            };
-            if policies.get(id).is_some_and(|policy| policy.deletes) {
-                add("Attaches the policy, which deletes an index that is already old enough.").losing_data()
-            } else {
-                add("Attaches the policy.")
-            }
-        });
+        let attach = Action::AttachPolicy { policy: id.clone(), indexes: owned(&indexes) };
+        let add = [if lifecycle.may_delete(id) {
+            Remedy::new(
+                Risk::MayLoseData,
+                attach,
+                "Attaches the policy, which deletes an index that is already old enough.",
+            )
+        } else {
+            Remedy::new(Risk::Irreversible, attach, "Attaches the policy.")
+        }];
         report
             .advise(format!("unmanaged {id}"), Finding::warning(summary, cause).about(indexes).fixed_by(add));
     }

@@ -1,9 +1,11 @@
 //! A conversation as its clients and memories hold it, and how it becomes a provider's messages.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::message::{Media, Message, ToolCall, ToolResult};
+use super::message::{Media, MediaSource, Message, ToolCall, ToolResult};
 use super::provider::Provider;
 use crate::core::error::{Error, Result};
 
@@ -112,10 +114,14 @@ impl ChatMessage {
     /// Pairs this message's calls with their results among the messages that follow it. Providers refuse
     /// a call that has none, which happens when a run is broken off, so one is made up that says so.
     pub fn answered_calls(&self, following: &[Self]) -> AnsweredCalls {
-        let results = following.iter().take_while(|message| message.role == Role::Tool);
+        let mut results = HashMap::new();
+        for result in following.iter().take_while(|message| message.role == Role::Tool) {
+            results.entry(result.tool_call_id.as_deref()).or_insert_with(VecDeque::new).push_back(result);
+        }
         let mut answered = AnsweredCalls { text: self.text(), calls: Vec::new(), outputs: Vec::new() };
         for ChatCall { id, function } in &self.tool_calls {
-            let result = results.clone().find(|result| result.tool_call_id.as_ref() == Some(id));
+            // Each result answers one call, so calls that share an ID cannot multiply a large one.
+            let result = results.get_mut(&Some(id.as_str())).and_then(VecDeque::pop_front);
             let output = result.map(Self::text).filter(|text| !text.trim().is_empty());
             answered.outputs.push(output.unwrap_or_else(|| NO_RESULT.to_owned()));
             answered.calls.push(ToolCall {
@@ -140,6 +146,32 @@ impl AnsweredCalls {
         let pairs = self.calls.iter().zip(&self.outputs);
         pairs.map(|(call, output)| ToolResult { call, output: output.clone(), failed: false }).collect()
     }
+}
+
+/// Returns about how many bytes a conversation has, without copying any.
+pub fn size_of_messages(conversation: &[ChatMessage]) -> usize {
+    let mut size = 0;
+    for message in conversation {
+        size += message.role.name().len();
+        for block in &message.content {
+            size += match block {
+                Block::Text { text } => text.len(),
+                Block::Media(Media {
+                    source: MediaSource::Base64 { data, .. } | MediaSource::Url { data, .. },
+                    ..
+                }) => data.len(),
+            };
+        }
+        for ChatCall { function, .. } in &message.tool_calls {
+            size += function.name.len() + function.arguments.len();
+        }
+    }
+    size
+}
+
+/// Splits a conversation where each message from the user begins an exchange.
+pub fn exchanges(conversation: &[ChatMessage]) -> impl DoubleEndedIterator<Item = &[ChatMessage]> {
+    conversation.chunk_by(|_, next| next.role != Role::User)
 }
 
 /// Returns a user's message with its images, videos and documents.

@@ -1,15 +1,18 @@
 //! Applies an agent's context managers, which shorten what its model is sent.
 
+use std::sync::OnceLock;
+
 use serde_json::Value;
 
 use super::Conversation;
 use super::transcript::Transcript;
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
+use crate::core::work;
 use crate::expr::json::to_text;
 use crate::expr::parameters::{given, whole_number};
 use crate::expr::template::{Origin, Variables};
-use crate::llm::chat::as_prose;
+use crate::llm::chat::{as_prose, exchanges, size_of_messages};
 use crate::llm::{self, ChatMessage, Role};
 use crate::resources::context_templates::{
     ManagerSpec, POST_MEMORY, POST_TOOL, PRE_LLM, SLIDING_WINDOW, SUMMARIZATION, TRUNCATION,
@@ -28,8 +31,40 @@ pub struct ContextManagers<'a> {
 /// What the managers look at, and may shorten.
 pub struct ModelContext<'a> {
     pub prompt_length: usize,
-    pub history: &'a mut Vec<ChatMessage>,
+    pub history: &'a mut History,
     pub transcript: &'a mut Transcript,
+}
+
+/// The messages before the question. Every manager asks for their length after every call, so it is kept.
+pub struct History {
+    messages: Vec<ChatMessage>,
+    prose_length: OnceLock<usize>,
+    is_shortened: bool,
+}
+
+impl History {
+    pub fn new(messages: Vec<ChatMessage>) -> Self {
+        Self { messages, prose_length: OnceLock::new(), is_shortened: false }
+    }
+
+    pub fn messages(&self) -> &[ChatMessage] {
+        &self.messages
+    }
+
+    pub fn is_shortened(&self) -> bool {
+        self.is_shortened
+    }
+
+    fn prose_length(&self) -> usize {
+        let count = || as_prose(&self.messages).chars().count();
+        *self.prose_length.get_or_init(|| work::linear(size_of_messages(&self.messages), count))
+    }
+
+    fn replace_oldest(&mut self, count: usize, replacement: Vec<ChatMessage>) {
+        self.messages.splice(..count, replacement);
+        self.prose_length.take();
+        self.is_shortened = true;
+    }
 }
 
 impl<'a> ContextManagers<'a> {
@@ -109,16 +144,21 @@ impl<'a> ContextManagers<'a> {
     }
 
     /// The history is cut only where an exchange begins.
-    async fn shorten_history(&self, spec: &ManagerSpec, history: &mut Vec<ChatMessage>) -> Result<()> {
-        let sizes: Vec<_> = history.chunk_by(|_, next| next.role != Role::User).map(<[_]>::len).collect();
+    async fn shorten_history(&self, spec: &ManagerSpec, history: &mut History) -> Result<()> {
+        // A template may have any number of managers, and the run's deadline has to get in between them.
+        tokio::task::yield_now().await;
+        let sizes: Vec<_> = exchanges(&history.messages).map(<[_]>::len).collect();
         let end = sizes[..pieces_to_remove(spec, &sizes)].iter().sum();
+        if end == 0 {
+            return Ok(());
+        }
         let mut replacement = Vec::new();
-        if end > 0 && is_of_type(spec, SUMMARIZATION) {
-            let summary = self.summarize(spec, as_prose(&history[..end])).await?;
+        if is_of_type(spec, SUMMARIZATION) {
+            let summary = self.summarize(spec, as_prose(&history.messages[..end])).await?;
             replacement.push(ChatMessage::of_text(Role::User, "Summarise our conversation so far."));
             replacement.push(ChatMessage::of_text(Role::Assistant, summary));
         }
-        history.splice(..end, replacement);
+        history.replace_oldest(end, replacement);
         Ok(())
     }
 
@@ -175,10 +215,10 @@ fn is_active(spec: &ManagerSpec, context: &ModelContext, more: usize) -> bool {
     let exceeds = |rule: &str, amount: usize| {
         whole_number(&to_text(&rules[rule])).is_none_or(|limit| amount as u64 > limit)
     };
-    let texts = [as_prose(context.history), context.transcript.prose(usize::MAX)];
-    let length = context.prompt_length + more + texts.iter().map(|text| text.chars().count()).sum::<usize>();
+    let length =
+        context.prompt_length + more + context.history.prose_length() + context.transcript.prose_length();
     exceeds("tokens_exceed", length.div_ceil(CHARACTERS_PER_TOKEN))
-        && exceeds("message_count_exceed", context.history.len())
+        && exceeds("message_count_exceed", context.history.messages.len())
 }
 
 fn skip_on_failure(outcome: Result<()>, notes: &mut Notes) {

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::context_management::ModelContext;
+use super::context_management::{History, ModelContext};
 use super::transcript::Transcript;
 use super::{Conversation, clock};
 use crate::connectors::payload;
 use crate::connectors::presets::{CONTEXT_TOKENS, QUESTION_MESSAGE};
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
+use crate::core::work;
 use crate::expr::parameters::parse_whole;
 use crate::expr::template::{Origin, Variables};
 use crate::llm::{
@@ -33,7 +34,9 @@ pub struct Dialogue<'a> {
     /// The members of a request that offer the tools.
     tool_members: String,
     context_tokens: Option<usize>,
-    history: Vec<ChatMessage>,
+    /// How many characters the prompts have before any call is made.
+    prompt_length: usize,
+    history: History,
     transcript: Transcript,
     /// A question's images come in this message before it, if the connector has no place for them.
     media_message: Option<Value>,
@@ -107,12 +110,14 @@ impl<'a> Dialogue<'a> {
             variables,
             tool_members: members,
             context_tokens,
-            history: opening.history.clone(),
+            prompt_length: 0,
+            history: History::new(opening.history.clone()),
             transcript: Transcript::new(context_tokens),
             media_message: None,
         };
         dialogue.place_media()?;
-        dialogue.resume(&opening.resumed)?;
+        dialogue.prompt_length = dialogue.prompts().iter().map(|prompt| prompt.chars().count()).sum();
+        work::linear(chat::size_of_messages(&opening.resumed), || dialogue.resume(&opening.resumed))?;
         Ok(dialogue)
     }
 
@@ -151,13 +156,16 @@ impl<'a> Dialogue<'a> {
     }
 
     pub fn context(&mut self) -> ModelContext<'_> {
-        let prompt_length = self.prompts().iter().map(|prompt| prompt.chars().count()).sum();
-        ModelContext { prompt_length, history: &mut self.history, transcript: &mut self.transcript }
+        ModelContext {
+            prompt_length: self.prompt_length,
+            history: &mut self.history,
+            transcript: &mut self.transcript,
+        }
     }
 
     /// Returns what the model is told before it calls anything, apart from its own earlier words.
     pub fn givens(&self) -> Vec<String> {
-        let messages = self.history.iter().chain(&self.conversation.opening.resumed);
+        let messages = self.history.messages().iter().chain(&self.conversation.opening.resumed);
         let told = messages.filter(|message| message.role != Role::Assistant).map(ChatMessage::text);
         self.prompts().into_iter().chain(told).collect()
     }
@@ -176,15 +184,8 @@ impl<'a> Dialogue<'a> {
         }
         let taken = members.len() + self.prompts().iter().map(String::len).sum::<usize>();
         let (interactions, has_cut) = self.transcript.fitted(provider, taken)?;
-        let mut history = &self.history[..];
-        let mut earlier = self.earlier_messages(provider, history)?;
-        while !history.is_empty() && !self.transcript.has_room_for(taken + interactions.len() + earlier.len())
-        {
-            let next_exchange = history.iter().skip(1).position(|message| message.role == Role::User);
-            history = next_exchange.map_or(&[], |position| &history[position + 1..]);
-            earlier = self.earlier_messages(provider, history)?;
-        }
-        if has_cut || history.len() < self.history.len() {
+        let (earlier, is_whole) = self.earlier_messages(provider, taken + interactions.len())?;
+        if has_cut || !is_whole {
             log.note(
                 Gap::Capped("Outputs or earlier exchanges were cut to fit the model's context.".to_owned())
                     .into(),
@@ -196,10 +197,24 @@ impl<'a> Dialogue<'a> {
         Ok(())
     }
 
-    /// Returns the messages before the question, each before a comma, because the question follows them.
-    fn earlier_messages(&self, provider: &dyn Provider, history: &[ChatMessage]) -> Result<String> {
-        let messages = chat::provider_messages(provider, history)?;
-        Ok(messages.iter().chain(&self.media_message).map(|message| format!("{message}, ")).collect())
+    /// Returns the latest exchanges that fit beside `taken` bytes, and whether those are all. Each message is
+    /// before a comma, because the question follows them.
+    fn earlier_messages(&self, provider: &dyn Provider, mut taken: usize) -> Result<(String, bool)> {
+        let listed =
+            |messages: &[Value]| messages.iter().map(|message| format!("{message}, ")).collect::<String>();
+        let mut newest_first = vec![listed(self.media_message.as_slice())];
+        taken += newest_first[0].len();
+        let mut is_whole = true;
+        for exchange in chat::exchanges(self.history.messages()).rev() {
+            let messages = listed(&chat::provider_messages(provider, exchange)?);
+            taken += messages.len();
+            if !self.transcript.has_room_for(taken) {
+                is_whole = false;
+                break;
+            }
+            newest_first.push(messages);
+        }
+        Ok((newest_first.into_iter().rev().collect(), is_whole))
     }
 
     /// Adds an answer, and the reason why it is not accepted, to what the model is sent next.
@@ -214,11 +229,14 @@ impl<'a> Dialogue<'a> {
         log: &mut EventLog<'_>,
     ) -> Result<(String, ModelResponse)> {
         match self.interface {
-            Some(interface) => self.prepare(interface.provider(), log)?,
+            Some(interface) => {
+                let size = chat::size_of_messages(self.history.messages()) + self.transcript.prose_length();
+                work::linear(size, || self.prepare(interface.provider(), log))?;
+            }
             None => self.variables.set(Origin::Model, "scratchpad", self.transcript.prose(usize::MAX)),
         }
-        if self.history.len() != self.conversation.opening.history.len() {
-            self.variables.set(Origin::Model, "chat_history", chat::as_prose(&self.history));
+        if self.history.is_shortened() {
+            self.variables.set(Origin::Model, "chat_history", chat::as_prose(self.history.messages()));
         }
         let Conversation { agent_id, runner, streams_words, .. } = *self.conversation;
         let session = runner.caller.cluster.for_step();

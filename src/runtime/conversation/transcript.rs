@@ -1,6 +1,8 @@
 //! A run's calls and their results so far, cut to fit the model's context. A server that is sent more
 //! may drop the oldest messages in silence, and the question is among those.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::core::error::{Error, Result};
@@ -15,6 +17,7 @@ const ADVICE: &str = "It did not fit the context. Ask about less at a time.";
 
 pub struct Transcript {
     turns: Vec<Turn>,
+    prose_length: usize,
     /// How many bytes a request may have, if that is known.
     room: Option<usize>,
 }
@@ -28,6 +31,15 @@ enum Turn {
     },
     /// The model said something other than its answer, and was told to go on.
     SentBack { answer: String, reason: &'static str },
+}
+
+impl Turn {
+    fn prose(&self) -> Cow<'_, str> {
+        match self {
+            Self::Calls { prose, .. } => prose.into(),
+            Self::SentBack { answer, reason } => format!("{answer}\n{reason}\n\n").into(),
+        }
+    }
 }
 
 struct Outcome {
@@ -45,7 +57,7 @@ impl Transcript {
     pub fn new(context_tokens: Option<usize>) -> Self {
         let room =
             context_tokens.map(|tokens| (tokens - reply_tokens(tokens)).saturating_mul(BYTES_PER_TOKEN));
-        Self { turns: Vec::new(), room }
+        Self { turns: Vec::new(), prose_length: 0, room }
     }
 
     pub fn has_room_for(&self, bytes: usize) -> bool {
@@ -63,11 +75,11 @@ impl Transcript {
             },
             failed: result.failed,
         };
-        self.turns.push(Turn::Calls { message, results: results.iter().map(owned).collect(), prose });
+        self.push(Turn::Calls { message, results: results.iter().map(owned).collect(), prose });
     }
 
     pub fn send_back(&mut self, answer: &str, reason: &'static str) {
-        self.turns.push(Turn::SentBack { answer: answer.to_owned(), reason });
+        self.push(Turn::SentBack { answer: answer.to_owned(), reason });
     }
 
     pub fn messages_per_turn(&self) -> Vec<usize> {
@@ -80,18 +92,22 @@ impl Transcript {
 
     /// Returns the first so many turns as text.
     pub fn prose(&self, turns: usize) -> String {
-        let mut all = String::new();
-        for turn in self.turns.iter().take(turns) {
-            match turn {
-                Turn::Calls { prose, .. } => all += prose,
-                Turn::SentBack { answer, reason } => all += &format!("{answer}\n{reason}\n\n"),
-            }
-        }
-        all
+        self.turns.iter().take(turns).map(Turn::prose).collect()
+    }
+
+    /// Returns how many characters all the turns have as text.
+    pub fn prose_length(&self) -> usize {
+        self.prose_length
     }
 
     pub fn replace_oldest(&mut self, turns: usize, summary: Option<String>) {
         self.turns.splice(..turns, summary.map(|answer| Turn::SentBack { answer, reason: "Go on." }));
+        self.prose_length = self.turns.iter().map(|turn| turn.prose().chars().count()).sum();
+    }
+
+    fn push(&mut self, turn: Turn) {
+        self.prose_length += turn.prose().chars().count();
+        self.turns.push(turn);
     }
 
     /// Returns the provider's messages, each after a comma, in what `taken` bytes of the request leave.
@@ -100,39 +116,53 @@ impl Transcript {
         let mut has_cut = false;
         loop {
             let messages = self.messages(provider);
-            let Some(excess) =
-                self.room.and_then(|room| (taken + messages.len()).checked_sub(room.saturating_add(1)))
-            else {
+            let excess = self.room.map_or(0, |room| (taken + messages.len()).saturating_sub(room));
+            if excess == 0 {
                 return Ok((messages, has_cut));
-            };
-            let shorten = |output: &mut String| {
-                let shorter = budget::fit_again(
-                    output,
-                    ADVICE,
-                    output.len().saturating_sub(excess + 1).max(LEAST_OUTPUT),
-                );
-                (shorter.len() < output.len()).then(|| *output = shorter)
-            };
-            let shortened = self.outputs().find_map(shorten);
-            shortened.or_else(|| self.drop_oldest_reasoning()).ok_or_else(|| {
-                Error::invalid(
+            }
+            if !self.cut_outputs(excess) && !self.drop_reasoning(excess) {
+                return Err(Error::invalid(
                     "The question, the tools and their results do not fit in the model's context. \
                      Give the model a larger one, and say so with --llm-context or context_tokens.",
-                )
-            })?;
+                ));
+            }
             has_cut = true;
         }
     }
 
-    /// Local servers give a model's thoughts unsigned, and do not need them back.
-    fn drop_oldest_reasoning(&mut self) -> Option<()> {
-        self.turns.iter_mut().find_map(|turn| {
-            let Turn::Calls { message: Value::Object(message), .. } = turn else { return None };
-            ["reasoning", "reasoning_content"]
-                .into_iter()
-                .find_map(|name| message.shift_remove(name))
-                .map(drop)
-        })
+    /// Cuts outputs until about `excess` bytes are saved, and returns whether it cut any.
+    fn cut_outputs(&mut self, excess: usize) -> bool {
+        // An output takes as much of a request as it does as a JSON string.
+        let size = |output: &str| Value::from(output).to_string().len();
+        let mut saved = 0;
+        for output in self.outputs().filter(|output| output.len() > LEAST_OUTPUT) {
+            let room = output.len().saturating_sub(excess - saved).max(LEAST_OUTPUT);
+            let shorter = budget::fit_again(output, ADVICE, room);
+            if shorter.len() < output.len() {
+                saved += size(output).saturating_sub(size(&shorter)).max(1);
+                *output = shorter;
+            }
+            if saved >= excess {
+                break;
+            }
+        }
+        saved > 0
+    }
+
+    /// Does the same with the model's thoughts. Local servers give those unsigned, and do not need them back.
+    fn drop_reasoning(&mut self, excess: usize) -> bool {
+        let mut saved = 0;
+        for turn in &mut self.turns {
+            let Turn::Calls { message: Value::Object(message), .. } = turn else { continue };
+            for name in ["reasoning", "reasoning_content"] {
+                saved +=
+                    message.shift_remove(name).map_or(0, |thoughts| name.len() + thoughts.to_string().len());
+            }
+            if saved >= excess {
+                break;
+            }
+        }
+        saved > 0
     }
 
     fn outputs(&mut self) -> impl Iterator<Item = &mut String> {

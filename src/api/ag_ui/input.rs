@@ -1,7 +1,7 @@
 //! The body of an AG-UI request.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::json::to_text;
@@ -11,12 +11,16 @@ use crate::llm::chat::ChatCall;
 use crate::llm::{Block, ChatMessage, Media, MediaKind, MediaSource, Role, ToolDefinition};
 use crate::runtime::{ChatClient, RunRequest};
 
+const MOST_CLIENT_TOOLS: usize = 512;
+
 /// Dashboards leaves out `tools`, `context`, `state` and `forwardedProps` when it has none.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunInput {
     pub thread_id: String,
     pub run_id: String,
+    /// Dashboards adds the ID of its active data source, unless that is its own cluster.
+    pub data_source_id: Option<String>,
     messages: Vec<InputMessage>,
     tools: Option<Vec<ClientTool>>,
     context: Option<Vec<ContextItem>>,
@@ -25,6 +29,8 @@ pub struct RunInput {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct InputMessage {
+    #[serde(default)]
+    id: Value,
     role: String,
     #[serde(default)]
     content: Value,
@@ -63,11 +69,17 @@ impl RunInput {
 
     pub fn into_request(self) -> Result<RunRequest> {
         let mut messages = Vec::new();
+        let mut has_begun = false;
         for message in self.messages {
             // Messages of other roles, such as `activity` and `reasoning`, are only for the client to show.
-            if let Some(role) = Role::named(&message.role) {
+            let Some(role) = Role::named(&message.role) else { continue };
+            has_begun |= role != Role::System;
+            if !message.is_notice(has_begun) {
                 messages.push(message.into_chat_message(role)?);
             }
+        }
+        if self.tools.as_ref().is_some_and(|tools| tools.len() > MOST_CLIENT_TOOLS) {
+            return Err(Error::invalid(format!("A client may offer at most {MOST_CLIENT_TOOLS} [tools].")));
         }
         let mut client = ChatClient::default();
         for ClientTool { name, description, parameters } in self.tools.into_iter().flatten() {
@@ -93,13 +105,20 @@ impl RunInput {
 }
 
 impl InputMessage {
+    /// Dashboards keeps its error lines in the conversation as `system` messages, and sends them back. They
+    /// may quote a cluster or a provider, so they must not become instructions.
+    fn is_notice(&self, has_begun: bool) -> bool {
+        let is_error_line = self.id.as_str().is_some_and(|id| id.starts_with("error-"));
+        self.role.trim().eq_ignore_ascii_case("system") && (has_begun || is_error_line)
+    }
+
     fn into_chat_message(self, role: Role) -> Result<ChatMessage> {
         let mut content = match &self.content {
             Value::Null => Vec::new(),
             Value::Array(blocks) => blocks.iter().map(block).collect::<Result<_>>()?,
             other => vec![Block::Text { text: to_text(other) }],
         };
-        if let Some(error) = self.error {
+        if let Some(error) = self.error.or_else(|| error_in(&self.content).filter(|_| role == Role::Tool)) {
             content.push(Block::Text { text: format!("The tool failed: {error}") });
         }
         Ok(ChatMessage {
@@ -109,6 +128,13 @@ impl InputMessage {
             tool_call_id: self.tool_call_id,
         })
     }
+}
+
+/// Dashboards reports a tool of its own that failed with the result `{"error": "..."}`.
+fn error_in(result: &Value) -> Option<String> {
+    let members: Map<String, Value> = serde_json::from_str(result.as_str()?).ok()?;
+    let is_failure = members.len() == 1 || members.get("success") == Some(&Value::Bool(false));
+    members.get("error")?.as_str().filter(|_| is_failure).map(str::to_owned)
 }
 
 /// Reads text, the protocol's `binary`, or its newer blocks with a `source`. Anything else is an error,

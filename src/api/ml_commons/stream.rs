@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use axum::response::Response;
+use http::Uri;
 use serde_json::{Value, json};
 
 use super::{inference, input};
@@ -92,12 +93,12 @@ pub async fn agent(
     State(app): State<Shared>,
     Member(caller): Member,
     Id(id): Id,
+    uri: Uri,
     body: Body,
 ) -> Result<Response> {
     let body = body.required()?;
     if ag_ui::is_run_input(&body) {
-        let agent = app.engine.agents.load(&id, &caller).await?;
-        return ag_ui::run(app, &id, agent, &body, caller).await;
+        return ag_ui::run(app, Some(&id), &uri, &body, caller).await;
     }
     let request = input::read(&body)?.ok_or_else(|| Error::invalid("Agent input data can not be empty."))?;
     let agent = app.engine.agents.load(&id, &caller).await?;

@@ -44,6 +44,8 @@ pub async fn serve(
     shutdown: impl Future<Output = ()>,
 ) {
     let engine = app.engine.clone();
+    let taking_over = tokio::spawn(engine.clone().take_over_inferences(app.clusters.session(None, None)));
     listen::accept(listener, tls, Service::new(Arc::new(app)), shutdown).await;
+    taking_over.abort();
     engine.drained().await;
 }

@@ -194,16 +194,18 @@ fn to_record(line: Value) -> Result<(Collection, RawRecord)> {
 
 pub async fn import_from_ml_commons(settings: Settings) -> Result<()> {
     let cluster = Clusters::new(settings.cluster, Default::default())?.session(Account::of_person()?, None);
-    let read = MlCommonsImport::read(&cluster).await.context("cannot list the agents of ML Commons")?;
+    let mut read = MlCommonsImport::read(&cluster).await.context("cannot list the agents of ML Commons")?;
     let store = settings.store.open()?;
+    read.leave_out_deleted(&*store).await?;
     for line in read.remarks.iter().chain(&read.failures) {
         eprintln!("{line}");
     }
     let mut importer = Importer::new(&*store, read.records.len() as u64)?;
-    for (collection, record) in read.records {
-        importer.add(collection, record.to_raw()).await?;
+    for (collection, record) in &read.records {
+        importer.add(*collection, record.to_raw()).await?;
     }
     importer.finish().await?;
+    read.mark(&*store).await.context("the import stopped; run it again to go on")?;
     ensure!(read.failures.is_empty(), "not everything could be imported: {} left out", read.failures.len());
     Ok(())
 }

@@ -5,6 +5,7 @@ mod caller;
 pub mod containers;
 pub mod context_templates;
 mod history_access;
+pub mod imported;
 pub mod mcp_tools;
 pub mod memories;
 pub mod models;

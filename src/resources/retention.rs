@@ -19,6 +19,9 @@ pub async fn enforce(
 ) {
     let pause =
         retention.map_or(LONGEST_PAUSE, |kept| (kept / 10).clamp(Duration::from_secs(1), LONGEST_PAUSE));
+    if let Some(kept) = retention {
+        containers.schedule.kept.get_or_init(|| kept);
+    }
     loop {
         let cutoff = retention.map(|kept| Timestamp::now().checked_sub(kept).unwrap_or(Timestamp::MIN));
         let mut outcomes = Vec::new();
@@ -26,7 +29,7 @@ pub async fn enforce(
             outcomes.push(("tasks", tasks.expire(cutoff).await));
             outcomes.push(("memories", memories.expire(cutoff).await));
         }
-        outcomes.push(("memories in containers", containers.expire(cutoff).await));
+        outcomes.push(("memories in containers", containers.expire().await));
         for (what, outcome) in outcomes {
             match outcome {
                 Ok(0) => {}
@@ -34,6 +37,9 @@ pub async fn enforce(
                 Err(error) => tracing::warn!(%error, "cannot delete old {what} now, and will try again"),
             }
         }
-        tokio::time::sleep(pause).await;
+        tokio::select! {
+            () = tokio::time::sleep(pause) => {}
+            () = containers.schedule.requested.notified() => {}
+        }
     }
 }

@@ -12,6 +12,8 @@ mod sqlite;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use backend::Change;
 pub use backend::Store;
 pub use cursor::Cursor;
@@ -30,6 +32,15 @@ use crate::core::error::{Error, Result};
 impl dyn Store {
     pub async fn get(&self, collection: Collection, id: &str) -> Result<Option<Record>> {
         self.read_one(collection, id).await?.map(|raw| raw.parse()).transpose()
+    }
+
+    /// Returns those of the IDs that have a record.
+    pub async fn existing(&self, collection: Collection, ids: &[String]) -> Result<HashSet<String>> {
+        let mut existing = HashSet::new();
+        for batch in ids.chunks(LISTING_LENGTH) {
+            existing.extend(self.read(collection, batch.to_vec()).await?.into_iter().map(|record| record.id));
+        }
+        Ok(existing)
     }
 
     pub fn select(&self, selection: Selection) -> Cursor<'_> {

@@ -88,10 +88,16 @@ impl dyn Store {
     async fn run_search(
         &self,
         search: Arc<Search>,
-        unstored: Vec<Unstored>,
+        mut unstored: Vec<Unstored>,
         selection: Selection,
         view: impl Fn(Record) -> Option<Record>,
     ) -> Result<Matches> {
+        // A stored record takes the place of a cluster's that has its ID.
+        let of_cluster = unstored.iter().filter(|found| found.score.is_some());
+        let ids: Vec<_> = of_cluster.map(|found| found.record.id.clone()).collect();
+        let stored = self.existing(selection.collection, &ids).await?;
+        unstored.retain(|found| !stored.contains(&found.record.id));
+
         let window = Window { skip: search.from, take: search.size };
         let mut shortlist = Shortlist::new(window, |a: &Rank, b: &Rank| search.compare(a, b));
         let mut tally = Tally::default();

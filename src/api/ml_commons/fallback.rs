@@ -115,14 +115,34 @@ pub async fn search_both<F: Future<Output = Result<Matches>>>(
     if own.total == 0 {
         return Ok((Extension(Standing::NoneHere), search_result(index, own, started)).into_response());
     }
-    let everything = json!({"match_all": {}});
-    let route = ml_commons::route(&format!("{kind}/_search"), &[])?;
-    Ok(match caller.cluster.ml_commons_hits(&route, body.get("query").unwrap_or(&everything)).await {
-        Ok(hits) if hits.is_empty() => search_result(index, own, started).into_response(),
-        Ok(hits) => search_result(index, search(hits.into_iter().map(as_match).collect()).await?, started)
-            .into_response(),
+    Ok(match cluster_matches(kind, body, caller).await {
+        Ok(theirs) if theirs.is_empty() => search_result(index, own, started).into_response(),
+        Ok(theirs) => search_result(index, search(theirs).await?, started).into_response(),
         Err(error) => with_notes(search_result(index, own, started), &[could_not_ask(error)]),
     })
+}
+
+/// Does the same, but never hands on the cluster's own reply, because `search` leaves some of its matches out.
+pub async fn search_merged<F: Future<Output = Result<Matches>>>(
+    kind: &str,
+    index: &str,
+    body: &Value,
+    search: impl Fn(Vec<Unstored>) -> F,
+    caller: &Caller,
+) -> Result<Response> {
+    let started = Instant::now();
+    let (theirs, notes) = match cluster_matches(kind, body, caller).await {
+        Ok(theirs) => (theirs, Vec::new()),
+        Err(error) => (Vec::new(), vec![could_not_ask(error)]),
+    };
+    Ok(with_notes(search_result(index, search(theirs).await?, started), &notes))
+}
+
+async fn cluster_matches(kind: &str, body: &Value, caller: &Caller) -> Result<Vec<Unstored>> {
+    let everything = json!({"match_all": {}});
+    let route = ml_commons::route(&format!("{kind}/_search"), &[])?;
+    let hits = caller.cluster.ml_commons_hits(&route, body.get("query").unwrap_or(&everything)).await?;
+    Ok(hits.into_iter().map(as_match).collect())
 }
 
 /// Returns what to tell of the cluster's own agents or memories beside a list of masthand's. `kind` starts their route.
@@ -135,7 +155,7 @@ pub async fn import_advice(
     caller: &Caller,
 ) -> Result<Vec<String>> {
     Ok(match caller.cluster.ml_commons_ids(kind, search).await {
-        Ok(ids) if app.engine.lacks_any(collection, &ids).await? => vec![
+        Ok(ids) if app.engine.could_import_any(collection, &ids).await? => vec![
             "The cluster's own ML Commons has matches that masthand lacks. Run `masthand import --from-ml-commons` to take them over."
                 .to_owned(),
         ],

@@ -15,6 +15,7 @@ use crate::cluster::{self, Session};
 use crate::core::error::{Code, Result};
 use crate::core::work;
 use crate::expr::projection::Projection;
+use crate::resources::containers::RetentionSettings;
 use crate::resources::models::SettingChange;
 use crate::runtime::Audit;
 
@@ -54,7 +55,8 @@ pub async fn put(app: &Shared, session: &Session, request: Request) -> Result<Re
     let mut notes = Vec::new();
     for Setting { layer, name, value } in &own {
         let short_name = &name[PREFIX.len()..];
-        match app.engine.models.checked_setting(short_name, value)? {
+        let of_retention = RetentionSettings::checked(short_name, value)?;
+        match of_retention.or(app.engine.models.checked_setting(short_name, value)?) {
             Some(value) => honoured.push(SettingChange { layer, name: short_name, value }),
             None => notes.push(format!("[{name}] has no effect on masthand.")),
         }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::{DisplayFromStr, PickFirst, serde_as, skip_serializing_none};
 
+use super::policy::RetentionPolicy;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::id::new_id;
 
@@ -35,7 +36,9 @@ pub struct Configuration {
     disable_session: Option<bool>,
     #[serde_as(as = "Option<PickFirst<(_, DisplayFromStr)>>")]
     use_system_index: Option<bool>,
-    pub(super) retention_policy: Option<RetentionPolicy>,
+    /// A policy that is null, unlike one that is absent, exempts the container from the default policy.
+    #[serde(with = "serde_with::rust::double_option")]
+    pub(super) retention_policy: Option<Option<RetentionPolicy>>,
 }
 
 /// A way of drawing long-term memories out of conversations.
@@ -51,23 +54,6 @@ pub struct Strategy {
     /// It applies to a memory whose namespace has all of these keys.
     pub namespace: Option<Vec<String>>,
     pub configuration: Option<Map<String, Value>>,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct RetentionPolicy {
-    pub sessions: Option<Retention>,
-    #[serde(rename = "long-term")]
-    pub long_term: Option<Retention>,
-    pub history: Option<Retention>,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Retention {
-    pub retention_days: Option<std::num::NonZeroU16>,
-    pub max_count: Option<std::num::NonZeroUsize>,
 }
 
 impl Configuration {
@@ -98,7 +84,15 @@ impl Configuration {
     }
 
     /// What a container's memories were stored under cannot change: its prefix, its sessions and its embedding.
-    pub(super) fn updated(mut self, changes: Self) -> Result<Self> {
+    /// `written` is the request's own JSON, in which a null differs from a member that is left out.
+    pub(super) fn updated(mut self, changes: Self, written: &Value) -> Result<Self> {
+        let retention_policy = match changes.retention_policy {
+            Some(Some(_)) => {
+                let old = self.retention_policy.flatten().unwrap_or_default();
+                Some(Some(old.merged(&written["retention_policy"])?))
+            }
+            other => other.or(self.retention_policy),
+        };
         if self.has_long_term_memory() {
             let differs = |old: &Option<String>, new: &Option<String>| new.is_some() && new != old;
             if differs(&self.embedding_model_id, &changes.embedding_model_id)
@@ -130,7 +124,7 @@ impl Configuration {
             max_infer_size: changes.max_infer_size.or(self.max_infer_size),
             parameters: changes.parameters.or(self.parameters),
             disable_history: changes.disable_history.or(self.disable_history),
-            retention_policy: changes.retention_policy.or(self.retention_policy),
+            retention_policy,
             ..self
         }
         .checked()
@@ -193,7 +187,7 @@ impl Configuration {
         self.disable_session != Some(true)
     }
 
-    pub(super) fn index_prefix(&self) -> &str {
+    fn index_prefix(&self) -> &str {
         self.index_prefix.as_deref().unwrap_or("default")
     }
 

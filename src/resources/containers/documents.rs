@@ -90,6 +90,9 @@ pub struct WorkingMemory {
     pub metadata: Option<Parameters>,
     #[serde_as(deserialize_as = "Option<TextMap>")]
     pub tags: Option<Parameters>,
+    /// This is read only to be refused.
+    #[serde(skip_serializing)]
+    pub pinned: Option<bool>,
 }
 
 #[serde_as]
@@ -136,6 +139,7 @@ pub struct HistoryEntry {
 #[derive(Serialize)]
 pub struct FailedInference {
     pub error: String,
+    pub working_memory_id: String,
     pub namespace: Option<Parameters>,
     pub tags: Option<Parameters>,
 }
@@ -201,6 +205,9 @@ impl WorkingMemory {
         }
         if self.messages.iter().flatten().any(|message| message.role.is_none() || message.content.is_none()) {
             return Err(Error::invalid("Message must have role and content"));
+        }
+        if self.pinned == Some(true) {
+            return Err(Error::invalid("A working memory cannot be [pinned]. Pin its session instead."));
         }
         Ok(Self { payload_type: Some(payload_type), infer: self.infer.or(Some(false)), ..self })
     }

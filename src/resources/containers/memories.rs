@@ -1,16 +1,17 @@
 //! Stores, reads and searches the memories in a container. Anyone but an admin sees only their own.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::documents::{MAPPING, MemoryType, NewSession, WorkingMemory};
 use super::{Container, Containers};
 use crate::core::error::{Error, Result};
-use crate::core::gap::{Gap, Notes};
 use crate::core::id::new_id;
 use crate::core::owner::Owner;
 use crate::resources::caller::Caller;
-use crate::store::{Matches, Record, Revision, SearchRequest, Selection};
+use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection};
 use crate::time::now_in_millis;
 
 const LONGEST_SESSION_ID: usize = 256;
@@ -72,6 +73,12 @@ impl MemoryType {
 
 pub(super) fn within(container_id: &str, session_id: &str) -> String {
     format!("{container_id}:{session_id}")
+}
+
+/// Returns the ID of the container that a record is stored under. No container's ID has a colon.
+pub(super) fn container_of<Body>(record: &Record<Body>) -> &str {
+    let parent = record.parent.as_deref().unwrap_or_default();
+    parent.split_once(':').map_or(parent, |(container_id, _)| container_id)
 }
 
 pub(super) fn is_in(container_id: &str, memory: &Record) -> bool {
@@ -172,23 +179,35 @@ impl Containers {
             for (name, member) in changes {
                 record.body[name] = member.clone();
             }
-            record.body["last_updated_time"] = now_in_millis().into();
+            // Pinning leaves a memory's age as it is.
+            if changes.keys().any(|name| name != "pinned") {
+                record.body["last_updated_time"] = now_in_millis().into();
+            }
             Ok(())
         };
         self.store.update(memory_type.collection(), &memory.id, change).await?.ok_or_else(not_found)
     }
 
-    /// Dashboards lists sessions by when they were last used.
-    pub(super) async fn renew_session(&self, container_id: &str, id: &str) -> Result<()> {
+    /// Dashboards lists sessions by when they were last used. Returns when the session was created, in epoch
+    /// microseconds, or `None` if it is gone.
+    pub(super) async fn renew_session(&self, container_id: &str, id: &str) -> Result<Option<i64>> {
+        let created = AtomicI64::new(0);
         let renew = |record: &mut Record| {
+            created.store(record.created, Ordering::Relaxed);
             record.body["last_updated_time"] = now_in_millis().into();
             Ok(())
         };
-        self.store.update(MemoryType::Sessions.collection(), &within(container_id, id), renew).await.map(drop)
+        let revision = self.store.update(Collection::Sessions, &within(container_id, id), renew).await?;
+        Ok(revision.map(|_| created.into_inner()))
     }
 
+    /// A session takes its working memories with it.
     pub async fn delete_memory(&self, memory_type: MemoryType, memory: &Record) -> Result<Revision> {
-        self.store.delete(memory_type.collection(), &memory.id).await?.ok_or_else(not_found)
+        let revision = match memory_type {
+            MemoryType::Sessions => self.delete_session(&memory.id).await?,
+            _ => self.store.delete(memory_type.collection(), &memory.id).await?,
+        };
+        revision.ok_or_else(not_found)
     }
 
     pub async fn search_memories(
@@ -221,26 +240,6 @@ impl Containers {
         self.store.visit_matches(request, visit_own).await
     }
 
-    /// Returns a note if any of the caller's conversations that pass `filter` gave no long-term memories
-    /// because of a failure. A search would otherwise say that nothing is known of them.
-    pub async fn failed_inferences(
-        &self,
-        container_id: &str,
-        filter: &[Value],
-        caller: &Caller,
-    ) -> Result<Notes> {
-        let query = json!({"bool": {"filter": filter, "must": {"exists": {"field": "error"}}}});
-        let mut failures = 0;
-        self.visit_matches(container_id, MemoryType::History, &query, caller, |_| failures += 1).await?;
-        if failures == 0 {
-            return Ok(Notes::default());
-        }
-        Ok(Notes::from(Gap::Skipped(format!(
-            "Long-term memories may be missing, because inference failed for {failures} of the conversations. \
-             The entries of the history that have an [error] say why, and deleting them ends this note."
-        ))))
-    }
-
     /// Returns how many memories were deleted.
     pub async fn delete_by_query(
         &self,
@@ -251,24 +250,59 @@ impl Containers {
     ) -> Result<usize> {
         let mut ids = Vec::new();
         self.visit_matches(container_id, memory_type, query, caller, |record| ids.push(record.id)).await?;
-        self.store.delete_all(memory_type.collection(), &ids).await
+        self.delete_memories(memory_type, &ids).await
     }
 
-    /// Deletes memories whoever owns them, and returns how many there were.
-    pub(super) async fn delete_where(
+    /// Deletes memories by their stored IDs, and returns how many there were.
+    pub(super) async fn delete_memories(&self, memory_type: MemoryType, ids: &[String]) -> Result<usize> {
+        if memory_type != MemoryType::Sessions {
+            return self.store.delete_all(memory_type.collection(), ids).await;
+        }
+        let mut deleted = 0;
+        for id in ids {
+            deleted += usize::from(self.delete_session(id).await?.is_some());
+        }
+        Ok(deleted)
+    }
+
+    /// The conversation goes first, so that the session is still there to be deleted again if this is cut short.
+    async fn delete_session(&self, stored_id: &str) -> Result<Option<Revision>> {
+        let conversation = Selection::of(Collection::WorkingMemories).children_of(stored_id);
+        self.store.delete_selected(conversation.clone()).await?;
+        let revision = self.store.delete(Collection::Sessions, stored_id).await?;
+        // A run may have added more meanwhile.
+        self.store.delete_selected(conversation).await?;
+        Ok(revision)
+    }
+
+    /// Deletes every memory of a container, whoever owns it.
+    pub(super) async fn delete_contents(&self, container_id: &str) -> Result<()> {
+        for memory_type in MemoryType::ALL {
+            let mut ids = Vec::new();
+            let mut cursor = self.store.select(memory_type.selection(container_id));
+            while let Some(page) = cursor.next_page().await? {
+                ids.extend(
+                    page.into_iter().filter(|raw| container_of(raw) == container_id).map(|raw| raw.id),
+                );
+            }
+            self.store.delete_all(memory_type.collection(), &ids).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns a working memory with its container, whoever owns them, unless either has been deleted.
+    pub async fn working_memory(
         &self,
         container_id: &str,
-        memory_type: MemoryType,
-        is_due: impl Fn(&Record) -> bool,
-    ) -> Result<usize> {
-        let mut ids = Vec::new();
-        let mut cursor = self.store.select(memory_type.selection(container_id));
-        while let Some(record) = cursor.next().await? {
-            if is_in(container_id, &record) && is_due(&record) {
-                ids.push(record.id);
-            }
-        }
-        self.store.delete_all(memory_type.collection(), &ids).await
+        id: &str,
+    ) -> Result<Option<(Record<Container>, Record)>> {
+        let Some(container) = self.store.get(Collection::Containers, container_id).await? else {
+            return Ok(None);
+        };
+        let Some(memory) = self.stored_memory(container_id, MemoryType::Working, id).await? else {
+            return Ok(None);
+        };
+        Ok(Some((container.typed()?, memory)))
     }
 }
 

@@ -4,26 +4,33 @@ mod configuration;
 mod documents;
 mod expiry;
 mod memories;
+mod pending;
+mod policy;
 mod session_thread;
 
 use std::sync::Arc;
 
 pub use configuration::{Configuration, Strategy};
-pub use documents::{FailedInference, HistoryEntry, LongTermMemory, MemoryType, NewSession, WorkingMemory};
+pub use documents::{HistoryEntry, LongTermMemory, MemoryType, NewSession, WorkingMemory};
+pub use expiry::{Plan, Plans, PolicySource, Reason};
+pub use pending::PendingInference;
+pub use policy::RetentionSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use serde_with::{serde_as, skip_serializing_none};
 
 use super::caller::Caller;
-use super::typed;
+use super::{imported, typed};
 use crate::cluster::Identity;
-use crate::core::error::{Code, Error, Result, excerpt};
+use crate::core::error::{Error, Result, excerpt};
+use crate::core::id;
 use crate::core::owner::Owner;
-use crate::expr::lenient::{List, Object, Text};
+use crate::expr::lenient::{self, List, Object, Text};
 use crate::expr::query::{Kind, Mapping};
 use crate::store::{Collection, Matches, Record, Revision, SearchRequest, Selection, Store, Unstored};
 use crate::time::now_in_millis;
 
+const ID_LABEL: &str = "memory container id";
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
     ("description", Kind::Text),
@@ -67,12 +74,14 @@ pub struct ContainerFields {
     #[serde_as(as = "Option<List<Text>>")]
     backend_roles: Option<Vec<String>>,
     #[serde_as(as = "Option<Object>")]
-    configuration: Option<Configuration>,
+    pub configuration: Option<Configuration>,
+    memory_container_id: Option<Value>,
 }
 
 #[derive(Clone)]
 pub struct Containers {
     store: Arc<dyn Store>,
+    pub(super) schedule: Arc<expiry::Schedule>,
 }
 
 impl ContainerFields {
@@ -81,6 +90,10 @@ impl ContainerFields {
         let Some(configuration) = &self.configuration else { return Vec::new() };
         let named = [("LLM", &configuration.llm_id), ("Embedding", &configuration.embedding_model_id)];
         named.into_iter().filter_map(|(part, id)| Some((part, id.as_deref()?))).collect()
+    }
+
+    pub fn chosen_id(&self) -> Result<Option<String>> {
+        id::chosen(self.memory_container_id.as_ref(), ID_LABEL)
     }
 
     /// Returns the container that it describes, which is not stored yet.
@@ -100,10 +113,15 @@ impl ContainerFields {
 
 impl Containers {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, schedule: Arc::default() }
     }
 
-    pub async fn create(&self, mut container: Container, caller: &Caller) -> Result<String> {
+    pub async fn create(
+        &self,
+        mut container: Container,
+        chosen_id: Option<String>,
+        caller: &Caller,
+    ) -> Result<String> {
         caller.require_author()?;
         if matches!(caller.owner, Owner::User(_))
             && let Identity::User(user) = &*caller.cluster.identity().await?
@@ -111,7 +129,16 @@ impl Containers {
             let (backend_roles, roles) = (user.backend_roles.clone(), user.roles.clone());
             container.owner = Some(Creator { name: user.user_name.clone(), backend_roles, roles });
         }
-        self.store.insert(Collection::Containers, caller.record(json!(container))).await
+        let record = caller.record(json!(container));
+        let Some(id) = chosen_id else { return self.store.insert(Collection::Containers, record).await };
+        // One of masthand's would hide the cluster's container that has the same ID.
+        let is_the_clusters =
+            !self.is_own(&id).await? && caller.cluster.ml_commons_has("memory_containers", &id).await;
+        let record = Record { id, ..record };
+        if is_the_clusters || self.store.create(Collection::Containers, &record).await?.is_none() {
+            return Err(id::already_exists(&record.id, ID_LABEL));
+        }
+        Ok(record.id)
     }
 
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record<Container>> {
@@ -136,8 +163,16 @@ impl Containers {
         ))
     }
 
-    /// The records that the cluster has found are ranked together with masthand's own.
-    pub async fn search(&self, body: &Value, of_cluster: Vec<Unstored>, caller: &Caller) -> Result<Matches> {
+    /// The records that the cluster has found are ranked together with masthand's own, unless they were imported.
+    pub async fn search(
+        &self,
+        body: &Value,
+        mut of_cluster: Vec<Unstored>,
+        caller: &Caller,
+    ) -> Result<Matches> {
+        let ids: Vec<_> = of_cluster.iter().map(|found| found.record.id.clone()).collect();
+        let imported = imported::marked(&*self.store, Collection::Containers, &ids).await?;
+        of_cluster.retain(|found| !imported.contains(&found.record.id));
         let backend_roles = backend_roles_of(caller).await?;
         let visible = |record: Record| {
             let is_shared =
@@ -151,7 +186,8 @@ impl Containers {
         self.store.search_with(of_cluster, request, visible).await
     }
 
-    pub async fn update(&self, id: &str, changes: &ContainerFields, caller: &Caller) -> Result<Revision> {
+    pub async fn update(&self, id: &str, request: &Value, caller: &Caller) -> Result<Revision> {
+        let changes: ContainerFields = lenient::read(request)?;
         caller.require_owner(&self.get(id, caller).await?.owner, "A memory container")?;
         let change = |old: Container| {
             Ok(Container {
@@ -160,7 +196,7 @@ impl Containers {
                 backend_roles: changes.backend_roles.clone().or(old.backend_roles),
                 configuration: old
                     .configuration
-                    .updated(changes.configuration.clone().unwrap_or_default())?,
+                    .updated(changes.configuration.clone().unwrap_or_default(), &request["configuration"])?,
                 last_updated_time: now_in_millis(),
                 ..old
             })
@@ -169,36 +205,28 @@ impl Containers {
         updated.await?.ok_or_else(|| not_found(id))
     }
 
-    /// Its memories go first, so that it is still there to be deleted again if this is cut short. Those of
-    /// other types stay in the store, where an export still has them.
-    pub async fn delete(&self, id: &str, with_memories: &[MemoryType], caller: &Caller) -> Result<Revision> {
-        let container = self.get(id, caller).await?;
-        caller.require_owner(&container.owner, "A memory container")?;
-        if !with_memories.is_empty() {
-            self.require_own_prefix(&container).await?;
-        }
-        for memory_type in with_memories {
-            self.delete_where(id, *memory_type, |_| true).await?;
-        }
-        self.store.delete(Collection::Containers, id).await?.ok_or_else(|| not_found(id))
+    /// Its memories go with it, because no index is left in which anyone could reach them. They go first, so
+    /// that it is still there to be deleted again if this is cut short.
+    pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
+        caller.require_owner(&self.get(id, caller).await?.owner, "A memory container")?;
+        // A container that an earlier release imported has no mark yet.
+        imported::mark(&*self.store, Collection::Containers, &[id.to_owned()]).await?;
+        self.delete_contents(id).await?;
+        let revision = self.store.delete(Collection::Containers, id).await?;
+        // A run may have added more meanwhile.
+        self.delete_contents(id).await?;
+        revision.ok_or_else(|| not_found(id))
     }
 
-    /// Upstream deletes whole indexes here, and its callers expect this refusal when another container shares them.
-    async fn require_own_prefix(&self, container: &Record<Container>) -> Result<()> {
-        let prefix = container.body.configuration.index_prefix();
-        let mut cursor = self.store.select(Selection::of(Collection::Containers));
-        while let Some(other) = cursor.next().await? {
-            if other.id != container.id
-                && other.typed::<Container>()?.body.configuration.index_prefix() == prefix
-            {
-                let message = format!(
-                    "Cannot delete memory indices as multiple containers share the index prefix '{prefix}'. Please \
-                     delete the container without index deletion, or use delete_by_query API for data cleanup."
-                );
-                return Err(Error::new(Code::InUse, message));
-            }
-        }
-        Ok(())
+    /// Whether masthand has or had this container, so that the cluster must not answer for it.
+    pub async fn is_own(&self, id: &str) -> Result<bool> {
+        Ok(self.store.read_one(Collection::Containers, id).await?.is_some()
+            || imported::is_marked(&*self.store, Collection::Containers, id).await?)
+    }
+
+    /// Whether the cluster may have containers that searches have to leave out.
+    pub async fn may_hide_any(&self) -> Result<bool> {
+        imported::has_marks(&*self.store, Collection::Containers).await
     }
 }
 

@@ -8,12 +8,12 @@ use super::documents::{MemoryType, NewSession, WorkingMemory};
 use super::memories::within;
 use super::{Container, Containers};
 use crate::core::error::{Code, Error, Result};
-use crate::core::id::new_id;
+use crate::core::id::{new_id, of_content};
 use crate::core::owner::Owner;
 use crate::expr::json::to_text;
 use crate::expr::parameters::Parameters;
 use crate::resources::caller::Caller;
-use crate::resources::memories::{Info, Message, Structured, Thread, message_not_found};
+use crate::resources::memories::{Content, Info, Message, Structured, Thread, message_not_found};
 use crate::store::{Collection, Cursor, Order, Record, Selection};
 use crate::time::now_in_millis;
 
@@ -22,6 +22,10 @@ pub struct SessionThread {
     container_id: String,
     session_id: String,
     owner: Owner,
+    keeps_sessions: bool,
+    /// When the session was created, or the container if it keeps none, in epoch microseconds. An ID may be
+    /// used again after a delete, and anything older belongs to that earlier conversation.
+    since: i64,
 }
 
 impl Containers {
@@ -35,7 +39,9 @@ impl Containers {
     ) -> Result<SessionThread> {
         let session_id = session_id.map_or_else(new_id, str::to_owned);
         let mut owner = caller.owner.clone();
-        if container.body.configuration.keeps_sessions() {
+        let mut since = container.created;
+        let keeps_sessions = container.body.configuration.keeps_sessions();
+        if keeps_sessions {
             if let Some(summary) = summary {
                 let (session_id, summary) = (Some(session_id.clone()), Some(summary.to_owned()));
                 self.create_session(
@@ -47,18 +53,40 @@ impl Containers {
             }
             let session = self.stored_memory(&container.id, MemoryType::Sessions, &session_id).await?;
             let own = session.filter(|session| caller.owns(&session.owner));
-            owner = own.ok_or_else(|| Error::new(Code::MemoryNotFound, "Memory not found"))?.owner;
+            let session = own.ok_or_else(not_found)?;
+            (owner, since) = (session.owner, session.created);
         }
-        Ok(SessionThread { containers: self.clone(), container_id: container.id.clone(), session_id, owner })
+        let (containers, container_id) = (self.clone(), container.id.clone());
+        Ok(SessionThread { containers, container_id, session_id, owner, keeps_sessions, since })
     }
 }
 
 impl SessionThread {
     fn selection(&self) -> Selection {
         let all = Selection::of(Collection::WorkingMemories)
-            .children_of(&within(&self.container_id, &self.session_id));
+            .children_of(&within(&self.container_id, &self.session_id))
+            .created_in(self.since..i64::MAX);
         // Without sessions nothing reserves an ID, so two users may have chosen the same one.
         Selection { owner: Some(self.owner.clone()), ..all }
+    }
+
+    /// Returns the ID of the record that counts the conversation's messages. That record is stored with
+    /// them, and no route shows it, because it names no container.
+    fn counter_id(&self) -> String {
+        let thread = json!([self.container_id, self.session_id, self.owner.to_stored(), self.since]);
+        format!("counter:{}", of_content(&thread.to_string()))
+    }
+
+    /// Renews the session, and returns whether the conversation still exists.
+    async fn renew(&self) -> Result<bool> {
+        let created = if self.keeps_sessions {
+            self.containers.renew_session(&self.container_id, &self.session_id).await?
+        } else {
+            let container =
+                self.containers.store.read_one(Collection::Containers, &self.container_id).await?;
+            container.map(|container| container.created)
+        };
+        Ok(created == Some(self.since))
     }
 
     fn to_record(&self, record: &Record<Message>) -> Record {
@@ -102,7 +130,9 @@ impl SessionThread {
         };
         let mut stored = MemoryType::Working.new_record(&self.container_id, &record.id, &self.owner, &memory);
         stored.created = record.created;
-        stored.body["created_time"] = (record.created / 1000).into();
+        if let Ok(time) = create_time.parse::<jiff::Timestamp>() {
+            stored.body["created_time"] = time.as_millisecond().into();
+        }
         stored
     }
 }
@@ -138,14 +168,50 @@ impl Thread for SessionThread {
         let record = self.containers.stored_memory(&self.container_id, MemoryType::Working, id).await?;
         let record =
             record.filter(|record| record.parent == self.selection().parent && record.owner == self.owner);
-        let record = record.ok_or_else(|| message_not_found(id))?;
+        let record =
+            record.filter(|record| record.created >= self.since).ok_or_else(|| message_not_found(id))?;
         Ok(record.with_body(self.read(&record)?.ok_or_else(|| message_not_found(id))?))
     }
 
     async fn append(&self, messages: &[Record<Message>]) -> Result<()> {
         let records = messages.iter().map(|message| self.to_record(message).to_raw()).collect();
         self.containers.store.create_all(Collection::WorkingMemories, records).await?;
-        self.containers.renew_session(&self.container_id, &self.session_id).await
+        if self.renew().await? {
+            return Ok(());
+        }
+        // The conversation was deleted meanwhile, and nothing of it may stay behind.
+        let ids: Vec<_> =
+            messages.iter().map(|message| message.id.clone()).chain([self.counter_id()]).collect();
+        self.containers.store.delete_all(Collection::WorkingMemories, &ids).await?;
+        Err(not_found())
+    }
+
+    async fn reserve_numbers(&self, least: i64, count: i64) -> Result<i64> {
+        let store = &self.containers.store;
+        let id = self.counter_id();
+        loop {
+            let stored = store.get(Collection::WorkingMemories, &id).await?;
+            let first =
+                stored.as_ref().and_then(|counter| counter.body["next"].as_i64()).unwrap_or(0).max(least);
+            let body = json!({"next": first.saturating_add(count), "last_updated_time": now_in_millis()});
+            let counter = Record {
+                id: id.clone(),
+                parent: self.selection().parent,
+                owner: self.owner.clone(),
+                created: self.since,
+                ..Record::new(body.to_string())
+            };
+            let over = stored.map(|counter| counter.revision);
+            if store.put(Collection::WorkingMemories, counter, over).await?.is_some() {
+                return Ok(first);
+            }
+        }
+    }
+
+    /// Another replica may have created the session by a clock that is ahead of this one.
+    fn new_message(&self, content: Content) -> Record<Message> {
+        let message = Message::new_record(&self.session_id, &self.owner, content);
+        Record { created: message.created.max(self.since), ..message }
     }
 
     async fn answer(
@@ -182,4 +248,8 @@ impl Thread for SessionThread {
         ids.push(message.id.clone());
         self.containers.store.delete_all(Collection::WorkingMemories, &ids).await.map(drop)
     }
+}
+
+fn not_found() -> Error {
+    Error::new(Code::MemoryNotFound, "Memory not found")
 }

@@ -8,7 +8,7 @@ use crate::core::error::{Code, Result};
 use crate::core::owner::Owner;
 use crate::expr::query::{Kind, Mapping};
 use crate::llm::ChatMessage;
-use crate::resources::Caller;
+use crate::resources::{Caller, imported};
 use crate::store::{Collection, Cursor, Matches, Order, Record, Revision, SearchRequest, Shortlist, Window};
 
 const MAPPING: Mapping = &[
@@ -75,7 +75,7 @@ impl Content {
 }
 
 impl Message {
-    pub(super) fn new_record(memory_id: &str, owner: &Owner, content: Content) -> Record<Self> {
+    pub(in crate::resources) fn new_record(memory_id: &str, owner: &Owner, content: Content) -> Record<Self> {
         let time = now();
         let message = Self {
             memory_id: memory_id.to_owned(),
@@ -114,7 +114,10 @@ impl Memories {
     pub async fn message(&self, id: &str, caller: &Caller) -> Result<Record<Message>> {
         match self.store.get(Collection::Messages, id).await? {
             Some(record) if caller.owns(&record.owner) => record.typed(),
-            _ => Err(caller.advise_import(not_found("Message", id), "memory/message", id).await),
+            _ => {
+                let kind = (Collection::Messages, "memory/message");
+                Err(imported::with_advice(&*self.store, not_found("Message", id), kind, id, caller).await)
+            }
         }
     }
 

@@ -16,7 +16,7 @@ pub use thread::{MemoryThread, Thread, message_not_found};
 
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::expr::query::{Kind, Mapping};
-use crate::resources::Caller;
+use crate::resources::{Caller, imported};
 use crate::store::{
     Collection, Matches, Record, Revision, SearchRequest, Selection, Shortlist, Store, Window,
 };
@@ -48,6 +48,9 @@ pub struct Memory {
     pub additional_info: Option<Info>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
+    /// The number of a chat's next message. It is never shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_number: Option<i64>,
 }
 
 #[derive(Default)]
@@ -88,6 +91,7 @@ impl Memories {
             application_type: unless_empty(new.application_type),
             additional_info: new.additional_info,
             user: unless_empty(caller.owner.name()),
+            next_number: None,
         };
         let mut record = caller.record(json!(memory));
         if let Some(id) = new.id {
@@ -103,7 +107,10 @@ impl Memories {
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<Record<Memory>> {
         match self.store.get(Collection::Memories, id).await? {
             Some(record) if caller.owns(&record.owner) => record.typed(),
-            _ => Err(caller.advise_import(not_found("Memory", id), "memory", id).await),
+            _ => {
+                let kind = (Collection::Memories, "memory");
+                Err(imported::with_advice(&*self.store, not_found("Memory", id), kind, id, caller).await)
+            }
         }
     }
 
@@ -121,7 +128,11 @@ impl Memories {
     pub async fn search(&self, body: &Value, caller: &Caller) -> Result<Matches> {
         let selection = caller.own_records(Collection::Memories);
         let time_limit = caller.cluster.limits().run_time;
-        self.store.search(SearchRequest { selection, body, mapping: MAPPING, time_limit }, Some).await
+        let view = |mut record: Record| {
+            record.body.as_object_mut()?.shift_remove("next_number");
+            Some(record)
+        };
+        self.store.search(SearchRequest { selection, body, mapping: MAPPING, time_limit }, view).await
     }
 
     /// Replaces the name, and adds to `additional_info` key by key.

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
@@ -54,7 +54,9 @@ pub struct Question {
 struct Writer {
     thread: Arc<dyn Thread>,
     question: Option<Question>,
-    unsaved_traces: Vec<Record<Message>>,
+    unsaved: Vec<Record<Message>>,
+    /// How many of the unsaved messages have had their numbers reserved.
+    numbered: usize,
 }
 
 impl Recorder {
@@ -64,7 +66,7 @@ impl Recorder {
         let (outcome, outcome_received) = oneshot::channel();
         let (report, saved) = oneshot::channel();
         let message_id = question.as_ref().map(|question| question.message.id.clone());
-        let writer = Writer { thread: thread.clone(), question, unsaved_traces: Vec::new() };
+        let writer = Writer { thread: thread.clone(), question, unsaved: Vec::new(), numbered: 0 };
         tokio::spawn(writer.run(traces_received, outcome_received, report).in_current_span());
         let tracer = Tracer { thread, message_id, count: 0, to_writer, writes_under_way: BTreeMap::new() };
         Self { tracer, outcome, saved }
@@ -131,10 +133,10 @@ impl Writer {
         outcome: oneshot::Receiver<Outcome>,
         report: oneshot::Sender<Result<()>>,
     ) {
-        while traces.recv_many(&mut self.unsaved_traces, usize::MAX).await > 0 {
+        while traces.recv_many(&mut self.unsaved, usize::MAX).await > 0 {
             // Traces that cannot be stored now are tried again with the next ones, and at the end.
-            if !traces.is_closed() && self.thread.append(&self.unsaved_traces).await.is_ok() {
-                self.unsaved_traces.clear();
+            if !traces.is_closed() {
+                let _ = self.append_unsaved().await;
             }
         }
         let abandoned = "The caller hung up or gave up before the run ended.";
@@ -142,23 +144,45 @@ impl Writer {
 
         let mut saved = self.save(&outcome).await;
         let _ = report.send(saved.clone());
-        if saved.as_ref().is_err_and(is_temporary) {
-            let pauses = ExponentialBuilder::new()
-                .with_max_delay(Duration::from_secs(5))
-                .with_total_delay(Some(PATIENCE))
-                .without_max_times();
-            saved = (|| self.save(&outcome)).retry(pauses).when(is_temporary).await;
+        let pauses = ExponentialBuilder::new()
+            .with_max_delay(Duration::from_secs(5))
+            .with_total_delay(Some(PATIENCE))
+            .without_max_times();
+        for pause in pauses.build() {
+            if !saved.as_ref().is_err_and(is_temporary) {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            saved = self.save(&outcome).await;
         }
         if let Err(error) = saved {
             tracing::warn!(memory = self.thread.id(), %error, "a run was not saved to its memory");
         }
     }
 
-    /// Every part of this is safe to do again.
-    async fn save(&self, outcome: &Outcome) -> Result<()> {
-        if !self.unsaved_traces.is_empty() {
-            self.thread.append(&self.unsaved_traces).await?;
+    /// A chat's messages come with the numbers that they would have if no other run were writing to the thread.
+    async fn append_unsaved(&mut self) -> Result<()> {
+        if self.unsaved.is_empty() {
+            return Ok(());
         }
+        let new = self.unsaved[self.numbered..].iter_mut();
+        let of_chat: Vec<_> = new.filter_map(|message| message.body.structured.as_mut()).collect();
+        if let Some(least) = of_chat.first().map(|message| message.number) {
+            let first = self.thread.reserve_numbers(least, of_chat.len() as i64).await?;
+            for (offset, message) in of_chat.into_iter().enumerate() {
+                message.number = first.saturating_add(offset as i64);
+            }
+        }
+        self.numbered = self.unsaved.len();
+        self.thread.append(&self.unsaved).await?;
+        self.unsaved.clear();
+        self.numbered = 0;
+        Ok(())
+    }
+
+    /// Every part of this is safe to do again.
+    async fn save(&mut self, outcome: &Outcome) -> Result<()> {
+        self.append_unsaved().await?;
         let Some(Question { message, replaced }) = &self.question else { return Ok(()) };
         match outcome {
             Outcome::Failed(reason) => {

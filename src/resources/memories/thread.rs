@@ -1,5 +1,7 @@
 //! One conversation as a run reads and writes it, whether a memory or a container's session holds it.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use async_trait::async_trait;
 
 use super::{Content, Info, Memories, Memory, Message, not_found};
@@ -24,6 +26,9 @@ pub trait Thread: Send + Sync {
 
     /// After an error, it is safe to call this again with the same messages.
     async fn append(&self, messages: &[Record<Message>]) -> Result<()>;
+
+    /// Returns the first of `count` numbers for a chat's messages. No other run gets them, and none is below `least`.
+    async fn reserve_numbers(&self, least: i64, count: i64) -> Result<i64>;
 
     async fn answer(
         &self,
@@ -78,6 +83,17 @@ impl Thread for MemoryThread {
 
     async fn append(&self, messages: &[Record<Message>]) -> Result<()> {
         self.memories.append(self.id(), messages).await
+    }
+
+    async fn reserve_numbers(&self, least: i64, count: i64) -> Result<i64> {
+        let first = AtomicI64::new(least);
+        let reserve = |memory: &mut Memory| {
+            let next = memory.next_number.unwrap_or(0).max(least);
+            first.store(next, Ordering::Relaxed);
+            memory.next_number = Some(next.saturating_add(count));
+        };
+        self.memories.change(self.id(), reserve).await?;
+        Ok(first.into_inner())
     }
 
     async fn answer(

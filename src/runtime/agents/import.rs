@@ -1,6 +1,6 @@
 //! Takes agents and memories over from a cluster's own ML Commons, under their IDs and with their owners.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -13,12 +13,15 @@ use crate::core::owner::Owner;
 use crate::expr::lenient;
 use crate::resources::agents::{AgentFields, Definition};
 use crate::resources::containers::{Container, MemoryType};
+use crate::resources::imported;
 use crate::resources::memories::{Memory, Message};
+use crate::runtime::Engine;
 use crate::runtime::conversation::mcp_sources::McpSource;
-use crate::store::{Collection, Record};
+use crate::store::{Collection, Record, Store};
 
 const MEMORY_INDEX: &str = ".plugins-ml-memory-meta";
 const MESSAGE_INDEX: &str = ".plugins-ml-memory-message";
+const MOST_TEMPLATES: usize = 1000;
 
 /// All that was read. The texts quote what comes from the cluster, because they go to a terminal.
 #[derive(Default)]
@@ -29,6 +32,15 @@ pub struct MlCommonsImport {
     pub remarks: Vec<String>,
     /// Each says what was left out, and why.
     pub failures: Vec<String>,
+}
+
+impl Engine {
+    /// Whether an import would bring any of these records of the cluster's.
+    pub async fn could_import_any(&self, collection: Collection, ids: &[String]) -> Result<bool> {
+        let imported = imported::marked(&*self.store, collection, ids).await?;
+        let new: Vec<_> = ids.iter().filter(|id| !imported.contains(*id)).cloned().collect();
+        self.lacks_any(collection, &new).await
+    }
 }
 
 impl MlCommonsImport {
@@ -45,6 +57,49 @@ impl MlCommonsImport {
         let containers = import.add_containers(cluster).await;
         import.report("Memory containers", containers);
         Ok(import)
+    }
+
+    /// Leaves out what was imported before and has been deleted since, with all that belongs to it.
+    pub async fn leave_out_deleted(&mut self, store: &(dyn Store + 'static)) -> Result<()> {
+        let mut deleted = HashSet::new();
+        for collection in Collection::ALL {
+            let marked = imported::marked(store, collection, &self.ids_in(collection)).await?;
+            let marked = Vec::from_iter(marked);
+            let existing = store.existing(collection, &marked).await?;
+            let gone = marked.into_iter().filter(|id| !existing.contains(id));
+            deleted.extend(gone.map(|id| (collection.name(), id)));
+        }
+        let is_deleted = |collection: Collection, id: Option<&str>| {
+            id.is_some_and(|id| deleted.contains(&(collection.name(), id.to_owned())))
+        };
+        let before = self.records.len();
+        self.records.retain(|(collection, record)| {
+            let parents =
+                if *collection == Collection::Messages { Collection::Memories } else { Collection::Sessions };
+            !is_deleted(*collection, Some(&record.id))
+                && !is_deleted(parents, record.parent.as_deref())
+                && !is_deleted(Collection::Containers, record.body["memory_container_id"].as_str())
+        });
+        if self.records.len() < before {
+            let count = before - self.records.len();
+            self.remarks.push(format!(
+                "{count} records are left out, because they were deleted after an earlier import."
+            ));
+        }
+        Ok(())
+    }
+
+    /// Marks the records as imported. They have to be stored first, or a later import would take them for deleted.
+    pub async fn mark(&self, store: &(dyn Store + 'static)) -> Result<()> {
+        for collection in Collection::ALL {
+            imported::mark(store, collection, &self.ids_in(collection)).await?;
+        }
+        Ok(())
+    }
+
+    fn ids_in(&self, collection: Collection) -> Vec<String> {
+        let records = self.records.iter().filter(|(own, _)| *own == collection);
+        records.map(|(_, record)| record.id.clone()).collect()
     }
 
     /// An older ML Commons lacks some of the routes, and so has nothing behind them.
@@ -86,8 +141,13 @@ impl MlCommonsImport {
     }
 
     async fn add_context_templates(&mut self, cluster: &Session) -> Result<()> {
-        let listed: Value =
-            cluster.fetch(Request::get(ml_commons::route("context_management?size=1000", &[])?)).await?;
+        let route = ml_commons::route(&format!("context_management?size={MOST_TEMPLATES}"), &[])?;
+        let listed: Value = cluster.fetch(Request::get(route)).await?;
+        if listed["templates"].get(MOST_TEMPLATES - 1).is_some() {
+            self.failures.push(format!(
+                "Any context management templates after the first {MOST_TEMPLATES} are left out."
+            ));
+        }
         for template in listed["templates"].as_array().into_iter().flatten() {
             let Some(name) = template["name"].as_str() else { continue };
             self.records.push((
@@ -158,6 +218,7 @@ impl MlCommonsImport {
             if !self.add_checked::<Container>(Collection::Containers, container) {
                 continue;
             }
+            let first = self.records.len();
             for memory_type in
                 MemoryType::ALL.into_iter().filter(|known| keeps_sessions || *known != MemoryType::Sessions)
             {
@@ -174,6 +235,7 @@ impl MlCommonsImport {
                     ));
                 }
             }
+            backdate_sessions(&mut self.records[first..]);
         }
         Ok(())
     }
@@ -190,6 +252,21 @@ impl MlCommonsImport {
         }
         self.records.push((collection, record));
         true
+    }
+}
+
+/// ML Commons 3.5 replaces a session that is created twice. A run reads nothing that is older than its
+/// session, so each session is ordered no later than its first working memory.
+fn backdate_sessions(records: &mut [(Collection, Record)]) {
+    let mut earliest = HashMap::new();
+    for (_, memory) in records.iter().filter(|(collection, _)| *collection == Collection::WorkingMemories) {
+        let time = earliest.entry(memory.parent.clone()).or_insert(memory.created);
+        *time = memory.created.min(*time);
+    }
+    for (_, session) in records.iter_mut().filter(|(collection, _)| *collection == Collection::Sessions) {
+        if let Some(time) = earliest.get(&Some(session.id.clone())) {
+            session.created = session.created.min(*time);
+        }
     }
 }
 

@@ -10,9 +10,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::expr::json::to_text;
 use crate::expr::parameters::Parameters;
 use crate::llm::text::first_object;
-use crate::resources::containers::{
-    FailedInference, HistoryEntry, LongTermMemory, MemoryType, Strategy, WorkingMemory,
-};
+use crate::resources::containers::{HistoryEntry, LongTermMemory, MemoryType, Strategy, WorkingMemory};
 use crate::store::Record;
 
 const FACTS_FORMAT: &str = r#"Reply with only this JSON, whose list may be empty: {"facts": ["one sentence that makes sense by itself"]}"#;
@@ -45,33 +43,26 @@ impl OpenContainer<'_> {
     }
 
     /// A strategy that fails does not stop the others.
-    pub(super) async fn infer(&self, memory: &WorkingMemory) -> Result<()> {
+    pub(super) async fn infer(&self, memory: &Record<WorkingMemory>) -> Result<()> {
         let mut outcome = Ok(());
-        for (strategy, namespace) in self.strategies_for(memory) {
+        for (strategy, namespace) in self.strategies_for(&memory.body) {
             outcome = outcome.and(self.apply(strategy, namespace, memory).await);
         }
         outcome
     }
 
-    /// The caller has had its reply by now, so the history keeps the reason for later searches to point to.
-    /// It does so even with `disable_history`, because the entry holds nothing of the conversation.
-    pub(super) async fn report_failure(&self, memory: WorkingMemory, error: &Error) {
-        let container = &self.container.id;
-        tracing::warn!(container, %error, "long-term memories could not be drawn from a conversation");
-        let entry =
-            FailedInference { error: error.message.clone(), namespace: memory.namespace, tags: memory.tags };
-        if let Err(error) =
-            self.engine.containers.add(container, MemoryType::History, &entry, self.caller).await
-        {
-            tracing::warn!(container, %error, "a failed inference could not be added to the history");
-        }
-    }
-
-    async fn apply(&self, strategy: &Strategy, namespace: Parameters, memory: &WorkingMemory) -> Result<()> {
-        let facts = self.facts(strategy, memory).await?;
+    async fn apply(
+        &self,
+        strategy: &Strategy,
+        namespace: Parameters,
+        memory: &Record<WorkingMemory>,
+    ) -> Result<()> {
+        let mut facts = self.facts(strategy, &memory.body).await?;
         if facts.is_empty() {
             return Ok(());
         }
+        let listed = facts.len();
+        facts.truncate(MOST_FACTS);
         let mut embeddings: IndexMap<_, _> = facts.iter().cloned().zip(self.embed(&facts).await?).collect();
         let similar = self.similar(strategy, &namespace, embeddings.values()).await?;
         let decisions = if similar.is_empty() {
@@ -86,14 +77,23 @@ impl OpenContainer<'_> {
             strategy_type: strategy.r#type.clone(),
             strategy_id: strategy.id.clone(),
             namespace: Some(namespace),
-            tags: memory.tags.clone(),
+            tags: memory.body.tags.clone(),
             ..LongTermMemory::default()
         };
+        // The models take a while, and a conversation that was deleted meanwhile must leave nothing behind.
+        if self.engine.containers.working_memory(&self.container.id, &memory.id).await?.is_none() {
+            return Ok(());
+        }
         for decision in decisions {
             // The model may change only the memories that it was shown.
             let old = similar.get(&to_text(&decision.id)).map(|(old, _)| old);
             let embedding = embeddings.shift_remove(&decision.text);
             self.carry_out(decision, old, embedding, &blank).await?;
+        }
+        if listed > MOST_FACTS {
+            let message =
+                format!("The model listed {listed} facts, and only the first {MOST_FACTS} were kept.");
+            return Err(Error::new(Code::BadReply, message));
         }
         Ok(())
     }
@@ -114,7 +114,6 @@ impl OpenContainer<'_> {
             .await?;
         let mut facts: Vec<String> = member_of(&reply, "facts")?;
         facts.retain(|fact| !fact.trim().is_empty());
-        facts.truncate(MOST_FACTS);
         Ok(facts)
     }
 
@@ -154,9 +153,14 @@ impl OpenContainer<'_> {
             .collect();
         let question =
             format!("The memories and the facts:\n{}", json!({"old_memory": old, "retrieved_facts": facts}));
-        let mut decisions: Vec<Decision> =
+        let decisions: Vec<Decision> =
             member_of(&self.ask(Some(strategy), DECISION_PROMPT, question).await?, "memory_decision")?;
-        decisions.truncate(MOST_FACTS + similar.len());
+        if decisions.len() > MOST_FACTS + similar.len() {
+            return Err(Error::new(
+                Code::BadReply,
+                "The model made more decisions than there are facts and memories.",
+            ));
+        }
         Ok(decisions)
     }
 

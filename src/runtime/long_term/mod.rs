@@ -1,5 +1,6 @@
 //! What a memory container asks its models for: a session's summary, long-term memories, and searches by meaning.
 
+mod background;
 mod inference;
 mod search;
 
@@ -7,7 +8,6 @@ use std::sync::Arc;
 
 pub use search::Found;
 use serde_json::{Value, json};
-use tracing::Instrument;
 
 use super::Engine;
 use super::steps::gate::Audit;
@@ -15,7 +15,6 @@ use super::steps::runner::Runner;
 use crate::connectors::select;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
-use crate::core::memory;
 use crate::core::work::within_run_timeout;
 use crate::expr::json::to_text;
 use crate::expr::template::{Origin, Variables};
@@ -53,7 +52,7 @@ impl Engine {
         Ok(())
     }
 
-    /// With `infer`, long-term memories follow in the background.
+    /// With `infer`, long-term memories follow in the background. That they are due is stored before this returns.
     pub async fn add_memory(
         self: &Arc<Self>,
         container_id: &str,
@@ -92,15 +91,9 @@ impl Engine {
             notes,
         };
         if infers {
-            let engine = self.clone();
-            let inference = async move {
-                let open = OpenContainer { engine: &engine, container: &container, caller: &caller };
-                if let Err(error) = within_run_timeout(engine.limits.run_time, open.infer(&memory)).await {
-                    open.report_failure(memory, &error).await;
-                }
-                drop(slot);
-            };
-            tokio::spawn(memory::carry(inference.in_current_span()));
+            let pending =
+                self.containers.add_pending(container_id, &added.id, memory, &self.node_id, &caller).await?;
+            self.spawn_inference(pending, caller, slot);
         }
         Ok(added)
     }

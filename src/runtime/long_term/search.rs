@@ -78,7 +78,7 @@ impl Engine {
         }
         let mut filter = filter_of("namespace", &search.namespace.unwrap_or_default());
         filter.extend(filter_of("tags", &search.tags.unwrap_or_default()));
-        let notes = self.containers.failed_inferences(&container.id, &filter, caller).await?;
+        let notes = self.containers.missing_inferences(&container.id, &filter, caller).await?;
         filter.extend(search.filter);
 
         let open = OpenContainer { engine: self, container, caller };

@@ -5,18 +5,23 @@ use std::sync::Arc;
 
 use super::lookup;
 use crate::core::error::Result;
-use crate::llm::chat::ChatCall;
+use crate::core::work;
+use crate::llm::chat::{ChatCall, size_of_messages};
 use crate::llm::{ChatMessage, Role};
 use crate::resources::memories::{Content, Outcome, Recorder, Structured, Thread};
 use crate::runtime::runs::event::{Event, EventKind};
 use crate::tools::{Entry, Reply};
 
+/// A run starts at least this many microseconds after the newest message, even if its own clock is behind.
+const ROOM_FOR_A_RUN: i64 = 1000;
+
 pub struct Chat {
     thread: Arc<dyn Thread>,
     recorder: Recorder,
     next_number: i64,
-    /// When the last message was created, in epoch microseconds.
-    last_created: i64,
+    /// Where the next message stands in the thread's order, in epoch microseconds. A run's messages follow
+    /// each other closely, so that those of a concurrent run do not come between a call and its result.
+    next_position: i64,
     /// An AG-UI client is shown the notes beneath the answer, and has to find them there when it reopens the thread.
     has_client: bool,
     answer: Option<String>,
@@ -40,18 +45,21 @@ impl Chat {
         let last_answer = sent.iter().rposition(|message| message.role == Role::Assistant);
         let repeated =
             last_answer.filter(|_| has_client && !recent.messages.is_empty()).map_or(0, |last| last + 1);
+        let now = thread.new_message(Content::default()).created;
         let recorder = Recorder::start(thread.clone(), None);
         let mut chat = Self {
             thread,
             recorder,
             next_number: recent.next_number,
-            last_created: 0,
+            next_position: now.max(recent.newest_position.saturating_add(ROOM_FOR_A_RUN)),
             has_client,
             answer: None,
         };
-        for message in sent[repeated..].iter().filter(|message| message.role != Role::System) {
-            chat.add(message.clone());
-        }
+        work::linear(size_of_messages(&sent[repeated..]), || {
+            for message in sent[repeated..].iter().filter(|message| message.role != Role::System) {
+                chat.add(message.clone());
+            }
+        });
         let holds_history = sent[..repeated].iter().any(|message| message.role == Role::User);
         let conversation =
             if holds_history { sent } else { [&recent.messages[..], &sent[repeated..]].concat() };
@@ -109,11 +117,10 @@ impl Chat {
             content.response = Some(message.text());
         }
         let mut record = self.thread.new_message(content);
-        // Messages are read back in the order of their creation, so no two may tie.
-        record.created = record.created.max(self.last_created + 1);
+        record.created = self.next_position;
         record.body.structured = Some(Structured { number: self.next_number, message });
-        self.last_created = record.created;
-        self.next_number += 1;
+        self.next_position = self.next_position.saturating_add(1);
+        self.next_number = self.next_number.saturating_add(1);
         self.recorder.add(record);
     }
 }

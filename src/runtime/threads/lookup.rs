@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crate::core::error::{Code, Error, Result};
 use crate::expr::parameters::{Parameters, given, parse_whole};
 use crate::llm::{ChatMessage, Role};
-use crate::resources::Caller;
 use crate::resources::agents::{Definition, MemoryKind};
 use crate::resources::memories::{MemoryThread, Message, NewMemory, Thread};
+use crate::resources::{Caller, imported};
 use crate::runtime::Engine;
+use crate::store::Collection;
 use crate::tools::budget;
 
 const USUAL_HISTORY_LIMIT: usize = 10;
@@ -33,6 +34,8 @@ pub struct Recent {
     pub messages: Vec<ChatMessage>,
     /// The number that a chat's next message gets.
     pub next_number: i64,
+    /// Where the newest record stands in the thread's order, in epoch microseconds.
+    pub newest_position: i64,
 }
 
 impl Engine {
@@ -65,7 +68,8 @@ impl Engine {
             })?;
             let container = match self.containers.open(container_id, caller).await {
                 Err(error) if error.code == Code::NotFound => {
-                    return Err(caller.advise_import(error, "memory_containers", container_id).await);
+                    let kind = (Collection::Containers, "memory_containers");
+                    return Err(imported::with_advice(&*self.store, error, kind, container_id, caller).await);
                 }
                 container => container?,
             };
@@ -128,6 +132,7 @@ pub async fn recent(
     let mut bytes = 0;
     let mut cursor = thread.latest();
     while let Some(record) = cursor.next().await? {
+        recent.newest_position = recent.newest_position.max(record.created);
         let Some(Message { parent_message_id: None, structured, content, .. }) = thread.read(&record)? else {
             continue;
         };

@@ -324,3 +324,63 @@ fn a_reader_searches_and_changes_nothing_and_a_container_is_its_teams() {
     assert_eq!(masthand.ml("POST", &format!("{sessions}/_delete_by_query"), everything).ok()["deleted"], 0);
     masthand.ml("DELETE", &format!("memory_containers/{shared}"), Value::Null).fails(403, "creator");
 }
+
+#[test]
+fn what_was_imported_is_listed_once_and_stays_deleted() {
+    let double = double();
+    let flow = json!({"name": "old", "type": "flow", "tools": [{"type": "ListIndexTool"}]});
+    let time = "2026-01-05T08:00:00Z";
+    stage(&double, "agents/_search", 200, hits(json!({"a1": flow})));
+    stage(&double, "context_management", 200, json!({"templates": [{"name": "short", "hooks": {}}]}));
+    stage(&double, "memory/m1", 200, json!({"name": "Disk?"}));
+    stage(&double, "memory/m1/_search", 200, hits(json!({"x1": {"memory_id": "m1", "create_time": time}})));
+    stage(&double, "memory/_search", 200, hits(json!({"m1": {"name": "Disk?", "create_time": time}})));
+    stage(&double, "memory_containers/c", 200, json!({"name": "original"}));
+    for id in ["c1", "c2"] {
+        stage(&double, &format!("memory_containers/{id}/memories/"), 200, hits(json!({})));
+        let session = hits(json!({"s1": {"memory_container_id": id}}));
+        stage(&double, &format!("memory_containers/{id}/memories/sessions/_search"), 200, session);
+    }
+    let containers = json!({"c1": {"name": "box"}, "c2": {"name": "lt"}});
+    stage(&double, "memory_containers/_search", 200, hits(containers.clone()));
+    let folder = tempfile::tempdir().unwrap();
+    let in_folder = |arguments: &[&str]| {
+        let mut command = command();
+        command.args(arguments).args(["--cluster", double.api.url(), "--data-dir"]).arg(folder.path());
+        command
+    };
+    let import = || Printed::by(&mut in_folder(&["import", "--from-ml-commons"])).err;
+    let told = import();
+    assert!(told.contains("Imported 8 records"), "{told}");
+
+    let masthand = Masthand::spawn(&mut in_folder(&["serve"]));
+    let listed =
+        || ids(&masthand.ml("POST", "memory_containers/_search", json!({"query": {"match_all": {}}})));
+    assert_eq!(listed(), ["c1", "c2"]);
+    let deleted =
+        ["agents/a1", "context_management/short", "memory/m1", "memory_containers/c2/memories/sessions/s1"];
+    for route in deleted.into_iter().chain(["memory_containers/c1"]) {
+        masthand.ml("DELETE", route, Value::Null).ok();
+    }
+    assert_eq!(listed(), ["c2"]);
+    double.take_seen();
+    for method in ["GET", "DELETE"] {
+        masthand.ml(method, "memory_containers/c1", Value::Null).fails(404, "Failed to find");
+    }
+    masthand.ml("POST", "memory_containers/c1/memories/sessions/_search", json!({})).fails(404, "not found");
+    assert!(double.take_seen().iter().all(|seen| !seen.uri.contains("memory_containers")));
+    assert!(
+        !masthand.ml("GET", "memory/m1", Value::Null).fails(404, "not found").to_string().contains("import")
+    );
+    assert_eq!(masthand.ml("POST", "agents/_search", json!({})).warnings(), "");
+    drop(masthand);
+
+    let told = import();
+    assert!(told.contains("7 records are left out") && told.contains("Imported 0 records"), "{told}");
+    let masthand = Masthand::spawn(&mut in_folder(&["serve"]));
+    masthand.ml("DELETE", "memory_containers/c2", Value::Null).ok();
+    stage(&double, "memory_containers/_search", 200, hits(with(containers, json!({"c3": {"name": "new"}}))));
+    assert_eq!(ids(&masthand.ml("POST", "memory_containers/_search", json!({}))), ["c3"]);
+    let same_id = json!({"name": "mine", "memory_container_id": "c3"});
+    masthand.ml("POST", "memory_containers/_create", same_id).fails(409, "already exists");
+}

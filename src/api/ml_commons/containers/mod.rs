@@ -1,26 +1,28 @@
 //! The routes for memory containers and the memories in them.
 
+mod retention;
+
 use std::time::Instant;
 
-use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::extract::{FromRequestParts, Path, RawPathParams, Request, State};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Extension, Json, Router};
+use axum::{Json, Router};
 use http::Uri;
 use http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::envelope::{scored_result, search_result, with_notes, write_result};
-use super::fallback::{Standing, search_both};
+use super::fallback::{Standing, search_both, search_merged};
 use super::path;
 use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Sender};
-use crate::core::error::{Code, Error, Result};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::expr::lenient;
 use crate::resources::Caller;
-use crate::resources::containers::{Container, ContainerFields, MemoryType};
+use crate::resources::containers::{Container, ContainerFields, MemoryType, WorkingMemory};
 use crate::resources::models::Feature;
 use crate::store::Record;
 use crate::tools::list;
@@ -34,6 +36,9 @@ pub fn routes(app: &Shared) -> Router<Shared> {
     Router::new()
         .route(&route("_create"), post(create))
         .route(&route("_search"), get(search).post(search))
+        .route(&route("_retention/_execute"), post(retention::execute))
+        .route(&route("_retention/_dry_run"), post(retention::dry_run_of_all))
+        .route(&route("{id}/_retention/_dry_run"), post(retention::dry_run))
         .route(&route("{id}"), get(read).put(update).delete(delete))
         .route(&route("{id}/memories"), post(add_memory))
         .route(&route("{id}/memories/{type}"), post(create_session))
@@ -49,6 +54,26 @@ pub fn routes(app: &Shared) -> Router<Shared> {
             get(read_memory).put(update_memory).delete(delete_memory),
         )
         .route_layer(middleware::from_fn_with_state(app.clone(), unless_switched_off))
+        .route_layer(middleware::from_fn_with_state(app.clone(), final_if_own))
+}
+
+/// The cluster still has the original of an imported container. It must neither answer for what was deleted
+/// here, nor be sent a second delete.
+async fn final_if_own(
+    State(app): State<Shared>,
+    segments: RawPathParams,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let mut response = next.run(request).await;
+    let id = segments.iter().find_map(|(name, value)| (name == "id").then_some(value));
+    if let Some(id) = id
+        && response.status().is_client_error()
+        && app.engine.containers.is_own(id).await?
+    {
+        response.extensions_mut().insert(Standing::Final);
+    }
+    Ok(response)
 }
 
 async fn unless_switched_off(State(app): State<Shared>, request: Request, next: Next) -> Result<Response> {
@@ -122,12 +147,29 @@ fn without_refresh(Json(mut result): Json<Value>) -> Json<Value> {
     Json(result)
 }
 
-async fn create(State(app): State<Shared>, Member(caller): Member, body: Body) -> JsonReply {
-    let fields: ContainerFields = lenient::read(&required(body)?)?;
-    let container = fields.to_container()?;
+/// Returns a note for each member of a request that is not among the `known` ones.
+fn notes_on_unknown(given: &Value, known: impl Fn(&str) -> bool) -> Vec<String> {
+    let members = given.as_object().into_iter().flatten();
+    let unknown = members.filter(|(name, value)| !value.is_null() && !known(name));
+    unknown.map(|(name, _)| format!("[{}] has no effect on masthand.", excerpt(name))).collect()
+}
+
+fn notes_on_container(request: &Value, fields: &ContainerFields) -> Vec<String> {
+    let known = ["name", "description", "backend_roles", "configuration", "memory_container_id"];
+    let configuration = json!(fields.configuration);
+    let mut notes = notes_on_unknown(request, |name| known.contains(&name));
+    notes.extend(notes_on_unknown(&request["configuration"], |name| configuration.get(name).is_some()));
+    notes
+}
+
+async fn create(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
+    let request = required(body)?;
+    let fields: ContainerFields = lenient::read(&request)?;
+    let (container, chosen_id) = (fields.to_container()?, fields.chosen_id()?);
     app.engine.require_models(&fields, &caller).await?;
-    let id = app.engine.containers.create(container, &caller).await?;
-    Ok(Json(json!({"memory_container_id": id, "status": "created"})))
+    let id = app.engine.containers.create(container, chosen_id, &caller).await?;
+    let reply = Json(json!({"memory_container_id": id, "status": "created"}));
+    Ok(with_notes(reply, &notes_on_container(&request, &fields)))
 }
 
 async fn read(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> JsonReply {
@@ -137,27 +179,37 @@ async fn read(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> 
 async fn search(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
     let body = required_search(body)?;
     let search = |of_cluster| app.engine.containers.search(&body, of_cluster, &caller);
+    if app.engine.containers.may_hide_any().await? {
+        return search_merged("memory_containers", INDEX, &body, search, &caller).await;
+    }
     search_both("memory_containers", INDEX, &body, search, &caller).await
 }
 
-async fn update(State(app): State<Shared>, Member(caller): Member, Id(id): Id, body: Body) -> JsonReply {
-    let fields: ContainerFields = lenient::read(&required(body)?)?;
+async fn update(
+    State(app): State<Shared>,
+    Member(caller): Member,
+    Id(id): Id,
+    body: Body,
+) -> Result<Response> {
+    let request = required(body)?;
+    let fields: ContainerFields = lenient::read(&request)?;
     app.engine.containers.get(&id, &caller).await?;
     app.engine.require_models(&fields, &caller).await?;
-    let revision = app.engine.containers.update(&id, &fields, &caller).await?;
-    Ok(without_refresh(write_result(INDEX, &id, "updated", revision)))
+    let revision = app.engine.containers.update(&id, &request, &caller).await?;
+    let reply = without_refresh(write_result(INDEX, &id, "updated", revision));
+    Ok(with_notes(reply, &notes_on_container(&request, &fields)))
 }
 
+/// Upstream's parameters say which indexes go too. They are only checked, because every memory goes here.
 async fn delete(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> JsonReply {
     let query = Query::checked(&uri, &["delete_all_memories", "delete_memories"])?;
+    query.flag("delete_all_memories")?;
     let listed = query.get("delete_memories").unwrap_or_default();
-    let names = list(listed).map_err(|why| Error::bad_parameter("delete_memories", listed, why))?;
-    let mut types = names.iter().map(|name| MemoryType::named(name)).collect::<Result<Vec<_>>>()?;
-    if query.flag("delete_all_memories")? {
-        types = MemoryType::ALL.into();
+    for name in list(listed).map_err(|why| Error::bad_parameter("delete_memories", listed, why))? {
+        MemoryType::named(&name)?;
     }
     let caller = sender.into_member(&app).await?;
-    Ok(write_result(INDEX, &id, "deleted", app.engine.containers.delete(&id, &types, &caller).await?))
+    Ok(write_result(INDEX, &id, "deleted", app.engine.containers.delete(&id, &caller).await?))
 }
 
 async fn add_memory(
@@ -166,12 +218,17 @@ async fn add_memory(
     Id(id): Id,
     body: Body,
 ) -> Result<Response> {
-    let added = app.engine.add_memory(&id, lenient::read(&required(body)?)?, caller).await?;
+    let request = required(body)?;
+    let memory: WorkingMemory = lenient::read(&request)?;
+    let read = json!(memory);
+    let mut notes = notes_on_unknown(&request, |name| read.get(name).is_some() || name == "pinned");
+    let added = app.engine.add_memory(&id, memory, caller).await?;
+    notes.extend(added.notes.sentences());
     let reply = match added.session_id {
         Some(session_id) => json!({"session_id": session_id, "working_memory_id": added.id}),
         None => json!({"working_memory_id": added.id}),
     };
-    Ok(with_notes(Json(reply), &added.notes.sentences()))
+    Ok(with_notes(Json(reply), &notes))
 }
 
 async fn create_session(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {
@@ -182,29 +239,21 @@ async fn create_session(State(app): State<Shared>, memories: Memories, body: Bod
     Ok(Json(json!({"session_id": id, "status": if is_new { "created" } else { "exists" }})))
 }
 
-/// An imported container's original may still have a memory that was deleted here, so the cluster is not asked.
-fn final_reply(reply: JsonReply) -> Response {
-    (Extension(Standing::Final), reply).into_response()
+async fn read_memory(State(app): State<Shared>, memories: Memories) -> JsonReply {
+    Ok(Json(memories.named(&app).await?.body))
 }
 
-async fn read_memory(State(app): State<Shared>, memories: Memories) -> Response {
-    final_reply(memories.named(&app).await.map(|memory| Json(memory.body)))
-}
-
-async fn update_memory(State(app): State<Shared>, memories: Memories, body: Body) -> Result<Response> {
+async fn update_memory(State(app): State<Shared>, memories: Memories, body: Body) -> JsonReply {
     let Memories { caller, container, memory_type, memory_id } = &memories;
-    let updated =
-        app.engine.update_memory(container, *memory_type, memory_id, &required(body)?, caller).await;
-    Ok(final_reply(updated.map(|revision| write_result(&memories.index(), memory_id, "updated", revision))))
+    let revision =
+        app.engine.update_memory(container, *memory_type, memory_id, &required(body)?, caller).await?;
+    Ok(write_result(&memories.index(), memory_id, "updated", revision))
 }
 
-async fn delete_memory(State(app): State<Shared>, memories: Memories) -> Response {
-    let delete = async {
-        let memory = memories.named(&app).await?;
-        let revision = app.engine.containers.delete_memory(memories.memory_type, &memory).await?;
-        Ok(without_refresh(write_result(&memories.index(), &memories.memory_id, "deleted", revision)))
-    };
-    final_reply(delete.await)
+async fn delete_memory(State(app): State<Shared>, memories: Memories) -> JsonReply {
+    let memory = memories.named(&app).await?;
+    let revision = app.engine.containers.delete_memory(memories.memory_type, &memory).await?;
+    Ok(without_refresh(write_result(&memories.index(), &memories.memory_id, "deleted", revision)))
 }
 
 async fn search_memories(State(app): State<Shared>, memories: Memories, body: Body) -> Result<Response> {
@@ -214,7 +263,7 @@ async fn search_memories(State(app): State<Shared>, memories: Memories, body: Bo
     let matches =
         containers.search_memories(&container.id, *memory_type, &required_search(body)?, caller).await?;
     let notes = match memory_type {
-        MemoryType::LongTerm => containers.failed_inferences(&container.id, &[], caller).await?.sentences(),
+        MemoryType::LongTerm => containers.missing_inferences(&container.id, &[], caller).await?.sentences(),
         _ => Vec::new(),
     };
     Ok(with_notes(search_result(&memories.index(), matches, started), &notes))

@@ -11,11 +11,12 @@ use crate::core::error::{Error, Result};
 
 const NO_RESULT: &str = "The call gave no result.";
 
-/// It is stored in this shape, which is upstream's.
+/// It is stored in this shape. Upstream's differs in its blocks, whose spellings are read too.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChatMessage {
     pub role: Role,
+    #[serde(default)]
     pub content: Vec<Block>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ChatCall>,
@@ -36,9 +37,8 @@ pub enum Role {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Block {
-    Text {
-        text: String,
-    },
+    #[serde(alias = "TEXT")]
+    Text { text: String },
     #[serde(untagged)]
     Media(Media),
 }

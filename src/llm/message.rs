@@ -65,14 +65,18 @@ impl ToolCall {
 pub struct Media {
     #[serde(rename = "type")]
     pub kind: MediaKind,
+    #[serde(alias = "image", alias = "video", alias = "document")]
     pub source: MediaSource,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MediaKind {
+    #[serde(alias = "IMAGE")]
     Image,
+    #[serde(alias = "VIDEO")]
     Video,
+    #[serde(alias = "DOCUMENT")]
     Document,
 }
 
@@ -80,7 +84,9 @@ pub enum MediaKind {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum MediaSource {
+    #[serde(alias = "BASE64")]
     Base64 { format: String, data: String },
+    #[serde(alias = "URL")]
     Url { format: String, data: String },
 }
 

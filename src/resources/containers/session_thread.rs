@@ -1,7 +1,6 @@
 //! A container's session as an agent's conversation. Each message and trace is a working memory.
 
 use async_trait::async_trait;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::documents::{MemoryType, NewSession, WorkingMemory};
@@ -154,14 +153,15 @@ impl Thread for SessionThread {
     /// A client may keep working memories of its own in the session, which are no part of the conversation.
     fn read(&self, record: &Record) -> Result<Option<Message>> {
         let blob = &record.body["structured_data_blob"];
-        Ok(match record.body["metadata"]["type"].as_str() {
-            Some("message" | "trace") => Message::deserialize(blob).ok(),
-            Some("structured_message") => Deserialize::deserialize(&blob["message"]).ok().map(|message| {
+        match record.body["metadata"]["type"].as_str() {
+            Some("message" | "trace") => Ok(Some(record.with_body(blob.clone()).typed()?.body)),
+            Some("structured_message") => {
+                let message = record.with_body(blob["message"].clone()).typed()?.body;
                 let number = record.body["message_id"].as_i64().unwrap_or(0);
-                Message { structured: Some(Structured { number, message }), ..Message::default() }
-            }),
-            _ => None,
-        })
+                Ok(Some(Message { structured: Some(Structured { number, message }), ..Message::default() }))
+            }
+            _ => Ok(None),
+        }
     }
 
     async fn message(&self, id: &str) -> Result<Record<Message>> {

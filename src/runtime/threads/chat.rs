@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::lookup;
 use crate::core::error::Result;
+use crate::core::gap::Notes;
 use crate::core::work;
 use crate::llm::chat::{ChatCall, size_of_messages};
 use crate::llm::{ChatMessage, Role};
@@ -25,6 +26,8 @@ pub struct Chat {
     /// An AG-UI client is shown the notes beneath the answer, and has to find them there when it reopens the thread.
     has_client: bool,
     answer: Option<String>,
+    /// These say what the history lacks.
+    notes: Notes,
 }
 
 /// How much of the history to read.
@@ -54,6 +57,7 @@ impl Chat {
             next_position: now.max(recent.newest_position.saturating_add(ROOM_FOR_A_RUN)),
             has_client,
             answer: None,
+            notes: recent.notes,
         };
         work::linear(size_of_messages(&sent[repeated..]), || {
             for message in sent[repeated..].iter().filter(|message| message.role != Role::System) {
@@ -89,7 +93,10 @@ impl Chat {
     }
 
     /// An answer that cannot be recorded is still given, with a note.
-    pub async fn close(mut self, ended: Result<Reply>) -> Result<Reply> {
+    pub async fn close(mut self, mut ended: Result<Reply>) -> Result<Reply> {
+        if let Ok(reply) = &mut ended {
+            reply.notes.append(std::mem::take(&mut self.notes));
+        }
         if let Some(mut answer) = self.answer.take() {
             if let (true, Ok(reply)) = (self.has_client, &ended) {
                 answer += &reply.notes.beneath_an_answer();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::parameters::{Parameters, given, parse_whole};
 use crate::llm::{ChatMessage, Role};
 use crate::resources::agents::{Definition, MemoryKind};
@@ -36,6 +37,7 @@ pub struct Recent {
     pub next_number: i64,
     /// Where the newest record stands in the thread's order, in epoch microseconds.
     pub newest_position: i64,
+    pub notes: Notes,
 }
 
 impl Engine {
@@ -103,7 +105,11 @@ impl Engine {
             Err(error) if error.code != Code::MemoryNotFound => return Err(error),
             _ => return Ok(Vec::new()),
         };
-        Ok(recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?.messages)
+        let Recent { mut messages, notes, .. } =
+            recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?;
+        // A client shows a system message as a notice.
+        messages.extend(notes.sentences().into_iter().map(|note| ChatMessage::of_text(Role::System, note)));
+        Ok(messages)
     }
 }
 
@@ -133,9 +139,12 @@ pub async fn recent(
     let mut cursor = thread.latest();
     while let Some(record) = cursor.next().await? {
         recent.newest_position = recent.newest_position.max(record.created);
-        let Some(Message { parent_message_id: None, structured, content, .. }) = thread.read(&record)? else {
+        let Ok(message) = thread.read(&record) else {
+            let sentence = "Some of the conversation's stored messages cannot be read, and are left out.";
+            recent.notes.gap(Gap::Skipped(sentence.to_owned()));
             continue;
         };
+        let Some(Message { parent_message_id: None, structured, content, .. }) = message else { continue };
         if left_out.contains(&record.id.as_str()) {
             continue;
         }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::lookup::{self, ThreadRequest, history_limit, missing_question};
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
+use crate::core::gap::Notes;
 use crate::expr::parameters::{Parameters, given, parse_optional_flag};
 use crate::llm::ChatMessage;
 use crate::resources::Caller;
@@ -43,6 +44,8 @@ pub struct Turn {
     recorder: Recorder,
     answer: Option<String>,
     returned: Info,
+    /// These say what the history lacks.
+    notes: Notes,
 }
 
 impl Turn {
@@ -79,11 +82,11 @@ impl Turn {
         let replaced_id = replaced_id.or(outer.and_then(|outer| outer.replaced_id.as_ref())).cloned();
 
         // A memory that this run has just created has no history to read.
-        let mut history = Vec::new();
+        let mut recent = lookup::Recent::default();
         if !is_flow && given(parameters, "memory_id").is_some() {
             let left_out: Vec<_> =
                 [&stored.message.id].into_iter().chain(&replaced_id).map(String::as_str).collect();
-            history = lookup::recent(&*thread, history_limit, limits.model_budget, &left_out).await?.messages;
+            recent = lookup::recent(&*thread, history_limit, limits.model_budget, &left_out).await?;
         }
         parameters.insert("question".to_owned(), question.clone());
 
@@ -109,8 +112,9 @@ impl Turn {
             recorder: Recorder::start(thread, Some(stored)),
             answer: None,
             returned: Info::new(),
+            notes: recent.notes,
         };
-        Ok(Some((turn, history)))
+        Ok(Some((turn, recent.messages)))
     }
 
     pub fn observe(&mut self, event: &Event) {
@@ -163,7 +167,10 @@ impl Turn {
     }
 
     /// Records how the run ended. An answer that cannot be recorded is still given, with a note.
-    pub async fn close(mut self, ended: Result<Reply>) -> Result<Reply> {
+    pub async fn close(mut self, mut ended: Result<Reply>) -> Result<Reply> {
+        if let Ok(reply) = &mut ended {
+            reply.notes.append(self.notes);
+        }
         if let (true, Some(answer), Ok(reply)) = (self.stores_notes, &mut self.answer, &ended) {
             *answer += &reply.notes.beneath_an_answer();
         }

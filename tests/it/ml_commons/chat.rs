@@ -392,3 +392,29 @@ fn a_long_chat_keeps_its_latest_exchanges_and_many_results_are_cut_to_fit() {
     let body = with(asking("Well?"), json!({"threadId": "t", "runId": "r", "tools": tools}));
     Answer(masthand.api.send("POST", &route(4096), &body).unwrap()).fails(400, "at most 512");
 }
+
+#[test]
+fn a_chat_in_the_spelling_of_ml_commons_is_read_and_a_damaged_message_gets_a_note() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let (agent, container) = with_container(&masthand, "ag_ui");
+    let image = json!({"type": "IMAGE", "image": {"type": "BASE64", "format": "png", "data": "aGk="}});
+    for message in [
+        json!({"role": "user", "content": [{"type": "TEXT", "text": "What is this?"}, image]}),
+        json!({"role": "assistant", "content": [{"type": "TEXT", "text": "A spike."}]}),
+        json!({"role": "assistant", "content": 7}),
+    ] {
+        let memory = json!({
+            "structured_data_blob": {"message": message}, "metadata": {"type": "structured_message"}, "namespace": {"session_id": "t1"},
+        });
+        masthand.ml("POST", &format!("memory_containers/{container}/memories"), memory).ok();
+    }
+    let reopened = &chat(&masthand, &stream_of(&agent), json!({}))[1]["messages"];
+    assert_eq!(all(reopened.as_array().unwrap(), "role"), ["user", "assistant", "system"]);
+
+    model.expect([says("Since noon.")]);
+    let said = all(&chat(&masthand, &stream_of(&agent), asking("Since when?")), "delta").concat();
+    assert!(said.contains("stored messages cannot be read"), "{said}");
+    let sent = messages(&model, 0);
+    assert_eq!(sent[0]["content"][1]["image_url"]["url"], "data:image/png;base64,aGk=");
+    assert_eq!(all(&sent, "content"), ["A spike.", "Since when?"]);
+}

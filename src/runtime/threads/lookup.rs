@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use crate::core::error::{Code, Error, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::expr::parameters::{Parameters, given, parse_whole};
 use crate::llm::{ChatMessage, Role};
-use crate::resources::Caller;
 use crate::resources::agents::{Definition, MemoryKind};
 use crate::resources::memories::{MemoryThread, Message, NewMemory, Thread};
+use crate::resources::{Caller, imported};
 use crate::runtime::Engine;
+use crate::store::Collection;
 use crate::tools::budget;
 
 const USUAL_HISTORY_LIMIT: usize = 10;
@@ -33,6 +35,9 @@ pub struct Recent {
     pub messages: Vec<ChatMessage>,
     /// The number that a chat's next message gets.
     pub next_number: i64,
+    /// Where the newest record stands in the thread's order, in epoch microseconds.
+    pub newest_position: i64,
+    pub notes: Notes,
 }
 
 impl Engine {
@@ -65,7 +70,8 @@ impl Engine {
             })?;
             let container = match self.containers.open(container_id, caller).await {
                 Err(error) if error.code == Code::NotFound => {
-                    return Err(caller.advise_import(error, "memory_containers", container_id).await);
+                    let kind = (Collection::Containers, "memory_containers");
+                    return Err(imported::with_advice(&*self.store, error, kind, container_id, caller).await);
                 }
                 container => container?,
             };
@@ -99,7 +105,11 @@ impl Engine {
             Err(error) if error.code != Code::MemoryNotFound => return Err(error),
             _ => return Ok(Vec::new()),
         };
-        Ok(recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?.messages)
+        let Recent { mut messages, notes, .. } =
+            recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?;
+        // A client shows a system message as a notice.
+        messages.extend(notes.sentences().into_iter().map(|note| ChatMessage::of_text(Role::System, note)));
+        Ok(messages)
     }
 }
 
@@ -128,9 +138,13 @@ pub async fn recent(
     let mut bytes = 0;
     let mut cursor = thread.latest();
     while let Some(record) = cursor.next().await? {
-        let Some(Message { parent_message_id: None, structured, content, .. }) = thread.read(&record)? else {
+        recent.newest_position = recent.newest_position.max(record.created);
+        let Ok(message) = thread.read(&record) else {
+            let sentence = "Some of the conversation's stored messages cannot be read, and are left out.";
+            recent.notes.gap(Gap::Skipped(sentence.to_owned()));
             continue;
         };
+        let Some(Message { parent_message_id: None, structured, content, .. }) = message else { continue };
         if left_out.contains(&record.id.as_str()) {
             continue;
         }

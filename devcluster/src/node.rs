@@ -1,13 +1,13 @@
 //! Real OpenSearch nodes on free loopback ports, alone or as a cluster.
 
 use std::fs::{self, File};
-use std::os::unix::fs::chown;
+use std::os::unix::fs::{lchown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::distribution::Distribution;
@@ -48,22 +48,27 @@ pub struct Node {
 impl Node {
     /// Starts an empty node, downloading OpenSearch first if need be, and waits until it is ready.
     pub fn start() -> Result<Self> {
-        Self::start_with("", SHORT_LIVED)
+        Self::start_with("", SHORT_LIVED, None)
+    }
+
+    /// Starts a node with the plugin in this zip file, which has to be for the node's version.
+    pub fn start_with_plugin(plugin: &Path) -> Result<Self> {
+        Self::start_with("", SHORT_LIVED, Some(plugin))
     }
 
     /// Starts a node with more lines of `opensearch.yml`, and with this much heap, such as `256m`.
     pub fn start_configured(settings: &str, heap: &str) -> Result<Self> {
-        Self::start_with(settings, &format!("{SHORT_LIVED}\n-Xms{heap}\n-Xmx{heap}"))
+        Self::start_with(settings, &format!("{SHORT_LIVED}\n-Xms{heap}\n-Xmx{heap}"), None)
     }
 
     /// Starts a node with a larger heap and the full compiler.
     pub fn start_for_benchmark() -> Result<Self> {
-        Self::start_with("", "-Xms2g\n-Xmx2g")
+        Self::start_with("", "-Xms2g\n-Xmx2g", None)
     }
 
-    fn start_with(settings: &str, java_options: &str) -> Result<Self> {
+    fn start_with(settings: &str, java_options: &str, plugin: Option<&Path>) -> Result<Self> {
         let settings = format!("discovery.type: single-node\n{settings}");
-        let mut node = Self::launch("node-1", Port::reserve()?, &settings, java_options, None)?;
+        let mut node = Self::launch("node-1", Port::reserve()?, &settings, java_options, None, plugin)?;
         node.wait_until_ready(1)?;
         Ok(node)
     }
@@ -82,7 +87,7 @@ impl Node {
                  node.attr.zone: {zone}\nnode.attr.site: north\n"
             );
             let snapshots = nodes.first().map(Self::snapshots_folder);
-            nodes.push(Self::launch(name, port, &settings, SHORT_LIVED, snapshots)?);
+            nodes.push(Self::launch(name, port, &settings, SHORT_LIVED, snapshots, None)?);
         }
         for node in &mut nodes {
             node.wait_until_ready(size)?;
@@ -96,6 +101,7 @@ impl Node {
         settings: &str,
         java_options: &str,
         snapshots: Option<PathBuf>,
+        plugin: Option<&Path>,
     ) -> Result<Self> {
         let scratch = tempfile::Builder::new().prefix("devcluster-").tempdir()?;
         let folder = scratch.path().to_owned();
@@ -107,6 +113,9 @@ impl Node {
             snapshots.unwrap_or_else(|| folder.join("snapshots"))
         );
         write_config(&Distribution::get()?.home, &folder, &settings, java_options)?;
+        if let Some(plugin) = plugin {
+            install(plugin, &folder).with_context(|| format!("cannot install {}", plugin.display()))?;
+        }
         let _folder_owner = Supervised::spawn(&mut Command::new("true"), Some(scratch))?;
         Ok(Self {
             api: Api::new(&format!("http://127.0.0.1:{}", http.number))?,
@@ -193,16 +202,40 @@ impl Node {
 }
 
 fn spawn(dir: &Path) -> Result<Supervised> {
-    let distribution = Distribution::get()?;
     let console = File::create(dir.join("console.log"))?;
-    let mut command = Command::new(distribution.home.join("bin/opensearch"));
+    Supervised::spawn(script("opensearch", dir)?.stdout(console.try_clone()?).stderr(console), None)
+}
+
+/// Gives a node a home of its own, which links to the shared installation for everything but its plugins.
+fn install(plugin: &Path, dir: &Path) -> Result<()> {
+    let home = dir.join("home");
+    fs::create_dir_all(home.join("plugins"))?;
+    for entry in fs::read_dir(Distribution::get()?.home)? {
+        let entry = entry?;
+        if entry.file_name() != "plugins" {
+            symlink(entry.path(), home.join(entry.file_name()))?;
+        }
+    }
+    // The node's user may be unable to read the file where it is.
+    let copy = dir.join("plugin.zip");
+    fs::copy(plugin, &copy)?;
+    let url = url::Url::from_file_path(&copy).ok().context("the node's folder has no URL")?;
+    let output = script("opensearch-plugin", dir)?.args(["install", "--batch", url.as_str()]).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
+}
+
+/// Returns a command that runs one of OpenSearch's scripts for the node in `dir`.
+fn script(name: &str, dir: &Path) -> Result<Command> {
+    let distribution = Distribution::get()?;
+    let mut command = Command::new(distribution.home.join("bin").join(name));
+    let own_home = dir.join("home");
     command
         .current_dir(dir)
+        .env("OPENSEARCH_HOME", if own_home.exists() { &own_home } else { &distribution.home })
         .env("OPENSEARCH_PATH_CONF", dir.join("config"))
         .env("OPENSEARCH_TMPDIR", dir.join("tmp"))
-        .env_remove("OPENSEARCH_JAVA_OPTS")
-        .stdout(console.try_clone()?)
-        .stderr(console);
+        .env_remove("OPENSEARCH_JAVA_OPTS");
     if let Some(java_home) = &distribution.java_home {
         command.env("OPENSEARCH_JAVA_HOME", java_home);
     }
@@ -211,7 +244,7 @@ fn spawn(dir: &Path) -> Result<Supervised> {
         give_to_nobody(dir)?;
         command.uid(NOBODY).gid(NOBODY);
     }
-    Supervised::spawn(&mut command, None)
+    Ok(command)
 }
 
 fn write_config(home: &Path, dir: &Path, settings: &str, java_options: &str) -> Result<()> {
@@ -229,8 +262,9 @@ fn write_config(home: &Path, dir: &Path, settings: &str, java_options: &str) -> 
 }
 
 fn give_to_nobody(path: &Path) -> Result<()> {
-    chown(path, Some(NOBODY), Some(NOBODY))?;
-    if path.is_dir() {
+    lchown(path, Some(NOBODY), Some(NOBODY))?;
+    // A link leads into the installation, which nodes share.
+    if path.is_dir() && !path.is_symlink() {
         for entry in fs::read_dir(path)? {
             give_to_nobody(&entry?.path())?;
         }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::json;
 
 use super::source::Source;
 use crate::cluster::Request;
@@ -53,12 +54,29 @@ pub struct CountableField {
 
 impl Fields {
     pub async fn read(source: &Source<'_>) -> Result<Self> {
-        source.session.fetch(Request::get(format!("{}/_field_caps?fields=*", source.segment))).await
+        let target = format!("{}/_field_caps?fields=*", source.segment);
+        let fields: Self = source.session.fetch(Request::get(target)).await?;
+        if !fields.indices.is_empty() {
+            return Ok(fields);
+        }
+        // The route answers in the same way to a refusal, lost shards and a remote cluster that is down. A search tells them apart.
+        let (reply, _) = source.search(&json!({"size": 0, "terminate_after": 1})).await?;
+        if reply["_shards"]["total"] != 0 {
+            return Err(Error::forbidden(format!(
+                "The cluster lists no fields for [{}], although it can be searched. The caller needs indices:data/read/field_caps* on it.",
+                source.name
+            )));
+        }
+        Ok(fields)
+    }
+
+    pub fn is_of_no_index(&self) -> bool {
+        self.indices.is_empty()
     }
 
     /// Fails if the fields are those of no index, which is how a pattern that matches nothing answers.
     pub fn require_index(self, source: &Source<'_>) -> Result<Self> {
-        if self.indices.is_empty() {
+        if self.is_of_no_index() {
             let message =
                 format!("no such index [{}] that is open and that the caller can search", source.name);
             return Err(Error::new(Code::IndexMissing, message));

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::Indexes;
 use super::hits::{as_upstream_spells, print_hit};
 use crate::core::effect::Effect;
-use crate::core::error::{Code, Error, Result};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::core::limits::Limits;
 use crate::expr::json::{RawJson, quote, to_text};
 use crate::expr::template::Origin;
 use crate::llm;
+use crate::logs::{Fields, Source};
 use crate::tools::models::for_connector;
 use crate::tools::output::{Answer, Content, listing, with_notes};
 use crate::tools::{Arguments, Context, OpenEnded, Output, budget, parse};
@@ -34,9 +35,9 @@ pub struct Retrieval {
     source_field: Option<Vec<String>>,
     /// How many hits to give. Default 2.
     doc_size: Option<u64>,
-    /// How many neighbours each shard looks for, in a dense search. Default 10.
+    /// How many neighbours each shard looks for, in a dense search. Default 10, or `doc_size` if that is more.
     k: Option<u64>,
-    /// The nested field that holds `embedding_field`.
+    /// The nested field that holds `embedding_field`. Needed only by a caller who may not list the index's fields.
     nested_path: Option<String>,
 }
 
@@ -115,6 +116,11 @@ impl OpenEnded for Rag {
             .iter()
             .map(|hit| format!("_id: {}\n_source: {}\n", to_text(&hit["_id"]), hit["_source"]))
             .collect();
+        if documents.len() > context.limits().model_budget {
+            let sentence =
+                "The model was shown only the start of the documents. Name fewer fields in [source_field].";
+            notes.gap(Gap::Capped(sentence.to_owned()));
+        }
         let documents =
             budget::fit(&documents, &[], "Say that you saw only this part.", context.limits().model_budget);
         let mut variables = for_connector(arguments);
@@ -156,12 +162,17 @@ impl Retrieval {
         context: &Context<'_>,
     ) -> Result<(Hits, Notes)> {
         let text = self.text(arguments)?;
-        let target = self.index.as_ref().ok_or_else(|| Error::missing_parameter("index"))?.search_target()?;
+        let indexes = self.index.as_ref().ok_or_else(|| Error::missing_parameter("index"))?;
+        let target = indexes.search_target()?;
         let field =
             self.embedding_field.as_deref().ok_or_else(|| Error::missing_parameter("embedding_field"))?;
         if self.doc_size == Some(0) {
             return Err(Error::bad_parameter("doc_size", "0", "expected 1 or more"));
         }
+        let size = self.doc_size.unwrap_or(2);
+        let fields = Fields::read(&Source::new(context.cluster, &indexes.written, &indexes.segment)?).await;
+        let mut notes = Notes::default();
+        let nested_path = nested_path(field, self.nested_path.as_deref(), &fields, &mut notes);
         let is_sparse = query_type == QueryType::NeuralSparse;
         // The cluster cannot call one of masthand's models, so it is sent the embedding instead.
         let mut embedding = None;
@@ -179,17 +190,17 @@ impl Retrieval {
             options["model_id"] = model_id.into();
         }
         if !is_sparse {
-            options["k"] = self.k.unwrap_or(10).into();
+            options["k"] = self.k.unwrap_or(size.max(10)).into();
         }
         let mut query = json!({query_name: {field: options}});
-        if let Some(path) = self.nested_path {
+        if let Some(path) = nested_path {
             query = json!({"nested": {"path": path, "score_mode": "max", "query": query}});
         }
-        let mut body = json!({"size": self.doc_size.unwrap_or(2), "query": query});
+        let mut body = json!({"size": size, "query": query});
         if let Some(fields) = self.source_field {
             body["_source"] = fields.into();
         }
-        let (mut reply, mut notes): (Value, _) =
+        let (mut reply, search_notes): (Value, _) =
             context.cluster.search_indexes(&target, &body).await.map_err(|error| match error.code {
                 Code::QueryUnknown => Error::new(
                     Code::PluginAbsent,
@@ -198,11 +209,50 @@ impl Retrieval {
                 _ => error,
             })?;
         let hits: Vec<Value> = serde_json::from_value(reply["hits"]["hits"].take()).unwrap_or_default();
+        notes.append(search_notes);
+        if hits.is_empty() {
+            notes.extend(doubt_about_field(field, &fields)?);
+        }
         if !hits.is_empty() && hits.iter().all(|hit| hit["_source"] == json!({})) {
             notes
                 .gap(Gap::MissingDetails("No document that was found has any of [source_field].".to_owned()));
         }
         Ok((Hits { hits, limits: *context.limits() }, notes))
+    }
+}
+
+/// Returns the path by which a query reaches a field. Under any other path, or none, it finds nothing without saying why.
+fn nested_path<'a>(
+    field: &'a str,
+    given: Option<&'a str>,
+    fields: &Result<Fields>,
+    notes: &mut Notes,
+) -> Option<&'a str> {
+    let mapped = match fields {
+        Ok(fields) if fields.has(field) => fields.nested_path(field),
+        _ => return given,
+    };
+    if given.is_some() && given != mapped {
+        notes.hint(format!(
+            "[nested_path] was ignored, because the mapping has [{}] {}.",
+            excerpt(field),
+            mapped.map_or("in no nested field".to_owned(), |path| format!("in the nested field [{path}]"))
+        ));
+    }
+    mapped
+}
+
+/// Fails if a search found nothing because the indexes lack its field, and returns a gap if that is not known.
+fn doubt_about_field(field: &str, fields: &Result<Fields>) -> Result<Option<Gap>> {
+    match fields {
+        Ok(fields) if fields.has(field) || fields.is_of_no_index() => Ok(None),
+        Ok(fields) => {
+            let problem = format!("the index has no such field. {}", fields.suggest(field));
+            Err(Error::bad_parameter("embedding_field", field, problem))
+        }
+        Err(error) => Ok(Some(Gap::Unchecked(format!(
+            "Could not check that [embedding_field] exists, and whether it needs a [nested_path]: {error}"
+        )))),
     }
 }
 

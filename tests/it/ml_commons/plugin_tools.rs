@@ -1,5 +1,7 @@
-//! The tools that need the SQL, neural-search or k-NN plugin. No package has those, so the double
-//! gives staged replies in their documented shapes.
+//! The tools that need the SQL, neural-search or k-NN plugin. The double gives staged replies in
+//! their documented shapes, and `knn` runs on the real plugin.
+
+mod knn;
 
 use devcluster::double::{Double, Setup};
 
@@ -60,6 +62,23 @@ fn vector_searches_name_their_plugin_and_use_either_sides_model() {
     model.expect([says(" ")]);
     search("RAGTool", rag).fails(502, "empty answer");
     search("VectorDBTool", json!({"doc_size": 0})).fails(400, "expected 1 or more");
+}
+
+#[test]
+fn a_sparse_search_finds_its_own_nested_path_and_names_a_missing_field() {
+    let (node, double, masthand, _model) = with_notes_index();
+    let parts = json!({"type": "nested", "properties": {"tokens": {"type": "rank_features"}}});
+    node.api.ok("PUT", "notes/_mapping", &json!({"properties": {"parts": parts}})).unwrap();
+    double.stage("/notes/_search", 200, hits(json!({})));
+    let search = |field: &str| {
+        masthand.tool(
+            "NeuralSparseSearchTool",
+            json!({"index": "notes", "embedding_field": field, "input": "how"}),
+        )
+    };
+    assert_eq!(search("parts.tokens").warnings(), "");
+    assert_eq!(sent_to(&double, "notes/_search")[0]["query"]["nested"]["path"], "parts");
+    search("tokens").fails(400, "Did you mean [parts.tokens]?");
 }
 
 #[test]

@@ -5,11 +5,12 @@ use serde_json::Value;
 use crate::connectors::payload;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::Notes;
+use crate::expr::parameters::Parameters;
 use crate::expr::template::{Origin, Variables};
 use crate::llm;
 use crate::tools::models::for_connector;
 use crate::tools::output::{Answer, Content, Output, with_notes};
-use crate::tools::{Arguments, Context};
+use crate::tools::{Arguments, Context, RunParameters};
 
 const SYSTEM_PROMPT: &str = "You write for OpenSearch. Use only the fields that you are shown, and reply in the format that is asked for.";
 
@@ -38,9 +39,17 @@ pub fn refused_by_cluster(error: Error) -> Error {
     if error.status.as_u16() == 400 { refused(format!("The cluster refuses it: {error}")) } else { error }
 }
 
+/// What writes a draft, by its ID.
+#[derive(Clone, Copy)]
+pub enum Writer<'a> {
+    Model(&'a str),
+    /// It is given the variable `prompt` alone.
+    Agent(&'a str),
+}
+
 pub struct Drafter<'a> {
     context: &'a Context<'a>,
-    model_id: &'a str,
+    writer: Writer<'a>,
     pub variables: Variables<'a>,
 }
 
@@ -51,7 +60,12 @@ impl<'a> Drafter<'a> {
         if variables.get("system_prompt").is_none() {
             variables.set(Origin::Step, "system_prompt", SYSTEM_PROMPT);
         }
-        Self { context, model_id, variables }
+        Self { context, writer: Writer::Model(model_id), variables }
+    }
+
+    /// The writer gets only what it is told, and none of the step's parameters.
+    pub fn without_parameters(writer: Writer<'a>, context: &'a Context<'a>) -> Self {
+        Self { context, writer, variables: Variables::new(context.limits().template_size) }
     }
 
     /// Gives a prompt a value, which stays text.
@@ -65,9 +79,23 @@ impl<'a> Drafter<'a> {
     }
 
     pub async fn ask(&self) -> Result<String> {
-        Ok(llm::text_of(
-            &self.context.host.predict(self.model_id, &self.variables, self.context.cluster).await?,
-        ))
+        match self.writer {
+            Writer::Model(id) => {
+                Ok(llm::text_of(&self.context.host.predict(id, &self.variables, self.context.cluster).await?))
+            }
+            Writer::Agent(id) => self.ask_agent(id).await,
+        }
+    }
+
+    async fn ask_agent(&self, id: &str) -> Result<String> {
+        let prompt = payload::filled(&self.variables, "prompt")?;
+        let values =
+            Parameters::from([("prompt".to_owned(), prompt.clone()), ("question".to_owned(), prompt)]);
+        // The documents in the prompt are treated as a model's words are, so they stay text and aim no write.
+        let parameters = RunParameters { without_model: Some(Parameters::new()), ..values.into() };
+        let reply = self.context.host.run_agent(id, parameters).await?;
+        let text = reply.entries.into_iter().next_back().and_then(|entry| entry.result).unwrap_or_default();
+        Ok(serde_json::from_str(&text).map_or(text, |reply| llm::text_of(&reply)))
     }
 
     /// `prompt_name` is the parameter that holds the task.

@@ -2,7 +2,7 @@
 
 pub mod alert;
 pub mod detector;
-mod drafting;
+pub(super) mod drafting;
 pub mod ppl;
 pub mod query;
 mod scopes;

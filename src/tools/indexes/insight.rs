@@ -8,20 +8,20 @@ use super::Indexes;
 use crate::core::effect::Effect;
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Gap, Notes};
-use crate::expr::parameters::Parameters;
-use crate::expr::template::{Origin, Variables};
-use crate::llm;
 use crate::llm::text::first_object;
 use crate::logs::{DATE_TYPES, Fields, Source, ValueType};
 use crate::time::now_in_millis;
+use crate::tools::generation::drafting::{Check, Checked, Drafter, Writer, refused};
 use crate::tools::output::{Answer, Content, with_notes};
-use crate::tools::{Arguments, Context, OpenEnded, Output, RunParameters, budget};
+use crate::tools::{Arguments, Context, OpenEnded, Output, budget};
 
 const STATISTICS: &str = "STATISTICAL_DATA";
 const DESCRIPTIONS: &str = "FIELD_DESCRIPTION";
 const LOG_CHECK: &str = "LOG_RELATED_INDEX_CHECK";
 const ALL: &str = "ALL";
 const AGENT_CONFIG: &str = "os_index_insight_agent";
+const DESCRIBE: &str = "Say in a few words what each field holds, one on each line, as name: description.";
+const JUDGE: &str = r#"Does it hold logs? Reply with only this JSON: {"is_log_index": true, "log_message_field": "a field or null", "trace_id_field": "a field or null"}"#;
 const SAMPLED_PER_SHARD: u64 = 100_000;
 
 /// Describes an index: its fields' values, what each field means, and whether it holds logs.
@@ -70,7 +70,7 @@ impl OpenEnded for IndexInsight {
         let content = if task_type == ALL {
             survey.everything(&mut notes).await
         } else {
-            survey.content(task_type).await?.to_string()
+            survey.content(task_type, &mut notes).await?.to_string()
         };
         let insight = json!({
             "index_name": indexes.written,
@@ -141,7 +141,7 @@ impl Survey<'_> {
     async fn everything(&self, notes: &mut Notes) -> String {
         let mut sections = Vec::new();
         for task_type in [STATISTICS, DESCRIPTIONS, LOG_CHECK] {
-            match self.content(task_type).await {
+            match self.content(task_type, notes).await {
                 Ok(content) => sections.push(format!("{task_type}:\n{content}")),
                 Err(error) => notes.gap(Gap::Unread(error.during(format!("{task_type} is missing")))),
             }
@@ -149,77 +149,93 @@ impl Survey<'_> {
         sections.join("\n\n")
     }
 
-    /// Whatever the model says of a field that the index lacks is left out.
-    async fn content(&self, task_type: &str) -> Result<Value> {
-        let unusable = || {
-            Error::new(
-                Code::BadReply,
-                "The model's reply says nothing of the index in the form that was asked for.",
-            )
+    async fn content(&self, task_type: &str, notes: &mut Notes) -> Result<Value> {
+        let checked = match task_type {
+            DESCRIPTIONS => self.draft(DESCRIBE, &Descriptions(&self.fields)).await?,
+            LOG_CHECK => self.draft(JUDGE, &Verdict(&self.fields)).await?,
+            _ => return Ok(self.statistics.clone()),
         };
-        if task_type == DESCRIPTIONS {
-            let reply = self
-                .ask("Say in a few words what each field holds, one on each line, as name: description.")
-                .await?;
-            let lines = reply.lines().filter_map(|line| line.split_once(':'));
-            let pairs = lines
-                .map(|(name, description)| (name.trim_matches([' ', '-', '*', '`']), description.trim()));
-            let described: Map<_, _> = pairs
-                .filter(|(name, _)| self.is_field(name))
-                .map(|(name, text)| (name.to_owned(), text.into()))
-                .collect();
-            return if described.is_empty() { Err(unusable()) } else { Ok(described.into()) };
-        }
-        if task_type == LOG_CHECK {
-            let task = r#"Does it hold logs? Reply with only this JSON: {"is_log_index": true, "log_message_field": "a field or null", "trace_id_field": "a field or null"}"#;
-            let verdict = first_object(&self.ask(task).await?).ok_or_else(unusable)?;
-            let field = |member: &str| verdict[member].as_str().filter(|name| self.is_field(name));
-            let is_log_index = verdict["is_log_index"].as_bool().ok_or_else(unusable)?;
-            return Ok(
-                json!({"is_log_index": is_log_index, "log_message_field": field("log_message_field"), "trace_id_field": field("trace_id_field")}),
-            );
-        }
-        Ok(self.statistics.clone())
+        notes.append(checked.notes);
+        Ok(checked.data)
     }
 
-    fn is_field(&self, name: &str) -> bool {
-        !name.contains('*') && self.fields.has(name)
-    }
-
-    async fn ask(&self, task: &str) -> Result<String> {
-        let Context { cluster, host, agent_model, .. } = *self.context;
-        let statistics = budget::fit(&self.statistics.to_string(), &[], "", cluster.limits().model_budget);
-        let prompt =
-            format!("These are the fields and some documents of an OpenSearch index:\n{statistics}\n{task}");
-        if self.model_id.is_none() {
-            match cluster.on_default_cluster().ml_config(AGENT_CONFIG).await {
-                Ok(config) => return self.ask_agent(&config, prompt).await,
-                Err(error) if error.code != Code::NotFound && agent_model.is_none() => return Err(error),
-                Err(_) => {}
-            }
-        }
-        let model_id = self.model_id.as_deref().or(agent_model);
-        let model_id = model_id.ok_or_else(|| {
+    async fn draft(&self, task: &str, check: &impl Check) -> Result<Checked> {
+        let agent_id = self.configured_agent().await?;
+        let model = self.model_id.as_deref().or(self.context.agent_model).map(Writer::Model);
+        let writer = agent_id.as_deref().map(Writer::Agent).or(model).ok_or_else(|| {
             Error::invalid(format!(
                 "This insight needs a [model_id], or an agent in the config {AGENT_CONFIG}."
             ))
         })?;
-        let mut variables = Variables::new(cluster.limits().template_size);
-        variables.set(Origin::Step, "system_prompt", "You describe data briefly.");
-        variables.set(Origin::Step, "prompt", prompt);
-        Ok(llm::text_of(&host.predict(model_id, &variables, cluster).await?))
+        let statistics =
+            budget::fit(&self.statistics.to_string(), &[], "", self.context.limits().model_budget);
+        let mut drafter = Drafter::without_parameters(writer, self.context);
+        drafter.tell("system_prompt", "You describe data briefly.");
+        drafter.tell(
+            "prompt",
+            format!("These are the fields and some documents of an OpenSearch index:\n{statistics}\n{task}"),
+        );
+        drafter.draft("prompt", check).await
     }
 
-    async fn ask_agent(&self, config: &Value, prompt: String) -> Result<String> {
-        let agent_id =
-            config.get("configuration").unwrap_or(&config["ml_configuration"])["agent_id"].as_str();
-        let values =
-            Parameters::from([("prompt".to_owned(), prompt.clone()), ("question".to_owned(), prompt)]);
-        // The documents in the prompt are treated as a model's words are, so they stay text and aim no write.
-        let parameters = RunParameters { without_model: Some(Parameters::new()), ..values.into() };
-        let reply = self.context.host.run_agent(agent_id.unwrap_or_default(), parameters).await?;
-        let text = reply.entries.into_iter().next_back().and_then(|entry| entry.result).unwrap_or_default();
-        Ok(serde_json::from_str(&text).map_or(text, |reply| llm::text_of(&reply)))
+    /// Returns the ID of the agent that describes indexes, unless the step names a model.
+    async fn configured_agent(&self) -> Result<Option<String>> {
+        if self.model_id.is_some() {
+            return Ok(None);
+        }
+        match self.context.cluster.on_default_cluster().ml_config(AGENT_CONFIG).await {
+            Ok(config) => {
+                let configuration = config.get("configuration").unwrap_or(&config["ml_configuration"]);
+                Ok(configuration["agent_id"].as_str().map(str::to_owned))
+            }
+            Err(error) if error.code != Code::NotFound && self.context.agent_model.is_none() => Err(error),
+            Err(_) => Ok(None),
+        }
+    }
+}
+
+fn is_field(fields: &Fields, name: &str) -> bool {
+    !name.contains('*') && fields.has(name)
+}
+
+fn passed(data: Value) -> Checked {
+    Checked { text: data.to_string(), data, checks: Vec::new(), notes: Notes::default() }
+}
+
+/// Whatever the model says of a field that the index lacks is left out.
+struct Descriptions<'a>(&'a Fields);
+
+impl Check for Descriptions<'_> {
+    async fn check(&self, reply: &str) -> Result<Checked> {
+        let mut described = Map::new();
+        for (name, description) in reply.lines().filter_map(|line| line.split_once(':')) {
+            let name = name.trim_matches([' ', '-', '*', '`']);
+            if is_field(self.0, name) {
+                described.insert(name.to_owned(), description.trim().into());
+            }
+        }
+        if described.is_empty() {
+            return Err(refused("No line starts with the name of one of the index's fields and a colon."));
+        }
+        Ok(passed(described.into()))
+    }
+}
+
+/// A field that the index lacks counts as none.
+struct Verdict<'a>(&'a Fields);
+
+impl Check for Verdict<'_> {
+    async fn check(&self, reply: &str) -> Result<Checked> {
+        let verdict = first_object(reply).unwrap_or_default();
+        let Some(is_log_index) = verdict["is_log_index"].as_bool() else {
+            return Err(refused("It has no JSON object whose [is_log_index] is true or false."));
+        };
+        let field = |member: &str| verdict[member].as_str().filter(|name| is_field(self.0, name));
+        Ok(passed(json!({
+            "is_log_index": is_log_index,
+            "log_message_field": field("log_message_field"),
+            "trace_id_field": field("trace_id_field"),
+        })))
     }
 }
 

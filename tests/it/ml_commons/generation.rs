@@ -148,7 +148,7 @@ fn a_monitor_a_detector_and_an_insight_are_held_to_the_mapping() {
             && detector.warnings().contains("no Anomaly Detection plugin")
     );
 
-    model.expect([says("- shop: where it was sold\nprice: made up"), says("No.")]);
+    model.expect([says("- shop: where it was sold\nprice: made up"), says("No."), says("Still no.")]);
     let insight = masthand
         .tool("IndexInsightTool", json!({"model_id": "default", "indexName": "orders", "taskType": "all"}));
     let content = insight.data()["content"].as_str().unwrap().to_owned();
@@ -159,4 +159,13 @@ fn a_monitor_a_detector_and_an_insight_are_held_to_the_mapping() {
     );
     assert!(insight.warnings().contains("Nested fields are left out: [items.cost]"));
     assert!(insight.warnings().contains("LOG_RELATED_INDEX_CHECK is missing"));
+
+    model.expect([says("No."), says(r#"{"is_log_index": false, "log_message_field": "made up"}"#)]);
+    let check = json!({"model_id": "default", "indexName": "orders", "taskType": "LOG_RELATED_INDEX_CHECK"});
+    let mended = masthand.tool("IndexInsightTool", check);
+    assert_eq!(
+        mended.data()["content"],
+        r#"{"is_log_index":false,"log_message_field":null,"trace_id_field":null}"#
+    );
+    assert!(mended.warnings().contains("first draft was refused"));
 }

@@ -6,13 +6,11 @@ use serde_json::json;
 use super::comparison::{Frequency, frequencies};
 use super::fields::{ANALYSED_TYPES, DATE_TYPES, Fields, TEXT_TYPES, TIME_TYPES};
 use super::filter::Filter;
-use super::ranges::{Periods, Ranges, Side};
+use super::ranges::{Periods, Ranges, Side, open_those_that_exist};
 use super::sample::Sample;
-use super::source::Source;
 use crate::cluster::Session;
 use crate::core::error::{Result, excerpt};
 use crate::core::gap::Notes;
-use crate::expr::uri;
 use crate::time::{HOUR, TimeRange};
 
 const USUAL_TIME_FIELDS: [&str; 3] = ["@timestamp", "timestamp", "time"];
@@ -65,9 +63,8 @@ pub async fn changes(
     session: &Session,
     question: ChangeQuestion<'_>,
 ) -> Result<(Option<LineChanges>, Notes)> {
-    let name = question.indexes.join(",");
-    let source = Source::new(session, &name, &uri::segment(&name).unwrap_or_default())?;
-    let fields = Fields::read(&source).await?.require_index(&source)?;
+    let mut notes = Notes::default();
+    let (source, fields) = open_those_that_exist(session, &question.indexes.join(","), &mut notes).await?;
     let Some(time_field) = question.time_field.or_else(|| usual_time_field(&fields)).map(str::to_owned)
     else {
         return Ok((None, Notes::default()));
@@ -86,7 +83,8 @@ pub async fn changes(
         },
     };
 
-    let (found, notes) = frequencies(&ranges, &text_field, MOST_LINES).await?;
+    let (found, more_notes) = frequencies(&ranges, &text_field, MOST_LINES).await?;
+    notes.append(more_notes);
     let window_to_baseline = window.milliseconds() as f64 / baseline.milliseconds() as f64;
     let is_new = |pattern: &&Frequency| {
         // In a whole baseline one absence is proof. A sample of it can miss a rare line.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, json};
 
-use super::fields::ValueType;
+use super::fields::{CountableField, ValueType};
 use super::ranges::{Ranges, Side};
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::Notes;
@@ -29,18 +29,31 @@ pub struct MetricChange {
 
 /// Returns the changes, the largest first. There are none if a range is empty.
 pub async fn compare(ranges: &Ranges<'_>) -> Result<(Vec<MetricChange>, Notes)> {
-    let (fields, mut notes) =
-        ranges.fields.all_countable(&ranges.time_field, &[ValueType::WholeNumber, ValueType::Fraction]);
+    let (fields, mut notes) = numeric_fields(ranges);
     if fields.is_empty() {
         return Err(Error::invalid("The index has no numeric fields."));
     }
+    let changes = compare_fields(ranges, &fields, &mut notes).await?;
+    Ok((changes, notes))
+}
+
+/// Returns the fields that can be compared, with gaps for those that cannot.
+pub(super) fn numeric_fields(ranges: &Ranges<'_>) -> (Vec<CountableField>, Notes) {
+    ranges.fields.all_countable(&ranges.time_field, &[ValueType::WholeNumber, ValueType::Fraction])
+}
+
+pub(super) async fn compare_fields(
+    ranges: &Ranges<'_>,
+    fields: &[CountableField],
+    notes: &mut Notes,
+) -> Result<Vec<MetricChange>> {
     let mut aggregations = Map::new();
     for (number, field) in fields.iter().enumerate() {
         let percentiles = json!({"field": field.counted_as, "percents": [50, 90], "keyed": false});
         aggregations.insert(number.to_string(), json!({"percentiles": percentiles}));
     }
-    let Some(found) = ranges.aggregate_each(&aggregations.into(), &mut notes).await? else {
-        return Ok((Vec::new(), notes));
+    let Some(found) = ranges.aggregate_each(&aggregations.into(), notes).await? else {
+        return Ok(Vec::new());
     };
 
     let mut changes = Vec::new();
@@ -65,7 +78,7 @@ pub async fn compare(ranges: &Ranges<'_>) -> Result<(Vec<MetricChange>, Notes)> 
         notes.hint("No document in either range has a value in a numeric field.");
     }
     changes.sort_by(|a, b| b.score.total_cmp(&a.score));
-    Ok((changes, notes))
+    Ok(changes)
 }
 
 /// Returns nothing if both are zero, because such a percentile says nothing about a change.

@@ -16,6 +16,7 @@ mod rows;
 mod sample;
 pub mod shifts;
 mod source;
+mod strata;
 pub mod traces;
 
 pub use changes::{ChangeQuestion, PatternCount, changes, usual_baseline};

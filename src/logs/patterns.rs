@@ -71,7 +71,7 @@ pub async fn find(source: &Source<'_>, question: PatternQuestion) -> Result<(Pat
             if body.get("sort").is_some() { "the first in the given order" } else { "chosen at random" };
         let description = format!("{read} of {} lines, {manner}", sample.total);
         notes.gap(Gap::Capped(format!(
-            "The counts are of a sample: {description}. Raise [doc_size] or narrow the search."
+            "The counts are of a sample: {description}. Rare patterns may be missing. Raise [doc_size] or narrow the search."
         )));
         sampling = Some(Sampling { description, weight: sample.weight() });
     }

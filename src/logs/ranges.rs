@@ -7,8 +7,10 @@ use super::fields::{Fields, TIME_TYPES};
 use super::filter::Filter;
 use super::query_fields::query_fields;
 use super::source::Source;
-use crate::core::error::Result;
-use crate::core::gap::Notes;
+use crate::cluster::Session;
+use crate::core::error::{Code, Result};
+use crate::core::gap::{Gap, Notes};
+use crate::expr::uri;
 use crate::time::TimeRange;
 
 #[derive(Clone, Copy)]
@@ -39,6 +41,38 @@ pub struct Ranges<'a> {
     pub(super) time_field: String,
     pub(super) periods: Periods,
     pub(super) filter: Filter,
+}
+
+async fn open<'a>(session: &'a Session, indexes: &str) -> Result<(Source<'a>, Fields)> {
+    let source = Source::new(session, indexes, &uri::segment(indexes).unwrap_or_default())?;
+    let fields = Fields::read(&source).await?.require_index(&source)?;
+    Ok((source, fields))
+}
+
+/// Opens names with commas between them. A monitor may name an index that has been deleted, which must
+/// not hide the logs of its others.
+pub(super) async fn open_those_that_exist<'a>(
+    session: &'a Session,
+    indexes: &str,
+    notes: &mut Notes,
+) -> Result<(Source<'a>, Fields)> {
+    let error = match open(session, indexes).await {
+        Err(error) if error.code == Code::IndexMissing && indexes.contains(',') => error,
+        opened => return opened,
+    };
+    let mut existing = Vec::new();
+    for name in indexes.split(',') {
+        let is_exclusion = name.starts_with('-');
+        if !is_exclusion && open(session, name).await.is_err_and(|error| error.code == Code::IndexMissing) {
+            notes.gap(Gap::Skipped(format!("There is no index [{name}], so it is left out.")));
+        } else {
+            existing.push(name);
+        }
+    }
+    if existing.iter().all(|name| name.starts_with('-')) {
+        return Err(error);
+    }
+    open(session, &existing.join(",")).await
 }
 
 impl<'a> Ranges<'a> {

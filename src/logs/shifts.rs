@@ -3,15 +3,13 @@
 use super::changes::{EXPECTED_SIGHTINGS, find_text_field, usual_baseline, usual_time_field};
 use super::comparison::{Frequencies, Frequency, MOST_LINES, Pair, frequencies};
 use super::distribution::{self, Distribution, Spread};
-use super::fields::{Fields, TIME_TYPES, ValueType};
+use super::fields::TIME_TYPES;
 use super::filter::Filter;
 use super::metrics::{self, MetricChange};
-use super::ranges::{Periods, Ranges, Side};
-use super::source::Source;
+use super::ranges::{Periods, Ranges, Side, open_those_that_exist};
 use crate::cluster::Session;
-use crate::core::error::{Code, Error, Result};
+use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
-use crate::expr::uri;
 use crate::time::{MINUTE, TimeRange};
 
 /// A fault writes its first lines some time before a monitor or a detector notices it.
@@ -95,10 +93,11 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         selection: ranges.source.count(&ranges.query(Side::Selection), &mut notes).await?,
         baseline: ranges.source.count(&ranges.query(Side::Baseline), &mut notes).await?,
     };
-    let (Distribution { spreads: mut values, left_out }, more_notes) = distribution::compare(&ranges).await?;
+    let (Distribution { spreads: mut values, mut left_out }, more_notes) =
+        distribution::compare(&ranges).await?;
     notes.append(more_notes);
     values.retain(|spread| spread.divergence >= LEAST_DIVERGENCE);
-    let numbers = moved_numbers(&ranges, &mut notes).await?;
+    let numbers = moved_numbers(&ranges, &mut notes, &mut left_out).await?;
     if documents.baseline > 0 && is_half_empty(&mut ranges, baseline, &mut notes).await? {
         notes.hint(
             "The first half of the baseline has no lines. If the logs do not go back that far, its lines \
@@ -123,8 +122,12 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
         let lead_up = TimeRange { first: window.first.saturating_sub(LEAD_UP_MILLIS), last: baseline.last };
         let earlier = usual_baseline(lead_up);
         ranges.periods = Periods { selection: lead_up, baseline: Some(earlier) };
-        // Its notes would speak of ranges that the reader did not ask about, and it only ever adds lines.
-        let (found, _) = frequencies(&ranges, field, MOST_LINES_OF_THE_LEAD_UP).await?;
+        // Its own notes would speak of ranges that the reader did not ask about.
+        let (found, of_lead_up) = frequencies(&ranges, field, MOST_LINES_OF_THE_LEAD_UP).await?;
+        if of_lead_up.gaps().any(|gap| matches!(gap, Gap::Capped(_))) {
+            let sentence = "The time before the window was sampled, so a rare pattern that was new just before it may be missing.";
+            notes.gap(Gap::MissingDetails(sentence.to_owned()));
+        }
         new_just_before = pattern_shifts(found, lead_up, earlier);
         new_just_before.retain(|shift| shift.trend == Trend::New);
     }
@@ -142,30 +145,6 @@ pub async fn compare(session: &Session, question: ShiftQuestion<'_>) -> Result<(
     Ok((shifts, notes))
 }
 
-async fn open<'a>(session: &'a Session, indexes: &str) -> Result<(Source<'a>, Fields)> {
-    let source = Source::new(session, indexes, &uri::segment(indexes).unwrap_or_default())?;
-    let fields = Fields::read(&source).await?.require_index(&source)?;
-    Ok((source, fields))
-}
-
-/// A monitor may name an index that has been deleted, which must not hide the logs of its others.
-async fn open_those_that_exist<'a>(
-    session: &'a Session,
-    indexes: &str,
-    notes: &mut Notes,
-) -> Result<(Source<'a>, Fields)> {
-    let mut names: Vec<_> = indexes.split(',').collect();
-    loop {
-        let error = match open(session, &names.join(",")).await {
-            Err(error) if error.code == Code::IndexMissing && names.len() > 1 => error,
-            opened => return opened,
-        };
-        let missing = names.iter().position(|name| error.message.contains(&format!("[{name}]")));
-        let Some(missing) = missing else { return Err(error) };
-        notes.gap(Gap::Skipped(format!("There is no index [{}], so it is left out.", names.remove(missing))));
-    }
-}
-
 /// A young index, or one that keeps only a few days, leaves the start of a baseline empty.
 async fn is_half_empty(ranges: &mut Ranges<'_>, baseline: TimeRange, notes: &mut Notes) -> Result<bool> {
     let first_half = TimeRange { last: baseline.first.midpoint(baseline.last), ..baseline };
@@ -175,13 +154,17 @@ async fn is_half_empty(ranges: &mut Ranges<'_>, baseline: TimeRange, notes: &mut
     Ok(ranges.source.count(&query, notes).await? == 0)
 }
 
-async fn moved_numbers(ranges: &Ranges<'_>, notes: &mut Notes) -> Result<Vec<MetricChange>> {
-    let numeric = [ValueType::WholeNumber, ValueType::Fraction];
-    if ranges.fields.all_countable(&ranges.time_field, &numeric).0.is_empty() {
+async fn moved_numbers(
+    ranges: &Ranges<'_>,
+    notes: &mut Notes,
+    left_out: &mut Notes,
+) -> Result<Vec<MetricChange>> {
+    let (fields, uncountable) = metrics::numeric_fields(ranges);
+    left_out.append(uncountable);
+    if fields.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut changes, more_notes) = metrics::compare(ranges).await?;
-    notes.append(more_notes);
+    let mut changes = metrics::compare_fields(ranges, &fields, notes).await?;
     changes.retain(|change| change.score >= LEAST_SCORE);
     Ok(changes)
 }

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::comparison::{MOST_LINES, THRESHOLD};
+use super::comparison::MOST_LINES;
 use super::fields::TEXT_TYPES;
 use super::mining;
 use super::ranges::{Ranges, Side};
 use super::sample::{Sample, text_at};
+use super::strata::THRESHOLD;
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Gap, Notes};
 use crate::core::work::{self, Stop};
@@ -96,7 +97,7 @@ async fn read_traces(
             ids = ids.into_iter().step_by(sample.weight().ceil().max(2.0) as usize).collect();
         }
         notes.gap(Gap::Capped(format!(
-            "Only a random sample of {} traces was read: {} of the {total} lines in the {} range.",
+            "Only a random sample of {} traces was read: {} of the {total} lines in the {} range. Rare kinds of trace may be missing.",
             ids.len(),
             sample.documents.len(),
             side.name()

@@ -205,6 +205,65 @@ fn failures_are_found_without_a_baseline_in_text_or_keywords() {
 }
 
 #[test]
+fn a_failure_is_found_in_the_plural_and_inside_a_longer_word() {
+    let node = scratch_node();
+    let failures = [
+        "4 pin failures",
+        "caught java.lang.NullPointerException",
+        "ERROR:root:no disk",
+        "could not reach it",
+    ];
+    load(&node, [0, 20], |_, n| json!({"message": failures.get(n as usize).unwrap_or(&"all is well")}));
+    let alone = ranges(json!({"baselineTimeRangeStart": null, "baselineTimeRangeEnd": null}));
+    let answer = Masthand::start(node.api.url()).tool("LogPatternAnalysisTool", alone).data();
+    let insights = answer["logInsights"].as_array().unwrap();
+    let mut found: Vec<_> =
+        insights.iter().map(|insight| insight["sampleLogs"][0].as_str().unwrap()).collect();
+    found.sort_by_key(|line| failures.iter().position(|failure| failure == line));
+    assert_eq!(found, failures);
+}
+
+#[test]
+fn a_few_new_lines_are_found_among_many() {
+    let node = scratch_node();
+    let rare =
+        ["leader stepped aside", "cache is now cold", "switching to the spare link", "certificate renewed"];
+    load(&node, [30_000, 30_000], |selected, n| {
+        let message = match (n % 7500, n % 3) {
+            (77, _) if selected => rare[n as usize / 7500].to_owned(),
+            (78, _) => "compaction has begun".to_owned(),
+            (_, 0) => format!("request {n} served in {} ms", n % 90),
+            (_, 1) => format!("session=s{n} user_{n} signed in"),
+            _ => "heartbeat sent".to_owned(),
+        };
+        json!({"message": message})
+    });
+    let masthand = Masthand::start(node.api.url());
+    for field in ["message", "message.keyword"] {
+        let changes = masthand.tool("LogPatternAnalysisTool", ranges(json!({"logFieldName": field}))).data();
+        let new = changes["patternMapDifference"].as_array().unwrap();
+        assert!(new.iter().all(|pattern| pattern["selection"] == 1.0 / 30_000.0), "{changes:#}");
+        let mut found: Vec<_> = new.iter().map(|pattern| pattern["pattern"].as_str().unwrap()).collect();
+        found.sort_by_key(|line| rare.iter().position(|rare| rare == line));
+        assert_eq!(found, rare);
+        assert_says(&changes["notes"].to_string(), &["has the words of a common one may be missing"]);
+    }
+}
+
+#[test]
+fn lines_that_are_too_long_for_a_keyword_are_said_to_be_unread() {
+    let node = scratch_node();
+    load(
+        &node,
+        [5, 5],
+        |selected, n| json!({"message": "tick ".repeat(if selected && n == 0 { 100 } else { 1 })}),
+    );
+    let by_keyword = ranges(json!({"logFieldName": "message.keyword"}));
+    let answer = Masthand::start(node.api.url()).tool("LogPatternAnalysisTool", by_keyword);
+    assert_says(&answer.warnings(), &["1 documents in the selection range were not read"]);
+}
+
+#[test]
 fn a_slip_is_never_taken_for_no_change() {
     let masthand = Masthand::start(sample_node().url());
     for tool in RANGE_TOOLS {

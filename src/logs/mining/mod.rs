@@ -17,6 +17,7 @@ mod vocabulary;
 use std::cmp::Reverse;
 
 use merge::Templates;
+pub use scan::tells_of_failure;
 use template::Template;
 pub use vocabulary::FAILURE_WORDS;
 

@@ -24,6 +24,15 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is fixed")
 });
 
+/// Whether a line has a word of failure, even inside a longer one such as `NullPointerException` or `ERROR:root`.
+pub fn tells_of_failure(line: &str) -> bool {
+    let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+    let words = parts(line);
+    let is_could_not =
+        |pair: &[&str]| pair[0].eq_ignore_ascii_case("could") && pair[1].eq_ignore_ascii_case("not");
+    words.iter().any(|word| FAILURES.contains(word)) || words.windows(2).any(is_could_not)
+}
+
 /// Returns a line's tokens, and the punctuation after the last one.
 pub fn scan(line: &str) -> (Vec<Token>, &str) {
     let line = &line[..line.floor_char_boundary(LONGEST_LINE)];

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 /// A line with one of these words is taken to tell of a failure.
-pub const FAILURE_WORDS: &str = "abort aborted bug cannot conflict corrupt corrupted crash crashed critical deadlock \
-    denied died down emergency err error errors exceeded exception fail failed failing fails failure fatal fault \
-    forbidden invalid killed missing oom overflow panic refused rejected severe stacktrace terminated timed timeout \
-    traceback unable unauthorized unavailable unexpected unhandled unreachable";
+pub const FAILURE_WORDS: &str = "abort aborted aborting aborts bug bugs can't cannot conflict conflicts corrupt \
+    corrupted corruption couldn't crash crashed crashes crashing critical deadlock deadlocked deadlocks denied died \
+    down emergency err errored error errors errs exceeded exceeds exception exceptions exhausted fail failed failing \
+    fails failure failures fatal fault faults forbidden invalid killed missing oom overflow overflowed overflows panic \
+    panicked panics refused refusing rejected rejecting rejection rejections segfault severe stacktrace terminated \
+    timed timeout timeouts traceback unable unauthorized unavailable unexpected unhandled unreachable";
 
 /// A set of words that ignores letter case.
 pub struct Words(LazyLock<HashSet<&'static str>>);

@@ -80,8 +80,8 @@ impl Typed for LogPatternAnalysis {
 async fn insights(ranges: &Ranges<'_>, field: &str) -> Result<(Value, Notes)> {
     let (failures, mut notes) = comparison::failures(ranges, field).await?;
     let mut insights = Vec::new();
-    for group in top(&failures.groups, MOST_INSIGHTS, "patterns", &mut notes) {
-        let count = (group.lines.len() as f64 * failures.weight).round();
+    for group in top(&failures, MOST_INSIGHTS, "patterns", &mut notes) {
+        let count = group.count.round();
         let samples: Vec<_> = group.lines.iter().take(MOST_SAMPLE_LINES).collect();
         insights.push(json!({"pattern": group.pattern, "count": count, "sampleLogs": samples}));
     }

@@ -95,7 +95,6 @@ async fn comparison(visit: &Visit, indexes: &str, time_field: Option<&str>) -> R
     let in_own_words =
         |note: &String| note.replace("selection range", "window").replace("baseline range", "baseline");
     let earlier = typed_time(window.first - LEAD_UP_MILLIS);
-    let notes = notes.without(|gap| shifts.fields_left_out.contains(&gap.to_string()));
     let is_partial = notes.gaps().any(Gap::may_hide_results);
     Ok(html! {
         (tables::volumes(&shifts, window, baseline))

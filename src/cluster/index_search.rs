@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::coverage::{RemoteClusters, Shards};
 use super::index_state::{IndexState, IndexStates};
+use super::remotes::Placed;
 use super::reply::Reply;
 use super::request::Request;
 use super::session::Session;
@@ -65,7 +66,11 @@ impl Session {
         if shards == 0 {
             notes.gap(Gap::Skipped("No open index that the caller can search has that name.".to_owned()));
         }
-        let indexes = indexes_in(path);
+        let Placed { local, remote } = Placed::of(indexes_in(path));
+        if !remote.is_empty() {
+            notes.append(Box::pin(self.skipped_on_remotes(&remote)).await);
+        }
+        let indexes = local.as_str();
         // A closed index fails a search that names it, but a pattern passes over it.
         if !indexes.contains('*') {
             return Ok(notes);

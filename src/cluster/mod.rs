@@ -25,6 +25,7 @@ mod pass_through;
 pub mod plugin;
 mod plugin_indexes;
 pub mod ppl;
+pub mod remotes;
 mod reply;
 mod request;
 pub mod routes;

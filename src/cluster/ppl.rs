@@ -1,9 +1,11 @@
 //! Queries in PPL, which the SQL plugin runs.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use super::index_state::{IndexState, require_searchable};
+use super::remotes::Placed;
 use super::request::Request;
 use super::session::Session;
 use crate::core::error::{Code, Error, Result};
@@ -41,6 +43,7 @@ impl Session {
         let reply = self.send(request).await?.success().map_err(naming_the_plugin)?;
         let Table { schema, datarows, warnings } = reply.json()?;
         let mut notes = self.missed_by_ppl(query).await?;
+        notes.judge(datarows.is_empty())?;
         for warning in warnings {
             notes.gap(Gap::Skipped(format!("The SQL plugin warns: {}", warning["message"])));
         }
@@ -56,7 +59,18 @@ impl Session {
     async fn missed_by_ppl(&self, query: &str) -> Result<Notes> {
         let Some(indexes) = uri::segment(&sources(query).join(",")) else { return Ok(Notes::default()) };
         let mut notes = self.skipped_indexes(&indexes, 1).await?;
-        match self.index_states(&indexes).await {
+        let Placed { local, remote } = Placed::of(&indexes);
+        if !remote.is_empty() {
+            // Only a search tells of a remote cluster's shards.
+            let body = json!({"size": 0, "terminate_after": 1});
+            if let Err(error) = self.search::<IgnoredAny>(&format!("{remote}/_search"), &body).await {
+                notes.gap(Gap::Unread(error));
+            }
+        }
+        if local.is_empty() {
+            return Ok(notes);
+        }
+        match self.index_states(&local).await {
             Ok(mut states) => {
                 states.retain(|_, state| *state == IndexState::ShardLost);
                 require_searchable(&states)?;

@@ -1,5 +1,7 @@
 //! Replies that hold only part of the truth, each of which has to come with a note or an error.
 
+mod remotes;
+
 use devcluster::double::{Double, Security, Setup};
 use devcluster::sample::{self, indexes};
 use serde_json::{Value, json};
@@ -100,6 +102,15 @@ fn a_refused_check_for_closed_indexes() {
         &masthand.login("readall").tool("SearchIndexTool", nothing),
         "Could not check for closed indexes",
     );
+}
+
+#[test]
+fn fields_that_are_refused_in_silence_are_not_a_missing_index() {
+    let (masthand, double) = behind_double(sample_node(), Setup::plugins());
+    double.stage("/shop-logs/_field_caps", 200, json!({"indices": [], "fields": {}}));
+    let range =
+        json!({"index": "shop-logs", "selectionTimeRangeStart": "now-1d", "selectionTimeRangeEnd": "now"});
+    masthand.tool("DataDistributionTool", range).fails(403, "indices:data/read/field_caps*");
 }
 
 #[test]

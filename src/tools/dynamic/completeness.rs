@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use super::{path_of, query_parameter};
 use crate::cluster::Session;
 use crate::cluster::coverage::{RemoteClusters, Shards};
-use crate::core::error::{Error, Result};
+use crate::cluster::remotes::Placed;
+use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::core::work;
 use crate::expr::json::RawJson;
@@ -76,14 +77,25 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
     let path = path_of(target);
     let has_segment = |names: &[&str]| path.split('/').any(|segment| names.contains(&segment));
     let mut notes = work::linear(reply.len(), || reported.gaps_of_any_api());
+    let remote = Placed::of(indexes_named_by(path)).remote;
     if has_segment(&["_search", "_count", "_msearch"]) {
         notes.append(work::linear(reply.len(), || reported.gaps_of_search(target))?);
         if let Some(shards) = reported._shards.as_ref().filter(|_| reported.found_nothing()) {
             notes.append(Box::pin(cluster.skipped_indexes(path, shards.total)).await?);
             notes.extend(Box::pin(cluster.protected_index(path, shards.total)).await?);
+        } else if !remote.is_empty() {
+            notes.append(Box::pin(cluster.skipped_on_remotes(&remote)).await);
         }
         notes.judge(reported.found_nothing())?;
         return Ok(notes);
+    }
+    if !remote.is_empty() && has_segment(&["_field_caps", "_resolve"]) {
+        notes.append(Box::pin(cluster.skipped_on_remotes(&remote)).await);
+    } else if !remote.is_empty() {
+        notes.gap(Gap::Skipped(format!(
+            "This API does not reach remote clusters, so it says nothing of [{}]. ListIndexTool, IndexMappingTool and searches do.",
+            excerpt(&remote.replace("%3A", ":"))
+        )));
     }
     // Cluster health says `timed_out` when the state that it waited for did not come, and is whole.
     if reported.timed_out && !has_segment(&["health"]) {
@@ -108,6 +120,19 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
         }
     }
     Ok(notes)
+}
+
+/// Returns the segment of a path that names indexes, which is empty if there is none.
+fn indexes_named_by(path: &str) -> &str {
+    match Vec::from_iter(path.split('/'))[..] {
+        ["_cat", "indices" | "shards" | "segments" | "count" | "recovery", indexes]
+        | ["_cluster", "health", indexes]
+        | ["_cluster", "state", _, indexes]
+        | ["_list", "indices" | "shards", indexes]
+        | ["_resolve", "index", indexes] => indexes,
+        [first, ..] if !first.starts_with('_') => first,
+        _ => "",
+    }
 }
 
 /// Goes through a list where it lies, because the list may be long.

@@ -6,13 +6,14 @@ use serde_json::{Map, Value, json};
 
 use super::drafting::{refused, refused_by_cluster};
 use super::scopes::{self, Scope};
+use crate::cluster::remotes::Placed;
 use crate::cluster::{Request, Session};
 use crate::core::error::{Code, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::json::to_text;
 use crate::logs::{ANALYSED_TYPES, Comparison, Fields, Source, query_fields};
 use crate::tools::budget;
-use crate::tools::indexes::Indexes;
+use crate::tools::indexes::{Indexes, remote_mapping};
 
 const LONGEST_SAMPLE_VALUE: usize = 250;
 const METADATA_FIELDS: [&str; 6] = ["_id", "_index", "_routing", "_seq_no", "_ignored", "_doc_count"];
@@ -41,10 +42,17 @@ impl<'a> Target<'a> {
 
     /// Returns each index's mapping by its name.
     pub async fn mappings(&self) -> Result<Map<String, Value>> {
-        let mut by_index: Map<String, Value> =
-            self.session.fetch(Request::get(format!("{}/_mapping", self.segment))).await?;
+        let Placed { local, remote } = Placed::of(self.segment);
+        let mut by_index: Map<String, Value> = Map::new();
+        if !local.is_empty() {
+            by_index = self.session.fetch(Request::get(format!("{local}/_mapping"))).await?;
+        }
         for described in by_index.values_mut() {
             *described = described["mappings"].take();
+        }
+        if !remote.is_empty() {
+            let mappings = remote_mapping::read(self.session, &remote).await?;
+            by_index.extend(mappings.into_iter().map(|(index, mapping)| (index, mapping.into())));
         }
         by_index.sort_keys();
         Ok(by_index)
@@ -165,9 +173,10 @@ impl<'a> Target<'a> {
         Ok(checks)
     }
 
-    /// The route for validation takes only a query, so the rest is tried on one document of each shard.
+    /// The route for validation takes only a query and local indexes, so the rest is tried on one document of each shard.
     async fn validate(&self, body: &Value) -> Result<()> {
-        if let Some(query) = body.get("query").filter(|_| body.get("derived").is_none()) {
+        let is_local = Placed::of(self.segment).remote.is_empty();
+        if let Some(query) = body.get("query").filter(|_| is_local && body.get("derived").is_none()) {
             let request = Request::post(
                 format!("{}/_validate/query?explain=true", self.segment),
                 &json!({"query": query}),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Indexes, no_results};
 use crate::cluster::Request;
+use crate::cluster::remotes::{Placed, RemoteIndex};
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
@@ -73,7 +74,7 @@ impl TryFrom<String> for Sort {
 }
 
 /// A closed or red index has no counts or sizes.
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub(in crate::tools) struct Index {
     pub index: String,
     pub health: Option<String>,
@@ -95,6 +96,13 @@ pub(in crate::tools) struct Index {
 
 fn quoted<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     Ok(Option::<String>::deserialize(deserializer)?.and_then(|text| text.parse().ok()))
+}
+
+impl From<RemoteIndex> for Index {
+    fn from(remote: RemoteIndex) -> Self {
+        let status = remote.is_closed.map(|is_closed| if is_closed { "close" } else { "open" }.to_owned());
+        Self { index: remote.name, status, docs: remote.documents, ..Self::default() }
+    }
 }
 
 impl Index {
@@ -123,15 +131,30 @@ impl Typed for ListIndex {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
+        let Placed { local, remote } =
+            Placed::of(self.indices.as_ref().map_or("", |indexes| &indexes.segment));
+        let with_hidden = self.include_hidden == Some(true);
         let target = format!(
-            "_cat/indices/{}?format=json&bytes=b&expand_wildcards={}&s=index&local={}&include_unloaded_segments={}",
-            self.indices.as_ref().map_or("", |indexes| &indexes.segment),
-            if self.include_hidden == Some(true) { "all" } else { "open,closed" },
+            "_cat/indices/{local}?format=json&bytes=b&expand_wildcards={}&s=index&local={}&include_unloaded_segments={}",
+            if with_hidden { "all" } else { "open,closed" },
             self.local.unwrap_or(false),
             self.include_unloaded_segments.unwrap_or(false),
         );
-        let mut rows: Vec<Index> = context.cluster.fetch(Request::get(target)).await?;
+        let mut rows: Vec<Index> = Vec::new();
+        if !local.is_empty() || remote.is_empty() {
+            rows = context.cluster.fetch(Request::get(target)).await?;
+        }
         let mut notes = context.cluster.hidden_indexes().await?.into_iter().collect::<Notes>();
+        if !remote.is_empty() {
+            let (indexes, more_notes) = context.cluster.remote_indexes(&remote, with_hidden).await?;
+            notes.append(more_notes);
+            if !indexes.is_empty() {
+                let sentence = "A remote cluster does not tell its indexes' health, shards or sizes, and their counts leave out nested documents.";
+                notes.gap(Gap::MissingDetails(sentence.to_owned()));
+            }
+            rows.extend(indexes.into_iter().map(Index::from));
+            notes.judge(rows.is_empty())?;
+        }
         if let Some(Sort { column, order }) = self.sort {
             order.sort(&mut rows, |row| row.key(&column));
         }

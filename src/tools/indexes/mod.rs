@@ -5,6 +5,7 @@ mod hits;
 pub mod insight;
 pub mod list;
 pub mod mapping;
+pub(super) mod remote_mapping;
 pub mod search;
 pub mod vectors;
 pub mod visualizations;

@@ -8,16 +8,20 @@ use serde_json::json;
 use serde_with::{As, DefaultOnNull};
 
 use super::failure;
+use super::index_faults::{Bearing, Fault};
 use super::lookup::CachedLookup;
 use super::plugin::{ANOMALY_RESULTS, DETECTOR_TASKS, DETECTORS};
-use super::plugin_indexes::PluginHits;
+use super::plugin_indexes::{PluginHits, is_index_fault};
 use super::search::{Found, MAX_WINDOW};
 use super::session::Session;
 use super::stored::text;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
 use crate::time::Time;
+
+/// A healthy detector stores an error for an interval without documents. It is failing after this many in a row.
+const EMPTY_INTERVALS: usize = 5;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -115,6 +119,11 @@ impl Session {
     }
 }
 
+/// Whether a result's error says only that the detector's index had no documents in that interval.
+fn is_empty_interval(result_error: &str) -> bool {
+    result_error.starts_with("No data in current window")
+}
+
 fn by_id(searched: PluginHits<Detector>) -> Result<BTreeMap<String, Detector>> {
     let hits = searched.hits.require_whole("detectors")?;
     Ok(hits.into_iter().map(|hit| (hit.id.clone(), Detector { id: hit.id, ..hit.source })).collect())
@@ -174,8 +183,19 @@ impl CachedLookup<'_> {
                 state => detector.state = Some(state),
             }
         }
+        let mut notes = searched.notes;
         for (index, ids) in running_by_index {
-            let mut errors = self.errors_of_newest_results(index.as_deref(), &ids).await?;
+            let mut errors = match self.errors_of_newest_results(index.as_deref(), &ids).await {
+                Err(error) if is_index_fault(&error) => {
+                    let names = ids.iter().filter_map(|id| Some(detectors.get(id)?.name.as_str()));
+                    let names = Vec::from_iter(names).join(", ");
+                    notes.gap(Gap::Unread(
+                        error.during(format!("Cannot tell whether [{}] is failing", excerpt(&names))),
+                    ));
+                    BTreeMap::new()
+                }
+                errors => errors?,
+            };
             for id in &ids {
                 let Some(detector) = detectors.get_mut(id) else { continue };
                 detector.state = Some(State::Running);
@@ -185,7 +205,7 @@ impl CachedLookup<'_> {
                 }
             }
         }
-        Ok(searched.unchecked.into_iter().collect())
+        Ok(notes)
     }
 
     /// Returns the error of each detector whose newest real-time result is one.
@@ -195,26 +215,33 @@ impl CachedLookup<'_> {
         ids: &[String],
     ) -> Result<BTreeMap<String, String>> {
         let by_time = |field: &str| json!({field: {"order": "desc", "unmapped_type": "date"}});
-        let newest = json!({"top_hits": {"size": 1, "sort": [by_time("execution_end_time"), by_time("data_start_time")], "_source": ["error"]}});
+        let newest = json!({"top_hits": {"size": EMPTY_INTERVALS, "sort": [by_time("execution_end_time"), by_time("data_start_time")], "_source": ["error"]}});
         let body = json!({
             "size": 0,
             "query": {"bool": {"filter": {"terms": {"detector_id": ids}}, "must_not": {"exists": {"field": "task_id"}}}},
             "aggs": {"detectors": {"terms": {"field": "detector_id", "size": ids.len()}, "aggs": {"newest": newest}}},
         });
+        // The newest results are not in an index that has been rolled over.
+        let bearings = |fault: &Fault| {
+            if fault.written_before.is_some() { Bearing::CannotMatch } else { Bearing::Needed }
+        };
         let hits = match custom_index {
             Some(index) => {
-                let searched = self.search_result_index::<IgnoredAny>(index, &body).await;
-                searched.map_err(|error| error.during(format!("Index [{index}] was not read")))?
+                let searched = self.search_result_index::<IgnoredAny>(index, &body, &bearings).await;
+                searched.map_err(|error| error.during(format!("Index [{index}] was not read")))?.0
             }
-            None => self.search_plugin(&ANOMALY_RESULTS, &body).await?.hits,
+            None => self.search_plugin_despite(&ANOMALY_RESULTS, &body, &bearings).await?.hits,
         };
         let mut errors = BTreeMap::new();
         for bucket in hits.aggregations["detectors"]["buckets"].as_array().into_iter().flatten() {
-            let error = bucket["newest"]["hits"]["hits"][0]["_source"]["error"].as_str().unwrap_or_default();
-            if let Some(id) = bucket["key"].as_str()
+            let results = bucket["newest"]["hits"]["hits"].as_array().into_iter().flatten();
+            let newest: Vec<_> =
+                results.map(|hit| hit["_source"]["error"].as_str().unwrap_or_default()).collect();
+            if let (Some(id), Some(error)) = (bucket["key"].as_str(), newest.first())
                 && !error.is_empty()
+                && !(is_empty_interval(error) && newest.contains(&""))
             {
-                errors.insert(id.to_owned(), error.to_owned());
+                errors.insert(id.to_owned(), (*error).to_owned());
             }
         }
         Ok(errors)

@@ -146,8 +146,25 @@ impl Session {
         target: &str,
         body: &Value,
     ) -> Result<Hits<T, Option<Aggregations>>> {
-        let SearchReply { timed_out, _shards: shards, _clusters: clusters, hits, aggregations } =
-            self.fetch(Request::post(target, body)).await?;
+        self.fetch::<SearchReply<T, Aggregations>>(Request::post(target, body)).await?.into_hits()
+    }
+
+    /// Searches although shards are lost. The caller has to know which they are, and to account for them.
+    pub(super) async fn search_remaining_shards<T: DeserializeOwned>(
+        &self,
+        target: &str,
+        body: &Value,
+    ) -> Result<Hits<T>> {
+        let mut reply: SearchReply<T, Value> = self.fetch(Request::post(target, body)).await?;
+        reply._shards.successful = reply._shards.total.saturating_sub(reply._shards.failed);
+        let Hits { total, hits, shards, aggregations } = reply.into_hits()?;
+        Ok(Hits { total, hits, shards, aggregations: aggregations.unwrap_or_default() })
+    }
+}
+
+impl<T, Aggregations> SearchReply<T, Aggregations> {
+    fn into_hits(self) -> Result<Hits<T, Option<Aggregations>>> {
+        let Self { timed_out, _shards: shards, _clusters: clusters, hits, aggregations } = self;
         shards.require_all(timed_out)?;
         if let Some(Gap::Unread(error)) = clusters.and_then(|clusters| clusters.gap()) {
             return Err(error);

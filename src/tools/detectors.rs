@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::monitors::hints_on_names;
 use super::output::{Answer, Content, listing};
 use super::paging::{self, Count, Order, Time};
 use super::{Context, Output, Typed};
@@ -91,10 +92,21 @@ impl Typed for SearchAnomalyDetectors {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         glob::require_short(self.detector_name_pattern.iter().chain(self.indices.iter().flatten()))?;
         let page = paging::page(self.start_index, self.size)?;
-        let found =
+        let mut found =
             context.cluster.detectors(self.running.or(self.failed).or(self.disabled).is_some()).await?;
+        let names = Vec::from_iter(found.items.iter().map(|detector| detector.name.as_str()));
+        found.notes.append(hints_on_names(
+            "detector",
+            self.detector_name.as_deref(),
+            self.detector_name_pattern.as_deref(),
+            &names,
+        ));
         let mut detectors: Vec<_> =
             found.items.into_iter().filter(|detector| self.selects(detector)).collect();
+        // A detector that is not known to be failing may be among the failed.
+        if self.failed == Some(true) {
+            found.notes.judge(detectors.is_empty())?;
+        }
         let order = self.sort_order.unwrap_or(Order::Asc);
         match self.sort_string.unwrap_or(Field::Name) {
             Field::Name => order.sort(&mut detectors, |detector| Some(detector.name.clone())),

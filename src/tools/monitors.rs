@@ -7,8 +7,10 @@ use super::output::{Answer, Content, listing};
 use super::paging::{self, Count, Order};
 use super::{Context, Output, Typed};
 use crate::cluster::monitors::Monitor;
+use crate::cluster::name_words::{did_you_mean, meant};
 use crate::core::effect::Effect;
-use crate::core::error::Result;
+use crate::core::error::{Result, excerpt};
+use crate::core::gap::Notes;
 use crate::expr::glob;
 use crate::expr::java::nullable;
 use crate::time::Time;
@@ -70,7 +72,14 @@ impl Typed for SearchMonitors {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         glob::require_short(self.monitor_name_pattern.iter().chain(self.indices.iter().flatten()))?;
         let page = paging::page(self.start_index, self.size)?;
-        let found = context.cluster.monitors().await?;
+        let mut found = context.cluster.monitors().await?;
+        let names = Vec::from_iter(found.items.iter().map(|monitor| monitor.name.as_str()));
+        found.notes.append(hints_on_names(
+            "monitor",
+            self.monitor_name.as_deref(),
+            self.monitor_name_pattern.as_deref(),
+            &names,
+        ));
         let mut monitors: Vec<_> = found.items.into_iter().filter(|monitor| self.selects(monitor)).collect();
         monitors.sort_by(|a, b| a.id.cmp(&b.id));
         let order = self.sort_order.unwrap_or(Order::Asc);
@@ -83,6 +92,19 @@ impl Typed for SearchMonitors {
         }
         Ok(Output::new(Monitors { total: monitors.len() as u64, monitors: page.of(monitors) }, found.notes))
     }
+}
+
+/// Returns hints if a filter by name or by pattern fits none of the `names`. Both compare whole names, letter case included.
+pub(super) fn hints_on_names(noun: &str, name: Option<&str>, pattern: Option<&str>, names: &[&str]) -> Notes {
+    let name = name.filter(|name| !names.contains(name));
+    let pattern = pattern.filter(|pattern| !names.iter().any(|name| glob::matches(pattern, name)));
+    let mut notes = Notes::default();
+    for typed in name.into_iter().chain(pattern) {
+        if let Some(question) = did_you_mean(noun, &meant(typed, names)) {
+            notes.hint(format!("No {noun}'s whole name is [{}]. {question}", excerpt(typed)));
+        }
+    }
+    notes
 }
 
 struct Monitors {

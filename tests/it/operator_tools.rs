@@ -87,6 +87,23 @@ fn a_detector_that_says_running_while_storing_errors_has_failed() {
 }
 
 #[test]
+fn a_detector_is_failing_only_after_several_intervals_without_data() {
+    let node = scratch_node().with_sample();
+    let empty = |minutes| {
+        let error = json!({"_source": {"error": "No data in current window between 1 and 2 for d-latency"}});
+        with(sample::result(indexes::RESULTS, "d-latency", minutes_ago(minutes), 0.0), error)
+    };
+    for (minutes, state) in [(5..6, "running"), (1..5, "failing")] {
+        node.api.load(minutes.map(empty)).unwrap();
+        both_ways(node.api, |masthand| {
+            let found =
+                json_of(masthand, "SearchAnomalyDetectorsTool", json!({"detectorName": "checkout-latency"}));
+            assert_eq!(found.column("state"), state);
+        });
+    }
+}
+
+#[test]
 fn no_monitors_or_detectors_is_said_only_when_known() {
     let node = scratch_node();
     let cases = [

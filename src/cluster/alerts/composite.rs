@@ -38,7 +38,7 @@ impl Grouping {
         query: &AlertQuery,
         meaning: &Interpretation,
     ) -> Result<Option<(Vec<Bucket>, Notes)>> {
-        match self.read_pages(lookup, self.search_body(query, meaning)).await {
+        match self.read_pages(lookup, query, self.search_body(query, meaning)).await {
             Err(error) if matches!(error.code, Code::MonitorSearchRefused | Code::AlertingFailed) => Ok(None),
             other => other.map_err(|error| error.during("Cannot read the alerts")),
         }
@@ -47,16 +47,19 @@ impl Grouping {
     async fn read_pages<Bucket: DeserializeOwned>(
         &self,
         lookup: CachedLookup<'_>,
+        query: &AlertQuery,
         mut body: Value,
     ) -> Result<Option<(Vec<Bucket>, Notes)>> {
         let mut buckets = Vec::new();
         let mut notes = Notes::default();
         loop {
-            let searched = lookup.search_plugin::<IgnoredAny>(&ALERTS, &body).await?;
+            let searched = lookup
+                .search_plugin_despite::<IgnoredAny>(&ALERTS, &body, &|fault| query.bearing_of(fault))
+                .await?;
             let page = GroupPage::<Bucket>::deserialize(&searched.hits.aggregations["groups"]);
             let (Ok(page), 1..) = (page, searched.hits.total) else { return Ok(None) };
             if searched.through_plugin {
-                notes.extend(searched.unchecked);
+                notes.append(searched.notes);
             } else {
                 notes.append(lookup.gaps_in(Plugin::Alerting, &searched).await?);
             }

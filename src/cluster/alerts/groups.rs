@@ -110,8 +110,8 @@ impl Session {
             page_size: GROUPS_PER_PAGE,
             aggregations: json!({"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}}),
         };
-        let read =
-            grouping.read::<GroupBucket>(CachedLookup::new(self), query, &Interpretation::default()).await?;
+        let lookup = CachedLookup::new(self);
+        let read = grouping.read::<GroupBucket>(lookup, query, &Interpretation::default()).await?;
         let Some((buckets, mut notes)) = read else {
             // Listing rules out the ways of finding nothing by mistake, and learns why a search failed.
             return Ok(group_listed(Box::pin(self.alerts(query)).await?));
@@ -122,7 +122,7 @@ impl Session {
             let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
             groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
         }
-        notes.extend(super::ppl_alerts_gap(self).await);
+        notes.extend(lookup.afresh().ppl_alerts_gap(query).await);
         Ok(Found::whole(groups, notes))
     }
 }

@@ -1,8 +1,10 @@
 //! Finds alerts, and says "none" only after every way of missing them is ruled out.
 
 mod activity;
+mod archives;
 mod composite;
 mod document;
+mod elsewhere;
 mod groups;
 mod list_route;
 mod query;
@@ -19,17 +21,17 @@ use super::clause::Clause;
 use super::counts::{self, Counts};
 use super::lookup::CachedLookup;
 use super::monitors::Monitor;
+use super::name_words::{did_you_mean, meant};
 use super::plugin::{ALERTS, Plugin};
 use super::plugin_indexes::PluginHits;
 use super::search::{Found, Hits};
 use super::session::Session;
-use crate::core::error::{Code, Error, Result, excerpt, nearest};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::uri;
 
 const COUNTED: [(&str, &str); 3] =
     [("state", "state"), ("severity", "severity"), ("monitor", "monitor_name.keyword")];
-const PPL_ALERTS: &str = ".opensearch-alerting-v2-alert*";
 
 impl Session {
     pub async fn alerts(&self, query: &AlertQuery) -> Result<Found<Alert>> {
@@ -43,6 +45,8 @@ struct AlertSearch<'a> {
     meaning: Interpretation,
     /// Why the text is being searched for as plain words, if it is.
     not_a_query_because: Option<String>,
+    /// Why the text is not being looked for inside longer words, if it is not.
+    whole_words_because: Option<String>,
 }
 
 impl<'a> AlertSearch<'a> {
@@ -52,6 +56,7 @@ impl<'a> AlertSearch<'a> {
             query,
             meaning: Interpretation::default(),
             not_a_query_because: None,
+            whole_words_because: None,
         };
         if query.text.as_deref().is_some_and(query::names_unknown_field) {
             search.read_text_as_words("it names a field that no alert has".to_owned());
@@ -65,14 +70,48 @@ impl<'a> AlertSearch<'a> {
     }
 
     async fn find(&mut self) -> Result<Found<Alert>> {
-        let found = match self.attempt().await {
-            Err(error) if error.status == StatusCode::BAD_REQUEST && self.query.text.is_some() => {
-                self.read_text_as_words(error.message);
-                Box::pin(self.attempt()).await?
+        let mut found = match self.attempt().await {
+            Err(error) if self.may_be_down_to_text(&error) => {
+                Box::pin(self.try_other_readings(error)).await?
             }
             other => other?,
         };
-        if found.total > 0 { Ok(found) } else { Box::pin(self.look_again()).await }
+        if found.total == 0 {
+            found = Box::pin(self.look_again()).await?;
+        }
+        if let Some(reason) = &self.whole_words_because {
+            found.notes.gap(Gap::Unchecked(format!(
+                "[searchString] was not looked for inside longer words, such as a_b_c: {reason}"
+            )));
+        }
+        found.notes.extend(self.lookup.ppl_alerts_gap(self.query).await);
+        Ok(found)
+    }
+
+    fn may_be_down_to_text(&self, error: &Error) -> bool {
+        self.query.text.is_some()
+            && (error.status == StatusCode::BAD_REQUEST || error.code == Code::UriTooLong)
+    }
+
+    /// The text may be no query, the cluster may refuse to look inside words (`search.allow_expensive_queries`),
+    /// or both. The plainest reading comes first, because its error quotes the text as it was typed.
+    async fn try_other_readings(&mut self, mut refusal: Error) -> Result<Found<Alert>> {
+        self.meaning.whole_words_only = true;
+        let found = match self.attempt().await {
+            Err(error) if self.may_be_down_to_text(&error) && !self.meaning.text_as_words => {
+                self.read_text_as_words(error.message);
+                self.meaning.whole_words_only = false;
+                refusal = match self.attempt().await {
+                    Err(error) if self.may_be_down_to_text(&error) => error,
+                    other => return other,
+                };
+                self.meaning.whole_words_only = true;
+                self.attempt().await?
+            }
+            other => other?,
+        };
+        self.whole_words_because = Some(excerpt(&refusal.message).into_owned());
+        Ok(found)
     }
 
     /// A name such as `disk (prod` is no query, but someone who pastes it should find its alerts.
@@ -109,7 +148,7 @@ impl<'a> AlertSearch<'a> {
         if let Some(monitor) = &self.query.monitor {
             self.lookup.require_own("_plugins/_alerting/monitors", monitor).await?;
         }
-        notes.extend(ppl_alerts_gap(self.lookup.session).await);
+        found.notes.judge(true)?;
         found.notes.append(notes);
         found.notes.append(self.doubts_about_the_question().await);
         Ok(found)
@@ -136,9 +175,11 @@ impl<'a> AlertSearch<'a> {
     /// Names the monitor that was most likely meant, if typing its name `would_help`.
     async fn suggest_monitor(&self, typed: &str, would_help: impl Fn(&str) -> bool, notes: &mut Notes) {
         let Ok(known) = self.lookup.session.monitors().await else { return };
-        let meant = nearest(typed, known.items.iter().map(|monitor| monitor.name.as_str()));
-        if let Some(meant) = meant.filter(|meant| would_help(meant)) {
-            notes.hint(format!("Did you mean the monitor [{meant}]?"));
+        let mut names =
+            meant(typed, &Vec::from_iter(known.items.iter().map(|monitor| monitor.name.as_str())));
+        names.retain(|name| would_help(name));
+        if let Some(question) = did_you_mean("monitor", &names) {
+            notes.hint(question);
         }
     }
 
@@ -172,10 +213,14 @@ impl<'a> AlertSearch<'a> {
         if let Some(indexes) = &self.query.indexes {
             return Box::pin(self.search_named_indexes(indexes)).await;
         }
-        match self.lookup.search_plugin(&ALERTS, &self.body()).await {
+        match self.search(&self.body()).await {
             Ok(searched) => self.confirm(searched).await,
             Err(error) => Box::pin(self.recover(error)).await,
         }
+    }
+
+    async fn search(&self, body: &Value) -> Result<PluginHits<Alert>> {
+        self.lookup.search_plugin_despite(&ALERTS, body, &|fault| self.query.bearing_of(fault)).await
     }
 
     /// Checks an empty result on the list route, because the search route shows a filtered caller nothing.
@@ -186,7 +231,7 @@ impl<'a> AlertSearch<'a> {
         }
         let mut found =
             if searched.hits.total > 0 { found(searched.hits) } else { Box::pin(self.list()).await? };
-        found.notes.extend(searched.unchecked);
+        found.notes.append(searched.notes);
         Ok(found)
     }
 
@@ -243,7 +288,7 @@ impl<'a> AlertSearch<'a> {
             // A cluster may forbid sorting on `_id`. Sequence numbers are the next steadiest order.
             let mut body = self.body();
             body["sort"][1] = json!({"_seq_no": "asc"});
-            if let Ok(searched) = self.lookup.search_plugin(&ALERTS, &body).await {
+            if let Ok(searched) = self.search(&body).await {
                 return self.confirm(searched).await;
             }
         }
@@ -272,20 +317,6 @@ impl<'a> AlertSearch<'a> {
             ));
         }
         Ok(found(hits))
-    }
-}
-
-/// Returns a gap if there are alerts of PPL monitors, which are kept apart from all others.
-async fn ppl_alerts_gap(session: &Session) -> Option<Gap> {
-    match session.index_states(PPL_ALERTS).await {
-        Ok(indexes) if indexes.is_empty() => None,
-        Ok(_) => Some(Gap::Skipped(
-            "Alerts of PPL monitors are not included: see GET _plugins/_alerting/v2/monitors/alerts."
-                .to_owned(),
-        )),
-        // The same refusal has already been noted, by the check for closed indexes.
-        Err(error) if error.is_forbidden() => None,
-        Err(error) => Some(Gap::Unchecked(format!("Could not check for alerts of PPL monitors: {error}"))),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Which alerts are wanted, as a filter.
 
 use crate::cluster::clause::{Clause, phrase};
+use crate::cluster::name_words::{or_inside, widened};
 use crate::cluster::search::{Page, Sort};
 
 const TEXT_FIELDS: &[&str] = &["monitor_name", "trigger_name"];
+const WHOLE_NAMES: &[&str] = &["monitor_name.keyword", "trigger_name.keyword", "workflow_name"];
 const NAME_FIELDS: [&str; 5] =
     ["monitor_name.keyword", "trigger_name.keyword", "workflow_name", "monitor_id", "workflow_id"];
 
@@ -37,6 +39,8 @@ pub struct AlertQuery {
 #[derive(Debug, Clone, Default)]
 pub struct Interpretation {
     pub text_as_words: bool,
+    /// Whether a word has to be one that the cluster's analyser cut out of a name.
+    pub whole_words_only: bool,
     /// When `monitor` is read as a name, these are the monitors that have that name now.
     pub monitors_so_named: Option<Vec<String>>,
 }
@@ -159,10 +163,14 @@ fn open_at_or_after(time: i64) -> Clause {
 
 /// A pasted name or ID always finds its alerts, even one such as `db: disk` that is also a valid query.
 fn matching(text: &str, meaning: &Interpretation) -> Clause {
-    let query = if meaning.text_as_words {
-        text.split_whitespace().map(phrase).collect::<Vec<_>>().join(" ")
-    } else {
-        text.to_owned()
+    let words = text.split_whitespace();
+    let query = match (meaning.text_as_words, meaning.whole_words_only) {
+        (true, true) => Vec::from_iter(words.map(phrase)).join(" "),
+        (true, false) => {
+            Vec::from_iter(words.map(|word| or_inside(&phrase(word), word, WHOLE_NAMES))).join(" ")
+        }
+        (false, true) => text.to_owned(),
+        (false, false) => widened(text, WHOLE_NAMES),
     };
     let names = NAME_FIELDS.map(|field| Clause::is(field, text));
     Clause::Any([Clause::Query(TEXT_FIELDS, query)].into_iter().chain(names).collect())

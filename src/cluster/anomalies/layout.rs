@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::cluster::detectors::Detector;
+use crate::cluster::index_faults::{Bearing, Fault};
 use crate::cluster::lookup::CachedLookup;
 use crate::cluster::plugin::{ANOMALY_RESULTS, PluginIndexes};
 use crate::core::error::{Error, Result};
@@ -14,6 +15,7 @@ use crate::expr::uri;
 
 /// A flattened copy holds the same results again.
 const FLATTENED: &str = "_flattened_";
+const CUSTOM_PREFIX: &str = "opensearch-ad-plugin-result-";
 const ALL_CUSTOM: &str = "opensearch-ad-plugin-result-*,-opensearch-ad-plugin-result-*_flattened_*";
 
 /// Without the plugin, one search covers default and custom indexes alike.
@@ -37,6 +39,37 @@ pub struct CustomIndex {
     pub name: String,
     /// Teams can share an index, so a restricted caller reads only their own detectors' results.
     pub only_detectors: Option<Vec<String>>,
+}
+
+impl Layout {
+    /// `wanted` are the IDs of the detectors that a question is about, and `from` is where its range starts.
+    pub fn bearing_of(&self, fault: &Fault, wanted: Option<&[String]>, from: Option<i64>) -> Bearing {
+        if fault.predates(from) {
+            return Bearing::CannotMatch;
+        }
+        // A detector's result index cannot be changed, but nothing tells where a deleted one wrote.
+        let detectors: Option<Vec<_>> =
+            wanted.and_then(|ids| ids.iter().map(|id| self.detectors.get(id)).collect());
+        if fault.index.starts_with(CUSTOM_PREFIX) {
+            let may_match =
+                detectors.is_none_or(|all| all.iter().any(|detector| self.may_write_to(detector, fault)));
+            return if may_match { Bearing::MayMatch } else { Bearing::CannotMatch };
+        }
+        match detectors {
+            Some(all) if all.iter().all(|detector| detector.result_index.is_some()) => Bearing::CannotMatch,
+            _ if fault.written_before.is_some() => Bearing::MayMatch,
+            _ => Bearing::Needed,
+        }
+    }
+
+    /// A detector names an index, or an alias of the plugin's series, or an alias that its owner made.
+    fn may_write_to(&self, detector: &Detector, fault: &Fault) -> bool {
+        let Some(own) = detector.result_index.as_deref() else { return false };
+        let name = fault.series().unwrap_or(&fault.index);
+        let is_anothers = fault.series().is_some()
+            || self.detectors.values().any(|other| other.result_index.as_deref() == Some(name));
+        own == name || own == fault.index || !is_anothers
+    }
 }
 
 impl CachedLookup<'_> {

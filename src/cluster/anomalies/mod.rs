@@ -18,11 +18,14 @@ use serde_json::{Value, json};
 
 use super::clause::Clause;
 use super::counts::{self, Counts};
+use super::index_faults::{Bearings, Fault};
 use super::lookup::CachedLookup;
+use super::name_words::{did_you_mean, meant};
+use super::plugin_indexes::is_index_fault;
 use super::search::{Found, Hit, Hits, Page, Sort};
 use super::session::Session;
-use crate::core::error::{Result, excerpt, nearest};
-use crate::core::gap::Gap;
+use crate::core::error::{Result, excerpt};
+use crate::core::gap::{Gap, Notes};
 
 #[derive(Debug, Clone)]
 pub struct AnomalyQuery {
@@ -108,9 +111,9 @@ async fn look_again(
         found
             .notes
             .hint(format!("No detector that this caller can see has the ID or name [{}].", excerpt(wanted)));
-        if let Some(meant) = nearest(wanted, layout.detectors.values().map(|detector| detector.name.as_str()))
-        {
-            found.notes.hint(format!("Did you mean the detector [{meant}]?"));
+        let names = Vec::from_iter(layout.detectors.values().map(|detector| detector.name.as_str()));
+        if let Some(question) = did_you_mean("detector", &meant(wanted, &names)) {
+            found.notes.hint(question);
         }
     }
     Ok(searched)
@@ -138,9 +141,12 @@ async fn attempt(
     let body = |only: Option<&Vec<String>>| search_body(query, page, wanted.iter().chain(only), aggregations);
 
     let default_body = body(None);
-    let others = custom.iter().map(|index| search_custom(lookup, index, body(index.only_detectors.as_ref())));
-    let (default, others) =
-        join(lookup.search_plugin::<StoredResult>(layout.main, &default_body), join_all(others)).await;
+    let bearings = |fault: &Fault| layout.bearing_of(fault, wanted.as_deref(), query.from);
+    let others = custom
+        .iter()
+        .map(|index| search_custom(lookup, index, body(index.only_detectors.as_ref()), &bearings));
+    let default = lookup.search_plugin_despite::<StoredResult>(layout.main, &default_body, &bearings);
+    let (default, others) = join(default, join_all(others)).await;
     let default = default?;
 
     let mut notes = lookup.gaps_in(layout.main.plugin, &default).await?;
@@ -149,12 +155,13 @@ async fn attempt(
     let mut aggregated = vec![default.hits.aggregations];
     for (index, other) in custom.iter().zip(others) {
         match other {
-            Ok(other) => {
+            Ok((other, more_notes)) => {
+                notes.append(more_notes);
                 total += other.total;
                 hits.extend(other.hits);
                 aggregated.push(other.aggregations);
             }
-            Err(error) if error.is_forbidden() => {
+            Err(error) if error.is_forbidden() || is_index_fault(&error) => {
                 notes.gap(Gap::Unread(error.during(format!("Index [{}] was not read", index.name))));
             }
             Err(error) => return Err(error.during(format!("Index [{}]", index.name))),
@@ -257,10 +264,11 @@ async fn search_custom(
     lookup: CachedLookup<'_>,
     index: &CustomIndex,
     body: Value,
-) -> Result<Hits<StoredResult>> {
+    bearings: Bearings<'_>,
+) -> Result<(Hits<StoredResult>, Notes)> {
     match index.only_detectors {
-        None => lookup.search_directly(&index.name, &body).await,
-        Some(_) => lookup.search_result_index(&index.name, &body).await,
+        None => lookup.search_directly_despite(&index.name, &body, bearings).await,
+        Some(_) => lookup.search_result_index(&index.name, &body, bearings).await,
     }
 }
 

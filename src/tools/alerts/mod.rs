@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::paging::{self, Count, Order, SortField, Time};
 use super::{Context, Output, Typed};
 use crate::cluster::alerts::AlertQuery;
+use crate::cluster::lookup::CachedLookup;
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
 use crate::expr::uri;
@@ -28,7 +29,7 @@ pub struct SearchAlerts {
     monitor_ids: Option<Vec<String>>,
     /// Only these workflows' alerts.
     workflow_ids: Option<Vec<String>>,
-    /// Words or a Lucene query to find in monitor and trigger names.
+    /// Words or a Lucene query to find in the names of monitors, triggers and workflows.
     search_string: Option<String>,
     /// Only alerts that were open at or after this time: epoch milliseconds, ISO 8601 or `now-1h`.
     start_time: Option<Time>,
@@ -143,6 +144,9 @@ impl Typed for SearchAlerts {
             self.monitor_id.is_some() && self.monitor_ids.as_ref().is_some_and(|ids| !ids.is_empty());
         let query = self.into_query(context.for_model)?;
         let mut found = context.cluster.alerts(&query).await?;
+        let lookup = CachedLookup::new(context.cluster);
+        let lookup = if found.total == 0 { lookup.afresh() } else { lookup };
+        found.notes.extend(lookup.own_alert_indexes_gap(&query).await);
         found.notes.append(paging::future_start("startTime", query.from));
         if overruled {
             found.notes.hint("[monitorIds] was ignored, because [monitorId] is given.");

@@ -1,16 +1,20 @@
 //! `VisualizationTool`.
 
+use http::StatusCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Indexes;
+use crate::cluster::name_words;
 use crate::core::effect::Effect;
-use crate::core::error::{Code, Result};
-use crate::core::gap::Gap;
+use crate::core::error::{Code, Result, excerpt};
+use crate::core::gap::{Gap, Notes};
 use crate::tools::output::{Answer, Content, listing};
 use crate::tools::paging::Count;
 use crate::tools::{Context, Output, Typed};
+
+const TITLE: &str = "visualization.title";
 
 /// Finds saved visualizations of OpenSearch Dashboards by their title.
 #[derive(Deserialize, JsonSchema)]
@@ -35,15 +39,32 @@ impl Typed for FindVisualizations {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let target =
             self.index.map_or_else(|| Ok(".kibana/_search".to_owned()), |index| index.search_target())?;
-        let body = json!({
-            "query": {"bool": {"filter": {"term": {"type": "visualization"}}, "must": {"match": {"visualization.title": self.input}}}},
-            "size": self.size.map_or(3, |size| size.0),
-            "track_total_hits": true,
-            "_source": ["visualization.title"],
-        });
-        let (reply, mut notes) = match context.cluster.search_indexes(&target, &body).await {
+        let search = async |wanted: &[Value]| -> Result<(Value, Notes)> {
+            let is_visualization = json!({"term": {"type": "visualization"}});
+            let body = json!({
+                "query": {"bool": {"filter": is_visualization, "should": wanted, "minimum_should_match": 1}},
+                "size": self.size.map_or(3, |size| size.0),
+                "track_total_hits": true,
+                "_source": [TITLE],
+            });
+            context.cluster.search_indexes(&target, &body).await
+        };
+        let inside_words = self.input.split_whitespace().filter_map(name_words::holding);
+        let mut wanted = vec![json!({"match": {TITLE: self.input}})];
+        wanted
+            .extend(inside_words.map(|pattern| json!({"regexp": {TITLE: {"value": pattern, "boost": 0.1}}})));
+        let (reply, mut notes) = match search(&wanted).await {
             Err(error) if error.code == Code::IndexMissing => {
                 (Value::Null, Gap::Skipped(error.message).into())
+            }
+            // A cluster may refuse regular expressions as too expensive.
+            Err(error) if error.status == StatusCode::BAD_REQUEST => {
+                let (reply, mut notes) = search(&wanted[..1]).await?;
+                notes.gap(Gap::Unchecked(format!(
+                    "[input] was not looked for inside longer words, such as a_b_c: {}",
+                    excerpt(&error.message)
+                )));
+                (reply, notes)
             }
             other => other?,
         };

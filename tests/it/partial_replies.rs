@@ -133,6 +133,16 @@ fn documents_around_one_beside_a_closed_index() {
 }
 
 #[test]
+fn a_count_of_a_pattern_beside_a_closed_index() {
+    let node = scratch_node();
+    node.api.load(["logs-1", "logs-2"].map(|index| json!({"_index": index, "_source": {}}))).unwrap();
+    node.call("POST", "logs-1/_close");
+    let masthand = Masthand::start(node.api.url());
+    is_noted(&get(&masthand, "logs-*/_count"), "Closed indexes were not searched: [logs-1]");
+    assert_eq!(get(&masthand, "logs-*/_count?expand_wildcards=open").warnings(), "");
+}
+
+#[test]
 fn a_failing_step_keeps_the_notes_of_earlier_ones() {
     let masthand = Masthand::start(sample_node().url());
     let slip = json!({"type": "SearchAlertsTool", "parameters": {"monitorId": "m-chekout"}});

@@ -83,8 +83,9 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
         if let Some(shards) = reported._shards.as_ref().filter(|_| reported.found_nothing()) {
             notes.append(Box::pin(cluster.skipped_indexes(path, shards.total)).await?);
             notes.extend(Box::pin(cluster.protected_index(path, shards.total)).await?);
-        } else if !remote.is_empty() {
-            notes.append(Box::pin(cluster.skipped_on_remotes(&remote)).await);
+        } else if !remote.is_empty() || may_skip_closed_indexes(target) {
+            let shards = reported._shards.as_ref().map_or(1, |shards| shards.total);
+            notes.append(Box::pin(cluster.skipped_indexes(path, shards)).await?);
         }
         notes.judge(reported.found_nothing())?;
         return Ok(notes);
@@ -120,6 +121,11 @@ pub async fn gaps(reply: &str, target: &str, cluster: &Session) -> Result<Notes>
         }
     }
     Ok(notes)
+}
+
+/// Whether a search has a pattern, and leaves it to the cluster's default which indexes that covers.
+fn may_skip_closed_indexes(target: &str) -> bool {
+    indexes_named_by(path_of(target)).contains('*') && query_parameter(target, "expand_wildcards").is_none()
 }
 
 /// Returns the segment of a path that names indexes, which is empty if there is none.

@@ -5,7 +5,9 @@ use sha2::{Digest, Sha256};
 
 use super::error::{Code, Error, Result};
 
-const MAX_CHOSEN_BYTES: usize = 512;
+const MAX_CHOSEN_BYTES: usize = 256;
+/// ML Commons keeps this ID for a model of its own, and refuses it for every kind of record.
+const RESERVED: &str = "METRICS_CORRELATION";
 
 /// Returns a random ID in the style of upstream's. It has only letters and digits, because a
 /// leading `_` would read as a route and a leading `-` as a flag.
@@ -43,6 +45,8 @@ pub fn chosen(given: Option<&Value>, label: &str) -> Result<Option<String>> {
     } else if !id.bytes().all(is_allowed) {
         "must contain only letters, digits, underscores, and hyphens, and must start with a letter or digit"
             .to_owned()
+    } else if id.eq_ignore_ascii_case(RESERVED) {
+        format!("must not be a reserved id: {id}")
     } else {
         return Ok(Some(id));
     };
@@ -65,17 +69,18 @@ mod tests {
         let read = |given: Value| chosen(Some(&given), "agent id").map_err(|error| error.message);
         assert_eq!(read(json!("On-call_2")), Ok(Some("On-call_2".into())));
         assert_eq!(read(json!(7)), Ok(Some("7".into())));
-        assert_eq!(read(json!("a".repeat(512))), Ok(Some("a".repeat(512))));
+        assert_eq!(read(json!("a".repeat(256))), Ok(Some("a".repeat(256))));
         assert_eq!(read(Value::Null), Ok(None));
         let refused = [
             (json!(" "), "is invalid"),
             (json!("_search"), "must not start with '_'"),
             (json!("-a"), "must not start with '-'"),
-            (json!("a".repeat(513)), "is too long"),
+            (json!("a".repeat(257)), "is too long"),
             (json!("a/b"), "must contain only"),
             (json!("a.b"), "must contain only"),
             (json!("a\n"), "must contain only"),
             (json!("é"), "must contain only"),
+            (json!("Metrics_Correlation"), "must not be a reserved id"),
             (json!(["a"]), "must be a string"),
         ];
         for (given, problem) in refused {

@@ -1,7 +1,5 @@
 //! What the address and the reply's envelope say about a cluster: who hosts it, and its certificate.
 
-use der::asn1::{AnyRef, GeneralizedTime, UtcTime};
-use der::{Decode, Tag, Tagged};
 use http::{HeaderMap, Method};
 use reqwest::tls::TlsInfo;
 
@@ -46,15 +44,25 @@ impl Session {
     }
 }
 
-/// Reads `notAfter`. By RFC 5280, the validity follows the algorithm and the issuer, which are sequences too.
+/// Returns the end of a certificate's validity, in epoch milliseconds.
 fn expiry(certificate: &[u8]) -> Option<i64> {
-    let signed: Vec<AnyRef> = Vec::<AnyRef>::from_der(certificate).ok()?.first()?.decode_as().ok()?;
-    let validity: Vec<AnyRef> =
-        signed.iter().filter(|field| field.tag() == Tag::Sequence).nth(2)?.decode_as().ok()?;
-    let not_after = validity.get(1)?;
-    let time = match not_after.tag() {
-        Tag::UtcTime => not_after.decode_as::<UtcTime>().ok()?.to_unix_duration(),
-        _ => not_after.decode_as::<GeneralizedTime>().ok()?.to_unix_duration(),
-    };
-    i64::try_from(time.as_millis()).ok()
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    parsed.validity().not_after.timestamp().checked_mul(1000)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_rustls::rustls::pki_types::CertificateDer;
+    use tokio_rustls::rustls::pki_types::pem::PemObject;
+
+    use super::*;
+
+    #[test]
+    fn the_expiry_is_read_from_a_whole_certificate_only() {
+        let certificates = devcluster::Certificates::generate().unwrap();
+        let certificate = CertificateDer::from_pem_file(certificates.file("server.pem")).unwrap();
+        let as_generated: jiff::Timestamp = "4096-01-01T00:00:00Z".parse().unwrap();
+        assert_eq!(expiry(&certificate), Some(as_generated.as_millisecond()));
+        assert!((0..certificate.len()).all(|length| expiry(&certificate[..length]).is_none()));
+    }
 }

@@ -150,7 +150,7 @@ pub fn keys(listed: &[ApiKey]) -> Result<Keys> {
             key.len() >= MIN_KEY_LENGTH,
             "the API key [{name}] must have at least {MIN_KEY_LENGTH} characters"
         );
-        ensure!(keys.add(name, key, role == "admin"), "the API key [{name}] is the same as another");
+        keys.add(name, key, role == "admin")?;
     }
     Ok(keys)
 }

@@ -1,6 +1,6 @@
 //! Checks the settings. Flags beat `MASTHAND_*` variables, which beat the TOML file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -105,7 +105,13 @@ impl Flags {
             mutes: super::mutes::resolve(file.mute)?,
             limits,
         };
+        let mut cluster_names = HashSet::new();
         let named_clusters = file.clusters.into_iter().map(|(name, named)| {
+            // A step's `cluster` is matched in any case, so it could reach the wrong one of two.
+            ensure!(
+                cluster_names.insert(name.to_ascii_lowercase()),
+                "[clusters.{name}] differs from another cluster's name only in case"
+            );
             ensure!(
                 !name.eq_ignore_ascii_case("default"),
                 "[clusters.default] is the one that --cluster names"

@@ -71,12 +71,25 @@ fn a_refused_account_never_falls_back_to_the_callers_credentials() {
 #[test]
 fn unsafe_settings_are_refused() {
     let folder = tempfile::TempDir::new().unwrap();
+    let two_keys = |first: &str, second: &str, secret: &str| {
+        Settings::new(
+            &KEYS.replace("deploy", second).replacen("pager", first, 1).replace("ADMIN_KEY", secret),
+        )
+    };
     for (settings, words) in [
         // An address reserved for documentation, which is refused before anything is bound.
         (as_user(NOWHERE, "admin", "listen = '192.0.2.1:9292'"), "listens on loopback only"),
         (Settings::new("[account]\nuser = 'a'\npassword = 'hunter2'"), "a secret is written"),
         (Settings::new("[account]\ntoken = {env = 'UNSET'}"), "UNSET is not set"),
         (Settings::new("api_keys = [{name = 'a', role = 'read', key = {env = 'PASSWORD'}}]"), "at least 16"),
+        (two_keys("pager", "pager", "ADMIN_KEY"), "[pager] and [pager] have one name"),
+        (two_keys("pager", "Pager ", "ADMIN_KEY"), "have one name"),
+        (two_keys("pager", "deploy", "READ_KEY"), "[pager] and [deploy] are the same secret"),
+        (two_keys("pager", " ", "ADMIN_KEY"), "needs a name"),
+        (
+            Settings::new(&format!("clusters.EU.url = {NOWHERE:?}\nclusters.eu.url = {NOWHERE:?}")),
+            "only in case",
+        ),
     ] {
         let output =
             settings.command("serve").envs(SECRETS).env("MASTHAND_DATA_DIR", folder.path()).output().unwrap();

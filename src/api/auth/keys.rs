@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use anyhow::ensure;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::HeaderValue;
 use sha2::{Digest, Sha256};
@@ -12,13 +13,30 @@ use crate::resources::Role;
 
 /// Keys are kept and compared as digests, so that timing reveals nothing about them.
 #[derive(Default)]
-pub struct Keys(HashMap<[u8; 32], (Owner, Role)>);
+pub struct Keys(HashMap<[u8; 32], Holder>);
+
+struct Holder {
+    name: String,
+    role: Role,
+}
 
 impl Keys {
-    /// Returns false if the key is already in use.
-    pub fn add(&mut self, name: &str, key: &str, admin: bool) -> bool {
+    /// Fails unless the name and the key are both new. Runs and memories belong to a key's name, and the
+    /// audit log shows only that, so names that differ in no more than case or spaces count as one.
+    pub fn add(&mut self, name: &str, key: &str, admin: bool) -> anyhow::Result<()> {
+        let folded = |name: &str| name.split_whitespace().collect::<String>().to_lowercase();
+        ensure!(!folded(name).is_empty(), "an API key needs a name");
+        let digest: [u8; 32] = Sha256::digest(key).into();
+        for (other_digest, Holder { name: other, .. }) in &self.0 {
+            ensure!(
+                folded(other) != folded(name),
+                "the API keys [{other}] and [{name}] have one name, so their runs could not be told apart"
+            );
+            ensure!(*other_digest != digest, "the API keys [{other}] and [{name}] are the same secret");
+        }
         let role = if admin { Role::Admin } else { Role::ReadKey };
-        self.0.insert(Sha256::digest(key).into(), (Owner::Key(name.to_owned()), role)).is_none()
+        self.0.insert(digest, Holder { name: name.to_owned(), role });
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -33,7 +51,7 @@ impl Keys {
         let known = authorization
             .and_then(presented)
             .and_then(|key| self.0.get::<[u8; 32]>(&Sha256::digest(key).into()));
-        known.cloned().ok_or_else(|| Error {
+        known.map(|holder| (Owner::Key(holder.name.clone()), holder.role.clone())).ok_or_else(|| Error {
             challenge: Some(Box::new(HeaderValue::from_static(r#"Basic realm="masthand""#))),
             ..Error::new(
                 Code::Unauthenticated,

@@ -1,4 +1,5 @@
-//! Remembers facts about a cluster for a few seconds, apart for each caller.
+//! Remembers facts about a cluster for a few seconds, apart for each caller, and what kind of
+//! cluster it is for longer.
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 use moka::sync::Cache;
 
 const LIFETIME: Duration = Duration::from_secs(5);
+const PROOF_LIFETIME: Duration = Duration::from_secs(300);
 const MOST_FACTS: u64 = 8192;
 
 /// A hash of a caller's credentials, which stands for them wherever they must not be kept.
@@ -46,5 +48,35 @@ impl FactCache {
 
     pub fn forget<T: 'static>(&self, caller: Fingerprint, topic: &'static str) {
         self.0.invalidate(&(caller, TypeId::of::<T>(), topic));
+    }
+}
+
+/// Something that one caller's request has shown about a cluster, and that holds for every caller.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Proof {
+    OpenSearch,
+    Unsecured,
+}
+
+pub struct Proofs(Cache<Proof, ()>);
+
+impl Default for Proofs {
+    fn default() -> Self {
+        Self(Cache::builder().time_to_live(PROOF_LIFETIME).build())
+    }
+}
+
+impl Proofs {
+    pub fn holds(&self, proof: Proof) -> bool {
+        self.0.contains_key(&proof)
+    }
+
+    pub fn add(&self, proof: Proof) {
+        self.0.insert(proof, ());
+    }
+
+    pub fn clear(&self) {
+        self.0.invalidate(&Proof::OpenSearch);
+        self.0.invalidate(&Proof::Unsecured);
     }
 }

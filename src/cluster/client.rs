@@ -8,7 +8,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::account::Credentials;
-use super::cache::FactCache;
+use super::cache::{FactCache, Proofs};
 use super::page_ends::PageEnds;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
@@ -41,6 +41,9 @@ pub struct Cluster {
     pub(super) http: reqwest::Client,
     pub(super) options: Options,
     pub(super) facts: FactCache,
+    pub(super) proofs: Proofs,
+    /// This is held while a request finds out what the cluster is, so that others need not ask too.
+    pub(super) recognising: tokio::sync::Mutex<()>,
     pub(super) page_ends: PageEnds,
     /// The node to try first. It changes only when that node fails.
     preferred: AtomicUsize,
@@ -107,6 +110,8 @@ impl Cluster {
             http: http.build()?,
             options,
             facts: FactCache::default(),
+            proofs: Proofs::default(),
+            recognising: tokio::sync::Mutex::default(),
             page_ends: PageEnds::default(),
             preferred: AtomicUsize::new(0),
         }))

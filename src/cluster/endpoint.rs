@@ -16,12 +16,6 @@ pub struct Endpoint {
 }
 
 impl Session {
-    /// Returns the URL of the node that is asked first, without a login or a final slash.
-    pub fn address(&self) -> String {
-        let Some((_, node)) = self.cluster.nodes().next() else { return String::new() };
-        format!("{}{}", node.origin().ascii_serialization(), node.path().trim_end_matches('/'))
-    }
-
     /// Whether the cluster's certificate is taken on trust.
     pub fn is_insecure(&self) -> bool {
         self.cluster.options.insecure

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -61,6 +61,22 @@ pub fn blocked_by_amazon(status: StatusCode, hosting: Hosting, body: &[u8]) -> O
         _ => return None,
     };
     Some(Error::new(Code::RouteBlocked, message))
+}
+
+/// Whether a refusal of the root or of the Security plugin's route is in Elasticsearch's words.
+pub fn is_from_elasticsearch(status: StatusCode, challenge: Option<&HeaderValue>, body: &[u8]) -> bool {
+    let challenge = challenge.map(|header| String::from_utf8_lossy(header.as_bytes())).unwrap_or_default();
+    let says = |words: &str| String::from_utf8_lossy(body).contains(words);
+    match status {
+        StatusCode::UNAUTHORIZED => {
+            challenge.contains("Open Distro Security")
+                || (challenge.contains(r#"realm="security""#) && says("security_exception"))
+        }
+        // Up to version 7, Elasticsearch reads the Security plugin's route as a document in an index `_plugins`.
+        StatusCode::FORBIDDEN => says("] is unauthorized") || says("indices:data/read/get"),
+        StatusCode::NOT_FOUND => says("index_not_found_exception") && says("_plugins"),
+        _ => false,
+    }
 }
 
 /// The type comes from the innermost cause, as upstream's does. The message keeps the whole chain.

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::lookup::CachedLookup;
 use super::request::Request;
-use super::session::{IDENTITY_ROUTE, Session};
-use crate::core::error::{Code, Result};
+use super::session::Session;
+use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Gap;
 
 pub enum Identity {
-    /// The cluster itself said that it has no Security plugin.
+    /// The cluster is OpenSearch, said itself that it has no Security plugin, and has no other kind of login.
     Unsecured,
     User(User),
 }
@@ -60,11 +60,13 @@ impl Session {
 impl CachedLookup<'_> {
     pub async fn identity(&self) -> Result<Arc<Identity>> {
         let fetch = async {
-            match self.session.fetch(Request::get(IDENTITY_ROUTE)).await {
-                Ok(user) => Ok(Identity::User(user)),
-                Err(error) if error.code == Code::RouteAbsent => Ok(Identity::Unsecured),
-                Err(error) => Err(error),
-            }
+            let Some(user) = self.session.ask_who_is_calling().await? else { return Ok(Identity::Unsecured) };
+            serde_json::from_value(user).map(Identity::User).map_err(|error| {
+                Error::new(
+                    Code::BadReply,
+                    format!("The cluster's account of the caller cannot be read: {error}"),
+                )
+            })
         };
         self.cached_or_fetch("identity", fetch).await
     }

@@ -15,6 +15,8 @@ pub struct Reply {
     pub status: StatusCode,
     pub challenge: Option<HeaderValue>,
     pub hosting: Hosting,
+    /// Elasticsearch sends `X-Elastic-Product` from 7.14 on.
+    pub(super) has_elastic_header: bool,
     pub body: Vec<u8>,
     /// This covers the body and what is made from it.
     _charge: Charge,
@@ -33,8 +35,16 @@ impl Reply {
         let status = response.status();
         let hosting = Hosting::of(&response);
         let challenge = response.headers().get(WWW_AUTHENTICATE).cloned();
+        let has_elastic_header = response.headers().contains_key("x-elastic-product");
         match body::read_reply(reqwest::Body::from(response), limit).await {
-            Ok(whole) => Ok(Self { status, challenge, hosting, body: whole.bytes, _charge: whole.charge }),
+            Ok(whole) => Ok(Self {
+                status,
+                challenge,
+                hosting,
+                has_elastic_header,
+                body: whole.bytes,
+                _charge: whole.charge,
+            }),
             Err(ReadFailure::Transport(error)) => Err(NodeFailure::Transport(error)),
             Err(ReadFailure::Refused(error)) => Err(NodeFailure::Final(error)),
             Err(ReadFailure::TooLarge) => {

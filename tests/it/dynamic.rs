@@ -65,7 +65,7 @@ fn nothing_is_sent_for_a_missing_or_unsafe_value() {
             .execute(&agent, json!({"index": index, "size": 1}))
             .fails(400, "cannot be a segment of a path");
     }
-    assert!(double.take_seen().iter().all(|seen| seen.uri.ends_with("/authinfo")));
+    assert!(double.take_seen().iter().all(|seen| seen.uri.ends_with("/authinfo") || seen.uri == "/"));
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn read_only_goes_by_route() {
     {
         masthand.run(tool(method, uri, json!({})), json!({})).fails(403, "--read-only");
     }
-    assert!(double.take_seen().iter().all(|seen| seen.uri.ends_with("/authinfo")));
+    assert!(double.take_seen().iter().all(|seen| seen.uri.ends_with("/authinfo") || seen.uri == "/"));
     masthand.run(tool("POST", "${index}/_search", json!({})), json!({"index": "shop-logs"})).ok();
     masthand.alerts(json!({})).ok();
     masthand.anomalies(json!({})).ok();

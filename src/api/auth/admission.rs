@@ -108,6 +108,12 @@ impl ByCluster {
                 }
                 Ok(self.standing(&identity))
             }
+            Err(error) if error.code == Code::NotOpenSearch => {
+                // Nobody is admitted on an earlier answer, or as a guest if this server falls silent.
+                self.seen_secured.store(true, Ordering::Relaxed);
+                self.known.invalidate_all();
+                Err(error)
+            }
             Err(error) if error.code == Code::Unauthenticated => {
                 self.seen_secured.store(true, Ordering::Relaxed);
                 self.known.invalidate(&fingerprint);

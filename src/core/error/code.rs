@@ -53,6 +53,8 @@ pub enum Code {
     Timeout,
     ConnectionBroke,
     BadReply,
+    /// The cluster is another product, such as Elasticsearch.
+    NotOpenSearch,
     AccountRefused,
     RemoteUnreachable,
     NoClusterManager,
@@ -127,7 +129,7 @@ impl Code {
             Self::Unreachable => (Status::SERVICE_UNAVAILABLE, "connect_exception"),
             Self::Timeout => (Status::GATEWAY_TIMEOUT, "timeout_exception"),
             Self::ConnectionBroke => (Status::BAD_GATEWAY, "transport_exception"),
-            Self::BadReply => (Status::BAD_GATEWAY, "status_exception"),
+            Self::BadReply | Self::NotOpenSearch => (Status::BAD_GATEWAY, "status_exception"),
             Self::AccountRefused => (Status::BAD_GATEWAY, "security_exception"),
             Self::RemoteUnreachable => (Status::INTERNAL_SERVER_ERROR, "status_exception"),
             Self::NoClusterManager => (Status::SERVICE_UNAVAILABLE, "status_exception"),

@@ -1,5 +1,7 @@
 //! A cluster as one caller sees it, for the length of one request.
 
+mod recognition;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,9 +23,6 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::limits::{LONGEST_URL, Limits};
 use crate::core::memory::{COPIES, Charge};
 use crate::core::mute::Mute;
-
-/// The route that says who is calling. It is left out of the audit log, because no tool chose it.
-pub(super) const IDENTITY_ROUTE: &str = "_plugins/_security/authinfo";
 
 #[derive(Clone)]
 pub struct Session {
@@ -124,6 +123,12 @@ impl Session {
         self.clusters.names()
     }
 
+    /// Returns the URL of the node that is asked first, without a login or a final slash.
+    pub fn address(&self) -> String {
+        let Some((_, node)) = self.cluster.nodes().next() else { return String::new() };
+        format!("{}{}", node.origin().ascii_serialization(), node.path().trim_end_matches('/'))
+    }
+
     pub fn is_on_default_cluster(&self) -> bool {
         Arc::ptr_eq(&self.cluster, &self.clusters.default)
     }
@@ -168,6 +173,11 @@ impl Session {
         let outgoing = Outgoing { method: request.method, target: &request.target, headers, body, deadline };
         let reply =
             self.dispatch(outgoing, |response| Reply::read(response, self.limits().reply_size)).await?;
+        self.unless_turned_away(reply)
+    }
+
+    /// Fails if the request was refused in a way that no caller can mend.
+    fn unless_turned_away(&self, reply: Reply) -> Result<Reply> {
         if let Some(error) = failure::blocked_by_amazon(reply.status, reply.hosting, &reply.body) {
             return Err(error);
         }
@@ -195,24 +205,47 @@ impl Session {
         self.send(request).await?.success()?.json()
     }
 
-    /// Every request to a cluster leaves from here. A read moves on to the next node after any
-    /// failure. Any other request does so only if no connection was made, so it is never sent twice.
+    /// Every caller's request leaves from here, once the permit allows it and unless the cluster is
+    /// another product.
     pub(super) async fn dispatch<T, F>(
         &self,
-        mut outgoing: Outgoing<'_>,
+        outgoing: Outgoing<'_>,
         receive: impl Fn(reqwest::Response) -> F,
     ) -> Result<T>
     where
         F: Future<Output = Result<T, NodeFailure>>,
     {
-        let mut admitted = None;
-        let mut failure = Error::internal("The cluster has no nodes.");
+        let effect = self.admit(&outgoing)?;
+        let (failure, has_left) = match self.require_opensearch().await {
+            Err(failure) => (failure, false),
+            Ok(()) => match self.try_nodes(outgoing, effect, receive).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => {
+                    let has_left = failure.code != Code::Unreachable;
+                    (failure, has_left)
+                }
+            },
+        };
+        if effect == Effect::Writes && !has_left {
+            self.permit.write_never_left();
+        }
+        Err(failure)
+    }
+
+    /// A read moves on to the next node after any failure. Any other request does so only if no
+    /// connection was made, so it is never sent twice.
+    async fn try_nodes<T, F>(
+        &self,
+        mut outgoing: Outgoing<'_>,
+        effect: Effect,
+        receive: impl Fn(reqwest::Response) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T, NodeFailure>>,
+    {
+        let mut failure = no_nodes();
         for (position, node) in self.cluster.nodes() {
-            let (url, path) = resolve(node, outgoing.target)?;
-            let effect = match admitted {
-                Some(effect) => effect,
-                None => *admitted.insert(self.admit(&outgoing.method, path)?),
-            };
+            let (url, _) = resolve(node, outgoing.target)?;
             let is_streamed = outgoing.body.as_ref().is_some_and(|body| body.as_bytes().is_none());
             let request = self.build(&mut outgoing, url).await?;
             let exchange = async {
@@ -229,24 +262,21 @@ impl Session {
                 break;
             }
         }
-        if admitted == Some(Effect::Writes) && failure.code == Code::Unreachable {
-            self.permit.write_never_left();
-        }
         Err(failure)
     }
 
     /// Asks the permit for a request, by the path that the cluster will see.
-    fn admit(&self, method: &Method, path: String) -> Result<Effect> {
+    fn admit(&self, Outgoing { method, target, .. }: &Outgoing<'_>) -> Result<Effect> {
+        let (_, node) = self.cluster.nodes().next().ok_or_else(no_nodes)?;
+        let (_, path) = resolve(node, target)?;
         let effect =
             if self.is_calling_outside { Effect::CallsOutside } else { routes::effect(method, &path) };
-        if effect != Effect::Reads || path.trim_start_matches('/') != IDENTITY_ROUTE {
-            self.permit.admit(Call {
-                effect,
-                destination: self.cluster.name.clone(),
-                method: method.clone(),
-                path,
-            })?;
-        }
+        self.permit.admit(Call {
+            effect,
+            destination: self.cluster.name.clone(),
+            method: method.clone(),
+            path,
+        })?;
         Ok(effect)
     }
 
@@ -264,6 +294,10 @@ impl Session {
         self.cluster.options.credentials.apply(&mut request, self.authorization.as_ref()).await?;
         Ok(request)
     }
+}
+
+fn no_nodes() -> Error {
+    Error::internal("The cluster has no nodes.")
 }
 
 /// Returns the URL of `target` on a node, and its path without the node's own prefix.

@@ -1,5 +1,7 @@
 //! A cluster that is down, slow, refusing or not a cluster at all.
 
+mod other_products;
+
 use std::io::Write;
 
 use serde_json::json;

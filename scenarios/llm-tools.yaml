@@ -56,6 +56,11 @@
       status: 500
       includes: {error: {reason: "The guardrail for user input could not be applied{{*}}"}}
       differs: guardrail-verdicts
+    - request: {method: POST, uri: "/_plugins/_ml/models/{{guarded}}/_predict", body: {parameters: {prompt: Rude}}}
+      mock: [{status: 200, sent: {response: reject}}]
+      status: 400
+      includes: {error: {reason: guardrails triggered for user input}}
+      differs: guardrail-readings
     - {request: {method: POST, uri: "/_plugins/_ml/models/{{guarded}}/_undeploy"}}
     - {request: {method: DELETE, uri: "/_plugins/_ml/models/{{guarded}}"}}
     - {request: {method: POST, uri: "/_plugins/_ml/models/{{model}}/_undeploy"}}

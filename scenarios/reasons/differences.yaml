@@ -149,3 +149,6 @@ web-search:
 guardrail-verdicts:
   upstream: A judge that fails or is slow, or a search for stop words that fails, lets the call through
   masthand: The call waits for the verdict, and fails if there is none
+guardrail-readings:
+  upstream: A guardrail sees a body as it is sent, so an escape or a line break hides a word. The input's judge sees only `question`
+  masthand: It sees [the text that its reader gets](models.md#guardrails), and the judge sees all that the caller sent

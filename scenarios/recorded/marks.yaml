@@ -208,11 +208,13 @@ more-agents:
   - {at: "14.8", includes: {error: {reason: "Error from remote service: {{*}}slow down{{*}}"}}}
   - {at: "14.10", differs: error-messages, includes: {error: {type: m_l_exception, reason: "The post_process_function failed: runtime error: burnt"}}}
   - {at: "14.15", differs: error-messages, includes: {error: {type: script_exception, reason: "The pre_process_function failed: compile error{{*}}"}}}
+  - {at: "15.10", differs: guardrail-readings, status: 400, includes: {error: {reason: guardrails triggered for LLM output}}}
   - {at: "15.15", differs: checked-at-registration, status: 400, includes: {error: {reason: "Invalid value [(] for parameter [guardrails]{{*}}"}}}
   - at: "16.6"
     differs: escaped-once
     mock: [{received: {body: {judge: 'Is "rye" good?'}}, status: 200, sent: {verdict: accept}}, {received: {body: {model: m, messages: [{role: user, content: 'Is "rye" good?'}]}}, status: 200, sent: {said: "Yes."}}]
     includes: {inference_results: [{output: [{dataAsMap: {said: "Yes."}}]}]}
+  - {at: "16.8", differs: guardrail-readings, status: 400, mock: [{status: 200, sent: {verdict: reject}}], includes: {error: {reason: guardrails triggered for user input}}}
   - {at: "16.9", differs: guardrail-verdicts, status: 500, mock: [{status: 500, sent: {error: down}}], includes: {error: {reason: "The guardrail for user input could not be applied{{*}}"}}}
   - {at: "16.11", asks_otherwise: true}
   - {at: "16.12", differs: guardrail-verdicts, status: 400, asks_otherwise: true, includes: {error: {reason: guardrails triggered for LLM output}}}

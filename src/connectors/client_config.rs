@@ -1,4 +1,4 @@
-//! A connector's `client_config`: its time-outs, and how its calls are retried.
+//! A connector's `client_config`: its time-outs, its TLS, and how its calls are retried.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use backon::ExponentialBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::core::error::{Error, Result};
+use crate::expr::lenient::Unread;
 use crate::expr::parameters::{Parameters, given, parse_integer, parse_optional_flag};
 
 /// Times are in seconds, unless their names say otherwise.
@@ -21,6 +22,19 @@ pub struct ClientConfig {
     pub max_retry_times: i64,
     pub retry_backoff_policy: BackoffPolicy,
     pub skip_ssl_verification: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mutual_tls_enabled: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keystore_type: Option<KeystoreType>,
+}
+
+/// The form in which a credential holds the client's certificate and key.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum KeystoreType {
+    #[default]
+    Pem,
+    Pkcs12,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -42,6 +56,8 @@ impl Default for ClientConfig {
             max_retry_times: 0,
             retry_backoff_policy: BackoffPolicy::Constant,
             skip_ssl_verification: false,
+            mutual_tls_enabled: false,
+            keystore_type: None,
         }
     }
 }
@@ -65,7 +81,17 @@ impl ClientConfig {
             retry_backoff_policy: given(fields, "retry_backoff_policy")
                 .map_or(Ok(usual.retry_backoff_policy), parse_policy)?,
             skip_ssl_verification: parse_optional_flag(given(fields, "skip_ssl_verification"))?,
+            mutual_tls_enabled: parse_optional_flag(given(fields, "mutual_tls_enabled"))?,
+            keystore_type: given(fields, "keystore_type").map(parse_keystore_type).transpose()?,
         })
+    }
+
+    /// Returns those of the fields that [`Self::parse`] does not read.
+    pub(super) fn unread(fields: &Parameters) -> Unread {
+        let every_field =
+            Self { mutual_tls_enabled: true, keystore_type: Some(KeystoreType::Pem), ..Self::default() };
+        let known = serde_json::json!(every_field);
+        fields.keys().filter(|name| known.get(name).is_none()).cloned().collect()
     }
 
     /// Returns the pauses between tries. With either kind of jitter, each pause is from half of
@@ -90,4 +116,9 @@ fn parse_policy(text: &str) -> Result<BackoffPolicy> {
         let expected = "expected one of constant, exponential_equal_jitter, exponential_full_jitter";
         Error::bad_parameter("retry_backoff_policy", text, expected)
     })
+}
+
+fn parse_keystore_type(text: &str) -> Result<KeystoreType> {
+    serde_json::from_value(text.trim().to_ascii_uppercase().into())
+        .map_err(|_| Error::bad_parameter("keystore_type", text, "expected PEM or PKCS12"))
 }

@@ -8,7 +8,7 @@ use super::client_config::ClientConfig;
 use super::credential::Credential;
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
-use crate::expr::lenient::{List, Object, Text, TextMap};
+use crate::expr::lenient::{List, Object, Text, TextMap, Unread};
 use crate::expr::parameters::{Parameters, parse_optional_flag};
 use crate::time::now_in_millis;
 
@@ -33,6 +33,7 @@ pub struct Connector {
     pub created_time: i64,
     pub last_updated_time: i64,
     pub client_config: Option<ClientConfig>,
+    pub provisioned_by: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +92,10 @@ pub struct ConnectorFields {
     access_mode: Option<Value>,
     backend_roles: Option<Value>,
     add_all_backend_roles: Option<Value>,
+    #[serde_as(as = "Option<Text>")]
+    provisioned_by: Option<String>,
+    #[serde(flatten)]
+    unread: Unread,
 }
 
 #[serde_as]
@@ -112,6 +117,8 @@ struct ActionFields {
     pre_process_function: Option<String>,
     #[serde_as(as = "Option<Text>")]
     post_process_function: Option<String>,
+    #[serde(flatten)]
+    unread: Unread,
 }
 
 impl ConnectorFields {
@@ -126,6 +133,13 @@ impl ConnectorFields {
             notes.hint(
                 "masthand fetches no OAuth tokens, so [auth_config] is ignored and calls go without one.",
             );
+        }
+        self.unread.add_note("a connector", &mut notes);
+        for action in self.actions.iter().flatten() {
+            action.unread.add_note("an action", &mut notes);
+        }
+        if let Some(config) = &self.client_config {
+            ClientConfig::unread(config).add_note("[client_config]", &mut notes);
         }
         notes
     }
@@ -193,6 +207,7 @@ impl Connector {
         self.name = changes.name.unwrap_or(self.name);
         self.version = changes.version.unwrap_or(self.version);
         self.description = changes.description.or(self.description);
+        self.provisioned_by = changes.provisioned_by.or(self.provisioned_by);
         self.url = changes.url.or(self.url);
         self.headers = changes.headers.unwrap_or(self.headers);
         self.parameters.extend(changes.parameters.unwrap_or_default());

@@ -5,6 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
+use crate::expr::{json, uri};
 use crate::store::cipher::Cipher;
 
 /// A value shorter than this is a stand-in for a key, and redacting it would hit ordinary words.
@@ -38,11 +39,13 @@ impl Credential {
     pub(super) fn redact(&self, mut text: String) -> String {
         for (name, secret) in &self.0 {
             let secret = secret.expose_secret().trim();
-            if secret.len() >= SHORTEST_SECRET
-                && !NOT_SECRET.contains(&name.as_str())
-                && text.contains(secret)
-            {
-                text = text.replace(secret, "[redacted]");
+            if secret.len() < SHORTEST_SECRET || NOT_SECRET.contains(&name.as_str()) {
+                continue;
+            }
+            for spelling in spellings(secret) {
+                if text.contains(&spelling) {
+                    text = text.replace(&spelling, "[redacted]");
+                }
             }
         }
         text
@@ -64,10 +67,40 @@ impl Credential {
     }
 }
 
+/// Returns a secret as it is, and as services write it in JSON and in URLs. PHP escapes a slash, Gson an
+/// equals sign, and .NET a plus, all of which are common in keys.
+fn spellings(secret: &str) -> [String; 6] {
+    let quoted = json::quote(secret);
+    let in_json = &quoted[1..quoted.len() - 1];
+    [
+        secret.to_owned(),
+        in_json.to_owned(),
+        in_json.replace('/', r"\/"),
+        in_json.replace('=', r"\u003d"),
+        in_json.replace('+', r"\u002B"),
+        uri::query_value(secret).to_string(),
+    ]
+}
+
 fn require_key(cipher: Option<&Cipher>) -> Result<&Cipher> {
     cipher.ok_or_else(|| {
         Error::internal(
             "Credentials need a key to encrypt them. Give every replica the same secret_key in its settings.",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_redacted_however_a_service_escapes_it() {
+        let credential = Credential::single("key", "ab/cd+efg=".into());
+        for quoted in
+            ["ab/cd+efg=", r"ab\/cd+efg=", r"ab/cd+efg\u003d", r"ab/cd\u002Befg=", "ab%2Fcd%2Befg%3D"]
+        {
+            assert_eq!(credential.redact(format!("bad key {quoted}.")), "bad key [redacted].");
+        }
+    }
 }

@@ -12,6 +12,7 @@ use reqwest::redirect::{Attempt, Policy};
 use url::{Host, Url};
 
 use super::client_config::ClientConfig;
+use super::mutual_tls::MutualTls;
 use crate::core::error::{Error, Result};
 
 pub const DEFAULT_ENDPOINTS: [&str; 3] = [
@@ -30,7 +31,19 @@ pub struct Trust {
 pub struct Egress {
     pub trust: Trust,
     rules: Arc<Rules>,
-    clients: Cache<(bool, bool, u64, u64, Redirects), reqwest::Client>,
+    clients: Cache<ClientKey, reqwest::Client>,
+}
+
+/// Everything that a client is built from. Calls share connections only if all of it is the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ClientKey {
+    may_use_tls: bool,
+    is_insecure: bool,
+    connection_timeout: u64,
+    read_timeout: u64,
+    redirects: Redirects,
+    /// The digest of the certificates and the key for mutual TLS.
+    certificates: Option<[u8; 32]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,7 +67,7 @@ impl Egress {
         Ok(Self {
             rules: Arc::new(Rules { endpoints, private_addresses: trust.private_addresses }),
             trust,
-            clients: Cache::new(16),
+            clients: Cache::new(64),
         })
     }
 
@@ -69,39 +82,50 @@ impl Egress {
     }
 
     /// Returns a client for `url`, which refuses to go anywhere that is not trusted.
-    pub(super) fn client(&self, url: &Url, config: &ClientConfig) -> Result<reqwest::Client> {
-        self.client_with(url, config, Redirects::WithinOrigin)
-    }
-
-    pub(super) fn client_with(
+    pub(super) fn client(
         &self,
         url: &Url,
         config: &ClientConfig,
+        mutual_tls: Option<&MutualTls>,
         redirects: Redirects,
     ) -> Result<reqwest::Client> {
         self.rules.check(url)?;
-        let key @ (tls, insecure, connect, read, _) = (
-            url.scheme() == "https" || redirects == Redirects::AnywhereTrusted,
-            config.skip_ssl_verification,
-            config.connection_timeout,
-            config.read_timeout,
+        if mutual_tls.is_some() {
+            MutualTls::require_https(url)?;
+        }
+        let key = ClientKey {
+            may_use_tls: url.scheme() == "https" || redirects == Redirects::AnywhereTrusted,
+            is_insecure: config.skip_ssl_verification,
+            connection_timeout: config.connection_timeout,
+            read_timeout: config.read_timeout,
             redirects,
-        );
+            certificates: mutual_tls.map(MutualTls::digest),
+        };
         let build = || {
             let rules = self.rules.clone();
-            let client = reqwest::Client::builder()
+            let mut client = reqwest::Client::builder()
                 // A proxy would dial the address, out of sight of the check.
                 .no_proxy()
                 .dns_resolver(Arc::new(Resolver(rules.clone())))
                 .redirect(Policy::custom(move |attempt| rules.redirect(attempt, redirects)))
-                .connect_timeout(Duration::from_secs(connect))
-                .read_timeout(Duration::from_secs(read))
-                .tls_danger_accept_invalid_certs(insecure);
-            if tls { client } else { client.tls_certs_only([]) }.build()
+                .connect_timeout(Duration::from_secs(key.connection_timeout))
+                .read_timeout(Duration::from_secs(key.read_timeout))
+                .tls_danger_accept_invalid_certs(key.is_insecure);
+            if let Some(mutual_tls) = mutual_tls {
+                return mutual_tls.build(client);
+            }
+            if !key.may_use_tls {
+                client = client.tls_certs_only([]);
+            }
+            client.build().map_err(|error| Error::internal(format!("Cannot set up a client: {error}")))
         };
-        self.clients
-            .try_get_with(key, build)
-            .map_err(|error| Error::internal(format!("Cannot set up a client: {error}")))
+        // Opening a keystore is slow, so other calls are not made to wait for it on the cache's lock.
+        if let Some(client) = self.clients.get(&key) {
+            return Ok(client);
+        }
+        let client = build()?;
+        self.clients.insert(key, client.clone());
+        Ok(client)
     }
 }
 

@@ -50,7 +50,7 @@ impl Remote {
         let payload = Payload::new(connector, &nothing);
         let url = payload.url(&format!("{base}/{endpoint}"))?;
         let headers = payload.headers(&connector.headers, &self.credential)?;
-        let client = self.egress.client(&url, &self.config())?;
+        let client = self.client(&url)?;
         let service = if connector.protocol == Protocol::McpSse {
             ().serve(SseTransport::connect(client, &url, headers, &self.egress, self.limits).await?).await
         } else {

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Map;
 
 use super::connector::Action;
+use super::mutual_tls::MutualTls;
 use super::payload::Payload;
 use super::remote::Remote;
 use super::{painless, post_process, pre_process, processing};
@@ -37,6 +38,11 @@ impl Remote {
                     ));
                 }
             }
+        }
+        if !self.config().mutual_tls_enabled && MutualTls::is_given_in(&self.credential) {
+            notes.hint(
+                "The credential's certificates are not used, unless client_config has mutual_tls_enabled.",
+            );
         }
         for action in &self.connector.actions {
             if action.action_type.contains("BATCH") {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use serde::de::IgnoredAny;
 use url::Url;
 
-use super::connector::Connector;
+use super::connector::{Action, Connector};
 use super::credential::Credential;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::limits::LONGEST_URL;
@@ -49,6 +49,47 @@ impl<'a> Payload<'a> {
         let expansion = Expansion::new(&self.variables, Purpose::ConnectorUrl);
         let lookup = |slot: &Slot| expansion.value_or_placeholder(slot, &[]);
         Ok(expansion.parse(template, &[])?.fill_text(&lookup, self.variables.size_limit)?)
+    }
+
+    /// Returns the values that the call itself puts into a URL.
+    pub(super) fn values_in(&self, url: &str) -> Result<Vec<String>> {
+        let mut values = Vec::new();
+        for slot in Template::parse(url).slots() {
+            let Some((origin, text)) = self.variables.candidates(&slot.name).next() else { continue };
+            if origin != Origin::ConnectorDefault {
+                let expansion = Expansion::new(&self.variables, Purpose::ConnectorUrl);
+                values.push(expansion.expand(origin, text, &[&slot.name])?.into_owned());
+            }
+        }
+        Ok(values)
+    }
+
+    /// Returns the `question`, if the request uses it and nothing else of the caller's can get into the request.
+    pub(super) fn lone_question(&self, action: &Action) -> Option<&str> {
+        let body = action.request_body.as_deref()?;
+        if action.pre_process_function.is_some() || self.get("input_processors").is_some() {
+            return None;
+        }
+        let mut used = IndexSet::new();
+        let mut templates = vec![body, &action.url];
+        while let Some(template) = templates.pop() {
+            for Slot { name, .. } in Template::parse(template).slots() {
+                if !used.insert(name.clone()) || name == "question" {
+                    continue;
+                }
+                for (origin, text) in self.variables.candidates(name) {
+                    let is_callers = matches!(origin, Origin::Caller | Origin::Prompt | Origin::Model)
+                        || name.ends_with("chat_history");
+                    if is_callers && !text.is_empty() {
+                        return None;
+                    }
+                    if origin.makes_template(text) {
+                        templates.push(text);
+                    }
+                }
+            }
+        }
+        self.get("question").filter(|_| used.contains("question"))
     }
 
     pub fn body(&self, template: &str) -> Result<String> {

@@ -35,6 +35,15 @@ impl OutputEntry {
         Self { name: Some("response".to_owned()), data_as_map: Some(reply), ..Self::default() }
     }
 
+    /// Returns all that the entry holds, with its object or its text where a reply would have it.
+    pub(super) fn as_reply(&self) -> Value {
+        match (&self.data_as_map, &self.result) {
+            (Some(reply), None) => reply.clone(),
+            (None, Some(text)) => json!({"response": text}),
+            _ => json!(self),
+        }
+    }
+
     fn tensor(name: &str, data_type: &str, data: Vec<Value>) -> Self {
         Self {
             name: Some(name.to_owned()),

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use serde_with::serde_as;
 
+use super::batching::BatchLimits;
 use super::connector::{Action, Connector};
 use super::painless;
 use super::payload::{self, Payload};
@@ -115,6 +116,7 @@ impl PredictRequest {
         &self,
         connector: &Connector,
         action: &Action,
+        batch: BatchLimits,
         session: &Session,
     ) -> Result<Option<Vec<Parameters>>> {
         let Some(documents) = &self.text_docs else { return Ok(None) };
@@ -137,7 +139,11 @@ impl PredictRequest {
                 given => given.or(most).unwrap_or(texts.len()),
             };
         let mut calls = Vec::new();
-        for texts in texts.chunks(step_size) {
+        // A reranking needs all its texts together, and so does an image with its caption.
+        let may_split =
+            query.is_none() && built_in.as_ref().is_none_or(|function| function.texts_per_call.is_none());
+        let batches = if may_split { batch.split(&texts) } else { vec![&texts[..]] };
+        for texts in batches.into_iter().flat_map(|batch| batch.chunks(step_size)) {
             calls.push(match &built_in {
                 Some(function) => as_parameters(&(function.parameters)(texts, query)),
                 None => self.run_script(function, texts, connector, session).await?,

@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::batching::BatchLimits;
 use super::connector::Action;
+use super::guard::{CallContext, Passage, Side};
 use super::payload::Payload;
 use super::post_process::{self, OutputEntry, Prediction, reply_of};
 use super::pre_process::{self, PredictRequest};
 use super::processing::process_reply;
-use super::remote::{CallContext, Guard, Invocation, Remote};
+use super::remote::{Invocation, Remote};
 use crate::cluster::Session;
 use crate::core::effect::Effect;
 use crate::core::error::{Error, Result};
@@ -50,23 +52,28 @@ impl Remote {
         on_words: &mut (dyn FnMut(&str) + Send),
     ) -> Result<Value> {
         let action = self.connector.action("predict")?;
-        if action.post_process_script().is_some() || context.guard.is_some_and(Guard::checks_replies) {
+        if action.post_process_script().is_some() || context.checks(Side::Output) {
             return self.ask(variables, context).await;
         }
         let made = pre_process::of_plain_call(&self.connector, action, variables, context.session).await?;
         let variables = variables.over(Origin::Step, &made);
         let payload = Payload::new(&self.connector, &variables);
         let invocation = Invocation { action, payload, effect: effect_of_asking(action), context };
-        match self.fetch_streaming(&invocation, interface, on_words).await? {
-            Some(reply) => Ok(reply),
-            None => process_reply(self.fetch(&invocation).await?, &invocation.payload, &self.limits).await,
+        if !self.continues_a_response(&invocation) {
+            match self.fetch_streaming(&invocation, interface, on_words).await {
+                Ok(Some(reply)) => return Ok(reply),
+                Err(error) if !self.may_overcome(&error) => return Err(error),
+                Ok(None) | Err(_) => {}
+            }
         }
+        process_reply(self.fetch(&invocation).await?, &invocation.payload, &self.limits).await
     }
 
     /// Some providers embed one text at a time, so a request may take several calls.
     pub async fn predict(
         &self,
         request: &PredictRequest,
+        batch: BatchLimits,
         context: CallContext<'_>,
     ) -> Result<Vec<Prediction>> {
         let action = self.connector.action("predict")?;
@@ -75,7 +82,7 @@ impl Remote {
             function.strip_prefix(post_process::BUILT_IN).map(post_process::built_in).transpose()?;
         let mut given = Variables::new(self.limits.template_size);
         given.push_with_prompts(request.parameters.as_ref().unwrap_or(&Parameters::new()));
-        let calls = match request.calls(&self.connector, action, context.session).await? {
+        let calls = match request.calls(&self.connector, action, batch, context.session).await? {
             Some(calls) => calls,
             None => {
                 let mut made =
@@ -116,10 +123,26 @@ impl Remote {
     async fn entries(&self, invocation: &Invocation<'_>) -> Result<Prediction> {
         let Invocation { action, payload, context, .. } = invocation;
         let reply = self.fetch(invocation).await?;
-        match action.post_process_script() {
-            Some(source) => post_process::run_script(source, reply, payload, context.session).await,
-            None => Ok(vec![OutputEntry::response(process_reply(reply, payload, &self.limits).await?)]),
+        let entries = match action.post_process_script() {
+            Some(source) => post_process::run_script(source, reply, payload, context.session).await?,
+            None => vec![OutputEntry::response(process_reply(reply, payload, &self.limits).await?)],
+        };
+        // A script or a processor can make words that the reply did not have. A filter only selects from
+        // what the judge has seen, but a pattern may match the part where it did not match the whole.
+        let is_rewritten =
+            action.post_process_script().is_some() || payload.get("output_processors").is_some();
+        if is_rewritten || payload.get("response_filter").is_some() {
+            let delivered = || {
+                let reply = match &entries[..] {
+                    [only] => only.as_reply(),
+                    several => json!(several),
+                };
+                let passage = Passage::of_reply(&json!(entries).to_string(), &reply)?;
+                Ok(if is_rewritten { passage } else { passage.without_judge() })
+            };
+            context.check(Side::Output, delivered).await?;
         }
+        Ok(entries)
     }
 }
 

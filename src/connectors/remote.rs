@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use async_trait::async_trait;
 use backon::Retryable;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -13,13 +12,14 @@ use url::Url;
 use super::client_config::ClientConfig;
 use super::connector::{Action, Connector, Protocol};
 use super::credential::Credential;
-use super::egress::Egress;
+use super::egress::{Egress, Redirects};
 use super::failure::{Failure, reply_too_large, retry_after, unreachable_service};
+use super::guard::{CallContext, Passage, Side};
+use super::mutual_tls::MutualTls;
 use super::payload::Payload;
 use super::pre_process::without_unused_media;
 use super::processing::{process_reply, process_request};
 use super::stream::{Framing, StreamReader};
-use crate::cluster::Session;
 use crate::core::effect::{Call, Effect};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::Limits;
@@ -42,26 +42,6 @@ pub struct Remote {
     pub limits: Limits,
 }
 
-/// Judges what goes to a model and what comes back. An error refuses the call.
-#[async_trait]
-pub trait Guard: Sync {
-    /// `question` is the call's parameter of that name.
-    async fn check_request(&self, body: &str, question: Option<&str>, session: &Session) -> Result<()>;
-
-    async fn check_reply(&self, body: &str, session: &Session) -> Result<()>;
-
-    /// Whether a reply has to be judged whole before any of it is passed on.
-    fn checks_replies(&self) -> bool;
-}
-
-/// Whose call it is, and what judges it.
-#[derive(Clone, Copy)]
-pub struct CallContext<'a> {
-    /// This holds the permit, and runs the scripts.
-    pub session: &'a Session,
-    pub guard: Option<&'a dyn Guard>,
-}
-
 /// One action with its values, ready to be sent.
 pub(super) struct Invocation<'a> {
     pub action: &'a Action,
@@ -74,6 +54,16 @@ impl Remote {
     /// Checks what has to hold before a connector is stored.
     pub fn check(&self) -> Result<()> {
         let connector = &self.connector;
+        let nothing = Variables::new(self.limits.template_size);
+        let payload = Payload::new(connector, &nothing);
+        if let Some(mutual_tls) = MutualTls::of(&self.config(), &self.credential)? {
+            let urls = connector.actions.iter().map(|action| &action.url).chain(&connector.url);
+            // A URL that a call has to complete is checked then.
+            for url in urls.filter_map(|url| payload.url(url).ok()) {
+                MutualTls::require_https(&url)?;
+            }
+            mutual_tls.build(reqwest::Client::builder())?;
+        }
         if connector.is_mcp() {
             let url = connector
                 .url
@@ -88,9 +78,8 @@ impl Remote {
             return Err(Error::invalid("No actions configured for this connector"));
         }
         self.signing()?;
-        let nothing = Variables::new(self.limits.template_size);
         for action in &connector.actions {
-            self.egress.require_trusted(&Payload::new(connector, &nothing).partly_filled(&action.url)?)?;
+            self.egress.require_trusted(&payload.partly_filled(&action.url)?)?;
         }
         Ok(())
     }
@@ -161,13 +150,29 @@ impl Remote {
     }
 
     /// Returns the service's reply as it came.
-    pub(super) async fn fetch(&self, invocation: &Invocation<'_>) -> Result<Value> {
-        let url = invocation.payload.url(&invocation.action.url)?;
-        let outgoing = self.outgoing(invocation, url, self.body_of(invocation).await?).await?;
-        self.read_json(self.with_retries(|| self.send(&outgoing)).await?, invocation).await
+    pub(super) async fn fetch_from(
+        &self,
+        invocation: &Invocation<'_>,
+        url: Url,
+        body: String,
+    ) -> Result<Value> {
+        let outgoing = self.outgoing(invocation, url, body).await?;
+        match self.with_retries(|| self.send(&outgoing)).await {
+            Ok(response) => self.read_json(response, invocation).await,
+            Err(error) => {
+                // Some services quote what the model wrote in their error.
+                if matches!(error.code, Code::Relayed | Code::BadReply) {
+                    invocation.context.check(Side::Output, || Passage::of_error(&error.message)).await?;
+                }
+                Err(error)
+            }
+        }
     }
 
-    async fn body_of(&self, Invocation { action, payload, .. }: &Invocation<'_>) -> Result<String> {
+    pub(super) async fn body_of(
+        &self,
+        Invocation { action, payload, .. }: &Invocation<'_>,
+    ) -> Result<String> {
         let body = match &action.request_body {
             Some(template) => payload.body(template)?,
             None => payload.get("http_body").unwrap_or_default().to_owned(),
@@ -187,16 +192,20 @@ impl Remote {
         self.connector.client_config.clone().unwrap_or_default()
     }
 
+    pub(super) fn client(&self, url: &Url) -> Result<reqwest::Client> {
+        let config = self.config();
+        let mutual_tls = MutualTls::of(&config, &self.credential)?;
+        self.egress.client(url, &config, mutual_tls.as_ref(), Redirects::WithinOrigin)
+    }
+
     /// Admits a call, once however often it is tried.
     async fn outgoing(&self, invocation: &Invocation<'_>, url: Url, body: String) -> Result<Outgoing> {
         let Invocation { action, payload, effect, context } = invocation;
-        if let Some(guard) = context.guard {
-            guard.check_request(&body, payload.get("question"), context.session).await?;
-        }
+        context.check(Side::Input, || Passage::of_request(&body, action, payload)).await?;
         let mut charge = Charge::default();
         charge.grow(body.len() * COPIES).await?;
         let method: Method = action.method.parse().unwrap_or_default();
-        let client = self.egress.client(&url, &self.config())?;
+        let client = self.client(&url)?;
         let mut headers = payload.headers(&action.headers, &self.credential)?;
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         context.session.permit.admit(Call {
@@ -292,17 +301,16 @@ impl Remote {
     async fn read_json(&self, response: reqwest::Response, invocation: &Invocation<'_>) -> Result<Value> {
         let Invocation { action, context, .. } = invocation;
         let text = self.read_text(response).await?;
-        if let Some(guard) = context.guard {
-            guard.check_reply(&text, context.session).await?;
-        }
         if text.trim().is_empty() {
             return Err(Error::new(Code::BadReply, "Remote service returned empty response body"));
         }
-        match parse_tree(&text)? {
-            Some(reply) => Ok(reply),
-            None if action.is_prediction() => llm::read_other_than_json(text),
-            None => Ok(text.into()),
-        }
+        let reply = match parse_tree(&text)? {
+            Some(reply) => reply,
+            None if action.is_prediction() => llm::read_other_than_json(text.clone())?,
+            None => text.as_str().into(),
+        };
+        context.check(Side::Output, || Passage::of_reply(&text, &reply)).await?;
+        Ok(reply)
     }
 }
 

@@ -31,7 +31,7 @@ impl Web {
     pub async fn get(&self, url: &Url, secret_headers: Option<HeaderMap>, permit: &Permit) -> Result<Page> {
         let redirects =
             if secret_headers.is_some() { Redirects::WithinOrigin } else { Redirects::AnywhereTrusted };
-        let client = self.0.client_with(url, &ClientConfig::default(), redirects)?;
+        let client = self.0.client(url, &ClientConfig::default(), None, redirects)?;
         permit.admit(Call {
             effect: Effect::CallsOutside,
             destination: url.host_str().unwrap_or_default().to_owned(),

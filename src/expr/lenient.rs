@@ -1,20 +1,22 @@
 //! Adapters for `serde_with` that read a request's body as leniently as upstream does: a number
-//! or a boolean may stand for a string, and unknown fields are skipped.
+//! or a boolean may stand for a string, and unknown fields are skipped, or kept as [`Unread`] for a note.
 //!
 //! A request is a struct of optional fields, each with one of these adapters, and is read by [`read`].
 
 use std::fmt;
 use std::marker::PhantomData;
 
+use indexmap::IndexMap;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_with::de::DeserializeAsWrap;
 use serde_with::{DeserializeAs, Same};
 
 use super::json;
 use super::parameters::Parameters;
-use crate::core::error::{Code, Error, Result};
+use crate::core::error::{Code, Error, Result, excerpt};
+use crate::core::gap::Notes;
 
 /// Reads a request's body. A field of the wrong type is named in the error.
 pub fn read<'a, T: Deserialize<'a>>(body: &'a Value) -> Result<T> {
@@ -24,6 +26,26 @@ pub fn read<'a, T: Deserialize<'a>>(body: &'a Value) -> Result<T> {
         let name = if path.iter().len() == 0 { "the request body".to_owned() } else { path.to_string() };
         Error::new(Code::WrongShape, format!("[{name}] {}", error.inner()))
     })
+}
+
+/// The fields of a request that nothing else reads. A request's struct holds this with `#[serde(flatten)]`.
+#[derive(Clone, Default, serde::Deserialize)]
+pub struct Unread(IndexMap<String, IgnoredAny>);
+
+impl Unread {
+    /// `place` says whose fields they are, as in `a model`.
+    pub fn add_note(&self, place: &str, notes: &mut Notes) {
+        if !self.0.is_empty() {
+            let names = self.0.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            notes.hint(format!("masthand ignores these fields of {place}: [{}].", excerpt(&names)));
+        }
+    }
+}
+
+impl FromIterator<String> for Unread {
+    fn from_iter<Names: IntoIterator<Item = String>>(names: Names) -> Self {
+        Self(names.into_iter().map(|name| (name, IgnoredAny)).collect())
+    }
 }
 
 /// Reads a string, or a number or a boolean as its text.

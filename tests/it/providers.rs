@@ -169,6 +169,101 @@ fn azure_keeps_its_version_in_the_query() {
     assert_eq!(request["headers"]["api-key"], "hunter2");
 }
 
+fn refusal(message: &str) -> Exchange {
+    let error = json!({"error": {"message": message, "type": "invalid_request_error"}});
+    Exchange { status: Some(400), ..Exchange::ok(error) }
+}
+
+fn no_tools_with_reasoning() -> Exchange {
+    refusal(
+        "Function tools with reasoning_effort are not supported for m in /v1/chat/completions. \
+         To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+    )
+}
+
+fn paths(model: &Scripted) -> Value {
+    model.received().iter().map(|request| request["path"].clone()).collect()
+}
+
+#[test]
+fn a_model_that_takes_tools_only_on_the_responses_api_is_asked_there() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let agent = with_default_model(&masthand);
+    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"});
+    let call = json!({"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "NodeSummaryTool", "arguments": "{}"});
+    let answer = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "It is down."}]});
+    let response = |items| Exchange::ok(json!({"status": "completed", "error": null, "output": items}));
+    let turns = [no_tools_with_reasoning(), response(json!([reasoning, call])), response(json!([answer]))];
+    model.expect(turns.clone());
+    assert_eq!(masthand.execute(&agent, question()).text(), "It is down.");
+    assert_eq!(paths(&model), json!(["/v1/chat/completions", "/v1/responses", "/v1/responses"]));
+    let body = model.received().remove(2)["body"].take();
+    assert_eq!(
+        (&body["store"], &body["tools"][0]["name"], body.get("messages")),
+        (&json!(false), &call["name"], None)
+    );
+    let input = body["input"].as_array().unwrap();
+    assert_eq!(input[1..4], [json!({"role": "user", "content": "What is wrong?"}), reasoning, call]);
+    assert!(input[4]["type"] == "function_call_output" && input[4]["call_id"] == "call_1");
+
+    model.expect([no_tools_with_reasoning()].into_iter().chain(turns));
+    assert!(streamed(&masthand, &agent).contains(&json!("It is down.")));
+
+    let cut = json!({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}, "output": [answer]});
+    model.expect([no_tools_with_reasoning(), Exchange::ok(cut)]);
+    assert!(masthand.execute(&agent, question()).warnings().contains("max_output_tokens"));
+
+    let url = format!("{}/openai/deployments/d?api-version=2024-10-21", model.url);
+    let on_azure = with_provider(&masthand, "openai", &url, json!({"openai_api_key": "hunter2"}));
+    model.expect([no_tools_with_reasoning(), response(json!([answer]))]);
+    masthand.execute(&on_azure, question()).ok();
+    assert!(paths(&model)[1] == "/openai/v1/responses" && model.received()[1]["body"]["model"] == "d");
+}
+
+#[test]
+fn without_the_responses_api_a_model_is_asked_not_to_reason() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let agent = with_default_model(&masthand);
+    let absent = Exchange { status: Some(404), ..Exchange::ok("no such route".into()) };
+    model.expect([no_tools_with_reasoning(), absent.clone(), says("Fine.")]);
+    assert_eq!(masthand.execute(&agent, question()).text(), "Fine.");
+    assert_eq!(model.received()[2]["body"]["reasoning_effort"], "none");
+
+    model.expect([no_tools_with_reasoning(), absent, refusal("'reasoning_effort' does not support 'none'")]);
+    masthand.execute(&agent, question()).fails(404, "wants OpenAI's Responses API");
+}
+
+#[test]
+fn only_the_fields_that_masthand_chose_give_way_to_a_refusal() {
+    let model = Mock::by(|request| {
+        let exchange = if request.contains(r#""max_tokens""#) {
+            refusal(
+                "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+            )
+        } else if request.contains(r#""temperature""#) {
+            refusal("Unsupported value: 'temperature' does not support 0 with this model.")
+        } else if request.contains(r#""max_completion_tokens":900"#) {
+            refusal("This request got as far as the model.")
+        } else {
+            refusal("The limit was lost.")
+        };
+        Mock::http(400, &exchange.sent.to_string())
+    });
+    let ask = |fields: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let flags =
+            ["--cluster", NOWHERE, "--llm-url", &model.url, "--llm-model", "m", "--llm-request", fields];
+        Printed::by(
+            command().args(["ask", "What is wrong?"]).args(flags).env("MASTHAND_DATA_DIR", folder.path()),
+        )
+        .err
+    };
+    let said = ask(r#"{"max_tokens": 900}"#);
+    assert!(said.contains("as far as the model"), "{said}");
+    let said = ask(r#"{"max_tokens": 900, "temperature": 0}"#);
+    assert!(said.contains("'temperature' does not support"), "{said}");
+}
+
 #[test]
 fn the_lines_that_ollama_streams_are_joined() {
     let (masthand, model) = with_model(NOWHERE, &[]);
@@ -207,7 +302,7 @@ fn a_borrowed_tool_is_called_by_its_own_name_and_its_structured_result_is_kept()
     assert!(tool_results(&model)[0].contains("41"));
 }
 
-fn mcp(method: &str, result: Option<Value>) -> Exchange {
+pub fn mcp(method: &str, result: Option<Value>) -> Exchange {
     let answer = match result {
         Some(result) => Exchange::ok(json!({"jsonrpc": "2.0", "result": result})),
         None => Exchange { status: Some(202), ..Exchange::default() },

@@ -30,9 +30,9 @@ pub async fn update(
     Member(caller): Member,
     Id(id): Id,
     body: Body,
-) -> Result<Json<Value>> {
-    let revision = app.engine.update_agent(&id, &body.required()?, &caller).await?;
-    Ok(write_result(INDEX, &id, "updated", revision))
+) -> Result<Response> {
+    let (revision, notes) = app.engine.update_agent(&id, &body.required()?, &caller).await?;
+    Ok(with_notes(write_result(INDEX, &id, "updated", revision), &notes.sentences()))
 }
 
 pub async fn delete(State(app): State<Shared>, Member(caller): Member, Id(id): Id) -> Result<Json<Value>> {

@@ -16,6 +16,7 @@ use crate::api::Shared;
 use crate::api::request::{Body, Id, Member, Query, Reader, Sender};
 use crate::connectors::{ConnectorFields, McpTool};
 use crate::core::error::{Code, Error, Result};
+use crate::expr::lenient;
 use crate::resources::models::Resource;
 use crate::resources::tasks::TaskType;
 use crate::runtime::Audit;
@@ -88,13 +89,9 @@ async fn update(
     Member(caller): Member,
     Id(id): Id,
     body: Body,
-) -> JsonReply {
-    Ok(write_result(
-        index(resource),
-        &id,
-        "updated",
-        app.engine.models.update(resource, &id, &body.required()?, &caller).await?,
-    ))
+) -> Result<Response> {
+    let (revision, notes) = app.engine.models.update(resource, &id, &body.required()?, &caller).await?;
+    Ok(with_notes(write_result(index(resource), &id, "updated", revision), &notes.sentences()))
 }
 
 async fn delete(
@@ -117,12 +114,15 @@ async fn delete(
 }
 
 async fn create_connector(State(app): State<Shared>, Member(caller): Member, body: Body) -> Result<Response> {
-    let fields: ConnectorFields = body.read()?;
+    let mut request = body.required()?;
     // masthand's agents speak to an MCP server themselves, so they need its credential here.
-    if app.engine.models.are_left_with_cluster() && !fields.is_for_mcp() {
+    if app.engine.models.are_left_with_cluster() && !lenient::read::<ConnectorFields>(&request)?.is_for_mcp()
+    {
         return Ok(left_with_cluster());
     }
-    let (id, notes) = app.engine.models.create_connector(fields, &caller).await?;
+    let chosen_id = app.engine.take_chosen_id(Resource::Connector, &mut request, &caller).await?;
+    let (id, notes) =
+        app.engine.models.create_connector(chosen_id, lenient::read(&request)?, &caller).await?;
     Ok(with_notes(Json(json!({"connector_id": id})), &notes.sentences()))
 }
 
@@ -147,8 +147,10 @@ async fn register_group(State(app): State<Shared>, Member(caller): Member, body:
     if app.engine.models.are_left_with_cluster() {
         return Ok(left_with_cluster());
     }
-    let id = app.engine.models.register_group(body.read()?, &caller).await?;
-    Ok(Json(json!({"model_group_id": id, "status": "CREATED"})).into_response())
+    let mut request = body.required()?;
+    let chosen_id = app.engine.take_chosen_id(Resource::Group, &mut request, &caller).await?;
+    let (id, notes) = app.engine.models.register_group(chosen_id, lenient::read(&request)?, &caller).await?;
+    Ok(with_notes(Json(json!({"model_group_id": id, "status": "CREATED"})), &notes.sentences()))
 }
 
 async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Body) -> Result<Response> {
@@ -157,7 +159,9 @@ async fn register(State(app): State<Shared>, sender: Sender, uri: Uri, body: Bod
     if app.engine.models.are_left_with_cluster() {
         return Ok(left_with_cluster());
     }
-    let (id, notes) = app.engine.models.register(body.read()?, &caller).await?;
+    let mut request = body.required()?;
+    let chosen_id = app.engine.take_chosen_id(Resource::Model, &mut request, &caller).await?;
+    let (id, notes) = app.engine.models.register(chosen_id, lenient::read(&request)?, &caller).await?;
     if deploys {
         app.engine.models.deploy(&id, &caller).await?;
     }

@@ -51,6 +51,7 @@ pub const STEP_KEYS: &[&str] = &[
     "expect",
 ];
 pub const LLM_KEYS: &[&str] = &["model_id", "parameters"];
+pub const MODEL_KEYS: &[&str] = &["model_id", "model_provider", "model_parameters", "credential"];
 pub const MEMORY_KEYS: &[&str] = &["type", "window_size", "session_id", "memory_container_id"];
 
 #[serde_as]
@@ -213,6 +214,7 @@ impl AgentFields {
         agent.name = valid_name(self.name.unwrap_or(agent.name))?;
         agent.description = self.description.or(agent.description);
         agent.model = self.model.and_then(|model| model.names()).or(agent.model);
+        agent.provisioned_by = self.provisioned_by.or(agent.provisioned_by);
         agent.app_type = self.app_type.or(agent.app_type);
         agent.parameters.extend(self.parameters.unwrap_or_default());
         agent.last_updated_time = now_in_millis();

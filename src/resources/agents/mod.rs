@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use definition::{AgentType, Definition, EXECUTOR_ID, MemoryKind, ToolSpec};
-pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, STEP_KEYS, StepFields};
+pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, MODEL_KEYS, STEP_KEYS, StepFields};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
 use super::typed;
 use crate::core::error::{Error, Result, excerpt};
+use crate::core::id::{already_exists, new_id};
 use crate::core::owner::Owner;
 use crate::expr::query::{Kind, Mapping};
 use crate::store::{
@@ -39,6 +40,9 @@ pub struct Agents {
     store: Arc<dyn Store>,
     /// The agents from files, by ID. They outrank stored agents, and cannot be changed.
     from_files: BTreeMap<String, Record>,
+    /// This is held from checking an agent's owner to deleting it. Otherwise a repeated delete could
+    /// meet someone else's new agent under the same ID.
+    deleting: tokio::sync::Mutex<()>,
 }
 
 pub struct RegisteredAgent {
@@ -70,13 +74,32 @@ impl Agents {
         let record = |(id, definition): (String, Definition)| {
             (id.clone(), Record { id, ..Record::new(json!(definition)) })
         };
-        Self { store, from_files: from_files.into_iter().map(record).collect() }
+        Self {
+            store,
+            from_files: from_files.into_iter().map(record).collect(),
+            deleting: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub fn in_files(&self) -> impl Iterator<Item = &Record> {
+        self.from_files.values()
     }
 
     /// Returns the new agent's ID.
-    pub async fn insert(&self, definition: &Definition, caller: &Caller) -> Result<String> {
+    pub async fn insert(
+        &self,
+        chosen_id: Option<String>,
+        definition: &Definition,
+        caller: &Caller,
+    ) -> Result<String> {
         caller.require_author()?;
-        self.store.insert(Collection::Agents, caller.record(json!(definition))).await
+        let record = Record { id: chosen_id.unwrap_or_else(new_id), ..caller.record(json!(definition)) };
+        if self.from_files.contains_key(&record.id)
+            || self.store.create(Collection::Agents, &record).await?.is_none()
+        {
+            return Err(already_exists(&record.id, "agent id"));
+        }
+        Ok(record.id)
     }
 
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<RegisteredAgent> {
@@ -114,8 +137,10 @@ impl Agents {
 
     pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
         self.require_stored(id)?;
+        let deleting = self.deleting.lock().await;
         let missing = || Error::not_found("Fail to find ml agent");
         let Some(record) = self.store.get(Collection::Agents, id).await? else {
+            drop(deleting);
             return Err(caller.advise_import(missing(), "agents", id).await);
         };
         caller.require_owner(&record.owner, "An agent")?;
@@ -123,7 +148,9 @@ impl Agents {
     }
 
     pub async fn search(&self, request: &Value, caller: &Caller) -> Result<Matches> {
-        let visible = |record: Record| caller.may_use(&record.owner).then(|| without_secrets(record));
+        let visible = |record: Record| {
+            (caller.may_use(&record.owner) && !self.is_outranked(&record)).then(|| without_secrets(record))
+        };
         let from_files = self.from_files.values().cloned().map(without_secrets);
         let from_files = from_files.map(|record| Unstored { record, score: None }).collect();
         let selection = Selection::of(Collection::Agents);
@@ -149,8 +176,14 @@ impl Agents {
         let next = stored.last().filter(|_| has_more).map(|last| last.id.clone());
 
         let from_files = self.from_files.values().filter(|_| after.is_empty()).cloned();
+        stored.retain(|record| !self.is_outranked(record));
         let visible = from_files.chain(stored).filter(|record| caller.may_use(&record.owner));
         Ok(AgentPage { agents: visible.filter_map(|record| registered(record).ok()).collect(), next })
+    }
+
+    /// Whether a file has since taken a stored agent's ID, so that the stored one can never run.
+    fn is_outranked(&self, agent: &Record) -> bool {
+        self.from_files.get(&agent.id).is_some_and(|file| file.created != agent.created)
     }
 
     fn require_stored(&self, id: &str) -> Result<()> {

@@ -11,7 +11,7 @@ use super::rate_limit::Limiter;
 use super::{Models, Resource, on_cluster, schema};
 use crate::cluster::Session;
 use crate::connectors::presets::CONTEXT_TOKENS;
-use crate::connectors::{CallContext, Guard, PredictRequest, Prediction, Remote};
+use crate::connectors::{BatchLimits, CallContext, Guard, PredictRequest, Prediction, Remote};
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::expr::lenient;
 use crate::expr::parameters::Parameters;
@@ -31,6 +31,7 @@ pub struct CallableModel {
     remote: Option<Remote>,
     interface: Parameters,
     limiter: Option<Limiter>,
+    batch: BatchLimits,
     guardrails: Option<Guardrails>,
     /// The models that the guardrails ask, by ID.
     judges: HashMap<String, CallableModel>,
@@ -92,10 +93,11 @@ impl Models {
             })?;
             return Ok(CallableModel { remote: Some(remote), ..bare });
         }
-        let model: Model = match self.find(Resource::Model, id, caller).await {
+        let record = match self.find(Resource::Model, id, caller).await {
             Err(error) if error.code == Code::NotFound => return Ok(bare),
-            record => typed::read(&record?)?,
+            record => record?,
         };
+        let model: Model = typed::read(&record)?;
         if model.is_enabled == Some(false) {
             return Err(Error::new(Code::Disabled, "Model is disabled."));
         }
@@ -112,13 +114,21 @@ impl Models {
                 self.remote_of(model.connector.unwrap_or_default(), credential, self.egress().await?)
             }
         };
-        let limiter =
-            model.rate_limiter.map(|settings| self.rate_limits.limiter(id, &settings)).transpose()?;
+        let limiter = model
+            .rate_limiter
+            .map(|settings| self.rate_limits.limiter(id, record.created, &settings))
+            .transpose()?;
         Ok(CallableModel {
             name: model.name,
             remote: Some(remote),
             interface: model.interface.unwrap_or_default(),
             limiter,
+            batch: model
+                .batch_inference_config
+                .as_ref()
+                .map(BatchLimits::parse)
+                .transpose()?
+                .unwrap_or_default(),
             guardrails: model.guardrails,
             ..bare
         })
@@ -172,7 +182,7 @@ impl CallableModel {
         };
         let request = lenient::read(request)?;
         self.admit_call()?;
-        remote.predict(&request, context(session, &self.enforcer())).await
+        remote.predict(&request, self.batch, context(session, &self.enforcer())).await
     }
 
     /// Returns each text's vector, or with `is_sparse` its weights by token.
@@ -180,7 +190,9 @@ impl CallableModel {
         self.admit_call()?;
         let predictions = match &self.remote {
             Some(remote) => {
-                remote.predict(&PredictRequest::of_texts(texts), context(session, &self.enforcer())).await?
+                remote
+                    .predict(&PredictRequest::of_texts(texts), self.batch, context(session, &self.enforcer()))
+                    .await?
             }
             None => {
                 let function = if is_sparse { "sparse_encoding" } else { "text_embedding" };

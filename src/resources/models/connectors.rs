@@ -16,7 +16,7 @@ use crate::core::id::new_id;
 use crate::expr::template::Variables;
 use crate::resources::caller::Caller;
 use crate::resources::typed;
-use crate::store::{Collection, Record, Revision};
+use crate::store::Revision;
 
 /// A connector with its credential, which is encrypted for the record that holds them.
 #[derive(Serialize, Deserialize)]
@@ -30,6 +30,7 @@ impl Models {
     /// Returns the new ID, with notes on what would stop every call.
     pub async fn create_connector(
         &self,
+        chosen_id: Option<String>,
         fields: ConnectorFields,
         caller: &Caller,
     ) -> Result<(String, Notes)> {
@@ -37,13 +38,12 @@ impl Models {
         if fields.is_dry_run()? {
             return Ok(("dryRunConnector".to_owned(), Notes::default()));
         }
-        let id = new_id();
+        let id = chosen_id.unwrap_or_else(new_id);
         let mut notes = fields.ignored_parts();
         let credential = fields.credential().unwrap_or_default();
         let stored =
             self.checked_and_encrypted(Connector::new(fields)?, credential, &id, &self.egress().await?)?;
-        let id =
-            self.store.insert(Collection::Connectors, Record { id, ..caller.record(json!(stored)) }).await?;
+        let id = self.create(Resource::Connector, id, json!(stored), caller).await?;
         notes.append(self.remote(&id, caller).await?.obstacles(&caller.cluster).await);
         Ok((id, notes))
     }

@@ -3,16 +3,19 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use serde_with::{serde_as, skip_serializing_none};
 
+use super::access::AccessFields;
 use super::model::Model;
 use super::{Models, Resource};
 use crate::connectors::require_plain_text;
 use crate::core::error::{Code, Error, Result};
-use crate::expr::lenient::Text;
+use crate::core::gap::Notes;
+use crate::core::id::new_id;
+use crate::expr::lenient::{Text, Unread};
 use crate::resources::caller::Caller;
-use crate::store::{Collection, Revision};
+use crate::store::Revision;
 use crate::time::now_in_millis;
 
 #[skip_serializing_none]
@@ -33,9 +36,18 @@ pub struct GroupFields {
     name: Option<String>,
     #[serde_as(as = "Option<Text>")]
     description: Option<String>,
-    #[serde_as(as = "Option<Text>")]
-    access_mode: Option<String>,
-    backend_roles: Option<Value>,
+    #[serde(flatten)]
+    access: AccessFields,
+    #[serde(flatten)]
+    unread: Unread,
+}
+
+impl GroupFields {
+    pub(super) fn ignored_parts(&self) -> Notes {
+        let mut notes = Notes::default();
+        self.unread.add_note("a model group", &mut notes);
+        notes
+    }
 }
 
 /// A model's place in a group.
@@ -46,26 +58,29 @@ pub(super) struct Membership {
 }
 
 impl Models {
-    pub async fn register_group(&self, fields: GroupFields, caller: &Caller) -> Result<String> {
+    /// Returns the group's ID, with notes on what has no effect.
+    pub async fn register_group(
+        &self,
+        chosen_id: Option<String>,
+        fields: GroupFields,
+        caller: &Caller,
+    ) -> Result<(String, Notes)> {
         caller.require_author()?;
+        let notes = fields.ignored_parts();
         let name = fields.name.ok_or_else(|| Error::invalid("model group name is null"))?;
         require_plain_text("Model group", Some(&name), fields.description.as_deref())?;
-        let is_restricted = fields.access_mode.is_some_and(|mode| !mode.eq_ignore_ascii_case("public"));
-        if is_restricted || fields.backend_roles.is_some() {
-            return Err(Error::invalid(
-                "You cannot specify model access control parameters: everyone who may use agents may use a model.",
-            ));
-        }
+        fields.access.require_public()?;
         let _changing = self.changing.lock().await;
+        let id = self.free_id(Resource::Group, chosen_id).await?;
         self.require_free_name(&name, None).await?;
-        self.insert_group(name, fields.description, caller).await
+        Ok((self.insert_group(id, name, fields.description, caller).await?, notes))
     }
 
     /// Returns the ID of the group that is named like a model, which is made if there is none.
     pub(super) async fn group_for(&self, model_name: &str, caller: &Caller) -> Result<String> {
         match self.group_named(model_name).await? {
             Some(id) => Ok(id),
-            None => self.insert_group(model_name.to_owned(), None, caller).await,
+            None => self.insert_group(new_id(), model_name.to_owned(), None, caller).await,
         }
     }
 
@@ -83,6 +98,7 @@ impl Models {
 
     pub(super) async fn update_group(&self, id: &str, changes: GroupFields) -> Result<Revision> {
         require_plain_text("Model group", changes.name.as_deref(), changes.description.as_deref())?;
+        changes.access.require_public()?;
         if let Some(name) = &changes.name {
             self.require_free_name(name, Some(id)).await?;
         }
@@ -119,6 +135,7 @@ impl Models {
 
     async fn insert_group(
         &self,
+        id: String,
         name: String,
         description: Option<String>,
         caller: &Caller,
@@ -127,6 +144,6 @@ impl Models {
         let access = "public".to_owned();
         let group =
             Group { name, latest_version: 0, access, created_time: now, last_updated_time: now, description };
-        self.store.insert(Collection::ModelGroups, caller.record(json!(group))).await
+        self.create(Resource::Group, id, json!(group), caller).await
     }
 }

@@ -1,16 +1,18 @@
 //! A model's guardrails, which refuse a request or a reply by patterns, by stop words or by a second model's verdict.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use serde_with::{serde_as, skip_serializing_none};
 
 use crate::cluster::Session;
-use crate::connectors::{Guard, select};
+use crate::connectors::{Guard, Passage, Side, select};
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::core::work;
-use crate::expr::lenient::{List, Object, Text};
+use crate::expr::lenient::{List, Object, Text, Unread};
 use crate::expr::pattern::{CompileBudget, Pattern};
 use crate::expr::uri;
 
@@ -27,6 +29,8 @@ pub struct Guardrails {
     #[serde_as(deserialize_as = "Option<Object>")]
     #[serde(default)]
     output_guardrail: Option<Guardrail>,
+    #[serde(flatten, skip_serializing)]
+    unread: Unread,
 }
 
 /// The first two members are those of the type `local_regex`, and the others those of the type `model`.
@@ -43,6 +47,8 @@ struct Guardrail {
     model_id: Option<String>,
     response_filter: Option<String>,
     response_validation_regex: Option<String>,
+    #[serde(flatten, skip_serializing)]
+    unread: Unread,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -88,20 +94,17 @@ impl Guardrails {
         self.sides().filter_map(|side| side.model_id.as_deref())
     }
 
-    /// Warns of patterns that refuse less than their author is likely to think.
-    pub(super) fn add_warnings(&self, notes: &mut Notes) {
-        if self.input_guardrail.as_ref().is_some_and(|input| input.model_id.is_some()) {
-            notes.hint(
-                "The input's judge sees only the parameter [question]. A call without one is not judged.",
-            );
+    pub(super) fn note_ignored_parts(&self, notes: &mut Notes) {
+        self.unread.add_note("[guardrails]", notes);
+        for side in self.sides() {
+            side.unread.add_note("a guardrail", notes);
         }
-        for pattern in self.sides().flat_map(|side| side.regex.iter().flatten()) {
-            if !pattern.contains("(?s") && !pattern.contains("(?is") && !pattern.contains("\\n") {
-                notes.hint(
-                    "A guardrail's pattern has to match the whole JSON body, which may have several lines. \
-                     Write it as (?s).*words.*",
-                );
-            }
+    }
+
+    fn on(&self, side: Side) -> Option<&Guardrail> {
+        match side {
+            Side::Input => self.input_guardrail.as_ref(),
+            Side::Output => self.output_guardrail.as_ref(),
         }
     }
 
@@ -112,31 +115,18 @@ impl Guardrails {
 
 #[async_trait]
 impl Guard for Enforcer<'_> {
-    async fn check_request(&self, body: &str, question: Option<&str>, session: &Session) -> Result<()> {
-        self.apply(&self.guardrails.input_guardrail, "user input", body, question, session).await
+    fn checks(&self, side: Side) -> bool {
+        self.guardrails.on(side).is_some()
     }
 
-    async fn check_reply(&self, body: &str, session: &Session) -> Result<()> {
-        self.apply(&self.guardrails.output_guardrail, "LLM output", body, Some(body), session).await
-    }
-
-    fn checks_replies(&self) -> bool {
-        self.guardrails.output_guardrail.is_some()
-    }
-}
-
-impl Enforcer<'_> {
-    /// A check that cannot be made fails the call, where upstream lets it pass.
-    async fn apply(
-        &self,
-        guardrail: &Option<Guardrail>,
-        subject: &str,
-        body: &str,
-        for_judge: Option<&str>,
-        session: &Session,
-    ) -> Result<()> {
-        let Some(guardrail) = guardrail else { return Ok(()) };
-        let is_refused = self.refuses(guardrail, body, for_judge, session).await;
+    /// A check that cannot be made fails the call.
+    async fn check(&self, side: Side, passage: &Passage, session: &Session) -> Result<()> {
+        let Some(guardrail) = self.guardrails.on(side) else { return Ok(()) };
+        let subject = match side {
+            Side::Input => "user input",
+            Side::Output => "LLM output",
+        };
+        let is_refused = self.refuses(guardrail, passage, session).await;
         if is_refused
             .map_err(|error| error.during(format!("The guardrail for {subject} could not be applied")))?
         {
@@ -144,23 +134,21 @@ impl Enforcer<'_> {
         }
         Ok(())
     }
+}
 
-    async fn refuses(
-        &self,
-        guardrail: &Guardrail,
-        body: &str,
-        for_judge: Option<&str>,
-        session: &Session,
-    ) -> Result<bool> {
-        if any_matches(guardrail.regex.iter().flatten(), body).await? {
+impl Enforcer<'_> {
+    async fn refuses(&self, guardrail: &Guardrail, passage: &Passage, session: &Session) -> Result<bool> {
+        if any_matches(guardrail.regex.iter().flatten(), passage.readings.clone()).await? {
             return Ok(true);
         }
         for stop_words in guardrail.stop_words.iter().flatten() {
-            if stop_words.are_in(body, session).await? {
+            if stop_words.are_in(&passage.readings, session).await? {
                 return Ok(true);
             }
         }
-        let (Some(model_id), Some(question)) = (&guardrail.model_id, for_judge) else { return Ok(false) };
+        let (Some(model_id), Some(question)) = (&guardrail.model_id, &passage.for_judge) else {
+            return Ok(false);
+        };
         let reply = self.judges.ask_judge(model_id, question, session).await?;
         let mut verdict = reply.get("response").cloned();
         if let Some(path) = &guardrail.response_filter {
@@ -168,17 +156,17 @@ impl Enforcer<'_> {
                 select(reply.to_string(), "response_filter", path, *session.limits()).await?.or(verdict);
         }
         let verdict = verdict.unwrap_or(reply).to_string();
-        Ok(!any_matches(&guardrail.response_validation_regex, &verdict).await?)
+        Ok(!any_matches(&guardrail.response_validation_regex, [verdict].into()).await?)
     }
 }
 
 impl StopWords {
     /// The words are queries in the index's percolator field `query`.
-    async fn are_in(&self, text: &str, session: &Session) -> Result<bool> {
+    async fn are_in(&self, texts: &[String], session: &Session) -> Result<bool> {
         let index = uri::segment(&self.index_name)
             .ok_or_else(|| Error::bad_parameter("index_name", &self.index_name, "expected an index"))?;
         let document: Map<_, _> =
-            self.source_fields.iter().map(|field| (field.clone(), text.into())).collect();
+            self.source_fields.iter().map(|field| (field.clone(), texts.into())).collect();
         let search = json!({"size": 0, "query": {"percolate": {"field": "query", "document": document}}});
         let found =
             session.on_default_cluster().search::<Value>(&format!("{index}/_search"), &search).await?;
@@ -193,20 +181,25 @@ fn compile<'a>(sources: impl IntoIterator<Item = &'a String>) -> Result<Vec<Patt
     let mut budget = CompileBudget::default();
     let mut patterns = Vec::new();
     for source in sources {
-        let pattern = Pattern::whole(source, "", &mut budget);
+        // A dot matches a line break too, or one would be enough to get any words past `.*words.*`.
+        let pattern = Pattern::whole(source, "s", &mut budget);
         budget.require_memory()?;
         patterns.push(pattern.map_err(|why| Error::bad_parameter("guardrails", source, why))?);
     }
     Ok(patterns)
 }
 
-async fn any_matches<'a>(sources: impl IntoIterator<Item = &'a String>, text: &str) -> Result<bool> {
+async fn any_matches<'a>(
+    sources: impl IntoIterator<Item = &'a String>,
+    texts: Arc<[String]>,
+) -> Result<bool> {
     let patterns = compile(sources)?;
-    let text = text.to_owned();
     work::run(move |stop| {
         for pattern in &patterns {
-            if pattern.is_match(&text, stop)? {
-                return Ok(true);
+            for text in texts.iter() {
+                if pattern.is_match(text, stop)? {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)

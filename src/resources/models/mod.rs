@@ -1,6 +1,7 @@
 //! Connectors, remote models and model groups. A credential is an encrypted member of its record,
 //! which no reply and no search sees.
 
+mod access;
 mod callable;
 mod connectors;
 mod groups;
@@ -15,6 +16,8 @@ mod settings;
 use std::sync::{Arc, Mutex};
 
 pub use callable::{CallableModel, DEFAULT_MODEL};
+use groups::GroupFields;
+use model::ModelFields;
 use rate_limit::RateLimits;
 pub use registry::ProviderModel;
 use serde::Serialize;
@@ -24,8 +27,10 @@ pub use settings::{Feature, SettingChange};
 
 use super::caller::Caller;
 use super::typed;
-use crate::connectors::{Egress, Remote};
+use crate::connectors::{ConnectorFields, Egress, Remote};
 use crate::core::error::{Error, Result, excerpt};
+use crate::core::gap::Notes;
+use crate::core::id::{already_exists, new_id};
 use crate::core::limits::Limits;
 use crate::expr::lenient;
 use crate::expr::query::{Kind, Mapping};
@@ -99,6 +104,10 @@ impl Resource {
         }
     }
 
+    fn already_exists(self, id: &str) -> Error {
+        already_exists(id, &format!("{} id", self.noun()))
+    }
+
     fn not_found(self, id: &str) -> Error {
         Error::not_found(format!(
             "Failed to find {0} with the provided {0} id: {1}",
@@ -159,19 +168,32 @@ impl Models {
             .await
     }
 
+    /// Also returns notes on what has no effect.
     pub async fn update(
         &self,
         resource: Resource,
         id: &str,
         request: &Value,
         caller: &Caller,
-    ) -> Result<Revision> {
+    ) -> Result<(Revision, Notes)> {
         let _changing = self.changing.lock().await;
         self.find_own(resource, id, caller).await?;
         match resource {
-            Resource::Connector => self.update_connector(id, lenient::read(request)?).await,
-            Resource::Model => self.update_model(id, lenient::read(request)?, caller).await,
-            Resource::Group => self.update_group(id, lenient::read(request)?).await,
+            Resource::Connector => {
+                let changes: ConnectorFields = lenient::read(request)?;
+                let notes = changes.ignored_parts();
+                Ok((self.update_connector(id, changes).await?, notes))
+            }
+            Resource::Model => {
+                let changes: ModelFields = lenient::read(request)?;
+                let notes = changes.ignored_parts();
+                Ok((self.update_model(id, changes, caller).await?, notes))
+            }
+            Resource::Group => {
+                let changes: GroupFields = lenient::read(request)?;
+                let notes = changes.ignored_parts();
+                Ok((self.update_group(id, changes).await?, notes))
+            }
         }
     }
 
@@ -184,6 +206,25 @@ impl Models {
             Resource::Group => self.require_empty_group(id).await?,
         }
         self.store.delete(resource.collection(), id).await?.ok_or_else(|| resource.not_found(id))
+    }
+
+    /// Returns the ID that the caller chose, or else a new one. A duplicate is refused here before
+    /// it has changed any other record, such as a group's count of versions.
+    async fn free_id(&self, resource: Resource, chosen: Option<String>) -> Result<String> {
+        let Some(id) = chosen else { return Ok(new_id()) };
+        match self.store.read_one(resource.collection(), &id).await? {
+            Some(_) => Err(resource.already_exists(&id)),
+            None => Ok(id),
+        }
+    }
+
+    /// The store itself refuses an ID that is taken, so of two replicas only one gets it.
+    async fn create(&self, resource: Resource, id: String, body: Value, caller: &Caller) -> Result<String> {
+        let record = Record { id, ..caller.record(body) };
+        match self.store.create(resource.collection(), &record).await? {
+            Some(_) => Ok(record.id),
+            None => Err(resource.already_exists(&record.id)),
+        }
     }
 
     async fn find(&self, resource: Resource, id: &str, caller: &Caller) -> Result<Record> {

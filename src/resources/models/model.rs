@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::{serde_as, skip_serializing_none};
 
+use super::access::AccessFields;
 use super::guardrails::Guardrails;
 use super::{rate_limit, schema};
-use crate::connectors::{Connector, ConnectorFields, require_plain_text};
+use crate::connectors::{BatchLimits, Connector, ConnectorFields, require_plain_text};
 use crate::core::error::{Code, Error, Result};
-use crate::expr::lenient::{Object, Text, TextMap};
+use crate::core::gap::Notes;
+use crate::expr::lenient::{Object, Text, TextMap, Unread};
 use crate::expr::parameters::{Parameters, parse_flag};
 use crate::time::now_in_millis;
 
@@ -33,6 +35,8 @@ pub struct Model {
     pub rate_limiter: Option<Parameters>,
     pub deploy_setting: Option<Map<String, Value>>,
     pub guardrails: Option<Guardrails>,
+    pub batch_inference_config: Option<Map<String, Value>>,
+    pub provisioned_by: Option<String>,
     /// The encrypted credential of the model's own connector.
     pub credential: Option<String>,
     pub connector: Option<Connector>,
@@ -72,6 +76,29 @@ pub struct ModelFields {
     pub deploy_setting: Option<Map<String, Value>>,
     #[serde_as(as = "Option<Object>")]
     pub guardrails: Option<Guardrails>,
+    #[serde_as(as = "Option<Object>")]
+    pub batch_inference_config: Option<Map<String, Value>>,
+    #[serde_as(as = "Option<Text>")]
+    pub provisioned_by: Option<String>,
+    #[serde(flatten)]
+    pub(super) access: AccessFields,
+    #[serde(flatten)]
+    pub unread: Unread,
+}
+
+impl ModelFields {
+    /// Returns a note on each part of the request that has no effect.
+    pub(super) fn ignored_parts(&self) -> Notes {
+        let mut notes = self.connector.as_ref().map(ConnectorFields::ignored_parts).unwrap_or_default();
+        self.unread.add_note("a model", &mut notes);
+        if let Some(guardrails) = &self.guardrails {
+            guardrails.note_ignored_parts(&mut notes);
+        }
+        if let Some(config) = &self.batch_inference_config {
+            BatchLimits::unread(config).add_note("[batch_inference_config]", &mut notes);
+        }
+        notes
+    }
 }
 
 impl Model {
@@ -86,6 +113,10 @@ impl Model {
     /// Applies the fields that concern no other record.
     pub fn updated(self, changes: ModelFields) -> Result<Self> {
         require_plain_text("Model", changes.name.as_deref(), changes.description.as_deref())?;
+        changes.access.require_public()?;
+        if let Some(config) = &changes.batch_inference_config {
+            BatchLimits::parse(config)?;
+        }
         if let Some(limiter) = &changes.rate_limiter {
             rate_limit::quota(limiter)?;
         }
@@ -101,6 +132,8 @@ impl Model {
             rate_limiter: changes.rate_limiter.or(self.rate_limiter),
             deploy_setting: changes.deploy_setting.or(self.deploy_setting),
             guardrails: changes.guardrails.map(Guardrails::checked).transpose()?.or(self.guardrails),
+            batch_inference_config: changes.batch_inference_config.or(self.batch_inference_config),
+            provisioned_by: changes.provisioned_by.or(self.provisioned_by),
             last_updated_time: now_in_millis(),
             ..self
         })

@@ -22,20 +22,28 @@ pub type Limiter = Arc<DefaultDirectRateLimiter>;
 
 /// The limiter of each model that has one, by the model's ID.
 #[derive(Default)]
-pub struct RateLimits(Mutex<HashMap<String, (Quota, Limiter)>>);
+pub struct RateLimits(Mutex<HashMap<String, Kept>>);
+
+struct Kept {
+    /// When the model was created, which tells it from a deleted one that had its ID.
+    created: i64,
+    quota: Quota,
+    limiter: Limiter,
+}
 
 impl RateLimits {
     /// A model whose limit has changed starts afresh.
-    pub fn limiter(&self, model_id: &str, settings: &Parameters) -> Result<Limiter> {
+    pub fn limiter(&self, model_id: &str, created: i64, settings: &Parameters) -> Result<Limiter> {
         let quota = quota(settings)?;
         let mut limiters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((current, limiter)) = limiters.get(model_id)
-            && *current == quota
+        if let Some(kept) = limiters.get(model_id)
+            && kept.created == created
+            && kept.quota == quota
         {
-            return Ok(limiter.clone());
+            return Ok(kept.limiter.clone());
         }
         let limiter = Arc::new(RateLimiter::direct(quota));
-        limiters.insert(model_id.to_owned(), (quota, limiter.clone()));
+        limiters.insert(model_id.to_owned(), Kept { created, quota, limiter: limiter.clone() });
         Ok(limiter)
     }
 }

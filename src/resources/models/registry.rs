@@ -10,13 +10,12 @@ use super::{Models, Resource, on_cluster};
 use crate::connectors::{Connector, Credential, presets};
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
-use crate::core::id::new_id;
 use crate::expr::lenient::{Text, TextMap};
 use crate::expr::parameters::Parameters;
 use crate::llm::Interface;
 use crate::resources::caller::Caller;
 use crate::resources::typed;
-use crate::store::{Collection, Record, Revision};
+use crate::store::Revision;
 use crate::time::now_in_millis;
 
 /// An agent's `model`: a provider's model, for which masthand makes the connector.
@@ -55,7 +54,12 @@ fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str> {
 
 impl Models {
     /// Returns the new ID, with notes on what will not work as it was written.
-    pub async fn register(&self, mut fields: ModelFields, caller: &Caller) -> Result<(String, Notes)> {
+    pub async fn register(
+        &self,
+        chosen_id: Option<String>,
+        mut fields: ModelFields,
+        caller: &Caller,
+    ) -> Result<(String, Notes)> {
         caller.require_author()?;
         if !fields.function_name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("remote")) {
             return Err(Error::new(
@@ -63,19 +67,15 @@ impl Models {
                 "masthand hosts no models, and the cluster did not take this one. For a remote model, set function_name to remote.",
             ));
         }
-        let mut notes = Notes::default();
+        let mut notes = fields.ignored_parts();
         let own_connector = match fields.connector.take() {
             Some(connector) => {
-                notes.append(connector.ignored_parts());
                 let credential = connector.credential().unwrap_or_default();
                 Some((Connector::new(connector)?, credential))
             }
             None => None,
         };
-        if let Some(guardrails) = &fields.guardrails {
-            guardrails.add_warnings(&mut notes);
-        }
-        let id = self.insert_model(fields, own_connector.clone(), caller).await?;
+        let id = self.insert_model(chosen_id, fields, own_connector.clone(), caller).await?;
         if let Some((connector, credential)) = own_connector {
             notes.append(
                 self.remote_of(connector, credential, self.egress().await?).obstacles(&caller.cluster).await,
@@ -106,6 +106,7 @@ impl Models {
             return on_cluster::register(&request, &caller.cluster).await;
         }
         self.insert_model(
+            None,
             ModelFields { name: Some(name), ..ModelFields::default() },
             Some((connector, credential)),
             caller,
@@ -137,14 +138,15 @@ impl Models {
 
     async fn insert_model(
         &self,
+        chosen_id: Option<String>,
         fields: ModelFields,
         own_connector: Option<(Connector, Credential)>,
         caller: &Caller,
     ) -> Result<String> {
-        let id = new_id();
         let group_id = fields.model_group_id.clone();
         let mut model = Model::new(fields)?;
         let _changing = self.changing.lock().await;
+        let id = self.free_id(Resource::Model, chosen_id).await?;
         match (&model.connector_id, own_connector) {
             (Some(connector_id), _) => self.require_predicting(connector_id, caller).await?,
             (None, Some((connector, credential))) => {
@@ -166,7 +168,7 @@ impl Models {
         let membership = self.join_group(group_id).await?;
         model.model_group_id = membership.group_id;
         model.model_version = membership.version.to_string();
-        self.store.insert(Collection::Models, Record { id, ..caller.record(json!(model)) }).await
+        self.create(Resource::Model, id, json!(model), caller).await
     }
 
     pub(super) async fn update_model(

@@ -66,6 +66,17 @@ impl Catalog {
         }
     }
 
+    /// Another replica may have deleted an agent that had this ID, and that is still built here.
+    pub(in crate::runtime) async fn insert(
+        &self,
+        chosen_id: Option<String>,
+        definition: &Definition,
+        caller: &Caller,
+    ) -> Result<String> {
+        let _change = chosen_id.as_deref().map(|id| Change { catalog: self, id });
+        self.registered.insert(chosen_id.clone(), definition, caller).await
+    }
+
     pub(in crate::runtime) async fn update(
         &self,
         id: &str,

@@ -1,7 +1,7 @@
 //! Finds keys and parameters that nothing reads, which are most likely misspelt.
 //!
-//! The API skips them, as upstream does. In a file and on the command line each gets a note, and
-//! one that was meant for a step that may write is refused, because it may have been meant to stop it.
+//! Each gets a note. In a file and on the command line, one that
+//! was meant for a step that may write is refused, because it may have been meant to stop it.
 
 use serde_json::Value;
 
@@ -11,12 +11,14 @@ use crate::core::error::{Code, Error, Result, excerpt, nearest};
 use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
 use crate::expr::template::Template;
-use crate::resources::agents::{AGENT_KEYS, LLM_KEYS, MEMORY_KEYS, STEP_KEYS};
+use crate::resources::agents::{AGENT_KEYS, LLM_KEYS, MEMORY_KEYS, MODEL_KEYS, STEP_KEYS};
 use crate::runtime::Engine;
 use crate::runtime::steps::scope::input_members;
 use crate::runtime::steps::shaping::SHAPING_PARAMETERS;
 use crate::runtime::steps::step::Step;
 
+/// Notes go into headers, which clients limit.
+const MOST_COMPLAINTS: usize = 20;
 /// The parameters that a run itself reads.
 const RUN_PARAMETERS: [&str; 8] = [
     "question",
@@ -32,13 +34,7 @@ const RUN_PARAMETERS: [&str; 8] = [
 /// Checks every key of an agent's file, and every parameter of its steps.
 pub fn in_file(request: &Value, agent: &Agent) -> Result<Notes> {
     let mut notes = Notes::default();
-    for (object, keys, place) in [
-        (request, AGENT_KEYS, "the agent"),
-        (&request["llm"], LLM_KEYS, "[llm]"),
-        (&request["memory"], MEMORY_KEYS, "[memory]"),
-    ] {
-        report(unknown_keys(object, keys, place), false, &mut notes)?;
-    }
+    report(unknown_outer_keys(request), false, &mut notes)?;
     for (position, step) in agent.steps.iter().enumerate() {
         let place = format!("step [{}]", step.name());
         let mut complaints = unknown_keys(&request["tools"][position], STEP_KEYS, &place);
@@ -51,17 +47,28 @@ pub fn in_file(request: &Value, agent: &Agent) -> Result<Notes> {
     Ok(notes)
 }
 
-/// Checks only the keys of the steps that are sent to the API, and refuses nothing.
-pub fn in_steps_of_request(request: &Value, agent: &Agent) -> Notes {
+/// Checks only the keys of an agent that is sent to the API, and refuses nothing.
+pub fn in_request(request: &Value) -> Notes {
+    let mut complaints = unknown_outer_keys(request);
+    for step in request["tools"].as_array().into_iter().flatten() {
+        let name = step["name"].as_str().or(step["type"].as_str()).unwrap_or_default();
+        complaints.extend(unknown_keys(step, STEP_KEYS, &format!("step [{name}]")));
+    }
     let mut notes = Notes::default();
-    for (position, step) in agent.steps.iter().enumerate() {
-        for complaint in
-            unknown_keys(&request["tools"][position], STEP_KEYS, &format!("step [{}]", step.name()))
-        {
-            notes.hint(complaint);
-        }
+    for complaint in complaints.into_iter().take(MOST_COMPLAINTS) {
+        notes.hint(complaint);
     }
     notes
+}
+
+fn unknown_outer_keys(request: &Value) -> Vec<String> {
+    let levels = [
+        (request, AGENT_KEYS, "the agent"),
+        (&request["llm"], LLM_KEYS, "[llm]"),
+        (&request["model"], MODEL_KEYS, "[model]"),
+        (&request["memory"], MEMORY_KEYS, "[memory]"),
+    ];
+    levels.into_iter().flat_map(|(object, keys, place)| unknown_keys(object, keys, place)).collect()
 }
 
 impl Agent {

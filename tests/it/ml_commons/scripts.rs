@@ -72,14 +72,6 @@ fn a_blueprints_call_may_name_its_algorithm_and_nest_its_tools() {
 }
 
 #[test]
-fn a_judge_that_sees_only_the_question_is_warned_about() {
-    let (masthand, model) = with_model(NOWHERE, &[]);
-    let input = json!({"model_id": "default", "response_validation_regex": "\"accept\""});
-    let guardrails = json!({"guardrails": {"type": "model", "input_guardrail": input}});
-    assert!(try_model(&masthand, connector(&model, json!({})), guardrails).warnings().contains("not judged"));
-}
-
-#[test]
 fn bedrocks_functions_make_its_requests_and_read_its_replies() {
     let (masthand, model) = with_model(NOWHERE, &[]);
     let predict = |[pre, post, body]: [&str; 3], request: Value, reply: Value| {
@@ -148,7 +140,6 @@ fn guardrails_refuse_requests_and_replies_and_hold_a_stream_back() {
     let input = json!({"stop_words": [{"index_name": "stop", "source_fields": ["title"]}], "regex": ["(?s).*password.*"]});
     let guardrails = json!({"input_guardrail": input, "output_guardrail": {"regex": [r".*\d{4}-\d{4}.*"]}});
     let registered = try_model(&masthand, connector(&model, json!({})), json!({"guardrails": guardrails}));
-    assert!(registered.warnings().contains("(?s)"));
     let id = registered.id("model_id");
     let ask = |prompt: &str| masthand.tool("MLModelTool", json!({"model_id": id, "prompt": prompt}));
 

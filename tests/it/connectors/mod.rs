@@ -1,5 +1,8 @@
 //! Connectors and remote models: secrets, where calls may go, and failures.
 
+mod guardrails;
+mod mutual_tls;
+
 use devcluster::scripted::{Exchange, Scripted};
 use serde_json::{Value, json};
 
@@ -115,4 +118,44 @@ fn passing_failures_are_retried_and_a_slow_model_is_given_up_on() {
 
     model.expect([Exchange { delay_ms: 600_000, ..Exchange::ok(json!({})) }]);
     predict(&masthand, &configured(json!({"read_timeout": 1}))).fails(500, "timed out");
+}
+
+#[test]
+fn a_field_that_has_no_effect_is_named_and_one_that_would_restrict_is_refused() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let mut own = with(connector(&model.url), json!({"pool": 1, "client_config": {"truststore_path": "a"}}));
+    own["actions"][0]["timeout"] = 1.into();
+    let more = json!({"connector": own, "model_config": {}, "provisioned_by": "terraform", "guardrails": {"output_guardrail": {"regexp": []}},
+        "batch_inference_config": {"max_items_per_request": 2, "dynamic_batching": {"enabled": true}}});
+    let request = with(json!({"name": "m", "function_name": "remote"}), more);
+    let registered = masthand.ml("POST", "models/_register", request.clone());
+    for name in ["pool", "truststore_path", "timeout", "model_config", "regexp", "dynamic_batching"] {
+        assert!(registered.warnings().contains(&format!("[{name}]")), "{name}: {}", registered.warnings());
+    }
+    let route = format!("models/{}", registered.id("model_id"));
+    assert_eq!(masthand.ml("GET", &route, Value::Null).ok()["provisioned_by"], "terraform");
+    assert!(masthand.ml("PUT", &route, json!({"model_id": "other"})).warnings().contains("[model_id]"));
+    masthand
+        .ml("POST", "models/_register", with(request, json!({"access_mode": "private"})))
+        .fails(400, "access control");
+
+    let agent = masthand.ml("POST", "agents/_register", json!({"name": "a", "type": "flow", "tenant": "t"}));
+    let update =
+        masthand.ml("PUT", &format!("agents/{}", agent.id("agent_id")), json!({"agent_id": "other"}));
+    assert!(agent.warnings().contains("[tenant]") && update.warnings().contains("[agent_id]"));
+}
+
+#[test]
+fn texts_are_split_into_calls_that_the_provider_takes() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    let mut connector = connector(&model.url);
+    connector["actions"][0]["request_body"] = r#"{"input": ${parameters.input}}"#.into();
+    let limits = json!({"max_items_per_request": 3, "max_bytes_per_request": 6});
+    let request = json!({"name": "m", "function_name": "remote", "connector": connector, "batch_inference_config": limits});
+    let id = masthand.ml("POST", "models/_register", request).id("model_id");
+    model.expect(vec![Exchange::ok(json!({})); 4]);
+    let texts = json!({"text_docs": ["a", "b", "c", "éé", "dd", "far too long", "e"]});
+    masthand.ml("POST", &format!("_predict/text_embedding/{id}"), texts).ok();
+    let sent: Value = model.received().iter().map(|request| request["body"]["input"].clone()).collect();
+    assert_eq!(sent, json!([["a", "b", "c"], ["éé", "dd"], ["far too long"], ["e"]]));
 }

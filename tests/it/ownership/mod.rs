@@ -1,5 +1,7 @@
 //! Who may use stored resources on a secured cluster.
 
+mod chosen_ids;
+
 use devcluster::double::{Double, Security, Setup, User};
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -56,7 +56,7 @@
       status: 500
       includes: {error: {reason: "The guardrail for user input could not be applied{{*}}"}}
       differs: guardrail-verdicts
-    - request: {method: POST, uri: "/_plugins/_ml/models/{{guarded}}/_predict", body: {parameters: {prompt: Rude}}}
+    - request: {method: POST, uri: "/_plugins/_ml/models/{{guarded}}/_predict", body: {parameters: {user_prompt: Rude, skip_validating_missing_parameters: true}}}
       mock: [{status: 200, sent: {response: reject}}]
       status: 400
       includes: {error: {reason: guardrails triggered for user input}}

@@ -208,6 +208,7 @@ more-agents:
   - {at: "14.8", includes: {error: {reason: "Error from remote service: {{*}}slow down{{*}}"}}}
   - {at: "14.10", differs: error-messages, includes: {error: {type: m_l_exception, reason: "The post_process_function failed: runtime error: burnt"}}}
   - {at: "14.15", differs: error-messages, includes: {error: {type: script_exception, reason: "The pre_process_function failed: compile error{{*}}"}}}
+  - {at: "15.6", differs: guardrail-readings, status: 400, mock: [], includes: {error: {reason: guardrails triggered for user input}}}
   - {at: "15.10", differs: guardrail-readings, status: 400, includes: {error: {reason: guardrails triggered for LLM output}}}
   - {at: "15.15", differs: checked-at-registration, status: 400, includes: {error: {reason: "Invalid value [(] for parameter [guardrails]{{*}}"}}}
   - at: "16.6"

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::mem::discriminant;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Code, Error, Result};
@@ -107,7 +108,8 @@ impl fmt::Display for Note {
 /// gap or a hint.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[must_use = "dropping notes can turn a partial answer into a false all-clear"]
-pub struct Notes(Vec<Note>);
+#[serde(from = "Vec<Note>", into = "Vec<Note>")]
+pub struct Notes(IndexMap<String, Note>);
 
 /// How far an answer can be relied on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -135,21 +137,18 @@ impl Notes {
     }
 
     pub fn append(&mut self, others: Self) {
-        for note in others.0 {
+        for note in others.0.into_values() {
             self.add(note);
         }
     }
 
     fn add(&mut self, note: Note) {
-        let sentence = note.to_string();
-        if self.0.iter().all(|earlier| earlier.to_string() != sentence) {
-            self.0.push(note);
-        }
+        self.0.entry(note.to_string()).or_insert(note);
     }
 
     /// Returns the same notes without some of the gaps.
     pub fn without(mut self, is_unwanted: impl Fn(&Gap) -> bool) -> Self {
-        self.0.retain(|note| !matches!(note, Note::Gap(gap) if is_unwanted(gap)));
+        self.0.retain(|_, note| !matches!(note, Note::Gap(gap) if is_unwanted(gap)));
         self
     }
 
@@ -158,14 +157,14 @@ impl Notes {
     }
 
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
-        self.0.iter().filter_map(|note| match note {
+        self.0.values().filter_map(|note| match note {
             Note::Gap(gap) => Some(gap),
             _ => None,
         })
     }
 
     pub fn unmet_expectations(&self) -> impl Iterator<Item = &Unmet> {
-        self.0.iter().filter_map(|note| match note {
+        self.0.values().filter_map(|note| match note {
             Note::Unmet(unmet) => Some(unmet),
             _ => None,
         })
@@ -173,12 +172,12 @@ impl Notes {
 
     /// Returns every note as it is shown.
     pub fn sentences(&self) -> Vec<String> {
-        self.0.iter().map(Note::to_string).collect()
+        self.0.keys().cloned().collect()
     }
 
     /// Returns the other notes, for a reader who is shown the evidence apart from them.
     pub fn without_evidence(&self) -> Vec<String> {
-        self.0.iter().filter(|note| !matches!(note, Note::Evidence(_))).map(Note::to_string).collect()
+        self.0.values().filter(|note| !matches!(note, Note::Evidence(_))).map(Note::to_string).collect()
     }
 
     /// Returns the text that follows an answer in a chat, which has no other place for notes.
@@ -204,7 +203,19 @@ impl Notes {
 
 impl From<Gap> for Notes {
     fn from(gap: Gap) -> Self {
-        Self(vec![Note::Gap(gap)])
+        Self::from(vec![Note::Gap(gap)])
+    }
+}
+
+impl From<Vec<Note>> for Notes {
+    fn from(notes: Vec<Note>) -> Self {
+        Self(notes.into_iter().map(|note| (note.to_string(), note)).collect())
+    }
+}
+
+impl From<Notes> for Vec<Note> {
+    fn from(notes: Notes) -> Self {
+        notes.0.into_values().collect()
     }
 }
 

@@ -187,7 +187,7 @@ impl Configuration {
         self.disable_session != Some(true)
     }
 
-    fn index_prefix(&self) -> &str {
+    pub(super) fn index_prefix(&self) -> &str {
         self.index_prefix.as_deref().unwrap_or("default")
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::documents::{MAPPING, MemoryType, NewSession, WorkingMemory};
 use super::{Container, Containers};
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::core::id::new_id;
 use crate::core::owner::Owner;
 use crate::resources::caller::Caller;
@@ -275,19 +275,35 @@ impl Containers {
         Ok(revision)
     }
 
-    /// Deletes every memory of a container, whoever owns it.
-    pub(super) async fn delete_contents(&self, container_id: &str) -> Result<()> {
-        for memory_type in MemoryType::ALL {
-            let mut ids = Vec::new();
-            let mut cursor = self.store.select(memory_type.selection(container_id));
-            while let Some(page) = cursor.next_page().await? {
-                ids.extend(
-                    page.into_iter().filter(|raw| container_of(raw) == container_id).map(|raw| raw.id),
-                );
-            }
+    /// Deletes a container's memories of these types, whoever owns them.
+    pub(super) async fn delete_contents(&self, container_id: &str, types: &[MemoryType]) -> Result<()> {
+        for memory_type in types {
+            let ids = self.stored_ids(container_id, *memory_type).await?;
             self.store.delete_all(memory_type.collection(), &ids).await?;
         }
         Ok(())
+    }
+
+    /// A new container would otherwise inherit the memories that a deleted one left under the same ID.
+    pub(super) async fn require_no_contents(&self, container_id: &str) -> Result<()> {
+        for memory_type in MemoryType::ALL {
+            if !self.stored_ids(container_id, memory_type).await?.is_empty() {
+                let message = format!(
+                    "The container '{container_id}' was deleted without delete_all_memories=true, so its memories are still stored. Choose another ID."
+                );
+                return Err(Error::new(Code::InUse, message));
+            }
+        }
+        Ok(())
+    }
+
+    async fn stored_ids(&self, container_id: &str, memory_type: MemoryType) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        let mut cursor = self.store.select(memory_type.selection(container_id));
+        while let Some(page) = cursor.next_page().await? {
+            ids.extend(page.into_iter().filter(|raw| container_of(raw) == container_id).map(|raw| raw.id));
+        }
+        Ok(ids)
     }
 
     /// Returns a working memory with its container, whoever owns them, unless either has been deleted.

@@ -22,7 +22,7 @@ use serde_with::{serde_as, skip_serializing_none};
 use super::caller::Caller;
 use super::{imported, typed};
 use crate::cluster::Identity;
-use crate::core::error::{Error, Result, excerpt};
+use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::id;
 use crate::core::owner::Owner;
 use crate::expr::lenient::{self, List, Object, Text};
@@ -134,6 +134,9 @@ impl Containers {
         // One of masthand's would hide the cluster's container that has the same ID.
         let is_the_clusters =
             !self.is_own(&id).await? && caller.cluster.ml_commons_has("memory_containers", &id).await;
+        if self.store.read_one(Collection::Containers, &id).await?.is_none() {
+            self.require_no_contents(&id).await?;
+        }
         let record = Record { id, ..record };
         if is_the_clusters || self.store.create(Collection::Containers, &record).await?.is_none() {
             return Err(id::already_exists(&record.id, ID_LABEL));
@@ -205,17 +208,39 @@ impl Containers {
         updated.await?.ok_or_else(|| not_found(id))
     }
 
-    /// Its memories go with it, because no index is left in which anyone could reach them. They go first, so
-    /// that it is still there to be deleted again if this is cut short.
-    pub async fn delete(&self, id: &str, caller: &Caller) -> Result<Revision> {
-        caller.require_owner(&self.get(id, caller).await?.owner, "A memory container")?;
+    /// Its memories go first, so that it is still there to be deleted again if this is cut short. Those of
+    /// other types stay in the store, where an export still has them.
+    pub async fn delete(&self, id: &str, with_memories: &[MemoryType], caller: &Caller) -> Result<Revision> {
+        let container = self.get(id, caller).await?;
+        caller.require_owner(&container.owner, "A memory container")?;
+        if !with_memories.is_empty() {
+            self.require_own_prefix(&container).await?;
+        }
         // A container that an earlier release imported has no mark yet.
         imported::mark(&*self.store, Collection::Containers, &[id.to_owned()]).await?;
-        self.delete_contents(id).await?;
+        self.delete_contents(id, with_memories).await?;
         let revision = self.store.delete(Collection::Containers, id).await?;
         // A run may have added more meanwhile.
-        self.delete_contents(id).await?;
+        self.delete_contents(id, with_memories).await?;
         revision.ok_or_else(|| not_found(id))
+    }
+
+    /// Upstream deletes whole indexes here, and its callers expect this refusal when another container shares them.
+    async fn require_own_prefix(&self, container: &Record<Container>) -> Result<()> {
+        let prefix = container.body.configuration.index_prefix();
+        let mut cursor = self.store.select(Selection::of(Collection::Containers));
+        while let Some(other) = cursor.next().await? {
+            if other.id != container.id
+                && other.typed::<Container>()?.body.configuration.index_prefix() == prefix
+            {
+                let message = format!(
+                    "Cannot delete memory indices as multiple containers share the index prefix '{prefix}'. Please \
+                     delete the container without index deletion, or use delete_by_query API for data cleanup."
+                );
+                return Err(Error::new(Code::InUse, message));
+            }
+        }
+        Ok(())
     }
 
     /// Whether masthand has or had this container, so that the cluster must not answer for it.

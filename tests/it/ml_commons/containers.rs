@@ -234,11 +234,14 @@ fn a_caller_chooses_an_id_and_gets_no_memories_of_a_deleted_container_with_it() 
     let add = |memory: Value| masthand.ml("POST", "memory_containers/on-call/memories", memory);
     add(json!({"pinned": true})).fails(400, "Pin its session");
     assert_eq!(add(json!({"namespace": {"session_id": "s"}})).warnings(), "");
-    masthand.ml("DELETE", "memory_containers/on-call", Value::Null).ok();
-    create(chosen).ok();
+    masthand.ml("DELETE", "memory_containers/on-call?delete_all_memories=true", Value::Null).ok();
+    create(chosen.clone()).ok();
     for memory_type in ["sessions", "working"] {
         assert!(ids(&memories_in(&masthand, "on-call", memory_type)).is_empty());
     }
+    add(json!({"namespace": {"session_id": "s"}})).ok();
+    masthand.ml("DELETE", "memory_containers/on-call", Value::Null).ok();
+    create(chosen).fails(409, "its memories are still stored");
 }
 
 #[test]

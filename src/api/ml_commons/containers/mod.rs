@@ -200,16 +200,16 @@ async fn update(
     Ok(with_notes(reply, &notes_on_container(&request, &fields)))
 }
 
-/// Upstream's parameters say which indexes go too. They are only checked, because every memory goes here.
 async fn delete(State(app): State<Shared>, sender: Sender, Id(id): Id, uri: Uri) -> JsonReply {
     let query = Query::checked(&uri, &["delete_all_memories", "delete_memories"])?;
-    query.flag("delete_all_memories")?;
     let listed = query.get("delete_memories").unwrap_or_default();
-    for name in list(listed).map_err(|why| Error::bad_parameter("delete_memories", listed, why))? {
-        MemoryType::named(&name)?;
+    let names = list(listed).map_err(|why| Error::bad_parameter("delete_memories", listed, why))?;
+    let mut types = names.iter().map(|name| MemoryType::named(name)).collect::<Result<Vec<_>>>()?;
+    if query.flag("delete_all_memories")? {
+        types = MemoryType::ALL.into();
     }
     let caller = sender.into_member(&app).await?;
-    Ok(write_result(INDEX, &id, "deleted", app.engine.containers.delete(&id, &caller).await?))
+    Ok(write_result(INDEX, &id, "deleted", app.engine.containers.delete(&id, &types, &caller).await?))
 }
 
 async fn add_memory(

@@ -52,7 +52,9 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let file_notes: Vec<_> = files.iter().map(|file| (file.id.clone(), file.notes())).collect();
     let lacks_key = matches!(store, StoreSettings::OpenSearch { cipher: None, .. });
     let store = store.open()?;
-    let models = models.into_settings(folder.as_deref(), true)?;
+    // A disk that is too full for the database has no room for a new key either, and the watcher needs neither.
+    let has_room = folder.is_none() || store.prepare().await.is_ok();
+    let models = models.into_settings(folder.as_deref(), has_room)?;
     let engine = Arc::new(Engine::new(store.clone(), files, models, limits, api::render_entries));
 
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");

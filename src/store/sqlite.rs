@@ -1,7 +1,9 @@
 //! The default store: one SQLite file in the data folder.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::path::Path;
+mod folder;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
@@ -16,8 +18,6 @@ use super::record::{Collection, RawRecord, Revision};
 use super::selection::{LISTING_LENGTH, Listed, Order, Position, Selection};
 use crate::core::error::{Code, Error, Result};
 use crate::core::owner::Owner;
-
-const FILE: &str = "masthand.db";
 
 /// A database's format is the number of these that it has run. Add to the end and never edit one.
 const MIGRATIONS: &[M] = &[
@@ -47,68 +47,78 @@ const MIGRATIONS: &[M] = &[
 ];
 
 pub struct Sqlite {
-    connection: Arc<Mutex<Connection>>,
+    database: Arc<Mutex<Database>>,
+    is_shared: bool,
+}
+
+struct Database {
+    /// This is `None` as long as the disk has been too full to open the database.
+    connection: Option<Connection>,
+    folder: PathBuf,
     /// Servers cache agents, so two on one folder would give stale answers.
     folder_lock: Option<File>,
 }
 
-impl Sqlite {
-    /// Opens the folder for this process alone, and creates it if need be.
-    pub fn open(folder: &Path) -> anyhow::Result<Self> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(folder)?;
-        let lock = File::create(folder.join("lock"))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                bail!("another masthand is using it. Stop that one, or choose another --data-dir")
-            }
-            other => other.context("it cannot be locked")?,
+impl Database {
+    /// Opens the database unless it is open. Returns `None` if the disk is too full for that.
+    fn connect(&mut self) -> anyhow::Result<Option<&mut Connection>> {
+        if self.connection.is_some() {
+            return Ok(self.connection.as_mut());
         }
-        Self::migrated(Connection::open(folder.join(FILE))?, Some(lock))
+        if self.folder_lock.is_none() {
+            match folder::claim(&self.folder) {
+                Err(error) if error.downcast_ref().is_some_and(folder::is_lack_of_room) => return Ok(None),
+                claimed => self.folder_lock = Some(claimed?),
+            }
+        }
+        let opened = Connection::open(folder::database(&self.folder)).map_err(Into::into).and_then(migrated);
+        match opened {
+            Err(_) if folder::is_full(&self.folder) => Ok(None),
+            opened => Ok(Some(self.connection.insert(opened?))),
+        }
+    }
+}
+
+impl Sqlite {
+    /// Opens the folder for this process alone, and creates it if need be. On a full disk this succeeds,
+    /// and each call fails until there is room, so that a server can still watch and notify.
+    pub fn open(folder: &Path) -> anyhow::Result<Self> {
+        let mut database = Database { connection: None, folder: folder.to_owned(), folder_lock: None };
+        database.connect()?;
+        Ok(Self { database: Arc::new(Mutex::new(database)), is_shared: false })
     }
 
     /// Opens the folder for a command that may run beside a server. If there is no database yet,
     /// nothing that the command stores is kept.
     pub fn attach(folder: &Path) -> anyhow::Result<Self> {
-        let file = folder.join(FILE);
-        if file.exists() { Self::migrated(Connection::open(file)?, None) } else { Self::in_memory() }
+        if folder::has_database(folder)? {
+            Ok(Self::shared(migrated(open_existing(folder)?)?))
+        } else {
+            Self::in_memory()
+        }
     }
 
     pub fn in_memory() -> anyhow::Result<Self> {
-        Self::migrated(Connection::open_in_memory()?, None)
+        Ok(Self::shared(migrated(Connection::open_in_memory()?)?))
     }
 
-    fn migrated(mut connection: Connection, folder_lock: Option<File>) -> anyhow::Result<Self> {
-        // FULL syncs the log at every commit, so an acknowledged write survives a power cut.
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-        match Migrations::from_slice(MIGRATIONS).to_latest(&mut connection) {
-            Err(rusqlite_migration::Error::MigrationDefinition(
-                MigrationDefinitionError::DatabaseTooFarAhead,
-            )) => {
-                bail!("its database was written by a newer masthand. Upgrade, or choose another --data-dir")
-            }
-            other => other?,
-        }
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock })
+    fn shared(connection: Connection) -> Self {
+        let database = Database { connection: Some(connection), folder: PathBuf::new(), folder_lock: None };
+        Self { database: Arc::new(Mutex::new(database)), is_shared: true }
     }
 
+    /// This is false only if the folder is known to have no database. Opening one that cannot be read says why.
     pub fn exists(folder: &Path) -> bool {
-        folder.join(FILE).exists()
+        !matches!(folder::has_database(folder), Ok(false))
     }
 
     /// Reads the database as it is now, even while a server is using it. Every format can be read as it is.
     pub fn snapshot(folder: &Path) -> anyhow::Result<Self> {
-        let connection = Connection::open_with_flags(folder.join(FILE), OpenFlags::SQLITE_OPEN_READ_WRITE)
-            .context("it holds no database")?;
+        let connection = open_existing(folder)?;
         connection.execute_batch("PRAGMA query_only = ON; BEGIN;")?;
         let format: i64 = connection.query_one("PRAGMA user_version", [], |row| row.get(0))?;
-        ensure!(
-            format <= MIGRATIONS.len() as i64,
-            "its database was written by a newer masthand. Upgrade, or choose another --data-dir"
-        );
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), folder_lock: None })
+        ensure!(format <= MIGRATIONS.len() as i64, TOO_NEW);
+        Ok(Self::shared(connection))
     }
 
     /// Queues for the connection before taking a thread, so that waiting calls hold none.
@@ -116,21 +126,52 @@ impl Sqlite {
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let mut connection = self.connection.clone().lock_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || work(&mut connection)).await;
-        outcome.map_err(|error| Error::internal(error.to_string()))?.map_err(database_failed)
+        let mut database = self.database.clone().lock_owned().await;
+        let connect_and_work = move || match database.connect() {
+            Ok(Some(connection)) => work(connection).map_err(database_failed),
+            Ok(None) => Err(disk_full()),
+            Err(error) => Err(Error::new(
+                Code::StoreUnavailable,
+                format!("masthand cannot use its data folder: {error:#}."),
+            )),
+        };
+        tokio::task::spawn_blocking(connect_and_work)
+            .await
+            .map_err(|error| Error::internal(error.to_string()))?
     }
+}
+
+const TOO_NEW: &str = "its database was written by a newer masthand. Upgrade, or choose another --data-dir";
+
+fn open_existing(folder: &Path) -> anyhow::Result<Connection> {
+    ensure!(folder::has_database(folder)?, "it holds no database");
+    Connection::open_with_flags(folder::database(folder), OpenFlags::SQLITE_OPEN_READ_WRITE)
+        .context("its database cannot be opened. Run this as the user that the server runs as")
+}
+
+fn migrated(mut connection: Connection) -> anyhow::Result<Connection> {
+    // FULL syncs the log at every commit, so an acknowledged write survives a power cut. Without
+    // secure_delete, a deleted conversation would stay readable in the file's free pages.
+    connection
+        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")?;
+    match Migrations::from_slice(MIGRATIONS).to_latest(&mut connection) {
+        Err(rusqlite_migration::Error::MigrationDefinition(
+            MigrationDefinitionError::DatabaseTooFarAhead,
+        )) => bail!(TOO_NEW),
+        other => other?,
+    }
+    Ok(connection)
 }
 
 #[async_trait]
 impl Store for Sqlite {
     fn is_shared(&self) -> bool {
-        self.folder_lock.is_none()
+        self.is_shared
     }
 
-    /// The database was migrated when it was opened.
+    /// The database is migrated when it is opened.
     async fn prepare(&self) -> Result<()> {
-        Ok(())
+        self.call(|_| Ok(())).await
     }
 
     async fn read_one(&self, collection: Collection, id: &str) -> Result<Option<RawRecord>> {
@@ -266,11 +307,15 @@ fn to_record(row: &Row) -> rusqlite::Result<RawRecord> {
     })
 }
 
+fn disk_full() -> Error {
+    let message =
+        "masthand's data folder is on a full disk, so nothing was saved. Free some space and try again.";
+    Error::new(Code::DiskFull, message)
+}
+
 fn database_failed(error: rusqlite::Error) -> Error {
     if error.sqlite_error_code() == Some(ErrorCode::DiskFull) {
-        let message =
-            "masthand's data folder is on a full disk, so nothing was saved. Free some space and try again.";
-        return Error::new(Code::DiskFull, message);
+        return disk_full();
     }
     Error::internal(format!("masthand's database failed: {error}. Check the data folder and its disk."))
 }

@@ -8,7 +8,6 @@ use super::triage::{badge, details};
 use crate::expr::java::byte_size;
 use crate::expr::parameters::Parameters;
 use crate::history::{Event, PastEvent, PastFinding, Reading};
-use crate::time::span;
 use crate::triage::DiskOutlook;
 use crate::triage::words::{count, some_of};
 use crate::views::history::{self as view, Happening};
@@ -103,7 +102,8 @@ fn line_of(happening: &Happening) -> String {
 
 fn line_of_finding(past: &PastFinding, event: &PastEvent) -> String {
     let muted = if past.muted.is_some() { " (muted)" } else { "" };
-    let text = format!("{}{muted}", one_line(&event.summary));
+    let lead_in = view::lead_in(past, event).map_or(String::new(), |words| words + " ");
+    let text = format!("{lead_in}{}{muted}", one_line(&event.summary));
     let label = format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()));
     let subjects = if event.subjects.is_empty() {
         String::new()
@@ -112,12 +112,8 @@ fn line_of_finding(past: &PastFinding, event: &PastEvent) -> String {
     };
     match event.event {
         Event::Opened if past.closed.is_none() => format!("{label}{text}{subjects} (open)"),
-        Event::Opened => format!("{label}{text}{subjects}"),
-        Event::Changed => format!("{label}Became: {text}{subjects}"),
-        Event::Closed => {
-            let length = span(event.at.millis() - past.opened.millis());
-            format!("{}     After {length}: {text}", Paint::Good.apply("ENDED"))
-        }
+        Event::Opened | Event::Changed => format!("{label}{text}{subjects}"),
+        Event::Closed => format!("{}     {text}", Paint::Good.apply("ENDED")),
     }
 }
 

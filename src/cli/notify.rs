@@ -15,7 +15,7 @@ pub async fn test(settings: WatchSettings) -> Result<()> {
         print(&one_line(&format!(
             "{}: {}",
             receiver.name,
-            outcome.err().as_deref().unwrap_or("It took the message.")
+            outcome.as_ref().err().map_or("It took the message.", |failure| &failure.reason)
         )))?;
     }
     ensure!(failed == 0, "{failed} of {} did not take the message", receivers.len());

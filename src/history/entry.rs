@@ -1,15 +1,13 @@
-//! The records of the history. Each is written once, when it is over, and is never changed.
-
-use std::collections::BTreeSet;
+//! The records of the history. Each is written when it is over, and is changed only to undo a wrong clock.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::episode::Episode;
+use super::gap::TimedGap;
 use crate::core::id::of_content;
 use crate::store::{Collection, Order, Record, Selection};
 use crate::time::Time;
-use crate::triage::Check;
 use crate::triage::change::Change;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -17,36 +15,7 @@ use crate::triage::change::Change;
 pub enum Entry {
     Finding(Box<Episode>),
     Change(Change),
-    Gap(BlindSpell),
-}
-
-/// A time in which a fault could have gone unseen.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct BlindSpell {
-    pub kind: SpellKind,
-    pub start: Time,
-    /// This is null while it lasts.
-    pub end: Option<Time>,
-    pub reason: String,
-    /// This is empty if every check was blind.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub checks: BTreeSet<Check>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SpellKind {
-    /// It is before the first sample, or what was seen has been deleted for its age.
-    NoRecord,
-    NotRunning,
-    CouldNotSee,
-}
-
-impl BlindSpell {
-    pub fn not_running(start: Time, end: Option<Time>) -> Self {
-        let reason = "The watcher was not running.".to_owned();
-        Self { kind: SpellKind::NotRunning, start, end, reason, checks: BTreeSet::new() }
-    }
+    Gap(TimedGap),
 }
 
 impl Entry {
@@ -65,7 +34,7 @@ impl Entry {
         match self {
             Self::Finding(episode) => episode.opened,
             Self::Change(change) => change.at,
-            Self::Gap(spell) => spell.start,
+            Self::Gap(gap) => gap.start,
         }
     }
 
@@ -74,7 +43,22 @@ impl Entry {
         match self {
             Self::Finding(episode) => episode.closed.unwrap_or(episode.opened),
             Self::Change(change) => change.at,
-            Self::Gap(spell) => spell.end.unwrap_or(spell.start),
+            Self::Gap(gap) => gap.end.unwrap_or(gap.start),
+        }
+    }
+
+    /// Moves each of its times that is after `limit` back to that.
+    pub fn clamp_times(&mut self, limit: Time) {
+        match self {
+            Self::Finding(episode) => episode.clamp_times(limit),
+            Self::Change(change) => {
+                change.at = change.at.min(limit);
+                change.not_before = change.not_before.map(|time| time.min(limit));
+            }
+            Self::Gap(gap) => {
+                gap.start = gap.start.min(limit);
+                gap.end = gap.end.map(|end| end.min(limit));
+            }
         }
     }
 

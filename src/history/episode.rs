@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::time::{Time, TimeRange};
 use crate::triage::{Coverage, Finding};
 
 /// A finding whose subjects keep changing would otherwise grow without end.
@@ -20,6 +20,12 @@ pub enum Event {
 pub struct Episode {
     pub opened: Time,
     pub closed: Option<Time>,
+    /// This is set if the finding was first seen after a gap, and is when that gap began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opened_not_before: Option<Time>,
+    /// This is set if the finding ended while it could not be seen, and is when it was last seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_not_before: Option<Time>,
     /// The finding as it opened, and as it was after each change.
     pub versions: Vec<Version>,
     pub omitted_versions: usize,
@@ -27,7 +33,8 @@ pub struct Episode {
     pub latest: Version,
     /// The reason of the mute that covered it then.
     pub muted: Option<String>,
-    /// What could not be seen when the finding last was.
+    /// These are the gaps that existed when the finding was last seen. It was found despite them, so
+    /// they cannot be hiding it now.
     #[serde(rename = "sight")]
     pub coverage: Coverage,
 }
@@ -44,6 +51,8 @@ impl Episode {
         Self {
             opened: at,
             closed: None,
+            opened_not_before: None,
+            closed_not_before: None,
             versions: vec![first.clone()],
             omitted_versions: 0,
             latest: first,
@@ -69,15 +78,28 @@ impl Episode {
         }
     }
 
+    /// Moves each of its times that is after `limit` back to that.
+    pub fn clamp_times(&mut self, limit: Time) {
+        let optional = [&mut self.closed, &mut self.opened_not_before, &mut self.closed_not_before];
+        let versions = self.versions.iter_mut().chain([&mut self.latest]).map(|version| &mut version.at);
+        for time in optional.into_iter().flatten().chain(versions).chain([&mut self.opened]) {
+            *time = limit.min(*time);
+        }
+    }
+
     /// Returns the finding as it was when it first reached its highest severity.
     pub fn worst(&self) -> &Finding {
         let findings = self.versions.iter().map(|version| &version.finding);
         findings.min_by_key(|finding| finding.severity).unwrap_or(&self.latest.finding)
     }
 
-    /// Returns the finding as it was when it last changed before a time.
-    pub fn as_of(&self, time: Time) -> &Finding {
-        let mut all = self.versions.iter().chain([&self.latest]);
-        &all.rfind(|version| version.at <= time).unwrap_or(&self.latest).finding
+    /// Returns the finding at its worst within a range of time.
+    pub fn worst_in(&self, range: TimeRange) -> &Finding {
+        let current = self.versions.iter().rposition(|version| version.at.millis() <= range.first);
+        let versions = self.versions.iter().skip(current.unwrap_or(0)).chain([&self.latest]);
+        let within = versions.filter(|version| version.at.millis() <= range.last);
+        // Of several that are equally severe, the last has the newest counts.
+        let worst = within.map(|version| &version.finding).rev().min_by_key(|finding| finding.severity);
+        worst.unwrap_or(&self.latest.finding)
     }
 }

@@ -3,6 +3,7 @@
 mod entry;
 mod episode;
 mod examination;
+mod gap;
 mod journal;
 mod observation;
 mod period;
@@ -12,11 +13,12 @@ pub mod series;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use entry::{BlindSpell, Entry, SpellKind, select};
+pub use entry::{Entry, select};
 #[cfg(test)]
 pub use episode::Episode;
 pub use episode::Event;
 pub use examination::WatcherRecord;
+pub use gap::TimedGap;
 pub use journal::Journal;
 pub use observation::Observation;
 pub use period::Period;
@@ -27,7 +29,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::store::{Collection, Store};
 
 /// The store may be on the very cluster that is down, and triage must not wait for it.
-const PATIENCE: Duration = Duration::from_secs(2);
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct History {
     store: Arc<dyn Store>,
@@ -61,11 +63,11 @@ impl History {
             return Err(failure.clone());
         }
         let id = state_id(cluster);
-        let read = tokio::time::timeout(PATIENCE, self.store.read_one(Collection::Watches, &id)).await;
+        let read = tokio::time::timeout(STORE_TIMEOUT, self.store.read_one(Collection::Watches, &id)).await;
         let late = |_| {
             Error::new(
                 Code::StoreUnavailable,
-                format!("masthand's store gave no answer within {PATIENCE:?}."),
+                format!("masthand's store gave no answer within {STORE_TIMEOUT:?}."),
             )
         };
         read.map_err(late)??.map(|record| Ok(record.parse_as::<State>()?.journal)).transpose()

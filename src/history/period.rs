@@ -4,11 +4,9 @@ use super::journal::LEAD_UP_MILLIS;
 use crate::core::error::{Code, Error, Result};
 use crate::time::{DAY, Time, TimeRange};
 
-/// Both ends are included, and are epoch milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Period {
-    pub first: i64,
-    pub last: i64,
+    pub range: TimeRange,
     /// Whether one moment was asked about, as opposed to a range.
     pub is_moment: bool,
 }
@@ -23,33 +21,34 @@ impl Period {
                 .map_err(|problem| Error::bad_parameter(name, text, problem))
         };
         let refused = |message: &str| Err(Error::new(Code::BadParameter, message));
-        let period = match at {
+        let range = match at {
             Some(_) if since.is_some() || until.is_some() => {
                 return refused("[at] asks about one moment, so it does not go with [since] or [until].");
             }
             Some(at) => {
                 let TimeRange { first, last } = moment("at", at, None)?;
-                Self { first, last: last.min(now), is_moment: true }
+                TimeRange { first, last: last.min(now) }
             }
             None => {
                 let first = since.map(|text| moment("since", text, None)).transpose()?;
                 let last = until.map(|text| moment("until", text, since)).transpose()?;
                 let last = last.map_or(now, |moment| moment.last.min(now));
-                Self { first: first.map_or(last - DAY, |moment| moment.first), last, is_moment: false }
+                TimeRange { first: first.map_or(last - DAY, |moment| moment.first), last }
             }
         };
-        if period.first > now {
+        if range.first > now {
             return refused("That time is in the future. Times are in UTC unless they have an offset.");
         }
-        if period.first > period.last {
+        if range.first > range.last {
             return refused("[since] is after [until], so nothing could match. Swap them.");
         }
-        Ok(period)
+        Ok(Self { range, is_moment: at.is_some() })
     }
 
-    /// Returns where changes and gaps are listed from. A moment comes with what led up to it.
-    pub fn lead_up(&self) -> i64 {
-        if self.is_moment { self.first - LEAD_UP_MILLIS } else { self.first }
+    /// Returns the range whose changes and gaps are listed. A moment comes with what led up to it.
+    pub fn with_lead_up(&self) -> TimeRange {
+        let lead_up = if self.is_moment { LEAD_UP_MILLIS } else { 0 };
+        TimeRange { first: self.range.first - lead_up, ..self.range }
     }
 }
 
@@ -72,14 +71,15 @@ mod tests {
             ("03:10-05:00", "2026-03-02T08:10:00Z", 60_000),
         ] {
             let period = Period::parse(None, None, Some(text), now).unwrap();
-            assert_eq!((period.first, period.last + 1 - period.first), (millis(first), length), "{text}");
+            assert_eq!((period.range.first, period.range.milliseconds()), (millis(first), length), "{text}");
         }
     }
 
     #[test]
     fn a_time_of_day_that_ends_a_period_follows_its_start() {
         let now = millis("2026-03-02T04:24:00Z");
-        let last = |since, until| Period::parse(Some(since), Some(until), None, Time::at(now)).unwrap().last;
+        let last =
+            |since, until| Period::parse(Some(since), Some(until), None, Time::at(now)).unwrap().range.last;
         assert_eq!(last("04:00", "05:00"), now);
         assert_eq!(last("23:00", "01:00"), millis("2026-03-02T01:00:59.999Z"));
     }

@@ -6,14 +6,15 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::History;
-use super::entry::{BlindSpell, Entry, SpellKind, select};
+use super::entry::{Entry, select};
 use super::episode::{Episode, Event, Version};
-use super::journal::Journal;
+use super::gap::TimedGap;
+use super::journal::{Journal, LEAD_UP_MILLIS};
 use super::period::Period;
 use super::series::{Point, Series};
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
-use crate::time::Time;
+use crate::time::{Time, TimeRange};
 use crate::triage::change::Change;
 use crate::triage::words::count;
 use crate::triage::{DiskOutlook, Finding, Severity};
@@ -38,7 +39,7 @@ pub struct Reading {
     pub still_open: Vec<String>,
     pub findings: Vec<PastFinding>,
     pub changes: Vec<Change>,
-    pub gaps: Vec<BlindSpell>,
+    pub gaps: Vec<TimedGap>,
     /// These are as of the last sample, and are given only if the period reaches it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disks: Vec<DiskOutlook>,
@@ -53,7 +54,7 @@ pub struct PastFinding {
     pub last_seen: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub muted: Option<String>,
-    /// The finding at the moment that was asked about, or else at its worst.
+    /// This is the finding at its worst, or its worst within the moment that was asked about.
     #[serde(flatten)]
     pub finding: Finding,
     pub events: Vec<PastEvent>,
@@ -66,6 +67,9 @@ pub struct PastFinding {
 pub struct PastEvent {
     pub event: Event,
     pub at: Time,
+    /// This is set if the event was noticed after a gap, so that it may be as old as this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
     pub severity: Severity,
     pub summary: String,
     pub subjects: IndexSet<String>,
@@ -73,24 +77,37 @@ pub struct PastEvent {
 }
 
 impl PastEvent {
-    fn new(event: Event, at: Time, finding: &Finding) -> Self {
+    fn new(event: Event, at: Time, not_before: Option<Time>, finding: &Finding) -> Self {
         let Finding { severity, summary, subjects, evidence, .. } = finding.clone();
-        Self { event, at, severity, summary, subjects, evidence }
+        Self { event, at, not_before, severity, summary, subjects, evidence }
     }
 }
 
 impl PastFinding {
+    /// Returns the `closed` event, if the finding has ended.
+    pub fn ending(&self) -> Option<&PastEvent> {
+        self.events.last().filter(|event| event.event == Event::Closed)
+    }
+
     fn new(episode: Episode, period: &Period) -> Self {
         let mut events = Vec::new();
         for Version { at, finding } in &episode.versions {
+            let (event, not_before) = if events.is_empty() {
+                (Event::Opened, episode.opened_not_before)
+            } else {
+                (Event::Changed, None)
+            };
+            events.push(PastEvent::new(event, *at, not_before, finding));
+        }
+        if let Some(at) = episode.closed {
             events.push(PastEvent::new(
-                if events.is_empty() { Event::Opened } else { Event::Changed },
-                *at,
-                finding,
+                Event::Closed,
+                at,
+                episode.closed_not_before,
+                &episode.latest.finding,
             ));
         }
-        events.extend(episode.closed.map(|at| PastEvent::new(Event::Closed, at, &episode.latest.finding)));
-        let finding = if period.is_moment { episode.as_of(Time::at(period.last)) } else { episode.worst() };
+        let finding = if period.is_moment { episode.worst_in(period.range) } else { episode.worst() };
         Self {
             opened: episode.opened,
             closed: episode.closed,
@@ -105,12 +122,19 @@ impl PastFinding {
 
 impl Entry {
     fn overlaps(&self, period: &Period) -> bool {
-        let (start, end, first) = match self {
-            Self::Finding(episode) => (episode.opened, episode.closed, period.first),
-            Self::Change(change) => (change.at, Some(change.at), period.lead_up()),
-            Self::Gap(spell) => (spell.start, spell.end, period.lead_up()),
-        };
-        start.millis() <= period.last && end.is_none_or(|end| end.millis() >= first)
+        match self {
+            Self::Finding(episode) => {
+                // A finding that is dated after now was opened by a clock that was ahead, and is open all the same.
+                let is_misdated = episode.closed.is_none() && episode.opened > Time::now();
+                let has_opened = is_misdated || episode.opened.millis() <= period.range.last;
+                has_opened && episode.closed.is_none_or(|closed| closed.millis() >= period.range.first)
+            }
+            Self::Change(change) => {
+                let TimeRange { first, last } = period.with_lead_up();
+                (first..=last).contains(&change.at.millis())
+            }
+            Self::Gap(gap) => gap.overlaps(period.with_lead_up()),
+        }
     }
 }
 
@@ -124,8 +148,8 @@ impl History {
         let mut notes = Notes::default();
         let mut reading = Reading {
             cluster: cluster.to_owned(),
-            since: Time::at(period.lead_up()),
-            until: Time::at(period.last),
+            since: Time::at(period.with_lead_up().first),
+            until: Time::at(period.range.last),
             last_sample: journal.last_sample,
             still_open: Vec::new(),
             findings: Vec::new(),
@@ -139,7 +163,8 @@ impl History {
         }
         if with_series {
             let series = Series { store: &*self.store, cluster };
-            reading.series = Some(series.read_range(period.lead_up(), period.last, now.millis()).await?);
+            reading.series =
+                Some(series.read_range(period.with_lead_up().first, period.range.last, now.millis()).await?);
         }
 
         let mut entries = Vec::new();
@@ -153,7 +178,7 @@ impl History {
             entries.extend(ended);
         }
         entries.extend(journal.open.into_values().map(|episode| Entry::Finding(episode.into())));
-        entries.extend(journal.blind_spell.map(Entry::Gap));
+        entries.extend([journal.open_gap, journal.clock_gap].into_iter().flatten().map(Entry::Gap));
         reading.add(entries, &period);
         if !reading.gaps.is_empty() {
             let gaps = count(reading.gaps.len(), "gap");
@@ -177,8 +202,8 @@ impl History {
         let mut entries: Vec<_> = unwritten.cloned().collect();
         let known_ids: BTreeSet<_> = entries.iter().map(|entry| entry.to_record(cluster).id).collect();
         // Entries are stored by their ends, and a finding or a gap may have ended long after the period did.
-        let last_end = if list == "changes" { period.last } else { i64::MAX };
-        let mut cursor = self.store.select(select(cluster, list, period.lead_up(), last_end));
+        let last_end = if list == "changes" { period.range.last } else { i64::MAX };
+        let mut cursor = self.store.select(select(cluster, list, period.with_lead_up().first, last_end));
         while entries.len() <= most
             && let Some(page) = cursor.next_page().await?
         {
@@ -191,6 +216,12 @@ impl History {
 }
 
 impl Reading {
+    /// Returns the gaps that touch any part of the moment that was asked about, and not only its lead-up.
+    pub fn gaps_in_moment(&self) -> Vec<&TimedGap> {
+        let moment = TimeRange { first: self.since.millis() + LEAD_UP_MILLIS, last: self.until.millis() };
+        self.gaps.iter().filter(|gap| gap.overlaps(moment)).collect()
+    }
+
     fn add(&mut self, entries: Vec<Entry>, period: &Period) {
         // An episode that has closed since the journal was read comes twice, the closed one first.
         let mut episodes = BTreeSet::new();
@@ -207,38 +238,33 @@ impl Reading {
                     self.findings.push(PastFinding::new(*episode, period));
                 }
                 Entry::Change(change) => self.changes.push(change),
-                Entry::Gap(spell) => self.gaps.push(spell),
+                Entry::Gap(gap) => self.gaps.push(gap),
             }
         }
         self.still_open.sort();
         self.findings.sort_by_key(|past| (past.opened, past.finding.severity));
         self.changes
             .sort_by(|a, b| (a.at, a.kind, &a.subject, &a.field).cmp(&(b.at, b.kind, &b.subject, &b.field)));
-        self.gaps.sort_by_key(|spell| spell.start);
+        self.gaps.sort_by_key(|gap| gap.start);
     }
 }
 
 /// Returns the gaps that no watcher could write down: before its first sample, and after its last.
-fn unrecorded(journal: &Journal, period: &Period, now: Time) -> Vec<BlindSpell> {
-    let start = Time::at(period.lead_up());
-    let no_record = |end, reason: &str| BlindSpell {
-        kind: SpellKind::NoRecord,
-        start,
-        end,
-        reason: reason.to_owned(),
-        checks: BTreeSet::new(),
-    };
+fn unrecorded(journal: &Journal, period: &Period, now: Time) -> Vec<TimedGap> {
+    let start = Time::at(period.with_lead_up().first);
     let Some((recorded_since, last_sample)) = journal.recorded_since.zip(journal.last_sample) else {
         let reason =
             "This store holds no history of the cluster. The history is kept by: masthand serve --watch 30s";
-        return vec![no_record(None, reason)];
+        return vec![TimedGap::no_record(start, None, reason)];
     };
     let mut gaps = Vec::new();
     if start < recorded_since {
-        gaps.push(no_record(Some(recorded_since), "The history does not go back this far."));
+        gaps.push(TimedGap::no_record(start, Some(recorded_since), "The history does not go back this far."));
     }
-    if (journal.is_interrupted || !journal.is_running(now)) && last_sample.millis() < period.last {
-        gaps.push(BlindSpell::not_running(last_sample, None));
+    if (journal.is_interrupted || !journal.is_running(now))
+        && (last_sample.millis() < period.range.last || last_sample > now)
+    {
+        gaps.push(TimedGap::not_running(last_sample.min(Time::at(period.range.last)), None));
     }
     gaps
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::expr::number::{percentage, readable};
 use crate::history::series::Measure;
-use crate::history::{BlindSpell, PastEvent, PastFinding, Reading};
-use crate::time::Time;
+use crate::history::{Event, PastEvent, PastFinding, Reading, TimedGap};
+use crate::time::{Time, span};
 use crate::triage::DiskOutlook;
 use crate::triage::change::Change;
 use crate::triage::words::some_of;
 
 pub enum Happening<'a> {
-    Gap(&'a BlindSpell),
+    Gap(&'a TimedGap),
     Change(&'a Change),
     Finding(&'a PastFinding, &'a PastEvent),
 }
@@ -28,11 +28,11 @@ pub fn happenings(reading: &Reading) -> Vec<(Time, Happening<'_>)> {
     all
 }
 
-pub fn blindness(gap: &BlindSpell) -> String {
+pub fn blindness(gap: &TimedGap) -> String {
     let end = gap.end.map_or("now".to_owned(), Time::to_the_second);
     let checks =
         if gap.checks.is_empty() { String::new() } else { format!(", for {}", some_of(&gap.checks)) };
-    format!("Until {end}{checks}: {}", gap.reason)
+    format!("Until {end}{checks}: {}", gap.gap)
 }
 
 /// Returns what changed, and how much earlier that may have been than it was seen.
@@ -40,6 +40,26 @@ pub fn change(change: &Change) -> String {
     match change.not_before {
         Some(time) => format!("{} It may have been as early as {}.", change.summary, time.to_the_second()),
         None => change.summary.clone(),
+    }
+}
+
+/// Returns when a finding opened or ended, which is a range if a gap hid that.
+pub fn time_of(event: &PastEvent) -> String {
+    match event.not_before {
+        Some(first) => format!("between {} and {}", first.to_the_second(), event.at.to_the_second()),
+        None => event.at.to_the_second(),
+    }
+}
+
+/// Returns the words that go before the summary of a finding's opening or ending.
+pub fn lead_in(past: &PastFinding, event: &PastEvent) -> Option<String> {
+    let length = span(event.not_before.unwrap_or(event.at).millis() - past.opened.millis());
+    match (event.event, event.not_before) {
+        (Event::Opened, None) => None,
+        (Event::Opened, Some(_)) => Some(format!("Began {}:", time_of(event))),
+        (Event::Changed, _) => Some("Became:".to_owned()),
+        (Event::Closed, None) => Some(format!("After {length}:")),
+        (Event::Closed, Some(_)) => Some(format!("Ended {}, after at least {length}:", time_of(event))),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decides who is told of a finding, and when. The history has every blip, but people hear only of what lasts.
+//! Decides who is notified of a finding, and when. The history has every finding, but receivers get only those that last.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,11 +17,12 @@ const SAMPLES_TO_OPEN: u32 = 2;
 const SAMPLES_TO_CLOSE: [u32; 3] = [2, 8, 20];
 /// A finding that has been milder for this long is news when it gets as severe as it was.
 const SAMPLES_TO_EASE: u32 = 20;
-/// These two are counted in samples.
+/// Both waits are counted in samples.
 const FIRST_WAIT_FOR_SPREAD: u32 = 8;
 const LONGEST_WAIT_FOR_SPREAD: u32 = 128;
 /// A finding that stays away for this many intervals is no longer taken to flap.
-const INTERVALS_TO_FORGIVE: i64 = 120;
+const FLAP_WINDOW_INTERVALS: i64 = 120;
+const SAMPLES_TO_REPEAT_AN_ENDING: u32 = 30;
 
 /// The keys are the findings' IDs.
 #[derive(Default, Serialize, Deserialize)]
@@ -29,23 +30,38 @@ const INTERVALS_TO_FORGIVE: i64 = 120;
 pub struct Alarms {
     active: IndexMap<String, Alarm>,
     closed: BTreeMap<String, Closed>,
+    /// These endings are still being repeated, to the receivers that need that.
+    endings: Vec<Ending>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Alarm {
     finding: Finding,
-    /// What could not be seen when the finding last was.
+    /// These are the gaps that existed when the finding was last seen. It was found despite them, so
+    /// they cannot be hiding it now.
     #[serde(rename = "sight")]
     coverage: Coverage,
     opened: Time,
     is_muted: bool,
-    sightings: u32,
-    /// How many samples in a row have shown it gone, and the time of the first.
+    #[serde(rename = "sightings")]
+    times_seen: u32,
+    /// This many samples in a row have shown the finding gone, the first of them at `gone_at`.
     absences: u32,
     gone_at: Option<Time>,
+    /// This is set if a gap came before `gone_at`, and is when the finding was last seen.
+    #[serde(default)]
+    gone_not_before: Option<Time>,
     relapses: usize,
     /// The keys are the receivers' names.
-    told: BTreeMap<String, Told>,
+    #[serde(rename = "told")]
+    notified: BTreeMap<String, Notified>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Ending {
+    receiver: String,
+    notice: Notice,
+    samples_left: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,18 +70,21 @@ struct Closed {
     relapses: usize,
 }
 
-/// What one receiver has heard of a finding.
+/// This is what one receiver has been sent about a finding.
 #[derive(Serialize, Deserialize)]
-struct Told {
+struct Notified {
     first_check: Check,
     severity: Severity,
+    /// This is set if the receiver first got the finding with a milder severity.
+    #[serde(default)]
+    former_severity: Option<Severity>,
     checks: BTreeSet<Check>,
     subjects: BTreeSet<String>,
-    /// Only this shows a spread to subjects past those that are listed.
+    /// A finding lists only its first subjects, so only their count shows that it has spread further.
     most_subjects: usize,
-    /// In how many sightings in a row it has been milder than `severity`.
+    /// The finding has been milder than `severity` in this many samples in a row.
     milder_for: u32,
-    /// News of more subjects waits for this sighting, and the next such news for twice as long.
+    /// A message about more subjects waits until the finding has been seen this often. Each wait is twice the last.
     next_spread: u32,
     wait_for_spread: u32,
 }
@@ -79,8 +98,12 @@ impl Alarms {
         observation: &Observation,
         options: &WatchOptions,
     ) -> Vec<(String, Notice)> {
-        let memory = INTERVALS_TO_FORGIVE * options.interval.as_millis() as i64;
+        let memory = FLAP_WINDOW_INTERVALS * options.interval.as_millis() as i64;
         self.closed.retain(|_, closed| now.millis() - closed.at.millis() < memory);
+        self.endings.retain_mut(|ending| {
+            ending.samples_left = ending.samples_left.saturating_sub(1);
+            ending.samples_left > 0
+        });
         let mut notices = Vec::new();
         // An episode that is open but was not seen is hidden by a gap, and so counts neither way.
         for (id, episode) in journal.open.iter().filter(|(_, episode)| episode.latest.at == now) {
@@ -90,18 +113,19 @@ impl Alarms {
                 coverage: Coverage::default(),
                 opened: episode.opened,
                 is_muted: false,
-                sightings: 0,
+                times_seen: 0,
                 absences: 0,
                 gone_at: None,
+                gone_not_before: None,
                 relapses: self.closed.get(id).map_or(0, |closed| closed.relapses + 1),
-                told: BTreeMap::new(),
+                notified: BTreeMap::new(),
             });
             let before = std::mem::replace(&mut alarm.finding, finding.clone());
             alarm.coverage = episode.coverage.clone();
             alarm.is_muted = episode.muted.is_some();
-            alarm.sightings = alarm.sightings.saturating_add(1);
+            alarm.times_seen = alarm.times_seen.saturating_add(1);
             (alarm.absences, alarm.gone_at) = (0, None);
-            if alarm.sightings >= SAMPLES_TO_OPEN && !alarm.is_muted {
+            if alarm.times_seen >= SAMPLES_TO_OPEN && !alarm.is_muted {
                 for receiver in &options.receivers {
                     notices.extend(
                         alarm.news_for(receiver, &before, now).map(|notice| (receiver.name.clone(), notice)),
@@ -115,36 +139,70 @@ impl Alarms {
         for (id, mut alarm) in std::mem::take(&mut self.active) {
             if !journal.open.contains_key(&id) && !observation.may_hide(&alarm.finding, &alarm.coverage) {
                 alarm.absences += 1;
-                alarm.gone_at.get_or_insert(now);
+                if alarm.gone_at.is_none() {
+                    alarm.gone_at = Some(now);
+                    alarm.gone_not_before =
+                        journal.ended_episode(&id).and_then(|ended| ended.closed_not_before);
+                }
             }
             if alarm.absences < SAMPLES_TO_CLOSE[alarm.relapses.min(SAMPLES_TO_CLOSE.len() - 1)] {
                 self.active.insert(id, alarm);
                 continue;
             }
-            if !alarm.told.is_empty() {
+            if !alarm.notified.is_empty() {
                 self.closed.insert(id, Closed { at: now, relapses: alarm.relapses });
             }
-            for (receiver, told) in &alarm.told {
-                let notice = alarm.notice(Event::Closed, alarm.gone_at.unwrap_or(now), told);
-                notices
-                    .push((receiver.clone(), Notice { caveat: caveat(&alarm.finding, journal), ..notice }));
+            for (receiver, notified) in &alarm.notified {
+                let notice = Notice {
+                    not_before: alarm.gone_not_before,
+                    caveat: journal.caveat_on_ending(&alarm.finding, alarm.opened),
+                    ..alarm.notice(Event::Closed, alarm.gone_at.unwrap_or(now), notified)
+                };
+                if options.receivers.iter().any(|known| known.name == *receiver && known.needs_repeats()) {
+                    self.endings.push(Ending {
+                        receiver: receiver.clone(),
+                        notice: notice.clone(),
+                        samples_left: SAMPLES_TO_REPEAT_AN_ENDING,
+                    });
+                }
+                notices.push((receiver.clone(), notice));
             }
         }
         notices
     }
 
-    /// Returns what a receiver has been told of and is not over. What has been muted since counts as over.
-    pub fn standing(&self, receiver: &str, now: Time) -> Vec<Notice> {
-        let of_alarm = |alarm: &Alarm| {
+    /// Returns the findings that a receiver knows to be open, and those that have just ended or been muted.
+    pub fn to_repeat(&self, receiver: &str, now: Time) -> Vec<Notice> {
+        let mut open = Vec::new();
+        for alarm in self.active.values() {
             let event = if alarm.is_muted { Event::Closed } else { Event::Opened };
-            Some(alarm.notice(event, now, alarm.told.get(receiver)?))
-        };
-        self.active.values().filter_map(of_alarm).collect()
+            open.extend(alarm.notified.get(receiver).map(|notified| alarm.notice(event, now, notified)));
+        }
+        let endings = self.endings.iter().filter(|ending| ending.receiver == receiver);
+        let mut notices: Vec<_> = endings.map(|ending| ending.notice.clone()).collect();
+        // The repeat of an ending must not end a finding that has come back.
+        notices.retain(|ended| open.iter().all(|notice| notice.finding.id != ended.finding.id));
+        notices.extend(open);
+        notices
+    }
+
+    /// Moves each time that is after `limit` back to that.
+    pub fn clamp_times(&mut self, limit: Time) {
+        for alarm in self.active.values_mut() {
+            let optional = [&mut alarm.gone_at, &mut alarm.gone_not_before].into_iter().flatten();
+            for time in optional.chain([&mut alarm.opened]) {
+                *time = limit.min(*time);
+            }
+        }
+        for closed in self.closed.values_mut() {
+            closed.at = closed.at.min(limit);
+        }
     }
 
     pub fn continue_from(&mut self, stored: Self) {
+        self.endings.extend(stored.endings);
         for (id, alarm) in stored.active {
-            if self.active.get(&id).is_none_or(|own| own.told.is_empty()) {
+            if self.active.get(&id).is_none_or(|own| own.notified.is_empty()) {
                 self.active.insert(id, alarm);
             }
         }
@@ -152,7 +210,7 @@ impl Alarms {
 }
 
 impl Alarm {
-    /// Only what both this sighting and the one `before` show counts as news.
+    /// Only what both this sample and the one `before` show counts as news.
     fn news_for(&mut self, receiver: &Receiver, before: &Finding, now: Time) -> Option<Notice> {
         let finding = &self.finding;
         if finding.is_about_receiver(&receiver.name) {
@@ -160,43 +218,44 @@ impl Alarm {
         }
         let lasting = finding.severity.milder(before.severity);
         let is_wanted = !receiver.least_severity.is_worse_than(lasting);
-        let (event, mut told) = match self.told.remove(&receiver.name) {
+        let (event, mut notified) = match self.notified.remove(&receiver.name) {
             None if !is_wanted => return None,
-            None => (Some(Event::Opened), Told::nothing_of(finding)),
-            Some(mut told) => {
-                let is_news = told.is_outdated_by(finding, before, self.sightings) && is_wanted;
-                (is_news.then_some(Event::Changed), told)
+            None => (Some(Event::Opened), Notified::nothing_of(finding)),
+            Some(mut notified) => {
+                let is_news = notified.is_outdated_by(finding, before, self.times_seen) && is_wanted;
+                (is_news.then_some(Event::Changed), notified)
             }
         };
         let notice = event.map(|event| {
-            let former_severity = Some(told.severity).filter(|told| finding.severity.is_worse_than(*told));
-            told.catch_up(finding, event, self.sightings);
-            Notice { former_severity, ..self.notice(event, now, &told) }
+            notified.catch_up(finding, event, self.times_seen);
+            self.notice(event, now, &notified)
         });
-        self.told.insert(receiver.name.clone(), told);
+        self.notified.insert(receiver.name.clone(), notified);
         notice
     }
 
-    fn notice(&self, event: Event, at: Time, told: &Told) -> Notice {
+    fn notice(&self, event: Event, at: Time, notified: &Notified) -> Notice {
         Notice {
             id: new_id(),
             event,
             at,
             opened: self.opened,
             finding: self.finding.clone(),
-            first_check: told.first_check,
-            highest_severity: told.severity,
-            former_severity: None,
+            first_check: notified.first_check,
+            highest_severity: notified.severity,
+            former_severity: notified.former_severity,
+            not_before: None,
             caveat: None,
         }
     }
 }
 
-impl Told {
+impl Notified {
     fn nothing_of(finding: &Finding) -> Self {
         Self {
             first_check: finding.check,
             severity: finding.severity,
+            former_severity: None,
             checks: BTreeSet::new(),
             subjects: BTreeSet::new(),
             most_subjects: 0,
@@ -207,7 +266,7 @@ impl Told {
     }
 
     /// Whether the finding has become more severe, or severe again, or has a new effect or a new subject.
-    fn is_outdated_by(&mut self, finding: &Finding, before: &Finding, sighting: u32) -> bool {
+    fn is_outdated_by(&mut self, finding: &Finding, before: &Finding, sample: u32) -> bool {
         let lasting = finding.severity.milder(before.severity);
         let has_relapsed = lasting == self.severity && self.milder_for >= SAMPLES_TO_EASE;
         self.milder_for =
@@ -217,33 +276,23 @@ impl Told {
         let mut lasting_subjects = finding.subjects.intersection(&before.subjects);
         let has_new_subject = lasting_subjects.any(|subject| !self.subjects.contains(subject))
             || finding.subject_count().min(before.subject_count()) > self.most_subjects;
-        let has_spread = has_new_subject && sighting >= self.next_spread;
+        let has_spread = has_new_subject && sample >= self.next_spread;
         lasting.is_worse_than(self.severity) || has_relapsed || has_new_check || has_spread
     }
 
-    fn catch_up(&mut self, finding: &Finding, event: Event, sighting: u32) {
+    fn catch_up(&mut self, finding: &Finding, event: Event, sample: u32) {
+        if finding.severity.is_worse_than(self.severity) {
+            self.former_severity = Some(self.severity);
+        }
         self.severity = self.severity.worse(finding.severity);
         self.checks.extend(checks_of(finding));
         self.subjects.extend(finding.subjects.iter().cloned());
         self.most_subjects = self.most_subjects.max(finding.subject_count());
         if event == Event::Changed {
-            self.next_spread = sighting.saturating_add(self.wait_for_spread);
+            self.next_spread = sample.saturating_add(self.wait_for_spread);
             self.wait_for_spread = (2 * self.wait_for_spread).min(LONGEST_WAIT_FOR_SPREAD);
         }
     }
-}
-
-/// Returns why the end of a finding is not a recovery, if it is not.
-fn caveat(ended: &Finding, journal: &Journal) -> Option<String> {
-    if let Some(name) = ended.runbook() {
-        let is_checked = journal.watched.runbooks.iter().any(|runbook| runbook.name == name);
-        return (!is_checked)
-            .then(|| "Its runbook is no longer run, so the fault may well remain.".to_owned());
-    }
-    let open = journal.open.values().map(|episode| &episode.latest.finding);
-    let related = open.filter(|open| ended.subjects.iter().any(|subject| open.is_about(subject)));
-    let worst = related.min_by_key(|open| open.severity)?;
-    Some(format!("What it affected still has a finding: {}", worst.summary))
 }
 
 fn checks_of(finding: &Finding) -> BTreeSet<Check> {

@@ -4,73 +4,94 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
-use super::receivers::{Links, Receiver};
-use super::shift::Shift;
+use super::lease::Lease;
+use super::outbox::Round;
+use super::receivers::{Failure, FailureKind, Links, Notice, Receiver};
 use crate::time::Time;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// One wrong header must not silence a receiver for days.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
-/// `sampled` changes after each sample, which may have added messages.
-pub async fn serve(receiver: &Receiver, links: &Links, shift: &Shift<'_>, mut sampled: watch::Receiver<()>) {
-    let cluster = shift.roster.cluster;
-    loop {
-        empty_queue(receiver, links, shift, &mut sampled).await;
-        if receiver.needs_reminders() {
-            let standing = shift.confirm().await.state.alarms.standing(&receiver.name, Time::now());
-            if !standing.is_empty()
-                && let Err(reason) = receiver.send(cluster, &standing, links).await
-            {
-                tracing::warn!(cluster, receiver = receiver.name, reason, "cannot repeat the open findings");
-            }
-        }
-        if sampled.changed().await.is_err() {
-            return;
-        }
-    }
+pub struct Delivery<'a> {
+    pub receiver: &'a Receiver,
+    pub links: &'a Links,
+    pub lease: &'a Lease<'a>,
 }
 
-async fn empty_queue(
-    receiver: &Receiver,
-    links: &Links,
-    shift: &Shift<'_>,
-    sampled: &mut watch::Receiver<()>,
-) {
-    let cluster = shift.roster.cluster;
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(FIRST_RETRY)
-        .with_max_delay(LONGEST_RETRY)
-        .without_max_times();
-    let mut pauses = backoff.build();
-    loop {
-        let sending = shift.sending.read().await;
-        let notices = shift.confirm().await.state.outbox.next(&receiver.name);
-        let Some(first) = notices.first() else { return };
-        match receiver.send(cluster, &notices, links).await {
-            Ok(()) => {
-                let mut held = shift.lock().await;
-                held.state.outbox.delivered(&receiver.name, &notices);
-                // A store that is down would hold up every message by its time-out. The next sample saves again.
-                if held.failure.is_none() {
-                    shift.save(&mut held).await;
+impl Delivery<'_> {
+    /// `sampled` changes after each sample, which may have added messages.
+    pub async fn run(self, mut sampled: watch::Receiver<()>) {
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(FIRST_RETRY)
+            .with_max_delay(LONGEST_RETRY)
+            .without_max_times();
+        let mut pauses = backoff.build();
+        loop {
+            let mut round = Round::default();
+            let outcome = self.send_all(&mut round).await;
+            if let Err(Failure { retry_after: Some(pause), .. }) = outcome {
+                sleep(pause.clamp(FIRST_RETRY, LONGEST_RETRY_AFTER)).await;
+            } else if outcome.is_err() || round.had_refusals() {
+                // Each sample brings another round, so a receiver that is back hears no later than it usually would.
+                if outcome.is_err() {
+                    sampled.mark_unchanged();
                 }
-                tracing::info!(cluster, receiver = receiver.name, event = ?first.event, finding = first.finding.id, "notified");
+                let _ = timeout(pauses.next().unwrap_or(LONGEST_RETRY), sampled.changed()).await;
+            } else {
                 pauses = backoff.build();
-            }
-            Err(reason) => {
-                tracing::warn!(
-                    cluster,
-                    receiver = receiver.name,
-                    reason,
-                    "cannot notify, and will try again"
-                );
-                shift.lock().await.state.outbox.failed(&receiver.name, reason, Time::now());
-                drop(sending);
-                // It is tried at least once for each sample, so a receiver that is back hears no later than it usually would.
-                sampled.mark_unchanged();
-                let _ = tokio::time::timeout(pauses.next().unwrap_or(LONGEST_RETRY), sampled.changed()).await;
+                if sampled.changed().await.is_err() {
+                    return;
+                }
             }
         }
+    }
+
+    /// Goes on past a message that is refused. Fails if the receiver is unavailable, or asks for a pause.
+    async fn send_all(&self, round: &mut Round) -> Result<(), Failure> {
+        let Self { receiver, links, lease } = self;
+        let cluster = lease.election.cluster;
+        loop {
+            let _sending = lease.sending.read().await;
+            let notices = lease.confirm().await.state.outbox.next(&receiver.name, round);
+            let Some(first) = notices.first() else { break };
+            if let Err(failure) = receiver.send(cluster, &notices, links).await {
+                self.record_failure(&notices, &failure, round).await;
+                if failure.kind == FailureKind::Unavailable || failure.retry_after.is_some() {
+                    return Err(failure);
+                }
+                continue;
+            }
+            let mut leased = lease.lock().await;
+            leased.state.outbox.delivered(&receiver.name, &notices);
+            // A store that is down would hold up every message by its time-out. The next sample saves again.
+            if leased.failure.is_none() {
+                lease.save(&mut leased).await;
+            }
+            tracing::info!(cluster, receiver = receiver.name, event = ?first.event, finding = first.finding.id, "notified");
+        }
+        if receiver.needs_repeats() { self.repeat(round).await } else { Ok(()) }
+    }
+
+    async fn repeat(&self, round: &mut Round) -> Result<(), Failure> {
+        let Self { receiver, links, lease } = self;
+        let notices = lease.confirm().await.state.alarms.to_repeat(&receiver.name, Time::now());
+        if !notices.is_empty()
+            && let Err(failure) = receiver.send(lease.election.cluster, &notices, links).await
+        {
+            self.record_failure(&[], &failure, round).await;
+            return Err(failure);
+        }
+        lease.lock().await.state.outbox.delivered(&receiver.name, &[]);
+        Ok(())
+    }
+
+    async fn record_failure(&self, sent: &[Notice], failure: &Failure, round: &mut Round) {
+        let (cluster, receiver) = (self.lease.election.cluster, &self.receiver.name);
+        tracing::warn!(cluster, receiver, reason = failure.reason, "cannot notify, and will try again");
+        self.lease.lock().await.state.outbox.failed(receiver, sent, failure, Time::now(), round);
     }
 }

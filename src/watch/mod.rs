@@ -1,18 +1,20 @@
 //! The watcher: runs triage at an interval, keeps the history, and tells receivers what it finds.
 
 mod alarms;
+mod baselines;
+mod clock;
 mod delivery;
-mod habits;
 mod inventory;
+mod lease;
+mod liveness;
 mod options;
 mod outbox;
-mod pulse;
 pub mod receivers;
 mod recorder;
 mod runbooks;
 mod sampler;
-mod shift;
 mod state;
+mod steady_clock;
 #[cfg(test)]
 mod tests;
 mod trend;
@@ -20,20 +22,21 @@ mod trend;
 use std::sync::Arc;
 use std::time::Duration;
 
+use delivery::Delivery;
 use futures_util::future::join_all;
 use http::HeaderValue;
+use lease::{Election, Lease};
+use liveness::Liveness;
 pub use options::WatchOptions;
-use pulse::Pulse;
 pub use runbooks::Runbook;
 use sampler::Sampler;
-use shift::{Roster, Shift};
 use tokio::sync::watch;
 
 use crate::cluster::{Clusters, Session};
 use crate::runtime::Engine;
 use crate::store::Store;
 
-const LAST_MESSAGES_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_MESSAGES_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Watcher {
     pub engine: Arc<Engine>,
@@ -50,45 +53,49 @@ impl Watcher {
         session.permit.restrict_to_reads("the watcher only reads");
         let sessions: Vec<_> =
             session.cluster_names().into_iter().flat_map(|name| session.on(name)).collect();
-        let pulses: Vec<_> =
-            sessions.iter().map(|session| Pulse::new(session.cluster_name(), &self.engine.metrics)).collect();
-        let watches =
-            sessions.iter().zip(&pulses).map(|(session, pulse)| self.watch(session, pulse, stop.clone()));
+        let clusters: Vec<_> = sessions
+            .iter()
+            .map(|session| Liveness::new(session.cluster_name(), &self.engine.metrics))
+            .collect();
+        let watches = sessions
+            .iter()
+            .zip(&clusters)
+            .map(|(session, liveness)| self.watch(session, liveness, stop.clone()));
         tokio::select! {
             _ = join_all(watches) => {}
-            () = pulse::send_heartbeats(&pulses, &self.options) => {}
+            () = liveness::send_heartbeats(&clusters, &self.options) => {}
         }
     }
 
-    async fn watch(&self, session: &Session, pulse: &Pulse<'_>, mut stop: watch::Receiver<()>) {
+    async fn watch(&self, session: &Session, liveness: &Liveness<'_>, mut stop: watch::Receiver<()>) {
         let cluster = session.cluster_name();
-        let roster = Roster::new(&*self.store, cluster, &self.engine.node_id, self.options.interval);
+        let election = Election::new(&*self.store, cluster, &self.engine.node_id, self.options.interval);
         loop {
-            let shift = tokio::select! {
-                shift = roster.wait_for_turn(|state| pulse.show(state, false)) => shift,
+            let lease = tokio::select! {
+                lease = election.acquire(|state| liveness.show(state, false)) => lease,
                 _ = stop.changed() => return,
             };
             tracing::info!(cluster, "watching every {:?}", self.options.interval);
             // A message that is cut off on its way would be sent again by the next watcher.
             let stopped = async {
                 let _ = stop.changed().await;
-                drop(tokio::time::timeout(LAST_MESSAGES_PATIENCE, shift.sending.write()).await);
+                drop(tokio::time::timeout(LAST_MESSAGES_TIMEOUT, lease.sending.write()).await);
             };
             tokio::select! {
-                () = shift.keep() => tracing::warn!(cluster, "another replica has taken over the watch"),
-                () = self.work(session, &shift, pulse) => {}
-                () = stopped => break shift.hand_over().await,
+                () = lease.keep_renewing() => tracing::warn!(cluster, "another replica has taken over the watch"),
+                () = self.work(session, &lease, liveness) => {}
+                () = stopped => break lease.release().await,
             }
         }
     }
 
     /// Never returns. Each receiver is served by itself, so a slow one holds up neither samples nor others.
-    async fn work(&self, session: &Session, shift: &Shift<'_>, pulse: &Pulse<'_>) {
+    async fn work(&self, session: &Session, lease: &Lease<'_>, liveness: &Liveness<'_>) {
         let (sampled, news) = watch::channel(());
         let receivers = self.options.receivers.iter();
-        let deliveries =
-            receivers.map(|receiver| delivery::serve(receiver, &self.options.links, shift, news.clone()));
-        let sampler = Sampler::new(&self.engine, session, shift, &self.options);
-        tokio::join!(Box::pin(sampler.run(pulse, &sampled)), join_all(deliveries));
+        let deliveries = receivers
+            .map(|receiver| Delivery { receiver, links: &self.options.links, lease }.run(news.clone()));
+        let sampler = Sampler::new(&self.engine, session, lease, &self.options);
+        tokio::join!(Box::pin(sampler.run(liveness, &sampled)), join_all(deliveries));
     }
 }

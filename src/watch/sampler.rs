@@ -1,18 +1,20 @@
 //! Takes one cluster's samples, one after another, and brings the watcher's state up to date with each.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::inventory::Inventory;
+use super::clock::{SampleTime, WatchClock};
+use super::inventory::{ChangeId, Inventory};
+use super::lease::Lease;
+use super::liveness::Liveness;
 use super::options::WatchOptions;
-use super::pulse::Pulse;
 use super::recorder::Recorder;
-use super::shift::Shift;
 use super::{runbooks, trend};
 use crate::cluster::Session;
-use crate::core::error::Code;
+use crate::core::error::{Code, Error};
 use crate::runtime::Engine;
 use crate::time::{HOUR, Time};
 use crate::triage::facts::definitions::Definitions;
@@ -22,11 +24,13 @@ use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 pub struct Sampler<'a> {
     engine: &'a Engine,
     session: &'a Session,
-    shift: &'a Shift<'a>,
+    lease: &'a Lease<'a>,
     options: &'a WatchOptions,
     previous: Option<Sample>,
     inventory: Inventory,
     inventory_is_saved: bool,
+    /// The last watcher recorded these changes, and stopped before it had saved them in the inventory.
+    already_recorded: BTreeSet<ChangeId>,
     /// The cluster's state as of which all definitions were read. They are part of it, so they need no
     /// reading until it changes.
     defined_at: Option<String>,
@@ -37,35 +41,45 @@ impl<'a> Sampler<'a> {
     pub fn new(
         engine: &'a Engine,
         session: &'a Session,
-        shift: &'a Shift<'a>,
+        lease: &'a Lease<'a>,
         options: &'a WatchOptions,
     ) -> Self {
         Self {
             engine,
             session,
-            shift,
+            lease,
             options,
             previous: None,
             inventory: Inventory::default(),
             inventory_is_saved: true,
+            already_recorded: BTreeSet::new(),
             defined_at: None,
             write_failure: None,
         }
     }
 
     /// Never returns. `sampled` is told each time that a sample's outcome has been saved.
-    pub async fn run(mut self, pulse: &Pulse<'_>, sampled: &watch::Sender<()>) {
-        let mut recorder = Recorder::new(self.shift, self.options.retention).await;
+    pub async fn run(mut self, liveness: &Liveness<'_>, sampled: &watch::Sender<()>) {
+        let mut recorder = Recorder::new(self.lease, self.options.retention).await;
         self.inventory = recorder.stored_inventory().await;
+        let leased = self.lease.lock().await;
+        self.already_recorded = leased.state.ahead_of_inventory.clone();
+        let mut clock =
+            WatchClock::new(&leased.state, self.options.retention, Time::now(), Instant::now().into_std());
+        drop(leased);
         loop {
             let started = Instant::now();
-            let facts = self.take_sample(pulse).await;
+            let time = clock.read(Time::now(), started.into_std());
+            let facts = self.take_sample(time, liveness).await;
             sampled.send_replace(());
             let point = trend::point_of(&facts);
             self.remember(facts).await;
             let unsaved = Some(&self.inventory).filter(|_| !self.inventory_is_saved);
             match recorder.write(&point, unsaved).await {
-                Ok(()) => (self.inventory_is_saved, self.write_failure) = (true, None),
+                Ok(()) => {
+                    (self.inventory_is_saved, self.write_failure) = (true, None);
+                    self.lease.lock().await.state.ahead_of_inventory = self.already_recorded.clone();
+                }
                 Err(error) => self.write_failure = Some(error.message),
             }
             // A cluster that took long to answer gets a rest before it is asked again.
@@ -74,33 +88,29 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    async fn take_sample(&mut self, pulse: &Pulse<'_>) -> ClusterFacts {
-        let session = self.session.for_request();
+    async fn take_sample(&mut self, time: SampleTime, liveness: &Liveness<'_>) -> ClusterFacts {
+        let (session, now) = (self.session.for_request(), time.now);
         let (engine, options) = (self.engine, self.options);
         let ((mut facts, definitions), runbooks, is_secured) = tokio::join!(
-            Box::pin(self.gather(&session)),
+            Box::pin(self.gather(&session, now)),
             Box::pin(runbooks::run_all(engine, &session, &options.runbooks, options.timeout)),
             is_secured(&session, options.timeout),
         );
-        let now = Time::at(facts.gathered_at);
 
-        let mut held = self.shift.lock().await;
-        let store_failure = held.failure.clone().or(self.write_failure.clone());
-        let state = &mut held.state;
-        let longest_step = self.options.longest_step();
-        let was_paused =
-            state.journal.last_sample.is_some_and(|last| now.millis() - last.millis() > longest_step);
-        if state.journal.is_interrupted || was_paused {
-            state.journal.record_absence(now);
-        }
+        let mut leased = self.lease.lock().await;
+        let store_failure = leased.failure.clone().or(self.write_failure.clone());
+        let state = &mut leased.state;
+        state.begin_sample(time, options);
         let mut comparison = self.inventory.compare(&facts, definitions.as_ref());
+        comparison.skip_repeats(&mut self.already_recorded);
+        state.ahead_of_inventory.extend(comparison.changes.iter().map(ChangeId::of));
         for change in &mut comparison.changes {
             let last_look = state.compared_at.get(&change.kind).copied();
             let usual = 2 * self.options.interval.as_millis() as i64;
             change.not_before = last_look.filter(|time| now.millis() - time.millis() > usual);
         }
         state.compared_at.extend(comparison.compared.iter().map(|kind| (*kind, now)));
-        self.inventory_is_saved &= !comparison.has_learnt;
+        self.inventory_is_saved &= !comparison.is_inventory_changed;
         if definitions.is_some() {
             let state_uuid = facts.state.optional().and_then(|state| state.state_uuid.clone());
             self.defined_at = state_uuid.filter(|_| comparison.unseen.is_empty());
@@ -115,23 +125,31 @@ impl<'a> Sampler<'a> {
         journal.watched.store_failure = store_failure;
         journal.watched.unseen_changes = comparison.unseen;
         state.advance(&mut facts, session.mutes(), self.options);
-        self.shift.save(&mut held).await;
-        pulse.show(&held.state, true);
+        self.lease.save(&mut leased).await;
+        liveness.show(&leased.state, true);
         facts
     }
 
-    async fn gather(&mut self, session: &Session) -> (ClusterFacts, Option<Definitions>) {
-        let now = Time::now().millis();
+    async fn gather(&mut self, session: &Session, now: Time) -> (ClusterFacts, Option<Definitions>) {
         let options = GatherOptions {
-            since: now - HOUR,
+            since: now.millis() - HOUR,
             window: (self.options.interval / 2).min(self.options.timeout / 3).min(Duration::from_secs(1)),
             deadline: self.options.timeout,
             // Comparing logs with every sample would load the cluster, and send their lines to receivers.
             may_quote_documents: false,
             dry_run_monitors: false,
         };
-        let earlier = self.previous.take().filter(|sample| now - sample.at <= self.options.longest_step());
-        let facts = ClusterFacts::gather_after(earlier, session, &options).await;
+        // The nodes' counters are dated by the machine's clock.
+        let longest_step = self.options.longest_step();
+        let is_recent = |sample: &Sample| (0..=longest_step).contains(&(Time::now().millis() - sample.at));
+        let earlier = self.previous.take().filter(is_recent);
+        let mut facts = ClusterFacts::gather_after(earlier, session, &options).await;
+        facts.gathered_at = now.millis();
+        let length = facts.window().map(|window| window.latest.at - window.earlier.at);
+        if length.is_ok_and(|length| !(0..=2 * longest_step).contains(&length)) {
+            let message = "The watcher was paused, or its clock jumped, while it measured the rates.";
+            facts.earlier_sample = Fact::Failed(Error::new(Code::Timeout, message));
+        }
         let state = facts.state.optional().filter(|state| state.is_settled());
         let mut definitions = None;
         if state.is_some_and(|state| state.state_uuid.is_none() || state.state_uuid != self.defined_at) {

@@ -1,16 +1,18 @@
 //! All that the watcher of one cluster has to remember. It is one record, so a crash cannot leave a
 //! finding told but not recorded, or recorded as told with no message waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::alarms::Alarms;
-use super::habits::Habits;
+use super::baselines::Baselines;
+use super::clock::SampleTime;
+use super::inventory::ChangeId;
 use super::options::WatchOptions;
 use super::outbox::Outbox;
 use crate::core::mute::Mute;
-use crate::history::{BlindSpell, Entry, Journal, Observation};
+use crate::history::{Journal, Observation};
 use crate::time::{HOUR, Time};
 use crate::triage::change::Kind;
 use crate::triage::facts::{ClusterFacts, Fact};
@@ -21,12 +23,22 @@ const WINDOWS_REMEMBERED: usize = 20;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
-    /// The ID of the replica that watches, until the journal's `running_until`.
+    /// This is the ID of the replica that holds the lease, unless the journal has no `running_until`.
     pub holder: String,
+    /// The lease ends when it has not been renewed for this long.
+    pub lease_millis: Option<u64>,
+    /// Records are deleted by this time, which a jump of the machine's clock does not move.
+    pub confirmed_time: Option<Time>,
+    /// The stored records that are dated after this got their dates from a wrong clock.
+    pub misdated_after: Option<Time>,
+    /// These changes are in the history, but not yet in the stored inventory. The next watcher will find
+    /// them again, and must not record them twice.
+    pub ahead_of_inventory: BTreeSet<ChangeId>,
     pub journal: Journal,
     pub alarms: Alarms,
     pub outbox: Outbox,
-    habits: Habits,
+    #[serde(rename = "habits")]
+    baselines: Baselines,
     /// When each kind of thing was last compared with the inventory.
     pub compared_at: BTreeMap<Kind, Time>,
     /// Each election of a cluster manager raises this.
@@ -34,16 +46,39 @@ pub struct State {
 }
 
 impl State {
+    /// Records what has happened to the watcher and its clock since the last sample.
+    pub fn begin_sample(&mut self, time: SampleTime, options: &WatchOptions) {
+        let SampleTime { now, confirmed, jump } = time;
+        self.confirmed_time = Some(confirmed);
+        let step = self.journal.last_sample.map_or(0, |last| now.millis() - last.millis());
+        if step < 0 {
+            let limit = now.max(confirmed);
+            self.journal.rewind(now, limit);
+            self.alarms.clamp_times(limit);
+            self.compared_at.values_mut().for_each(|time| *time = now.min(*time));
+            self.misdated_after.get_or_insert(limit);
+        }
+        self.journal.record_clock(now, jump);
+        if self.journal.is_interrupted || step > options.longest_step() {
+            self.journal.record_absence(now);
+        }
+    }
+
+    /// Returns the time by which the age of what is remembered is measured.
+    pub fn time_for_expiry(&self, now: Time) -> Time {
+        self.confirmed_time.map_or(now, |confirmed| confirmed.min(now))
+    }
+
     /// Takes in one sample.
     pub fn advance(&mut self, facts: &mut ClusterFacts, mutes: &[Mute], options: &WatchOptions) {
         let now = Time::at(facts.gathered_at);
         self.note_election(facts);
-        self.habits.learn(facts);
+        self.baselines.learn(facts, self.time_for_expiry(now));
         let failure = facts.total_failure().cloned();
         let watched = &mut self.journal.watched;
         watched.recent_writes.extend(facts.window().ok().as_ref().map(triage::write_tally));
         watched.recent_writes.drain(..watched.recent_writes.len().saturating_sub(WINDOWS_REMEMBERED));
-        watched.silences = self.habits.silences();
+        watched.silences = self.baselines.silences();
         watched.failing_receivers = self.outbox.failing_receivers();
         watched.refusal = failure.as_ref().filter(|error| !error.is_silence()).map(ToString::to_string);
         facts.watched = Fact::whole(watched.clone());
@@ -81,18 +116,9 @@ impl State {
 
     /// Joins the stored state to one that was begun from nothing while the store was down.
     pub fn continue_from(&mut self, stored: Self) {
-        let journal = &mut self.journal;
-        if let Some(start) = stored.journal.last_sample {
-            let spell = stored.journal.blind_spell.map(|spell| BlindSpell { end: Some(start), ..spell });
-            journal.unwritten.extend(spell.map(Entry::Gap));
-            journal.unwritten.push(Entry::Gap(BlindSpell::not_running(start, journal.recorded_since)));
-        }
-        journal.recorded_since = stored.journal.recorded_since.or(journal.recorded_since);
-        journal.is_secured |= stored.journal.is_secured;
-        journal.unwritten.extend(stored.journal.unwritten);
-        journal.open.extend(stored.journal.open);
+        self.journal.continue_from(stored.journal);
         self.alarms.continue_from(stored.alarms);
         self.outbox.continue_from(stored.outbox);
-        self.habits = stored.habits;
+        self.baselines = stored.baselines;
     }
 }

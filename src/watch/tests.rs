@@ -1,11 +1,15 @@
 //! The watcher's judgement over hours and days, on a real capture that is replayed with faults planted in it.
 
+mod clock;
+mod outbox;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::inventory::Inventory;
+use super::outbox::Round;
 use super::receivers::{Endpoint, Kind, Receiver};
 use super::state::State;
 use super::{WatchOptions, trend};
@@ -15,7 +19,7 @@ use crate::core::mute::Mute;
 use crate::history::series::{HOURS, Measure, Point, SAMPLES, Series};
 use crate::history::{Entry, Episode, Event};
 use crate::store::Sqlite;
-use crate::time::{DAY, HOUR, Time};
+use crate::time::{DAY, HOUR, Time, TimeRange};
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::definitions::{ByName, Definitions, SettingLayers};
 use crate::triage::facts::indexes::IndexSettings;
@@ -82,7 +86,7 @@ impl Replay {
     fn heard_by(&mut self, receiver: &str) -> Vec<(Event, usize)> {
         let mut heard = Vec::new();
         loop {
-            let notices = self.state.outbox.next(receiver);
+            let notices = self.state.outbox.next(receiver, &Round::default());
             let Some(first) = notices.first() else { return heard };
             heard.push((first.event, notices.len()));
             self.state.outbox.delivered(receiver, &notices);
@@ -219,14 +223,54 @@ fn a_runbook_that_is_taken_away_does_not_read_as_a_recovery() {
     let mut replay = Replay::new();
     replay.fail_expectations(1, false).samples(2, well).heard_by("chat");
     replay.state.journal.watched.runbooks.clear();
-    let ending = replay.samples(2, well).state.outbox.next("chat").remove(0);
+    let ending = replay.samples(2, well).state.outbox.next("chat", &Round::default()).remove(0);
     assert!(ending.caveat.unwrap().contains("no longer run"));
+}
+
+#[test]
+fn a_finding_that_ends_during_a_gap_ends_between_two_times() {
+    let ending =
+        |replay: &mut Replay| replay.samples(2, well).state.outbox.next("pager", &Round::default()).remove(0);
+    let opened = || {
+        let mut replay = Replay::new();
+        replay.samples(2, disk_with(8)).heard_by("pager");
+        replay
+    };
+    assert_eq!(ending(&mut opened()).not_before, None);
+
+    let mut blind = opened();
+    let last_seen = Some(Time::at(blind.now));
+    assert_eq!(ending(blind.samples(3, |facts| facts.settings = refused())).not_before, last_seen);
+}
+
+#[test]
+fn a_moment_shows_a_finding_at_its_worst_within_it() {
+    let mut episode = Episode::open(Time::at(0), Finding::warning("a", ""));
+    episode.see(Time::at(70), Finding::critical("b", ""), Default::default());
+    episode.see(Time::at(80), Finding::warning("c", ""), Default::default());
+    let summary = |first, last| &episode.worst_in(TimeRange { first, last }).summary;
+    assert_eq!([summary(0, 59), summary(60, 119), summary(120, 179)], ["a", "b", "c"]);
+}
+
+#[test]
+fn alertmanager_gets_an_ending_again_until_the_finding_is_back() {
+    let mut replay = Replay::new();
+    let endpoint = Endpoint::new(&"http://127.0.0.1:1".into()).unwrap();
+    replay.options.receivers =
+        vec![Receiver::new("a".into(), Kind::Alertmanager, endpoint, Severity::Warning)];
+    let repeats = |replay: &mut Replay| {
+        Vec::from_iter(replay.state.alarms.to_repeat("a", Time::now()).iter().map(|notice| notice.event))
+    };
+    assert_eq!(repeats(replay.samples(2, disk_with(8)).samples(10, well)), [Event::Closed]);
+    assert_eq!(repeats(replay.samples(2, disk_with(8))), [Event::Opened]);
+    assert_eq!(repeats(replay.samples(40, well)), []);
 }
 
 #[test]
 fn a_message_that_is_being_retried_does_not_grow() {
     let mut replay = Replay::new();
-    let first = replay.fail_expectations(1, false).samples(2, well).state.outbox.next("chat");
+    let first =
+        replay.fail_expectations(1, false).samples(2, well).state.outbox.next("chat", &Round::default());
     replay.fail_expectations(8, false).samples(2, well);
     assert_eq!((first.len(), replay.heard_by("chat")), (1, vec![OPENED, (Event::Opened, 7)]));
 }
@@ -256,7 +300,7 @@ fn a_finding_does_not_close_while_its_check_cannot_see_and_lasting_blindness_is_
     assert_eq!(replay.samples(2, disk_with(8)).heard_by("chat"), [OPENED]);
     let blind = |facts: &mut ClusterFacts| facts.settings = refused();
     assert_eq!(replay.samples(5, blind).heard_by("chat"), []);
-    assert!(replay.state.journal.blind_spell.as_ref().unwrap().checks.contains(&crate::triage::Check::Disk));
+    assert!(replay.state.journal.open_gap.as_ref().unwrap().checks.contains(&crate::triage::Check::Disk));
     assert_eq!(replay.samples(8, blind).heard_by("chat"), [OPENED]);
     assert_eq!(replay.open_checks(), ["disk", "watcher"]);
     assert_eq!(replay.samples(2, well).heard_by("chat"), [CLOSED, CLOSED]);
@@ -290,7 +334,7 @@ fn a_muted_finding_is_recorded_and_is_told_once_the_mute_expires() {
 fn an_outbox_that_overflows_keeps_what_is_still_open() {
     let mut replay = Replay::new();
     replay.samples(2, disk_with(8));
-    let open = replay.state.outbox.next("chat").remove(0);
+    let open = replay.state.outbox.next("chat", &Round::default()).remove(0);
     for number in 0..400 {
         for event in [Event::Opened, Event::Closed] {
             let notice = super::receivers::Notice { event, opened: Time::at(number), ..open.clone() };
@@ -298,7 +342,7 @@ fn an_outbox_that_overflows_keeps_what_is_still_open() {
         }
     }
     assert!(replay.state.outbox.waiting() <= 502);
-    assert_eq!(replay.state.outbox.next("chat")[0].opened, open.opened);
+    assert_eq!(replay.state.outbox.next("chat", &Round::default())[0].opened, open.opened);
 }
 
 #[test]
@@ -313,7 +357,7 @@ fn a_manager_that_keeps_changing_is_a_finding_and_a_rolling_restart_is_not() {
 }
 
 #[test]
-fn a_stream_is_silent_only_against_its_own_habit() {
+fn a_stream_is_silent_only_against_its_own_baseline() {
     let writing = |indexes: &'static [&str]| {
         move |facts: &mut ClusterFacts| {
             indexes.iter().for_each(|index| facts.primary(index).work.indexed += 100)

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::core::error::Result;
+use crate::core::id::of_content;
 use crate::time::Time;
 use crate::triage::change::{Action, Change, Kind};
 use crate::triage::facts::ClusterFacts;
@@ -48,6 +49,20 @@ pub struct Inventory {
     things: BTreeMap<Kind, Things>,
 }
 
+/// This identifies a change by what changed, and not by when that was seen.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ChangeId {
+    pub kind: Kind,
+    digest: String,
+}
+
+impl ChangeId {
+    pub fn of(change: &Change) -> Self {
+        let Change { kind, subject, action, field, old, new, .. } = change;
+        Self { kind: *kind, digest: of_content(&json!([subject, action, field, old, new]).to_string()) }
+    }
+}
+
 pub struct Comparison {
     now: Time,
     pub changes: Vec<Change>,
@@ -56,10 +71,16 @@ pub struct Comparison {
     /// Why the other kinds could not be read.
     pub unseen: Vec<String>,
     /// Whether the inventory is no longer as it was, which it also is after a first look.
-    pub has_learnt: bool,
+    pub is_inventory_changed: bool,
 }
 
 impl Comparison {
+    /// Leaves out the changes that an earlier watcher `recorded`. Only the first look at a kind can repeat one.
+    pub fn skip_repeats(&mut self, recorded: &mut BTreeSet<ChangeId>) {
+        self.changes.retain(|change| !recorded.remove(&ChangeId::of(change)));
+        recorded.retain(|change| !self.compared.contains(&change.kind));
+    }
+
     fn add(&mut self, kind: Kind, subject: &str, action: Action, [old, new]: [Value; 2], summary: String) {
         let subject = subject.to_owned();
         self.changes.push(Change {
@@ -73,7 +94,7 @@ impl Comparison {
             new,
             summary,
         });
-        self.has_learnt = true;
+        self.is_inventory_changed = true;
     }
 }
 
@@ -89,7 +110,7 @@ impl Inventory {
             changes: Vec::new(),
             compared: BTreeSet::new(),
             unseen: Vec::new(),
-            has_learnt: false,
+            is_inventory_changed: false,
         };
         let settled = facts.state.optional().filter(|state| state.is_settled());
         if let Some(state) = settled {
@@ -121,6 +142,7 @@ impl Inventory {
 
     /// Another cluster at the same address is one change, and not thousands.
     fn compare_identity(&mut self, state: &State, found: &mut Comparison) {
+        found.compared.insert(Kind::Cluster);
         if self.cluster_uuid == state.cluster_uuid {
             return;
         }
@@ -129,7 +151,7 @@ impl Inventory {
             found.add(Kind::Cluster, "cluster_uuid", Action::Changed, [json!(old), json!(new)], summary);
         }
         *self = Self { cluster_uuid: state.cluster_uuid.clone(), ..Self::default() };
-        found.has_learnt = true;
+        found.is_inventory_changed = true;
     }
 
     fn compare_manager_and_health(&mut self, facts: &ClusterFacts, found: &mut Comparison) {
@@ -194,7 +216,7 @@ impl Inventory {
         };
         found.compared.insert(kind);
         match self.things.get(&kind) {
-            None => found.has_learnt = true,
+            None => found.is_inventory_changed = true,
             Some(old) => {
                 for key in BTreeSet::from_iter(old.keys().chain(new.keys())) {
                     compare_one(kind, key, old.get(key), new.get(key), found);

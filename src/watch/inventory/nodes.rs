@@ -56,7 +56,7 @@ impl Nodes {
                 version: version.or_else(|| old?.version.clone()),
                 left: None,
             };
-            found.has_learnt |= old != Some(&new);
+            found.is_inventory_changed |= old != Some(&new);
             if !is_first_look {
                 new.tell_changes(id, old, found);
             }

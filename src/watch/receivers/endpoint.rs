@@ -1,17 +1,28 @@
 //! A URL that is a secret, as those of Slack and of most webhooks are.
 
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::{Host, Url};
 
+use super::failure::{Failure, FailureKind};
+use super::redaction;
+use crate::time::Time;
+use crate::transport::body::read_reply;
+use crate::transport::headers;
+
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// A longer reply is an error page, and not a reason.
+const LONGEST_REASON: usize = 4096;
 
 pub struct Endpoint {
     url: Url,
     http: reqwest::Client,
+    /// This is the `Date` of the last reply that had one, and when it arrived.
+    last_date: Mutex<Option<(Time, Instant)>>,
 }
 
 impl Endpoint {
@@ -34,7 +45,7 @@ impl Endpoint {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        Ok(Self { url, http: http.build()? })
+        Ok(Self { url, http: http.build()?, last_date: Mutex::default() })
     }
 
     /// Adds a route to the URL, unless it has that already.
@@ -44,21 +55,52 @@ impl Endpoint {
         self
     }
 
-    pub(super) async fn post(&self, body: &Value) -> Result<(), String> {
-        send(self.http.post(self.url.clone()).json(body)).await
+    /// Returns the time by the receiver's clock, or by this machine's until the receiver has answered.
+    pub(super) fn now(&self) -> Time {
+        match *self.last_date.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some((date, arrived)) => Time::at(date.millis() + arrived.elapsed().as_millis() as i64),
+            None => Time::now(),
+        }
     }
 
-    pub async fn get(&self) -> Result<(), String> {
-        send(self.http.get(self.url.clone())).await
+    pub(super) async fn post(&self, body: &Value) -> Result<(), Failure> {
+        self.send(self.http.post(self.url.clone()).json(body)).await
+    }
+
+    pub async fn get(&self) -> Result<(), Failure> {
+        self.send(self.http.get(self.url.clone())).await
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<(), Failure> {
+        let reply = request.send().await.map_err(no_answer)?;
+        if let Some(date) = headers::date(reply.headers()) {
+            *self.last_date.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some((Time::at(date.as_millisecond()), Instant::now()));
+        }
+        let status = reply.status();
+        if status.is_success() {
+            return Ok(());
+        }
+        let retry_after = headers::retry_after(reply.headers());
+        let reason = match self.reason_in(reply).await {
+            Some(reason) => format!("It answered {status}: {reason}"),
+            None => format!("It answered {status}."),
+        };
+        Err(Failure { kind: FailureKind::of(status), reason, retry_after })
+    }
+
+    async fn reason_in(&self, reply: reqwest::Response) -> Option<String> {
+        let body = read_reply(reqwest::Body::from(reply), LONGEST_REASON).await.ok()?;
+        let reason = redaction::quote(&String::from_utf8_lossy(&body.bytes), &self.url);
+        Some(reason).filter(|reason| !reason.is_empty() && !reason.starts_with('<'))
     }
 }
 
-/// The reply's body is never quoted, because an error page tends to repeat the path.
-async fn send(request: reqwest::RequestBuilder) -> Result<(), String> {
-    match request.send().await.map_err(reqwest::Error::without_url) {
-        Ok(reply) if reply.status().is_success() => Ok(()),
-        Ok(reply) => Err(format!("It answered {}.", reply.status())),
-        Err(error) if error.is_timeout() => Err(format!("It gave no answer within {TIMEOUT:?}.")),
-        Err(error) => Err(format!("It cannot be reached: {}.", anyhow::Error::new(error).root_cause())),
-    }
+fn no_answer(error: reqwest::Error) -> Failure {
+    let reason = if error.is_timeout() {
+        format!("It gave no answer within {TIMEOUT:?}.")
+    } else {
+        format!("It cannot be reached: {}.", anyhow::Error::new(error.without_url()).root_cause())
+    };
+    Failure { kind: FailureKind::Unavailable, reason, retry_after: None }
 }

@@ -2,11 +2,14 @@
 
 mod alertmanager;
 mod endpoint;
+mod failure;
 mod links;
 mod notice;
+mod redaction;
 mod slack;
 
 pub use endpoint::Endpoint;
+pub use failure::{Failure, FailureKind};
 pub use links::Links;
 pub use notice::Notice;
 use serde_json::{Value, json};
@@ -36,21 +39,21 @@ impl Receiver {
     }
 
     /// Alertmanager keeps its alerts in memory, and expects its clients to repeat those that last.
-    pub(super) fn needs_reminders(&self) -> bool {
+    pub(super) fn needs_repeats(&self) -> bool {
         self.kind == Kind::Alertmanager
     }
 
-    /// Sends one message. An error never holds the URL.
-    pub(super) async fn send(&self, cluster: &str, notices: &[Notice], links: &Links) -> Result<(), String> {
+    /// Sends one message.
+    pub(super) async fn send(&self, cluster: &str, notices: &[Notice], links: &Links) -> Result<(), Failure> {
         let body = match self.kind {
             Kind::Webhook => webhook(cluster, notices, links),
             Kind::Slack => slack::message(cluster, notices, links),
-            Kind::Alertmanager => alertmanager::alerts(cluster, notices, links),
+            Kind::Alertmanager => alertmanager::alerts(cluster, notices, links, self.endpoint.now()),
         };
         self.endpoint.post(&body).await
     }
 
-    pub async fn send_test(&self) -> Result<(), String> {
+    pub async fn send_test(&self) -> Result<(), Failure> {
         let notice = Notice::for_test(self.least_severity);
         let body = match self.kind {
             Kind::Webhook => json!({"event": "test", "cluster": "default", "finding": notice.finding}),
@@ -74,6 +77,9 @@ fn webhook(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     if let Some(url) = links.finding(cluster, &first.finding) {
         body["url"] = url.into();
     }
+    if let Some(time) = first.not_before {
+        body["not_before"] = json!(time);
+    }
     if let Some(caveat) = notices.iter().find_map(|notice| notice.caveat.as_ref()) {
         body["caveat"] = json!(caveat);
     }
@@ -82,6 +88,12 @@ fn webhook(cluster: &str, notices: &[Notice], links: &Links) -> Value {
             let mut finding = json!(notice.finding);
             if let Some(url) = links.finding(cluster, &notice.finding) {
                 finding["url"] = url.into();
+            }
+            if let Some(time) = notice.not_before {
+                finding["not_before"] = json!(time);
+            }
+            if let Some(caveat) = &notice.caveat {
+                finding["caveat"] = json!(caveat);
             }
             finding
         };

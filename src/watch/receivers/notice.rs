@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::core::id::new_id;
 use crate::history::Event;
 use crate::time::Time;
+use crate::triage::words::shortened;
 use crate::triage::{Check, Finding, Fix, Severity};
 
 const MOST_FIXES: usize = 5;
@@ -15,19 +16,22 @@ pub struct Notice {
     pub id: String,
     pub event: Event,
     pub at: Time,
+    /// This is set if the finding ended during a gap, at some time from this one to `at`.
+    #[serde(default)]
+    pub not_before: Option<Time>,
     pub opened: Time,
     pub finding: Finding,
-    /// These two are what the receiver knows the finding by, whatever it has become since.
+    /// The receiver knows the finding by this check and by `highest_severity`, whatever it has become since.
     pub first_check: Check,
     pub highest_severity: Severity,
-    /// This is set if the news is that the severity has risen.
+    /// This is set if the receiver first got the finding with a milder severity.
     pub former_severity: Option<Severity>,
     /// This is set if an ending should not be taken for a recovery.
     pub caveat: Option<String>,
 }
 
 impl Notice {
-    pub(super) fn for_test(severity: Severity) -> Self {
+    pub fn for_test(severity: Severity) -> Self {
         let finding = Finding::made_up(
             severity,
             "This is a test from masthand. Nothing is wrong.",
@@ -38,6 +42,7 @@ impl Notice {
             id: new_id(),
             event: Event::Opened,
             at: now,
+            not_before: None,
             opened: now,
             first_check: finding.check,
             finding,
@@ -47,10 +52,26 @@ impl Notice {
         }
     }
 
+    /// Returns the notice with little more than its summary, for a receiver that has refused all of it.
+    pub fn brief(&self) -> Self {
+        let Finding { id, check, severity, summary, .. } = &self.finding;
+        let cause = "The receiver refused the full message. masthand history has the details.";
+        let mut finding = Finding::new(*severity, shortened(summary), cause);
+        (finding.id, finding.check) = (id.clone(), *check);
+        Self { finding, ..self.clone() }
+    }
+
+    /// Returns words such as `between 2026-03-02 03:10:01 and 2026-03-02 03:40:00 UTC`, if a gap hid the time.
+    pub(super) fn uncertain_time(&self) -> Option<String> {
+        Some(format!("between {} and {} UTC", self.not_before?.to_the_second(), self.at.to_the_second()))
+    }
+
     /// Returns what a person needs beyond the summary, as lines of plain text.
     pub(super) fn details(&self) -> Vec<String> {
         let finding = &self.finding;
-        let mut lines = vec![finding.cause.clone()];
+        let mut lines = Vec::from_iter(self.uncertain_time().map(|time| format!("It ended {time}.")));
+        lines.extend(self.caveat.clone());
+        lines.push(finding.cause.clone());
         lines.extend(
             finding
                 .changes
@@ -70,7 +91,13 @@ impl Notice {
         if finding.fix.len() > MOST_FIXES {
             lines.push("masthand triage has further steps.".to_owned());
         }
-        lines.retain(|line| !line.is_empty());
-        lines
+        lines.iter().filter(|line| !line.is_empty()).map(|line| one_line(line)).collect()
     }
+}
+
+/// With a line break or a change of direction, a name could pass for a line of the message.
+pub(super) fn one_line(text: &str) -> String {
+    let is_separator_or_override =
+        |letter| matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|letter: char| letter.is_control() || is_separator_or_override(letter), " ")
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::links::Links;
-use super::notice::Notice;
+use super::notice::{Notice, one_line};
 use crate::history::Event;
 use crate::time::span;
 use crate::triage::words::count;
@@ -43,9 +43,14 @@ fn headline(cluster: &str, notice: &Notice) -> String {
         Event::Opened => format!("{severity} on {cluster}, since {since} UTC: {summary}"),
         Event::Changed => format!("WORSE, {severity} on {cluster}, since {since} UTC: {summary}"),
         Event::Closed => {
-            let length = span(notice.at.millis() - notice.opened.millis());
+            let length = span(notice.not_before.unwrap_or(notice.at).millis() - notice.opened.millis());
             let caveat = notice.caveat.as_ref().map_or(String::new(), |caveat| format!(". {caveat}"));
-            format!("ENDED on {cluster}, after {length}: {summary}{caveat}")
+            match notice.uncertain_time() {
+                Some(time) => {
+                    format!("ENDED on {cluster}, {time}, after at least {length}: {summary}{caveat}")
+                }
+                None => format!("ENDED on {cluster}, after {length}: {summary}{caveat}"),
+            }
         }
     }
 }
@@ -65,8 +70,9 @@ pub fn text(lines: &[String]) -> Value {
     json!({"text": text.trim_end(), "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false})
 }
 
-/// Mentions and links are written between `<` and `>`. A line break could make a name pass for a message.
+/// Mentions and links are written between `<` and `>`.
 fn escaped(line: &str) -> String {
+    let line = one_line(line);
     let mut text = String::new();
     for (position, letter) in line.char_indices() {
         let is_broadcast = |word: &&str| {
@@ -77,7 +83,6 @@ fn escaped(line: &str) -> String {
             '<' => text.push_str("&lt;"),
             '>' => text.push_str("&gt;"),
             '@' if BROADCASTS.iter().any(is_broadcast) => text.push_str("@\u{200b}"),
-            _ if letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}') => text.push(' '),
             _ => text.push(letter),
         }
     }

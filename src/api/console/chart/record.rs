@@ -12,7 +12,7 @@ use crate::history::{PastFinding, Reading};
 use crate::time::Time;
 use crate::triage::change::Change;
 use crate::triage::words::{count, first_of};
-use crate::views::history::blindness;
+use crate::views::history::{blindness, time_of};
 
 /// Any further findings share one lane.
 const MOST_LANES: usize = 12;
@@ -106,7 +106,7 @@ fn findings(axis: Axis, findings: &[PastFinding], links: Links) -> Markup {
 fn bar(axis: Axis, past: &PastFinding, links: Links) -> Markup {
     let (x, width) = axis.extent(past.opened.millis(), past.closed.map(Time::millis));
     let tone = if past.muted.is_some() { "muted" } else { past.finding.severity.word() };
-    let end = past.closed.map_or("now".to_owned(), Time::to_the_second);
+    let end = past.ending().map_or("now".to_owned(), time_of);
     html! {
         a href=(link_to_episode(links, past, past.opened)) tabindex="-1" {
             title { (past.finding.summary) ", from " (past.opened.to_the_second()) " UTC to " (end) }

@@ -12,8 +12,8 @@ use super::parts::{self, badge, status_badge, time, typed_time};
 use super::visit::{Links, Visit};
 use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
-use crate::history::{Event, Reading, SpellKind};
-use crate::time::{MINUTE, Time, span};
+use crate::history::{Event, Reading};
+use crate::time::{MINUTE, Time};
 use crate::triage::words::some_of;
 use crate::views::history::{self as view, Happening};
 use crate::views::{Reader, Voice, Window, reworded};
@@ -75,8 +75,7 @@ async fn period(visit: &Visit) -> Result<Markup> {
 
 /// Returns when the record begins, if that is within the reading.
 fn start_of_record(reading: &Reading) -> Option<Time> {
-    let before =
-        reading.gaps.iter().find(|gap| gap.kind == SpellKind::NoRecord && gap.start == reading.since);
+    let before = reading.gaps.iter().find(|gap| gap.is_no_record() && gap.start == reading.since);
     before?.end.filter(|end| *end < reading.until)
 }
 
@@ -102,11 +101,8 @@ fn line(happening: &Happening, links: Links) -> Markup {
         Happening::Finding(past, event) => (past, event),
     };
     html! {
-        @match event.event {
-            Event::Opened => { (status_badge(event.severity)) " " }
-            Event::Changed => { (status_badge(event.severity)) " Became: " }
-            Event::Closed => { (badge("ok", "ended")) " After " (span(event.at.millis() - past.opened.millis())) ": " }
-        }
+        @if event.event == Event::Closed { (badge("ok", "ended")) " " } @else { (status_badge(event.severity)) " " }
+        @if let Some(words) = view::lead_in(past, event) { (words) " " }
         a href=(link_to_episode(links, past, event.at)) { (event.summary) }
         @if !event.subjects.is_empty() { " " span.quiet { (some_of(&event.subjects)) } }
         @if past.muted.is_some() { " " (badge("muted", "muted")) }

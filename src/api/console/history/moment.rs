@@ -35,8 +35,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
 
     let mut findings: Vec<_> = reading.findings.iter().collect();
     findings.sort_by_key(|past| (past.muted.is_some(), past.finding.severity));
-    let gaps_then: Vec<_> =
-        reading.gaps.iter().filter(|gap| gap.end.is_none_or(|end| end >= moment)).collect();
+    let gaps_then = reading.gaps_in_moment();
     let later = Time::at(moment.millis() + STEP);
     Ok(html! {
         div.heading {
@@ -52,7 +51,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
         h2 { "What led up to it" span.hint { " the 15 minutes before" } }
         (parts::notes(&notes.sentences()))
         (lead_up(&reading, links))
-        @if gaps_then.iter().all(|gap| !gap.checks.is_empty()) { (nodes(&around, moment)) }
+        @if gaps_then.iter().all(|gap| !gap.checks.is_empty() || gap.end.is_some_and(|end| end < moment)) { (nodes(&around, moment)) }
         h2 { "Around it" }
         (parts::notes(&cuts.sentences()))
         (record::draw(&around, links, Some(moment.millis())))
@@ -73,7 +72,11 @@ fn card(past: &PastFinding, moment: Time, links: Links) -> Markup {
             p { (finding.cause) }
             p.quiet.small {
                 "From " (time(past.opened))
-                @match past.closed { Some(closed) => { " to " (time(closed)) " UTC." } None => " UTC, and still open." }
+                @match past.ending() {
+                    Some(ending) if ending.not_before.is_some() => { " UTC. It ended " (view::time_of(ending)) " UTC." }
+                    Some(ending) => { " to " (time(ending.at)) " UTC." }
+                    None => " UTC, and still open.",
+                }
                 @if !finding.subjects.is_empty() { " Affects " (finding.affected()) "." }
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{DAY, MINUTE};
+use crate::time::{DAY, MINUTE, Time};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::watched::Silence;
@@ -17,10 +17,10 @@ const MOST_STREAMS: usize = 2000;
 
 /// The keys are the names of series, or of indexes that belong to none.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Habits(BTreeMap<String, Habit>);
+pub struct Baselines(BTreeMap<String, Baseline>);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Habit {
+struct Baseline {
     /// The time from its first document to its last.
     age: i64,
     active_samples: u32,
@@ -32,7 +32,7 @@ struct Habit {
     last_outage: Option<i64>,
 }
 
-impl Habit {
+impl Baseline {
     fn longest_pause(&self) -> i64 {
         self.pauses.values().copied().max().unwrap_or(0)
     }
@@ -60,11 +60,11 @@ impl Habit {
     }
 }
 
-impl Habits {
-    pub fn learn(&mut self, facts: &ClusterFacts) {
+impl Baselines {
+    pub fn learn(&mut self, facts: &ClusterFacts, now: Time) {
         let (Ok(window), Some(state)) = (facts.window(), facts.state.optional()) else { return };
         let is_whole = window.latest.silent.is_empty() && window.earlier.silent.is_empty();
-        // Without these, a series would fall apart into its indexes, and lose its habit.
+        // Without these, a series would fall apart into its indexes, and lose its baseline.
         let knows_series = facts.names.optional().is_some() && facts.aliases.optional().is_some();
         if !is_whole || !knows_series || !state.is_settled() {
             return;
@@ -83,28 +83,28 @@ impl Habits {
             }
         }
 
-        // An index that was loaded once and then left alone has no habit.
-        self.0.retain(|stream, habit| {
-            is_active.contains_key(stream.as_str()) && (habit.age >= DAY || habit.quiet < DAY)
+        // An index that was loaded once and then left alone has no baseline.
+        self.0.retain(|stream, baseline| {
+            is_active.contains_key(stream.as_str()) && (baseline.age >= DAY || baseline.quiet < DAY)
         });
         let length = window.length().as_millis() as i64;
         for (stream, is_active) in is_active {
             if is_active && (self.0.len() < MOST_STREAMS || self.0.contains_key(stream)) {
-                self.0.entry(stream.to_owned()).or_default().resume(length, facts.gathered_at / DAY);
-            } else if let Some(habit) = self.0.get_mut(stream) {
-                habit.quiet += length;
+                self.0.entry(stream.to_owned()).or_default().resume(length, now.millis() / DAY);
+            } else if let Some(baseline) = self.0.get_mut(stream) {
+                baseline.quiet += length;
             }
         }
     }
 
     pub fn silences(&self) -> Vec<Silence> {
-        let silent = self.0.iter().filter(|(_, habit)| habit.is_silent());
+        let silent = self.0.iter().filter(|(_, baseline)| baseline.is_silent());
         silent
-            .map(|(stream, habit)| Silence {
+            .map(|(stream, baseline)| Silence {
                 stream: stream.clone(),
-                length: habit.quiet,
-                longest_pause: habit.longest_pause(),
-                habit: habit.age,
+                length: baseline.quiet,
+                longest_pause: baseline.longest_pause(),
+                habit: baseline.age,
             })
             .collect()
     }

@@ -10,8 +10,8 @@ use super::state::State;
 use crate::runtime::Metrics;
 use crate::time::Time;
 
-/// The signs of life of one cluster's watch, whichever replica keeps it.
-pub struct Pulse<'a> {
+/// This shows whether one cluster is being watched, whichever replica holds its lease.
+pub struct Liveness<'a> {
     cluster: &'a str,
     metrics: &'a Metrics,
     shown: Mutex<Shown>,
@@ -22,11 +22,13 @@ struct Shown {
     /// The keys are checks and severities. One that has had a finding stays, with a count of 0.
     findings: BTreeMap<(String, &'static str), i64>,
     last_sample: Option<Time>,
+    /// This is when `last_sample` last changed, by a clock that cannot jump.
+    sampled_at: Option<Instant>,
     failing_receivers: usize,
-    is_kept_here: bool,
+    holds_lease: bool,
 }
 
-impl<'a> Pulse<'a> {
+impl<'a> Liveness<'a> {
     pub fn new(cluster: &'a str, metrics: &'a Metrics) -> Self {
         // A watcher that has never had a good sample has to set off the same alert as one that stopped.
         metrics.watch.set_progress(cluster, 0, 0, 0);
@@ -37,7 +39,7 @@ impl<'a> Pulse<'a> {
         self.shown.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn show(&self, state: &State, is_kept_here: bool) {
+    pub fn show(&self, state: &State, holds_lease: bool) {
         let journal = &state.journal;
         let mut shown = self.shown();
         shown.findings.values_mut().for_each(|count| *count = 0);
@@ -55,32 +57,34 @@ impl<'a> Pulse<'a> {
             journal.watched.blind_since.len(),
             state.outbox.waiting(),
         );
-        shown.last_sample = journal.last_sample;
+        if shown.last_sample != journal.last_sample {
+            (shown.last_sample, shown.sampled_at) = (journal.last_sample, Some(Instant::now()));
+        }
         shown.failing_receivers = journal.watched.failing_receivers.len();
-        shown.is_kept_here = is_kept_here;
+        shown.holds_lease = holds_lease;
     }
 }
 
 /// Never returns. The heartbeat says that a fault would be told, so it stops when a cluster is no longer
 /// sampled, or when no receiver can be reached.
-pub async fn send_heartbeats(pulses: &[Pulse<'_>], options: &WatchOptions) {
+pub async fn send_heartbeats(clusters: &[Liveness<'_>], options: &WatchOptions) {
     let Some(endpoint) = &options.heartbeat else { return std::future::pending().await };
     let mut ticks = tokio::time::interval_at(Instant::now() + options.interval / 2, options.interval);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         ticks.tick().await;
-        let is_well = |pulse: &Pulse| {
-            let shown = pulse.shown();
+        let is_alive = |liveness: &Liveness| {
+            let shown = liveness.shown();
             let is_sampled = shown
-                .last_sample
-                .is_some_and(|time| Time::now().millis() - time.millis() <= options.longest_step());
+                .sampled_at
+                .is_some_and(|time| time.elapsed().as_millis() as i64 <= options.longest_step());
             is_sampled && (options.receivers.is_empty() || shown.failing_receivers < options.receivers.len())
         };
-        if pulses.iter().any(|pulse| pulse.shown().is_kept_here)
-            && pulses.iter().all(is_well)
-            && let Err(reason) = endpoint.get().await
+        if clusters.iter().any(|liveness| liveness.shown().holds_lease)
+            && clusters.iter().all(is_alive)
+            && let Err(failure) = endpoint.get().await
         {
-            tracing::warn!(reason, "cannot send the heartbeat");
+            tracing::warn!(reason = failure.reason, "cannot send the heartbeat");
         }
     }
 }

@@ -5,22 +5,34 @@ mod history;
 mod notifications;
 mod outages;
 mod prometheus;
+mod storage;
+mod triage;
 
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use axum::response::{IntoResponse, Response};
 use devcluster::Api;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{Masthand, Printed, Settings, eventually};
 
+/// This returns the answer to a message that is refused.
+type Refusal = Box<dyn Fn(&str) -> Option<Response> + Send>;
+
 /// A receiver that keeps what it accepts.
 pub struct Hook {
     pub url: String,
-    status: Arc<AtomicU16>,
-    accepted: Arc<Mutex<Vec<Value>>>,
+    received: Arc<Received>,
     _runtime: tokio::runtime::Runtime,
+}
+
+#[derive(Default)]
+struct Received {
+    refusal: Mutex<Option<Refusal>>,
+    attempts: AtomicUsize,
+    accepted: Mutex<Vec<Value>>,
 }
 
 impl Hook {
@@ -29,25 +41,31 @@ impl Hook {
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}/s3cret", listener.local_addr().unwrap());
-        let (status, accepted) = (Arc::new(AtomicU16::new(200)), Arc::new(Mutex::new(Vec::new())));
-        let (answer, kept) = (status.clone(), accepted.clone());
+        let received = Arc::new(Received::default());
+        let shared = received.clone();
         let receive = async move |body: String| {
-            let status = http::StatusCode::from_u16(answer.load(Ordering::SeqCst)).unwrap();
-            if status.is_success() {
-                kept.lock().unwrap().push(serde_json::from_str(&body).unwrap_or_default());
+            shared.attempts.fetch_add(1, Ordering::SeqCst);
+            let refused = shared.refusal.lock().unwrap().as_ref().and_then(|refusal| refusal(&body));
+            if refused.is_none() {
+                shared.accepted.lock().unwrap().push(serde_json::from_str(&body).unwrap_or_default());
             }
-            status
+            refused.unwrap_or_default()
         };
         runtime.spawn(axum::serve(listener, axum::Router::new().fallback(receive)).into_future());
-        Self { url, status, accepted, _runtime: runtime }
+        Self { url, received, _runtime: runtime }
     }
 
     fn answer(&self, status: u16) {
-        self.status.store(status, Ordering::SeqCst);
+        let status = http::StatusCode::from_u16(status).unwrap();
+        self.refuse(move |_| (!status.is_success()).then(|| status.into_response()));
+    }
+
+    fn refuse(&self, refusal: impl Fn(&str) -> Option<Response> + Send + 'static) {
+        *self.received.refusal.lock().unwrap() = Some(Box::new(refusal));
     }
 
     fn messages(&self) -> Vec<Value> {
-        self.accepted.lock().unwrap().clone()
+        self.received.accepted.lock().unwrap().clone()
     }
 
     /// Returns the events of one check's findings, in the order in which they arrived.
@@ -74,13 +92,13 @@ impl Hook {
 }
 
 /// The settings of a watcher, with a data folder that outlasts its servers.
-struct Post {
+struct Deployment {
     settings: Settings,
     folder: TempDir,
     variables: Vec<(String, String)>,
 }
 
-impl Post {
+impl Deployment {
     /// `more` is TOML, and each receiver is a kind with its URL.
     fn new(cluster: &str, more: &str, receivers: &[(&str, &str)]) -> Self {
         let mut toml = format!("cluster = '{cluster}'\nwatch = '300ms'\n{more}\n");
@@ -149,6 +167,14 @@ fn block(cluster: &Api, index: &str, is_blocked: bool) {
     cluster
         .ok("PUT", &format!("{index}/_settings"), &json!({"index.blocks.write": is_blocked.then_some(true)}))
         .unwrap();
+}
+
+/// Writes the runbook `status`, which expects the text of one document to be `fine`. Returns its settings.
+fn status_runbook(folder: &TempDir) -> String {
+    let runbook = "name: status\ntype: flow\ntools:\n  - type: DynamicTool\n    name: text\n    expect: fine\n    \
+        parameters: {method: GET, uri: status/_doc/1, response_filter: $._source.text}\n";
+    std::fs::write(folder.path().join("status.yaml"), runbook).unwrap();
+    format!("agents = '{}'\nwatch_runbooks = ['status:critical']", folder.path().display())
 }
 
 fn metrics(masthand: &Masthand) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Hook, Post, block, create};
+use super::{Deployment, Hook, block, create};
 use crate::support::{Masthand, Mock, eventually, scratch_node, three_nodes};
 
 #[test]
@@ -25,8 +25,8 @@ fn a_node_that_is_killed_and_restarted_from_the_first_message_to_the_last() {
         json!({"type": "fs", "settings": {"location": nodes[0].snapshots_folder().join("watch")}}),
     );
     call("PUT", "_snapshot/backups/nightly-1?wait_for_completion", Value::Null);
-    let post = Post::new(api.url(), "", &[("webhook", &hook.url), ("slack", &slack.url)]);
-    let masthand = post.serve();
+    let deployment = Deployment::new(api.url(), "", &[("webhook", &hook.url), ("slack", &slack.url)]);
+    let masthand = deployment.serve();
 
     nodes[victim].kill();
     let left = format!("The node {name} left.");
@@ -48,7 +48,7 @@ fn a_node_that_is_killed_and_restarted_from_the_first_message_to_the_last() {
     for summary in
         [left, format!("The node {name} joined."), format!("The node {name} restarted."), "to red".to_owned()]
     {
-        post.await_entry("changes", &[&summary]);
+        deployment.await_entry("changes", &[&summary]);
     }
 }
 
@@ -56,22 +56,23 @@ fn a_node_that_is_killed_and_restarted_from_the_first_message_to_the_last() {
 fn of_two_replicas_one_watches_and_the_other_takes_over() {
     let (node, hook) = (scratch_node(), Hook::start());
     create(node.api, "orders");
-    let post = Post::new(node.api.url(), &format!("store = '{}'", node.api.url()), &[("webhook", &hook.url)]);
-    let first = post.serve();
-    let second = post.serve();
+    let deployment =
+        Deployment::new(node.api.url(), &format!("store = '{}'", node.api.url()), &[("webhook", &hook.url)]);
+    let first = deployment.serve();
+    let second = deployment.serve();
     block(node.api, "orders", true);
     hook.await_event("opened", "blocks");
-    post.await_samples(3);
+    deployment.await_samples(3);
 
     // A replica that was only paused must notice that it has been replaced.
     first.process.set_frozen(true).unwrap();
-    post.await_entry("gaps", &["not_running", r#""end":"2"#]);
+    deployment.await_entry("gaps", &["not_running", r#""end":"2"#]);
     block(node.api, "orders", false);
     hook.await_event("closed", "blocks");
     first.process.set_frozen(false).unwrap();
-    post.await_samples(5);
+    deployment.await_samples(5);
     assert!(second.stop().contains("watching every"));
-    post.await_samples(3);
+    deployment.await_samples(3);
     assert_eq!(hook.events_of("blocks"), ["opened", "closed"]);
     assert!(first.stop().contains("another replica has taken over"));
 }
@@ -81,8 +82,8 @@ fn a_slow_cluster_is_not_asked_again_before_the_last_sample_has_ended() {
     use std::io::Read;
 
     let cluster = Mock::silent();
-    let post = Post::new(&cluster.url, "watch_timeout = '2s'", &[]);
-    let _masthand = Masthand::spawn(&mut post.command("serve"));
+    let deployment = Deployment::new(&cluster.url, "watch_timeout = '2s'", &[]);
+    let _masthand = Masthand::spawn(&mut deployment.command("serve"));
     let next_health = || {
         std::iter::repeat_with(|| cluster.next())
             .find(|(request, _)| request.contains("_cluster/health"))

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use devcluster::{Api, Supervised};
 use serde_json::{Value, json};
 
-use super::{Hook, Post, create, metrics};
+use super::{Deployment, Hook, create, metrics};
 use crate::support::{Printed, eventually, scratch_node};
 
 fn start_alertmanager(address: &str, hook: &Hook) -> Supervised {
@@ -49,8 +49,8 @@ fn alertmanager_fires_escalates_survives_a_restart_and_resolves() {
             .ok("PUT", "_cluster/settings", &json!({"transient": {"cluster.routing.allocation.disk": disk}}))
             .unwrap();
     };
-    let post = Post::new(node.api.url(), "", &[("alertmanager", api.url())]);
-    let _masthand = post.serve();
+    let deployment = Deployment::new(node.api.url(), "", &[("alertmanager", api.url())]);
+    let _masthand = deployment.serve();
     watermarks("9pb", "2b");
     await_firing(&["warning"]);
     watermarks("9pb", "8pb");
@@ -59,7 +59,7 @@ fn alertmanager_fires_escalates_survives_a_restart_and_resolves() {
     drop(alertmanager);
     let _alertmanager = start_alertmanager(&address, &hook);
     await_firing(&["critical"]);
-    assert_eq!(Printed::by(&mut post.command("test-notify")).code, 0);
+    assert_eq!(Printed::by(&mut deployment.command("test-notify")).code, 0);
     hook.await_message(&["masthand_test"]);
     watermarks("3b", "2b");
     await_firing(&[]);
@@ -72,8 +72,8 @@ fn promtool_accepts_the_metrics() {
     let node = scratch_node();
     create(node.api, "orders");
     super::block(node.api, "orders", true);
-    let post = Post::new(node.api.url(), "", &[]);
-    let masthand = post.serve();
+    let deployment = Deployment::new(node.api.url(), "", &[]);
+    let masthand = deployment.serve();
     masthand.health().ok();
     let text = metrics(&masthand);
     assert!(

@@ -15,6 +15,8 @@ pub struct RunParameters {
     pub unfilled: IndexSet<String>,
     /// What the values would be without any model's choices. This is `None` if no model had a hand in them.
     pub without_model: Option<Parameters>,
+    /// The values that a form's fields gave. They fill what a step leaves open, and overrule nothing.
+    pub from_fields: IndexSet<String>,
 }
 
 impl From<Parameters> for RunParameters {
@@ -30,12 +32,20 @@ pub struct Arguments<'a> {
     /// The value of a placeholder that has no other. Only arguments without a model's choices have
     /// one, so that a request can be put together from them and compared with the real one.
     pub stand_in: Option<String>,
+    /// The names whose values came from a form's fields, which they still do for an inner agent.
+    pub from_fields: IndexSet<String>,
     hidden: Vec<&'static str>,
 }
 
 impl<'a> From<Variables<'a>> for Arguments<'a> {
     fn from(variables: Variables<'a>) -> Self {
-        Self { variables, without_model: None, stand_in: None, hidden: Vec::new() }
+        Self {
+            variables,
+            without_model: None,
+            stand_in: None,
+            from_fields: IndexSet::new(),
+            hidden: Vec::new(),
+        }
     }
 }
 
@@ -51,6 +61,7 @@ impl<'a> Arguments<'a> {
     pub fn hiding(&self, names: impl IntoIterator<Item = &'static str>) -> Arguments<'_> {
         Arguments {
             hidden: self.hidden.iter().copied().chain(names).collect(),
+            from_fields: self.from_fields.clone(),
             ..self.variables.borrowed().into()
         }
     }
@@ -140,6 +151,7 @@ impl<'a> Arguments<'a> {
         Ok(RunParameters {
             values,
             unfilled,
+            from_fields: self.from_fields.clone(),
             without_model: without_model.map(|parameters| parameters.values),
         })
     }

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::core::error::Error;
+use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
 use crate::expr::template::{FillError, Piece, Template};
 use crate::resources::agents::ToolSpec;
@@ -32,6 +32,30 @@ pub fn drop_defaults(agent: &Agent, entered: &mut Parameters) {
     });
 }
 
+/// Returns a sentence that says which default stands in for an empty field, if one does. Whoever has cleared
+/// a default does not mean it, so an agent that may write is refused.
+pub fn left_empty(agent: &Agent, name: &str) -> Result<Option<String>> {
+    let defaults = match agent.definition.parameters.get(name) {
+        Some(default) => vec![default.clone()],
+        None => defaults_in_placeholders(agent, name).into_iter().flatten().collect(),
+    };
+    if defaults.iter().all(|default| default.is_empty()) {
+        return Ok(None);
+    }
+    let was_shown = inputs(agent)
+        .get(name)
+        .is_some_and(|default| default.as_deref().is_some_and(|text| as_hint(text).is_none()));
+    let written =
+        defaults.iter().map(|default| format!("[{}]", excerpt(&as_hint(default).unwrap_or(default.clone()))));
+    let written = Vec::from_iter(written).join(" or ");
+    if was_shown && agent.may_write() {
+        return Err(Error::invalid(format!(
+            "[{name}] is empty. Give a value, such as its default {written}. Nothing was run."
+        )));
+    }
+    Ok(Some(format!("[{name}] was left empty, so its default {written} was used.")))
+}
+
 /// Returns the parameters that a tool cannot do without, and that its step leaves to the caller.
 fn required_by_tools(agent: &Agent) -> IndexSet<String> {
     let mut names = IndexSet::new();
@@ -55,8 +79,13 @@ pub(super) fn defaults_in_placeholders(agent: &Agent, name: &str) -> IndexSet<Op
     defaults
 }
 
+/// Returns a hint at a default that a field could not give back as it is.
+pub fn as_hint(default: &str) -> Option<String> {
+    as_formula(default).or(default.contains('\n').then(|| default.to_owned()))
+}
+
 /// Returns a text with each placeholder as its bare name, or `None` if it has no placeholder.
-pub fn as_formula(text: &str) -> Option<String> {
+pub(super) fn as_formula(text: &str) -> Option<String> {
     let template = Template::parse(text);
     template.slots().next()?;
     Some(filled(&template, |name| Some(name.to_owned())))

@@ -20,6 +20,8 @@ use crate::expr::parameters::Parameters;
 /// The form's field that tells a form that was sent twice from two forms. No placeholder has this name.
 const TICKET: &str = "}ticket";
 const KEPT_FOR: Duration = Duration::from_secs(3600);
+const FORMS_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const MOST_FORMS: u64 = 50_000;
 const CAPACITY_BYTES: u64 = 32 << 20;
 /// After this long, the browser is sent to a page that waits for the result.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,7 +29,13 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub const MOST_OUTPUT_BYTES: usize = 2 << 20;
 
 #[derive(Clone)]
-pub struct Runs(Cache<String, Arc<Run>>);
+pub struct Runs {
+    by_id: Cache<String, Arc<Run>>,
+    /// The ID of the run that each form led to. It outlasts the result, so that a form never runs twice.
+    by_form: Cache<String, String>,
+    /// The ID of the run that is under way for each request, whichever copy of the form made it.
+    under_way: Cache<String, String>,
+}
 
 #[derive(Clone)]
 pub struct Run {
@@ -47,7 +55,12 @@ impl Default for Runs {
             u32::try_from(entered + result + 1024).unwrap_or(u32::MAX)
         };
         let cache = Cache::builder().max_capacity(CAPACITY_BYTES).weigher(weigh).time_to_live(KEPT_FOR);
-        Self(cache.eviction_policy(EvictionPolicy::lru()).build())
+        let forms = Cache::builder().max_capacity(MOST_FORMS).time_to_live(FORMS_KEPT_FOR);
+        Self {
+            by_id: cache.eviction_policy(EvictionPolicy::lru()).build(),
+            by_form: forms.eviction_policy(EvictionPolicy::lru()).build(),
+            under_way: Cache::builder().time_to_live(KEPT_FOR).build(),
+        }
     }
 }
 
@@ -56,10 +69,23 @@ pub fn ticket() -> Markup {
     html! { input type="hidden" name=(TICKET) value=(new_id()) autocomplete="off"; }
 }
 
+/// Draws the button that starts a run. It is off while the page's own `run` is under way.
+pub fn button(label: &str, busy_label: &str, run: Option<&Run>) -> Markup {
+    html! {
+        @if run.is_some_and(|run| run.result.is_none()) {
+            button disabled { (busy_label) }
+        } @else {
+            button data-busy=(busy_label) { (label) }
+        }
+    }
+}
+
 /// A form as it was sent.
 pub struct Submission {
     pub entered: Parameters,
     ticket: String,
+    /// The cluster in the form's address.
+    cluster: String,
 }
 
 impl Submission {
@@ -68,25 +94,39 @@ impl Submission {
         let bytes = request::read(&parts.headers, body, &visit.app.engine.limits).await?;
         let mut entered: Parameters = url::form_urlencoded::parse(&bytes).into_owned().collect();
         let ticket = entered.shift_remove(TICKET).unwrap_or_else(new_id);
-        Ok(Self { entered, ticket })
+        Ok(Self { entered, ticket, cluster: visit.cluster().to_owned() })
     }
 }
 
 impl Runs {
-    /// Starts the work unless this very form has started it already, and returns the run's ID. It
+    /// Starts the work unless this very form has started it, or the same is still under way, and returns the run's ID. It
     /// goes on if the browser goes away, so that a flow of writes is not cut off halfway.
     pub async fn start(
         &self,
         owner: Owner,
         page: String,
-        Submission { entered, ticket }: Submission,
+        Submission { entered, ticket, cluster }: Submission,
         work: impl Future<Output = Markup> + Send + 'static,
     ) -> String {
-        let id = of_content(&format!("{:?}", (&ticket, &owner, &page, &entered)));
-        let run = Run { owner, page, entered, result: None };
-        if self.0.entry(id.clone()).or_insert(Arc::new(run.clone())).is_fresh() {
-            let (runs, id) = (self.0.clone(), id.clone());
-            let finish = async move { runs.insert(id, Arc::new(Run { result: Some(work.await), ..run })) };
+        let request = of_content(&format!("{:?}", (&owner, &page, &cluster, &entered)));
+        let form = of_content(&format!("{:?}", (&ticket, &request)));
+        let mut is_new = false;
+        let id = self.by_form.get_with(form.clone(), || {
+            self.under_way.get_with(request.clone(), || {
+                is_new = true;
+                let run =
+                    Run { owner: owner.clone(), page: page.clone(), entered: entered.clone(), result: None };
+                self.by_id.insert(form.clone(), Arc::new(run));
+                form
+            })
+        });
+        if is_new {
+            let (runs, id) = (self.clone(), id.clone());
+            let finish = async move {
+                let run = Run { owner, page, entered, result: Some(work.await) };
+                runs.under_way.invalidate(&request);
+                runs.by_id.insert(id, Arc::new(run));
+            };
             let _ =
                 tokio::time::timeout(PATIENCE, tokio::spawn(memory::carry(finish.in_current_span()))).await;
         }
@@ -95,7 +135,7 @@ impl Runs {
 
     /// Returns the run that the URL names, if it was started from this page and the caller may see it.
     pub fn find(&self, visit: &Visit, page: &str) -> Option<Arc<Run>> {
-        self.0.get(visit.given("run")?).filter(|run| run.page == page && visit.caller.owns(&run.owner))
+        self.by_id.get(visit.given("run")?).filter(|run| run.page == page && visit.caller.owns(&run.owner))
     }
 }
 

@@ -50,7 +50,9 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("submit", (event) => {
   const button = event.target.querySelector("[data-busy]");
-  if (button) button.textContent = button.dataset.busy;
+  if (button) Object.assign(button, { textContent: button.dataset.busy, disabled: true });
+  // If the browser stops loading, the form can be sent again. Its ticket keeps that from running twice.
+  if (button) setTimeout(() => (button.disabled = false), 10_000);
 });
 
 // A page that the back button restores has old figures, and a form that has been sent already.

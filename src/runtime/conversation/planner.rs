@@ -311,7 +311,12 @@ impl Planner<'_> {
         let mut values = handed_on(&self.request.values);
         values.insert("question".to_owned(), instruction.to_owned());
         let without_model = handed_on(self.request.without_model.as_ref().unwrap_or(&self.request.values));
-        RunParameters { values, unfilled: self.request.unfilled.clone(), without_model: Some(without_model) }
+        RunParameters {
+            values,
+            unfilled: self.request.unfilled.clone(),
+            without_model: Some(without_model),
+            from_fields: self.request.from_fields.clone(),
+        }
     }
 
     /// If the model gives no summary, the steps themselves are the answer.

@@ -10,7 +10,7 @@ use crate::expr::json;
 use crate::expr::parameters::{Parameters, given};
 use crate::expr::template::{Expansion, Origin, Purpose, Slot, Template, Variables};
 use crate::resources::agents::{Definition, ToolSpec};
-use crate::tools::{Arguments, RunParameters, without_reserved};
+use crate::tools::{self, Arguments, RunParameters, without_reserved};
 
 /// The values that a run brings to each of its steps.
 pub struct Scope<'a> {
@@ -77,8 +77,13 @@ impl<'a> Scope<'a> {
         let mut variables = Variables::new(limits.template_size);
         variables.unfilled = self.request.unfilled.clone();
         variables.push(Origin::AgentDefault, Cow::Borrowed(self.agent));
+        let (from_fields, others) = self.split_off_fields(by_caller, step);
+        let is_open =
+            |name: &&String| step.registered().all(|(own, text)| own != *name || text.contains("${"));
+        let handed_on = from_fields.keys().filter(is_open).cloned().collect();
+        variables.push(Origin::Caller, Cow::Owned(from_fields));
         variables.push(Origin::Author, Cow::Borrowed(&step.parameters));
-        variables.push(Origin::Caller, Cow::Borrowed(by_caller));
+        variables.push(Origin::Caller, others);
         variables.push(Origin::Model, Cow::Owned(by_model.clone()));
         if let Some(written) = self.model_call.filter(|_| with_model) {
             variables.push(Origin::Model, Cow::Owned(self.chosen_in_call(written, step)?));
@@ -94,8 +99,34 @@ impl<'a> Scope<'a> {
         variables.push(Origin::Author, Cow::Borrowed(&step.config));
 
         let mut arguments = Arguments::from(variables);
+        arguments.from_fields = handed_on;
         self.unpack_input(&mut arguments, step, notes)?;
         Ok(arguments)
+    }
+
+    /// Returns the values of a form's fields that a step may see, and the caller's other values. A field that is
+    /// there for one step's placeholder must not become an optional parameter of another step's tool.
+    fn split_off_fields(&self, values: &'a Parameters, step: &ToolSpec) -> (Parameters, Cow<'a, Parameters>) {
+        if self.request.from_fields.is_empty() {
+            return (Parameters::new(), Cow::Borrowed(values));
+        }
+        let (mut fields, others): (Parameters, Parameters) =
+            values.clone().into_iter().partition(|(name, _)| self.request.from_fields.contains(name));
+        let texts = step.registered().map(|(_, text)| text).chain(step.when.iter().map(|when| &when.value));
+        let placeholders_in = |text: &String| {
+            Vec::from_iter(Template::parse_with_bare_names(text).slots().map(|slot| slot.name.clone()))
+        };
+        let mut placeholders = Vec::from_iter(texts.flat_map(placeholders_in));
+        placeholders.extend(Vec::from_iter(
+            placeholders.iter().filter_map(|name| self.agent.get(name)).flat_map(placeholders_in),
+        ));
+        if let Some(tool) = tools::named(&step.type_name) {
+            let is_optional = |name: &str| {
+                tool.parameter_names.contains(&name) && tool.required().all(|required| required != name)
+            };
+            fields.retain(|name, _| name == "question" || !is_optional(name) || placeholders.contains(name));
+        }
+        (fields, Cow::Owned(others))
     }
 
     /// Adds the members of a JSON `input` as the last layer.

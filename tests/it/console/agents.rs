@@ -1,10 +1,12 @@
 //! The list of agents, and running one from its form.
 
 use devcluster::Api;
+use devcluster::scripted::Exchange;
 use serde_json::{Value, json};
 
 use super::{Page, words_of};
 use crate::commands::RUNBOOKS;
+use crate::support::model::{says, with_model};
 use crate::support::{
     Masthand, NOWHERE, Settings, dynamic, eventually, minutes_ago, sample_node, scratch_node, with,
 };
@@ -108,6 +110,67 @@ fn register(masthand: &Masthand, defaults: Value, steps: Value) -> String {
 }
 
 #[test]
+fn a_field_fills_its_placeholders_and_changes_no_other_step() {
+    let node = scratch_node();
+    for index in ["audit", "visits"] {
+        node.api.ok("POST", &format!("{index}/_doc?refresh"), &json!({format!("of_{index}"): 1})).unwrap();
+    }
+    let masthand = Masthand::start(node.api.url());
+    let mapping = |index: &str| json!({"type": "IndexMappingTool", "name": index.replace(['$', '{', '}', '.'], ""), "parameters": {"index": index}});
+    let inner = masthand.register(json!([mapping("audit")]));
+    let agent = masthand.register(json!([
+        mapping("${parameters.index}"),
+        mapping("audit"),
+        {"type": "AgentTool", "parameters": {"agent_id": inner}},
+        {"type": "IndexSummaryTool"},
+        {"type": "IndexMappingTool"},
+    ]));
+    let cards = cards(&submit(&masthand, &agent, &[("index", "visits")]).0);
+    let expected = ["of_visits", "of_audit", "of_audit", "Found 2 indexes", "of_visits"];
+    assert_eq!(cards.len(), expected.len());
+    for (card, words) in cards.iter().zip(expected) {
+        assert!(card.starts_with("done") && card.contains(words), "{card}");
+    }
+    assert!(cards[1].contains("keeps its own index: audit"), "{cards:?}");
+}
+
+#[test]
+fn a_cleared_field_is_said_to_have_its_default_and_stops_a_write() {
+    let node = scratch_node();
+    let masthand = Masthand::start(node.api.url());
+    let writing = masthand.register(json!([with(
+        dynamic("POST", "${parameters.to:-visits}/_doc?refresh"),
+        json!({"parameters": {"request_body": "{}"}})
+    )]));
+    submit(&masthand, &writing, &[("to", " ")]).0.says("its default [visits]. Nothing was run");
+    submit(&masthand, &writing, &[("}more", "to=")]).0.says("no value for [to]. Nothing was run");
+    assert_eq!(documents(node.api), Value::Null);
+    let reading =
+        register(&masthand, json!({"of": "_all"}), json!([dynamic("GET", "${parameters.of}/_count")]));
+    submit(&masthand, &reading, &[("of", "")]).0.says("[of] was left empty, so its default [_all] was used");
+}
+
+#[test]
+fn a_run_that_is_under_way_cannot_be_started_again() {
+    let (masthand, model) = with_model(NOWHERE, &[]);
+    model.expect([Exchange { delay_ms: 12_000, ..says("Done.") }]);
+    let step = json!({"type": "MLModelTool", "parameters": {"model_id": "default", "prompt": "Go"}});
+    let agent = masthand.register(json!([step]));
+    let send = |ticket: &str| {
+        let request =
+            masthand.api.request("POST", &format!("_masthand/agents/{agent}"), &Value::Null).unwrap();
+        let reply = request.body(format!("}}ticket={ticket}")).send().unwrap();
+        (reply.url().clone(), reply.text().unwrap())
+    };
+    let (address, page) = send("first");
+    assert!(page.contains("still running") && page.contains("<button disabled>Running"), "{page}");
+    assert_eq!(send("from-another-tab").0, address);
+    submit(&masthand, &agent, &[("}ticket", "first")]).0.says("Done.").says("Run again");
+    assert_eq!(send("from-another-tab").0, address);
+    assert_eq!(model.received().len(), 1);
+}
+
+#[test]
 fn a_start_in_the_future_is_noted_in_the_forms_own_words() {
     let masthand = Masthand::start(sample_node().url());
     let steps = json!([
@@ -201,10 +264,9 @@ fn where_the_disk_went_includes_hidden_indexes() {
         .load((0..2000).map(|n| json!({"_index": ".own", "_source": {"text": format!("line {n}")}})))
         .unwrap();
     let summary = masthand.run(json!([{"type": "IndexSummaryTool"}]), json!({})).text();
-    assert!(
-        summary.contains("The largest on disk is big.\nA system index is larger still: .own"),
-        "{summary}"
-    );
+    for words in ["The largest index on disk is big (", "\nA system index is larger still: .own"] {
+        assert!(summary.contains(words), "{summary}");
+    }
 }
 
 #[test]

@@ -3,16 +3,18 @@
 use axum::Extension;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Redirect, Response};
+use indexmap::IndexSet;
 use maud::{Markup, html};
 
 use super::steps;
 use crate::api::console::controls::{choice, field};
 use crate::api::console::parts;
-use crate::api::console::runs::{self, Runs, Submission};
+use crate::api::console::runs::{self, Run, Runs, Submission};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
+use crate::tools::RunParameters;
 use crate::views::{Placement, agent_form};
 
 /// The form's field for parameters that have none of their own. No placeholder has this name.
@@ -26,11 +28,10 @@ pub async fn show(visit: Visit, Id(id): Id, Extension(runs): Extension<Runs>) ->
     };
     let agent = &placement.agent;
     let run = runs.find(&visit, &page_of(&id));
-    let entered = run.as_ref().map(|run| &run.entered);
     let content = html! {
         h1 { (agent.definition.name) }
         @if let Some(description) = &agent.definition.description { p { (description) } }
-        (form(&visit, &id, &placement, entered))
+        (form(&visit, &id, &placement, run.as_deref()))
         (runs::outcome(&visit, run.as_deref()))
     };
     visit.page(&agent.definition.name, content)
@@ -41,7 +42,8 @@ fn page_of(id: &str) -> String {
 }
 
 /// A link may fill in fields too, but only the button runs anything.
-fn form(visit: &Visit, id: &str, placement: &Placement, entered: Option<&Parameters>) -> Markup {
+fn form(visit: &Visit, id: &str, placement: &Placement, run: Option<&Run>) -> Markup {
+    let entered = run.map(|run| &run.entered);
     let agent = &placement.agent;
     let value_of = |name: &str| match entered {
         Some(entered) => entered.get(name).map(String::as_str),
@@ -54,8 +56,7 @@ fn form(visit: &Visit, id: &str, placement: &Placement, entered: Option<&Paramet
             (runs::ticket())
             @for (name, default) in agent_form::inputs(agent) {
                 @let default = default.unwrap_or_default();
-                // A default that a field could not give back as it is, is only hinted at.
-                @let hint = agent_form::as_formula(&default).or(default.contains('\n').then(|| default.clone()));
+                @let hint = agent_form::as_hint(&default);
                 @let shown_default = hint.is_none().then_some(default.as_str());
                 (field(&name, &name, value_of(&name).or(shown_default), hint.as_ref().unwrap_or(&default)))
             }
@@ -81,7 +82,7 @@ fn form(visit: &Visit, id: &str, placement: &Placement, entered: Option<&Paramet
                     }
                 }
             }
-            button data-busy="Running…" { "Run" }
+            (runs::button(if run.is_some() { "Run again" } else { "Run" }, "Running…", run))
             span.quiet.small { "Steps: " (step_names.join(", ")) }
         }
     }
@@ -102,7 +103,7 @@ pub async fn run(
     let agent_id = id.clone();
     let work = async move {
         match parameters {
-            Ok(parameters) => steps::run(&visit, &agent_id, &placement, parameters).await,
+            Ok((parameters, notes)) => steps::run(&visit, &agent_id, &placement, parameters, notes).await,
             Err(error) => parts::problem(&error),
         }
     };
@@ -120,13 +121,20 @@ async fn load(visit: &Visit, id: &str) -> Result<Placement> {
     Ok(Placement::of(engine.agents.load(id, caller).await?, engine, caller).await)
 }
 
-/// Moves the visit to the chosen cluster, and returns the run's parameters. An empty field gives none.
-fn prepare(visit: &mut Visit, placement: &Placement, entered: &Parameters) -> Result<Parameters> {
+/// Moves the visit to the chosen cluster, and returns the run's parameters with what has to be said of them.
+fn prepare(
+    visit: &mut Visit,
+    placement: &Placement,
+    entered: &Parameters,
+) -> Result<(RunParameters, Vec<String>)> {
     let agent = &placement.agent;
     let mut parameters = entered.clone();
     let more = parameters.shift_remove(MORE).unwrap_or_default();
     let selected = parameters.shift_remove(CLUSTER).or(visit.given(CLUSTER).map(str::to_owned));
+    let fields = parameters.clone();
     agent_form::drop_defaults(agent, &mut parameters);
+    let mut from_fields = IndexSet::from_iter(parameters.keys().cloned());
+    let mut notes = Vec::new();
     for line in more.lines().filter(|line| !line.trim().is_empty()) {
         let Some((name, value)) = line.split_once('=') else {
             return Err(Error::invalid(format!(
@@ -134,10 +142,27 @@ fn prepare(visit: &mut Visit, placement: &Placement, entered: &Parameters) -> Re
                 excerpt(line)
             )));
         };
-        parameters.insert(name.trim().to_owned(), value.to_owned());
+        let name = name.trim();
+        if value.trim().is_empty() {
+            return Err(Error::invalid(format!(
+                "More parameters has no value for [{}]. Nothing was run.",
+                excerpt(name)
+            )));
+        }
+        if fields.get(name).is_some_and(|field| !field.trim().is_empty() && field.trim() != value.trim()) {
+            notes.push(format!(
+                "[{name}] is [{}] from More parameters, and not what its field has.",
+                excerpt(value.trim())
+            ));
+        }
+        from_fields.shift_remove(name);
+        parameters.insert(name.to_owned(), value.to_owned());
     }
     for value in parameters.values_mut() {
         *value = value.trim().to_owned();
+    }
+    for (name, _) in parameters.iter().filter(|(_, value)| value.is_empty()) {
+        notes.extend(agent_form::left_empty(agent, name)?);
     }
     parameters.retain(|_, value| !value.is_empty());
 
@@ -156,5 +181,5 @@ fn prepare(visit: &mut Visit, placement: &Placement, entered: &Parameters) -> Re
     if !keeps_agents_default && placement.needs_cluster_parameter(&visit.caller.cluster) {
         parameters.insert(CLUSTER.to_owned(), visit.cluster().to_owned());
     }
-    Ok(parameters)
+    Ok((RunParameters { from_fields, ..parameters.into() }, notes))
 }

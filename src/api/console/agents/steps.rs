@@ -10,11 +10,10 @@ use crate::api::console::parts::{self, badge, time};
 use crate::api::console::runs::{self, MOST_OUTPUT_BYTES};
 use crate::api::console::visit::Visit;
 use crate::core::error::{Error, Result, excerpt};
-use crate::expr::parameters::Parameters;
 use crate::resources::agents::AgentType;
 use crate::runtime::{Agent, Event, EventKind, StepEnded};
 use crate::time::Time;
-use crate::tools::Entry;
+use crate::tools::{Entry, RunParameters};
 use crate::views::{Placement, agent_form};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,12 +47,19 @@ struct Progress {
     room: usize,
 }
 
-pub async fn run(visit: &Visit, id: &str, placement: &Placement, parameters: Parameters) -> Markup {
+pub async fn run(
+    visit: &Visit,
+    id: &str,
+    placement: &Placement,
+    request: RunParameters,
+    notes: Vec<String>,
+) -> Markup {
     let agent = &placement.agent;
-    let mut progress =
-        Progress { cards: IndexMap::new(), answer: None, notes: Vec::new(), room: MOST_OUTPUT_BYTES };
+    let mut progress = Progress { cards: IndexMap::new(), answer: None, notes, room: MOST_OUTPUT_BYTES };
     let started_at = Time::now();
-    let outcome = progress.follow(visit, id, agent.clone(), parameters.clone()).await;
+    let parameters = request.values.clone();
+    let from_fields = request.from_fields.clone();
+    let outcome = progress.follow(visit, id, agent.clone(), request).await;
     let failure = outcome.err().map(|error| {
         // The notes of the steps that had ended are on their cards.
         let mut error = agent_form::in_own_terms(agent, visit.caller.cluster.permit.discourage_retry(error));
@@ -68,6 +74,15 @@ pub async fn run(visit: &Visit, id: &str, placement: &Placement, parameters: Par
     for card in &mut cards {
         let Some(step) = agent.steps.iter().find(|step| step.name() == card.name) else { continue };
         card.clusters = placement.clusters_of(&step.spec, &parameters, visit.cluster());
+        for name in &from_fields {
+            let is_fixed = |own: &&String| {
+                !own.contains("${") && parameters.get(name).is_some_and(|given| given != *own)
+            };
+            if let Some(own) = step.spec.parameters.get(name).or(step.spec.config.get(name)).filter(is_fixed)
+            {
+                card.notes.push(format!("This step keeps its own {name}: {}.", excerpt(own)));
+            }
+        }
         for note in &mut card.notes {
             *note = agent_form::with_own_names(&step.spec, note);
         }
@@ -95,11 +110,11 @@ impl Progress {
         visit: &Visit,
         id: &str,
         agent: Arc<Agent>,
-        parameters: Parameters,
+        request: RunParameters,
     ) -> Result<()> {
         let (engine, caller) = (&visit.app.engine, &visit.caller);
-        self.notes = agent.check_typed_parameters(&parameters)?.sentences();
-        let started = engine.start(id, agent, parameters, caller).await?;
+        self.notes.extend(agent.check_typed_parameters(&request.values)?.sentences());
+        let started = engine.start(id, agent, request, caller).await?;
         let reply = engine.finish(started, caller, Some(&mut |event: &Event| self.observe(event))).await?;
         for note in reply.notes.sentences() {
             if !self.notes.contains(&note) && self.cards.values().all(|card| !card.notes.contains(&note)) {

@@ -22,8 +22,10 @@ mod parse;
 #[cfg(test)]
 mod reference;
 mod scratchpad;
+mod statement;
 mod summaries;
 mod tool;
+mod topic;
 mod triage;
 mod web;
 
@@ -35,9 +37,13 @@ pub use for_model::without_reserved;
 use output::Output;
 pub use output::{Content, Entry, MessageEnding, Rendered, Reply};
 pub use parse::list;
+pub use statement::{Cue, Statement, Statements};
+pub use summaries::alerts::every_alert;
 pub use summaries::indexes::searchable_names;
+pub use summaries::values::{FieldValues, IndexValues};
 use tool::{OpenEnded, Runnable, Typed};
 pub use tool::{Tool, ToolType};
+pub use topic::Topic;
 
 pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
     vec![

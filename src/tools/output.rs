@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::statement::Statements;
 use crate::cluster::counts::Counts;
 use crate::core::gap::Notes;
 
@@ -41,6 +42,11 @@ pub trait Answer: Send {
         None
     }
 
+    /// Returns the answer as sentences that can each be shown alone, if it is made of such.
+    fn statements(&self) -> Option<&Statements> {
+        None
+    }
+
     /// Returns what a model is told of the rows that the text does not list.
     fn overview(&self) -> Option<&Counts> {
         None
@@ -62,6 +68,10 @@ impl Output {
         self.answer.gist()
     }
 
+    pub fn statements(&self) -> Option<&Statements> {
+        self.answer.statements()
+    }
+
     /// Gives upstream's text if that fits a model's budget, and otherwise JSON, which is shorter and can be cut by rows.
     pub fn render_for_model(self, budget: usize) -> Rendered {
         let Self { answer, mut notes } = self;
@@ -78,7 +88,7 @@ impl Output {
             }
             entries @ Content::Entries(_) => entries,
         });
-        Rendered { content, notes, gist: None }
+        Rendered { content, notes, gist: None, statements: None }
     }
 
     pub fn render(self, format: Format) -> Rendered {
@@ -87,15 +97,16 @@ impl Output {
             Format::Text => answer.into_content(),
             Format::Json => Content::Text(answer.json(&notes.sentences())),
         });
-        Rendered { content, notes, gist: None }
+        Rendered { content, notes, gist: None, statements: None }
     }
 }
 
 pub struct Rendered {
     pub content: Content,
     pub notes: Notes,
-    /// This is set only for a model's call.
+    /// This and `statements` are set only for a model's call.
     pub gist: Option<String>,
+    pub statements: Option<Statements>,
 }
 
 /// The result of running an agent.

@@ -238,11 +238,12 @@ impl Tool {
         let context = &Context { cluster: elsewhere.as_ref().unwrap_or(context.cluster), ..*context };
         let output = self.built.run(arguments, context).await?;
         let gist = if context.for_model { output.gist() } else { None };
+        let statements = output.statements().filter(|_| context.for_model).cloned();
         let rendered = match common.format {
             None if context.for_model => output.render_for_model(context.limits().model_budget),
             format => output.render(format.unwrap_or(Format::Text)),
         };
-        Ok(Rendered { gist, ..rendered })
+        Ok(Rendered { gist, statements, ..rendered })
     }
 
     /// Returns what these arguments would write to, cluster included, or `None` if they write nothing.

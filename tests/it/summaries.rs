@@ -25,17 +25,9 @@ fn the_first_line_has_the_total() {
             json!({"index": "shop-logs", "filter": "level:error AND status>=500"}),
             "Found 37 documents",
         ),
-        (
-            "IndexSummaryTool",
-            json!({"index": "shop-logs"}),
-            "The fields of shop-logs are: @timestamp (type date), ",
-        ),
-        (
-            "MonitorSummaryTool",
-            json!({}),
-            "Found 5 monitors. Disabled: order queue depth. Failing: nightly backup (",
-        ),
-        ("DetectorSummaryTool", json!({}), "Found 3 detectors. Running: "),
+        ("IndexSummaryTool", json!({"index": "shop-logs"}), "shop-logs has 7 fields: @timestamp (date), "),
+        ("MonitorSummaryTool", json!({}), "Found 5 monitors: "),
+        ("DetectorSummaryTool", json!({}), "Found 3 detectors: "),
         ("NodeSummaryTool", json!({}), "The cluster devcluster has 1 node"),
         ("ProblemSummaryTool", json!({}), "The cluster's health is green, and the first of its "),
     ] {
@@ -48,25 +40,36 @@ fn the_first_line_has_the_total() {
 fn a_filter_that_was_made_up_does_not_look_like_nothing() {
     let masthand = Masthand::start(sample_node().url());
     for (tool, parameters, words) in [
-        ("AlertSummaryTool", json!({"monitor": "my monitor"}), "Found 7 alerts."),
-        ("AlertSummaryTool", json!({"severity": "4"}), "every severity, found 7 alerts"),
+        ("AlertSummaryTool", json!({"monitor": "my monitor"}), "covers every monitor. Found 7 alerts."),
+        ("AlertSummaryTool", json!({"severity": "4"}), "Without a filter there are 7 alerts"),
         ("AlertSummaryTool", json!({"state": "active", "monitor": "order queue"}), "there are 7 alerts"),
         (
             "AlertSummaryTool",
             json!({"period": "1s"}),
-            "0 alerts started in the last 1 s, and 4 older ones were open too.",
+            "Found 0 alerts that started in the last 1 s. 4 alerts had started earlier",
         ),
         (
             "AnomalySummaryTool",
             json!({"period": "1s"}),
             "there are 5. Not known to be running: card-declines.",
         ),
+        (
+            "AlertSummaryTool",
+            json!({"monitor": "nightly", "period": "1s", "state": "active"}),
+            "that monitor has 1 alert",
+        ),
+        (
+            "AlertSummaryTool",
+            json!({"monitor": "disk", "state": "active"}),
+            "Not counted: 1 alert, acknowledged",
+        ),
+        ("AnomalySummaryTool", json!({"max_grade": 0.61}), "Found 2 anomalies with a grade of at most 0.61."),
         ("DocumentSummaryTool", json!({"index": "shop-logs", "filter": "level:loud"}), "it has 720"),
     ] {
         let text = masthand.run(json!([{"type": tool}]), parameters).text();
         assert!(text.contains(words), "{text}");
     }
-    masthand.tool("DocumentSummaryTool", json!({"index": "nope"})).fails(404, r#"{"index":"#);
+    masthand.tool("DocumentSummaryTool", json!({"index": "nope"})).fails(404, "The indexes are ");
 }
 
 #[test]
@@ -79,7 +82,7 @@ fn all_indexes_include_data_streams_whatever_their_time_field() {
     node.api.ok("POST", "plain/_doc?refresh", &json!({"placed": now})).unwrap();
     let parameters = json!({"index": "all", "period": "1h"});
     let text = Masthand::start(node.api.url()).tool("DocumentSummaryTool", parameters).text();
-    assert!(text.contains("Found 2 documents in all indexes") && text.contains("tied"), "{text}");
+    assert!(text.contains("Found 2 documents in all indexes") && text.contains("plain (1)"), "{text}");
 }
 
 #[test]
@@ -103,6 +106,21 @@ fn conditions_count_what_they_say_or_are_refused() {
     }
     for filter in ["status:[500 TO 599]", "status=>5", "colour:red"] {
         count(filter).fails(400, "Call it again");
+    }
+}
+
+#[test]
+fn a_condition_sees_nested_fields_and_takes_a_path_as_it_is() {
+    let node = scratch_node();
+    let properties = json!({"path": {"type": "keyword"}, "items": {"type": "nested"}});
+    node.api.ok("PUT", "carts", &json!({"mappings": {"properties": properties}})).unwrap();
+    node.api
+        .ok("POST", "carts/_doc?refresh", &json!({"path": r"logs\today", "items": [{"price": 5}]}))
+        .unwrap();
+    let masthand = Masthand::start(node.api.url());
+    for (filter, found) in [("items.price:>4", 1), ("NOT items.price:5", 0), (r"path:logs\today", 1)] {
+        let text = masthand.tool("DocumentSummaryTool", json!({"index": "carts", "filter": filter})).text();
+        assert!(text.contains(&format!("Found {found} document")), "{text}");
     }
 }
 

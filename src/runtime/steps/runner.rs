@@ -159,11 +159,13 @@ impl<'a> Runner<'a> {
         let shaping = Shaping::read(&arguments, self.limits(), &mut compiled)?;
         gate::require_authors_target(&step.tool, &arguments, &context).await?;
 
-        let Rendered { content, notes: tool_notes, gist } = step.tool.run(&arguments, &context).await?;
+        let Rendered { content, notes: tool_notes, gist, statements } =
+            step.tool.run(&arguments, &context).await?;
         notes.append(tool_notes);
         let mut output = shaping.apply(content, &context, alone, &mut notes).await?;
         if for_model {
             output.gist = gist;
+            output.statements = statements;
             output.text =
                 budget::fit(&output.text, &notes.sentences(), step.tool.advice(), self.limits().model_budget);
         }

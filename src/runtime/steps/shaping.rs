@@ -11,7 +11,7 @@ use crate::expr::jsonpath::{JsonPath, Miss};
 use crate::expr::parameters::{is_blank, parse_flag};
 use crate::expr::pattern::CompileBudget;
 use crate::expr::processors::Chain;
-use crate::tools::{Arguments, Content, Context, Entry};
+use crate::tools::{Arguments, Content, Context, Entry, Statements};
 
 /// The parameters that any step takes, to shape its output.
 pub const SHAPING_PARAMETERS: [&str; 3] = ["output_processors", "output_filter", "return_data_as_map"];
@@ -21,6 +21,8 @@ pub struct StepOutput {
     pub text: String,
     /// What the tool found, in a few words, if a model called it.
     pub gist: Option<String>,
+    /// The same output as sentences, if a model called a summary.
+    pub statements: Option<Statements>,
     in_reply: InReply,
 }
 
@@ -33,7 +35,7 @@ enum InReply {
 
 impl StepOutput {
     pub fn plain(name: &str, text: String) -> Self {
-        Self { text, gist: None, in_reply: InReply::Text { name: name.to_owned() } }
+        Self { text, gist: None, statements: None, in_reply: InReply::Text { name: name.to_owned() } }
     }
 
     pub fn into_entries(self) -> Vec<Entry> {
@@ -147,7 +149,7 @@ impl Shaping {
             _ if self.as_map && !alone => InReply::Data { name },
             _ => InReply::Text { name: if alone { "response" } else { step }.to_owned() },
         };
-        Ok(StepOutput { text: output, gist: None, in_reply })
+        Ok(StepOutput { text: output, gist: None, statements: None, in_reply })
     }
 }
 

@@ -68,6 +68,11 @@ impl Conditions<'_> {
             (Some(field), "<=") => json!({"range": {field: {"lte": value}}}),
             _ => return Err(refusal(condition, "there is no such operator")),
         };
+        // Only a nested query sees the values of a nested field. Any other would find nothing.
+        let clause = match last_field.as_deref().and_then(|field| self.fields.nested_path(field)) {
+            Some(path) => json!({"nested": {"path": path, "query": clause, "ignore_unmapped": true}}),
+            None => clause,
+        };
         Ok(if part("not").is_some() { json!({"bool": {"must_not": clause}}) } else { clause })
     }
 
@@ -90,7 +95,9 @@ impl Conditions<'_> {
         if value == "*" {
             json!({"exists": {"field": field}})
         } else if value.contains('*') || self.fields.has_type(field, &["keyword"]) {
-            json!({"wildcard": {field: {"value": value, "case_insensitive": true}}})
+            // Only `*` is a wildcard here, so a path or a URL matches itself.
+            let pattern = value.replace('\\', r"\\").replace('?', r"\?");
+            json!({"wildcard": {field: {"value": pattern, "case_insensitive": true}}})
         } else {
             json!({"match_phrase": {field: value}})
         }

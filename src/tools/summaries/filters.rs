@@ -1,4 +1,4 @@
-//! Filters as a model writes them. One that cannot be used is left out, and the answer says so,
+//! Filters as a model writes them. One that cannot be used is left out, and the answer says so first,
 //! because a small model gives up after an error.
 
 use jiff::{Span, SpanRelativeTo};
@@ -26,6 +26,15 @@ pub fn meant<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Opti
     }
 }
 
+/// Returns the name that a filter means. If there is none, a sentence is added to `dropped`.
+pub fn known<'a>(kind: &str, wanted: &str, names: &[&'a str], dropped: &mut Vec<String>) -> Option<&'a str> {
+    let found = meant(wanted, names.iter().copied());
+    if found.is_none() {
+        dropped.push(format!("No single {kind} is known as [{wanted}], so this covers every {kind}."));
+    }
+    found
+}
+
 /// The time up to now that an answer covers.
 #[derive(Default)]
 pub struct Recent {
@@ -36,8 +45,8 @@ pub struct Recent {
 }
 
 impl Recent {
-    /// Reads `2h`, `7 days` or a time. Anything else adds a line to `remarks`.
-    pub fn read(text: Option<&str>, remarks: &mut Vec<String>) -> Self {
+    /// Reads `2h`, `7 days` or a time. Anything else adds a sentence to `dropped`.
+    pub fn read(text: Option<&str>, dropped: &mut Vec<String>) -> Self {
         let Some(text) = narrowing(text) else { return Self::default() };
         let now = Time::now().millis();
         // `M` is months, so the letter case matters to a time, though not to a length.
@@ -53,7 +62,7 @@ impl Recent {
         if let Some(moment) = moment.or(text.parse().ok()).filter(|moment| (1..now).contains(&moment.first)) {
             return Self { start: Some(moment.first), words: format!(" since {}", Time::at(moment.first)) };
         }
-        remarks
+        dropped
             .push(format!("The period [{text}] is not a length such as 2h or 7d, so this covers all time."));
         Self::default()
     }
@@ -88,8 +97,8 @@ mod tests {
         }
         assert_eq!(Recent::read(Some("last hour"), &mut Vec::new()).words, " in the last 60 min");
         for text in ["lately", "now", "0h"] {
-            let mut remarks = Vec::new();
-            assert_eq!((Recent::read(Some(text), &mut remarks).start, remarks.len()), (None, 1), "{text}");
+            let mut dropped = Vec::new();
+            assert_eq!((Recent::read(Some(text), &mut dropped).start, dropped.len()), (None, 1), "{text}");
         }
         let month_ago = Recent::read(Some("1M"), &mut Vec::new()).start.unwrap();
         assert!(Time::now().millis() - month_ago > 27 * 86_400_000);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::filters::{meant, narrowing};
-use super::{Summary, bulleted, first_line, listed};
+use super::{extremes, fields, listed, those_that_are};
 use crate::cluster::{Request, Session};
 use crate::core::effect::Effect;
 use crate::core::error::{Code, Error, Result};
@@ -15,11 +15,10 @@ use crate::expr::java::byte_size;
 use crate::expr::uri;
 use crate::logs::{Fields, Source};
 use crate::tools::indexes::list::Index;
-use crate::tools::{Context, Output, Typed};
+use crate::tools::{Context, Output, Statement, Statements, Topic, Typed};
 use crate::triage::facts::indexes::is_internal;
-use crate::triage::words::{count, first_of};
+use crate::triage::words::{count, some_of};
 
-const MOST_FIELDS: usize = 60;
 const CUSTOM_RESULTS: &str = "opensearch-ad-plugin-result-";
 
 /// Gives an index's mapping (its fields and their types), its size, its primary shards and its replicas, or lists all indexes.
@@ -27,6 +26,8 @@ const CUSTOM_RESULTS: &str = "opensearch-ad-plugin-result-";
 pub struct IndexSummary {
     /// An index's name, or all.
     index: Option<String>,
+    /// The fields that the question is about, with commas between them, or all.
+    field: Option<String>,
 }
 
 impl Typed for IndexSummary {
@@ -35,25 +36,24 @@ impl Typed for IndexSummary {
     async fn run(self, context: &Context<'_>) -> Result<Output> {
         let session = context.cluster;
         let notes: Notes = session.hidden_indexes().await?.into_iter().collect();
+        let mut summary = Statements::default();
         let Some(wanted) = narrowing(self.index.as_deref()) else {
-            return Ok(Output::new(Summary(of_all(largest_first(session, "").await?)), notes));
+            let (internal, indexes): (Vec<_>, Vec<_>) =
+                largest_first(session, "").await?.into_iter().partition(|index| is_internal(&index.index));
+            summary.all =
+                [by_state(&indexes, &internal), by_size(&indexes, &internal), by_shards(&indexes)].concat();
+            let unmeasured = Vec::from_iter(
+                indexes.iter().filter(|index| index.bytes.is_none()).map(|index| &index.index),
+            );
+            if !unmeasured.is_empty() {
+                summary.remarks.push(format!("The size of these is not known: {}.", some_of(unmeasured)));
+            }
+            return Ok(Output::new(summary, notes));
         };
-        let mut remarks = Vec::new();
-        let Named { name, segment, fields } = Named::find(session, wanted, &mut remarks).await?;
-        let types = fields.with_types();
-        let named = first_of(MOST_FIELDS, types.iter().map(|(field, kind)| format!("{field} (type {kind})")));
-        let headline =
-            format!("The fields of {name} are: {}.", if types.is_empty() { "none" } else { &named });
-        let mut lines = vec![first_line(headline, remarks)];
-        lines.extend(bulleted(largest_first(session, &segment).await?.iter().map(|index| {
-            let shards = count(index.primaries.unwrap_or(0) as usize, "primary shard");
-            format!(
-                "{} It has {shards} and {}.",
-                described(index),
-                count(index.replicas.unwrap_or(0) as usize, "replica")
-            )
-        })));
-        Ok(Output::new(Summary(lines), notes))
+        let named = Named::find(session, wanted, &mut summary.remarks).await?;
+        summary.all = fields::mapping(&named.name, &named.fields, narrowing(self.field.as_deref()));
+        summary.all.extend(of_some(&largest_first(session, &named.segment).await?));
+        Ok(Output::new(summary, notes))
     }
 }
 
@@ -74,19 +74,18 @@ impl Named {
         let mut indexes = largest_first(session, "").await?;
         indexes.retain(|index| !is_internal(&index.index));
         let names = || indexes.iter().map(|index| index.index.as_str());
-        if let Some(name) = meant(wanted, names()) {
+        if let Some(name) = meant(wanted, names()).filter(|name| *name != wanted) {
             remarks.push(format!("There is no index [{wanted}], so this is about {name}."));
             return Self::read(session, name).await;
         }
-        let example = serde_json::json!({"index": names().next().unwrap_or("logs-*")});
         let message = format!(
-            "There is no index [{wanted}]. The indexes are {}. Call it again, as in {example}.",
+            "There is no index [{wanted}] that is open and that the caller can search. The indexes are {}.",
             listed(names())
         );
         Err(Error::new(Code::IndexMissing, message))
     }
 
-    async fn read(session: &Session, name: &str) -> Result<Self> {
+    pub async fn read(session: &Session, name: &str) -> Result<Self> {
         let segment = uri::segment(name).unwrap_or_default();
         let source = Source::new(session, name, &segment)?;
         let fields = Fields::read(&source).await?.require_index(&source)?;
@@ -125,44 +124,112 @@ async fn largest_first(session: &Session, segment: &str) -> Result<Vec<Index>> {
     Ok(indexes)
 }
 
-/// The indexes that OpenSearch and its plugins keep for themselves are not listed, but one of them may be what fills the disk.
-fn of_all(all: Vec<Index>) -> Vec<String> {
-    let (internal, indexes): (Vec<_>, Vec<_>) = all.into_iter().partition(|index| is_internal(&index.index));
+/// The indexes that OpenSearch and its plugins keep for themselves are not counted, unless they are in trouble.
+fn by_state(indexes: &[Index], internal: &[Index]) -> Vec<Statement> {
     let names = listed(indexes.iter().map(|index| &index.index));
-    let mut lines =
-        vec![format!("Found {}, not counting system indexes: {names}.", count(indexes.len(), "index"))];
-    lines.extend(indexes.first().map(|largest| format!("The largest on disk is {}.", largest.index)));
-    if let (Some(largest), Some(system)) = (indexes.first(), internal.first())
-        && system.bytes > largest.bytes
-    {
-        lines.push(format!("A system index is larger still: {}", described(system)));
+    let all = Statement::new(format!(
+        "Found {}, not counting system indexes: {names}.",
+        count(indexes.len(), "index")
+    ));
+    let mut statements = vec![all.about([Topic::Count, Topic::Which, Topic::Any, Topic::Name, Topic::Total])];
+    for (word, topic) in [("red", Topic::Red), ("yellow", Topic::Yellow), ("closed", Topic::Closed)] {
+        let are_so = indexes.iter().chain(internal).filter(|index| state(index) == word);
+        let are_so = Vec::from_iter(are_so.map(|index| &index.index));
+        statements.push(those_that_are("index", word, &are_so).asked_by([topic]).about([Topic::Health]));
     }
-    let fullest = indexes.iter().max_by_key(|index| index.docs);
-    lines.extend(fullest.map(|fullest| format!("The one with the most documents is {}.", fullest.index)));
-    for state in ["red", "yellow", "close"] {
-        let is_so =
-            |index: &&Index| [&index.health, &index.status].iter().any(|word| word.as_deref() == Some(state));
-        let names: Vec<_> = indexes.iter().filter(is_so).map(|index| &index.index).collect();
-        let word = if state == "close" { "closed" } else { state };
-        lines.extend((!names.is_empty()).then(|| format!("These are {word}: {}.", listed(names))));
-    }
-    lines.extend(bulleted(indexes.iter().map(described)));
-    lines
+    statements.into_iter().map(|statement| statement.of(Topic::Index)).collect()
 }
 
-fn described(index: &Index) -> String {
-    let state = if index.status.as_deref() == Some("close") {
+/// A system index may be what fills the disk, so it is named if it is the largest.
+fn by_size(indexes: &[Index], internal: &[Index]) -> Vec<Statement> {
+    let sizes = Vec::from_iter(indexes.iter().filter_map(|index| Some((&index.index, index.bytes?))));
+    let sized = |(name, bytes): &(&String, u64)| format!("{name} ({})", byte_size(*bytes));
+    let mut statements = Vec::new();
+    if let (Some(largest), Some(smallest)) = (sizes.first(), sizes.last()) {
+        let on_disk =
+            |text: String| Statement::new(text).about([Topic::Size, Topic::Disk, Topic::Data, Topic::Which]);
+        statements.push(
+            on_disk(format!("The largest index on disk is {}.", sized(largest))).asked_by([Topic::Most]),
+        );
+        if let Some(system) = internal.first().filter(|system| system.bytes > Some(largest.1)) {
+            let larger = Statement::new(format!("A system index is larger still: {}.", described(system)));
+            statements.push(larger.asked_by([Topic::Most]).sequel());
+        }
+        statements.push(
+            on_disk(format!("The smallest index on disk is {}.", sized(smallest))).asked_by([Topic::Least]),
+        );
+        let total = byte_size(sizes.iter().map(|(_, bytes)| bytes).sum());
+        let each = on_disk(format!("The indexes take {total} on disk: {}.", listed(sizes.iter().map(sized))));
+        statements.push(
+            each.asked_by([Topic::Size, Topic::Disk])
+                .asked_by([Topic::Index, Topic::Data])
+                .about([Topic::Each, Topic::Total]),
+        );
+    }
+    let mut documents =
+        Vec::from_iter(indexes.iter().filter_map(|index| Some((index.index.as_str(), index.docs?))));
+    documents.sort_by_key(|(_, number)| Reverse(*number));
+    let extremes = extremes("index", "documents", &documents, true);
+    statements.extend(extremes.into_iter().map(|statement| statement.asked_by([Topic::Document])));
+    statements.into_iter().map(|statement| statement.of(Topic::Index)).collect()
+}
+
+fn by_shards(indexes: &[Index]) -> Vec<Statement> {
+    let mut shards =
+        Vec::from_iter(indexes.iter().filter_map(|index| Some((index.index.as_str(), index.primaries?))));
+    shards.sort_by_key(|(_, number)| Reverse(*number));
+    let extremes = extremes("index", "primary shards", &shards, true).into_iter();
+    let mut statements =
+        Vec::from_iter(extremes.map(|statement| statement.asked_by([Topic::Shard]).about([Topic::Primary])));
+    let replicated = indexes.iter().filter(|index| index.replicas != Some(0)).map(|index| &index.index);
+    statements.push(
+        those_that_are("index", "set to have replicas", &Vec::from_iter(replicated))
+            .asked_by([Topic::Replica]),
+    );
+    statements.into_iter().map(|statement| statement.of(Topic::Index)).collect()
+}
+
+/// Describes the indexes behind one name.
+fn of_some(indexes: &[Index]) -> Vec<Statement> {
+    let each = |words: &dyn Fn(&Index) -> String| {
+        let sentences = indexes.iter().map(|index| format!("{} {}", index.index, words(index)));
+        Statement::new(format!("The index {}.", listed(sentences))).about([Topic::Which, Topic::Index])
+    };
+    let number = |number: Option<u64>, noun| {
+        number.map_or(format!("an unknown number of {noun}s"), |number| count(number as usize, noun))
+    };
+    let size = |index: &Index| index.bytes.map_or("an unknown size".to_owned(), byte_size);
+    vec![
+        each(&|index| format!("is {}", state(index))).asked_by([
+            Topic::Health,
+            Topic::State,
+            Topic::Green,
+            Topic::Yellow,
+            Topic::Red,
+            Topic::Closed,
+        ]),
+        each(&|index| format!("takes {} on disk, with {}", size(index), number(index.docs, "document")))
+            .asked_by([Topic::Size, Topic::Disk])
+            .about([Topic::Data, Topic::Total]),
+        each(&|index| format!("has {}", number(index.primaries, "primary shard")))
+            .asked_by([Topic::Shard, Topic::Primary])
+            .about([Topic::Count])
+            .of(Topic::Shard),
+        each(&|index| format!("has {} of each shard", number(index.replicas, "replica")))
+            .asked_by([Topic::Replica])
+            .about([Topic::Count, Topic::Any, Topic::Shard])
+            .of(Topic::Replica),
+    ]
+}
+
+fn state(index: &Index) -> &str {
+    if index.status.as_deref() == Some("close") {
         "closed"
     } else {
         index.health.as_deref().unwrap_or("unknown")
-    };
-    match index.docs.zip(index.bytes) {
-        Some((documents, bytes)) => format!(
-            "{} is {state}, with {} in {}.",
-            index.index,
-            count(documents as usize, "document"),
-            byte_size(bytes)
-        ),
-        None => format!("{} is {state}.", index.index),
     }
+}
+
+fn described(index: &Index) -> String {
+    format!("{} ({})", index.index, index.bytes.map_or("size unknown".to_owned(), byte_size))
 }

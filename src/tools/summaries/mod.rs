@@ -6,42 +6,42 @@ pub mod anomalies;
 mod conditions;
 pub mod detectors;
 pub mod documents;
+mod fields;
 mod filters;
 pub mod indexes;
 pub mod monitors;
 pub mod nodes;
 pub mod problems;
+mod statistics;
+pub mod values;
 
 use std::fmt::Display;
 
 use serde_json::json;
 
 use super::output::{Answer, Content, with_notes};
-use crate::triage::words::first_of;
+use super::{Statement, Statements, Topic};
+use crate::triage::words::{count, first_of};
 
 /// No list is longer than this. The rest is counted.
 const MOST_LISTED: usize = 12;
 
-/// The first line is the answer to what was asked, and the others are what is likely to be asked with it.
-struct Summary(Vec<String>);
-
-impl Answer for Summary {
+impl Answer for Statements {
     fn text(&self) -> Content {
-        Content::Text(self.0.join("\n"))
+        Content::Text(self.lines().join("\n"))
     }
 
     fn json(&self, notes: &[String]) -> String {
-        with_notes(json!({"summary": self.0}), notes)
+        with_notes(json!({"summary": self.lines()}), notes)
     }
 
     fn gist(&self) -> Option<String> {
-        self.0.first().cloned()
+        self.lines().into_iter().next()
     }
-}
 
-/// The remarks go in the first line, because only that is shown as evidence.
-fn first_line(headline: String, remarks: Vec<String>) -> String {
-    [vec![headline], remarks].concat().join(" ")
+    fn statements(&self) -> Option<&Statements> {
+        Some(self)
+    }
 }
 
 /// Returns words such as `a, b and 3 more`, or `none`.
@@ -50,29 +50,39 @@ fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     if items.peek().is_none() { "none".to_owned() } else { first_of(MOST_LISTED, items) }
 }
 
-/// Names the largest of some counts, which come in descending order, and lists the rest.
-fn ranking<'a>(kind: &str, things: &str, counts: impl IntoIterator<Item = (&'a str, u64)>) -> Option<String> {
-    let counts = Vec::from_iter(counts);
-    let highest = counts.first()?.1;
-    let (leaders, rest) = counts.split_at(counts.iter().take_while(|(_, number)| *number == highest).count());
-    let named =
-        |counts: &[(&str, u64)]| listed(counts.iter().map(|(name, number)| format!("{name} ({number})")));
-    let mut line = match leaders {
-        [_] => format!("The {kind} with the most {things} is {}.", named(leaders)),
-        _ => format!("These are tied for the most {things}: {}.", named(leaders)),
-    };
-    if !rest.is_empty() {
-        line += &format!(" Then come {}.", named(rest));
-    }
-    Some(line)
+/// Returns words such as `a (5), b (2)`.
+fn with_counts(counts: &[(&str, u64)]) -> String {
+    listed(counts.iter().map(|(name, number)| format!("{name} ({number})")))
 }
 
-/// Returns one line for each item, as far as there is room.
-fn bulleted(items: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut lines: Vec<_> = items.into_iter().map(|item| format!("- {item}")).collect();
-    if lines.len() > MOST_LISTED {
-        let more = lines.split_off(MOST_LISTED).len();
-        lines.push(format!("- {more} more are not listed."));
+/// Says which has the most of some things, and which the fewest. The counts come in descending
+/// order, and the fewest is named only if they `are_all` there.
+fn extremes(kind: &str, things: &str, counts: &[(&str, u64)], are_all: bool) -> Vec<Statement> {
+    let ends =
+        [("most", Topic::Most, counts.first()), ("fewest", Topic::Least, counts.last().filter(|_| are_all))];
+    let mut statements = Vec::new();
+    for (word, topic, end) in ends {
+        let Some((_, extreme)) = end else { continue };
+        let tied = Vec::from_iter(counts.iter().copied().filter(|(_, number)| number == extreme));
+        let text = match tied[..] {
+            [(name, number)] => format!("The {kind} with the {word} {things} is {name}, with {number}."),
+            _ => format!("These are tied for the {word} {things}: {}.", with_counts(&tied)),
+        };
+        statements.push(Statement::new(text).asked_by([topic]).about([
+            Topic::Which,
+            Topic::Count,
+            Topic::Frequency,
+        ]));
     }
-    lines
+    statements
+}
+
+/// Returns words such as `2 monitors are disabled: a, b.`
+fn those_that_are(noun: &str, quality: &str, items: &[impl Display]) -> Statement {
+    let text = match items {
+        [] => format!("No {noun} is {quality}."),
+        [only] => format!("1 {noun} is {quality}: {only}."),
+        _ => format!("{} are {quality}: {}.", count(items.len(), noun), listed(items)),
+    };
+    Statement::new(text).about([Topic::Count, Topic::Which, Topic::Any])
 }

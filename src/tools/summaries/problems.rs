@@ -6,17 +6,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Summary;
 use crate::core::effect::Effect;
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
 use crate::tools::output::{Answer, Content, with_notes};
-use crate::tools::{Context, Output, Typed};
+use crate::tools::{Context, Cue, Output, Statement, Statements, Topic, Typed};
 use crate::triage::facts::GatherOptions;
 use crate::triage::words::some_of;
 use crate::triage::{Finding, STUCK_AFTER, Status};
 
-const MOST_EXPLAINED: usize = 3;
+const MOST_EXPLAINED: usize = 5;
+/// A question that mentions one of these asks how the cluster is.
+const OF_HEALTH: [Topic; 8] = [
+    Topic::Health,
+    Topic::Problem,
+    Topic::State,
+    Topic::Failure,
+    Topic::Fix,
+    Topic::Green,
+    Topic::Yellow,
+    Topic::Red,
+];
+const OF_SYMPTOMS: [Topic; 4] = [Topic::Write, Topic::Block, Topic::Unassigned, Topic::Duration];
 
 /// Gives the cluster's health (green, yellow or red) and its problems, such as unassigned shards or failing writes, with the cause and the fix.
 #[derive(Deserialize, JsonSchema)]
@@ -39,7 +50,7 @@ impl Typed for ProblemSummary {
         let of_cluster = findings.iter().filter(|finding| !finding.check.is_about_monitoring()).count();
         let (explained, others) = findings.split_at(of_cluster.min(MOST_EXPLAINED));
 
-        // A small model repeats the first sentence, so that one names a problem.
+        // A green health by itself would read as "all is well", so the same sentence names a problem.
         let headline = match findings.first() {
             Some(first) if findings.len() == 1 => format!(", and its problem is: {}.", with_subjects(first)),
             Some(first) => {
@@ -53,15 +64,32 @@ impl Typed for ProblemSummary {
             }
             None => ". Nothing is wrong.".to_owned(),
         };
-        let mut lines = vec![format!("The cluster's health is {health}{headline}")];
-        for (position, finding) in explained.iter().enumerate() {
-            lines.extend((position > 0).then(|| format!("Another problem is: {}.", with_subjects(finding))));
-            lines.push(explanation(finding));
-        }
+        let mut summary = Statements::default();
+        let headline = Statement::new(format!("The cluster's health is {health}{headline}"));
+        summary.add(headline.asked_by(OF_HEALTH).about([Topic::Which, Topic::Any, Topic::All, Topic::Why]));
         let others = &others[usize::from(explained.is_empty()).min(others.len())..];
         if !others.is_empty() {
-            lines
-                .push(format!("The others are: {}.", some_of(others.iter().map(|finding| &finding.summary))));
+            let others = some_of(others.iter().map(|finding| &finding.summary));
+            summary.add(
+                Statement::new(format!("Other problems are: {others}.")).asked_by([Topic::Problem]).sequel(),
+            );
+        }
+        for finding in explained {
+            summary.all.extend(explanation(health, finding));
+        }
+        if explained.is_empty() {
+            let limit = if report.hiding_gaps().is_empty() && report.muted.iter().all(|muted| muted.is_advice)
+            {
+                ""
+            } else {
+                ", but not everything could be checked, or something is muted"
+            };
+            let none = format!("Triage found no problem with writes, searches, shards or nodes{limit}.");
+            summary.add(
+                Statement::new(none).asked_by(OF_SYMPTOMS).about(OF_HEALTH).about([Topic::Why, Topic::Which]),
+            );
+        } else if findings.len() > 1 {
+            summary.remarks.push(format!("`masthand triage` has all {} problems.", findings.len()));
         }
         let mut notes = Notes::default();
         let hiding_gaps = report.hiding_gaps();
@@ -75,13 +103,13 @@ impl Typed for ProblemSummary {
             Some(worst) => format!("{}: {}", report.status.word(), worst.summary),
             None => report.status.word().to_owned(),
         };
-        Ok(Output::new(Problems { summary: Summary(lines), verdict }, notes))
+        Ok(Output::new(Problems { summary, verdict }, notes))
     }
 }
 
 /// The summary leads with the cluster's own problems, so a person is also given triage's verdict on all of them.
 struct Problems {
-    summary: Summary,
+    summary: Statements,
     verdict: String,
 }
 
@@ -91,11 +119,15 @@ impl Answer for Problems {
     }
 
     fn json(&self, notes: &[String]) -> String {
-        with_notes(json!({"summary": self.summary.0, "verdict": self.verdict}), notes)
+        with_notes(json!({"summary": self.summary.lines(), "verdict": self.verdict}), notes)
     }
 
     fn gist(&self) -> Option<String> {
         self.summary.gist()
+    }
+
+    fn statements(&self) -> Option<&Statements> {
+        Some(&self.summary)
     }
 }
 
@@ -106,20 +138,30 @@ fn with_subjects(finding: &Finding) -> String {
     format!("{} ({})", finding.summary, some_of(&finding.subjects))
 }
 
-/// Only the safest fix is given, so that a model cannot lead with one that loses data.
-fn explanation(finding: &Finding) -> String {
-    let mut line = format!("Cause: {}", finding.cause);
+/// Returns a finding's cause, and then its fix.
+fn explanation(health: &str, finding: &Finding) -> [Statement; 2] {
+    let problem = with_subjects(finding);
+    let cause = Statement::new(format!("{problem}, and the cluster's health is {health}. {}", finding.cause));
+    let fix = Statement::new(format!("To fix \"{problem}\": {}", safest_fix(finding)));
+    let asked =
+        || OF_HEALTH.into_iter().filter(|topic| *topic != Topic::Fix).chain(OF_SYMPTOMS).chain([Topic::Why]);
+    [cause.asked_by(asked()), fix.asked_by([Topic::Fix]).about(asked()).sequel()].map(|statement| {
+        Statement { is_urgent: true, ..statement }
+            .about([Cue::Symptoms(format!("{problem} {}", finding.cause))])
+            .about(finding.subjects.iter().map(String::as_str))
+            .about([Topic::Which, Topic::Any, Topic::All, Topic::Index, Topic::Negation])
+    })
+}
+
+/// One that may lose data is not given, because it has to be weighed against the evidence and the others.
+fn safest_fix(finding: &Finding) -> String {
     let steps = finding.fix.chunk_by(|_, next| next.continues).next().unwrap_or_default();
-    if steps.iter().all(|step| !step.loses_data) {
-        for step in steps {
-            let body = step.body.as_ref().map_or(String::new(), |body| format!(" {body}"));
-            line += &format!(
-                " {}: {} {}{body}",
-                if step.continues { "Then" } else { "Fix" },
-                step.method,
-                step.uri
-            );
-        }
+    if steps.is_empty() || steps.iter().any(|step| step.loses_data) {
+        return "there is no request that is known to be safe. `masthand triage` has the evidence and the choices.".to_owned();
     }
-    line
+    let described = steps.iter().map(|step| {
+        let body = step.body.as_ref().map_or(String::new(), |body| format!(" {body}"));
+        format!("{} {} {}{body}", step.why, step.method, step.uri)
+    });
+    Vec::from_iter(described).join(" Then: ")
 }

@@ -1,18 +1,13 @@
-//! `masthand ask`. The answer goes to standard output as it comes, and what it rests on goes beneath it.
+//! `masthand ask`. The answer goes to standard output, and what it rests on goes beneath it.
 
-use std::io::Write;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::local::Local;
 use super::terminal::{Paint, one_line, plain, plain_json, print, print_notes};
 use crate::core::error::excerpt;
 use crate::expr::parameters::Parameters;
-use crate::runtime::{Event, EventKind, Evidence, StepEnded};
-
-const NO_EVIDENCE: &str =
-    "there is no answer, because none of the model's calls to a tool succeeded, or it made none";
+use crate::runtime::{Briefing, Event, EventKind, Evidence, StepEnded};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -29,27 +24,33 @@ pub struct Ask {
 
 pub async fn ask(Local { engine, caller }: Local, Ask { question, all_tools, json }: Ask) -> Result<()> {
     let agent = engine.assistant(all_tools, &caller).await?;
-    let (triage, verdict) =
-        engine.briefing(&caller).await.map(|found| (found.headline, found.verdict)).unzip();
-    let briefing = triage.as_ref().map_or(String::new(), |line| format!("({line})\n"));
-    let parameters =
-        Parameters::from([("question".to_owned(), question.join(" ")), ("briefing".to_owned(), briefing)]);
-
+    let parameters = Parameters::from([("question".to_owned(), question.join(" "))]);
     let mut progress = Progress { is_shown: !json, ..Progress::default() };
-    parameters.values().for_each(|text| progress.evidence.add_source(text));
     let started = engine.start("ask", agent, parameters, &caller).await?;
     let outcome = engine.finish(started, &caller, Some(&mut |event| progress.observe(event))).await;
-    progress.end_line();
 
     let Progress { evidence, tools, .. } = progress;
-    let reply = outcome.as_ref().ok().filter(|_| evidence.has_success());
-    let answer = reply.and_then(|reply| reply.entries.last()?.result.as_deref());
-    let notes = reply.map(|reply| reply.notes.without_evidence()).unwrap_or_default();
+    let answer = outcome.as_ref().ok().and_then(|reply| reply.entries.last()?.result.as_deref());
+    if let Some(answer) = answer.filter(|_| !json) {
+        print(&plain(answer))?;
+    }
+    let mut notes = outcome.as_ref().map(|reply| reply.notes.sentences()).unwrap_or_default();
+    let (triage, verdict) = match engine.briefing(&caller).await {
+        Ok(Briefing { headline, verdict, notes: unseen }) => {
+            notes.extend(unseen.into_iter().filter(|note| !notes.contains(note)).collect::<Vec<_>>());
+            (Some(headline), Some(verdict))
+        }
+        Err(error) => {
+            notes.push(format!("Triage could not be run: {}", error.message));
+            (None, None)
+        }
+    };
     if json {
         let report = json!({
             "answer": answer,
             "evidence": evidence.calls,
-            "unsupported_numbers": evidence.unsupported_numbers(answer.unwrap_or_default()),
+            // No number in an answer is a model's, but programs read this member.
+            "unsupported_numbers": [],
             "triage": triage,
             "triage_verdict": verdict,
             "tools": tools,
@@ -66,11 +67,7 @@ pub async fn ask(Local { engine, caller }: Local, Ask { question, all_tools, jso
         }
         print_notes(&notes);
     }
-    let is_answered = answer.is_some();
     outcome?;
-    if !is_answered {
-        bail!(NO_EVIDENCE);
-    }
     Ok(())
 }
 
@@ -79,43 +76,19 @@ struct Progress {
     is_shown: bool,
     evidence: Evidence,
     tools: Vec<Value>,
-    /// Whether the model's last words left a line unfinished.
-    line_is_open: bool,
 }
 
 impl Progress {
     fn observe(&mut self, event: &Event) {
-        match &event.kind {
-            // Until a tool has succeeded, the model's words cannot be about the cluster.
-            EventKind::Words(words) if self.evidence.has_success() => self.write(&plain(words)),
-            EventKind::ModelReplied(_) | EventKind::Answered(_) => self.end_line(),
-            EventKind::StepEnded(ended) => {
-                self.evidence.add_call(ended);
-                let StepEnded { step, output, failed, took, .. } = ended;
-                let input = step.input.as_deref().unwrap_or_default();
-                let took = took.as_millis();
-                self.tools.push(json!({"tool": step.name, "input": input, "output": output.text, "failed": failed, "took_ms": took}));
-                if self.is_shown {
-                    let outcome = if *failed { "failed, " } else { "" };
-                    eprintln!("[{} {}: {outcome}{took} ms]", one_line(&step.name), one_line(&excerpt(input)));
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn end_line(&mut self) {
-        if self.line_is_open {
-            self.write("\n");
-        }
-    }
-
-    fn write(&mut self, text: &str) {
-        if self.is_shown && !text.is_empty() {
-            let mut out = std::io::stdout();
-            // A reader such as `head` may have stopped, which is no reason to end the run.
-            let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
-            self.line_is_open = !text.ends_with('\n');
+        let EventKind::StepEnded(ended) = &event.kind else { return };
+        self.evidence.add_call(ended);
+        let StepEnded { step, output, failed, took, .. } = ended;
+        let input = step.input.as_deref().unwrap_or_default();
+        let took = took.as_millis();
+        self.tools.push(json!({"tool": step.name, "input": input, "output": output.text, "failed": failed, "took_ms": took}));
+        if self.is_shown {
+            let outcome = if *failed { "failed, " } else { "" };
+            eprintln!("[{} {}: {outcome}{took} ms]", one_line(&step.name), one_line(&excerpt(input)));
         }
     }
 }

@@ -4,6 +4,7 @@ mod agents;
 mod conversation;
 mod flow;
 mod long_term;
+mod questions;
 mod runs;
 mod steps;
 mod telemetry;
@@ -12,6 +13,7 @@ mod threads;
 use std::sync::Arc;
 
 pub use agents::agent::Agent;
+pub use agents::assistant::Briefing;
 use agents::catalog::Catalog;
 pub use agents::catalog::ListedAgent;
 pub use agents::files::{AgentFile, looks_like_agent_file};

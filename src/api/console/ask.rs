@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 
 use super::parts::{self, badge, time};
-use super::runs::{self, MOST_OUTPUT_BYTES, Runs, Submission};
+use super::runs::{self, MOST_OUTPUT_BYTES, Run, Runs, Submission};
 use super::visit::{Links, Visit};
 use crate::core::error::{Error, Result};
 use crate::expr::parameters::Parameters;
@@ -16,8 +16,6 @@ use crate::time::Time;
 use crate::tools::{Entry, Reply};
 
 const PAGE: &str = "ask";
-const NO_EVIDENCE: &str =
-    "There is no answer, because none of the model's calls to a tool succeeded, or it made none.";
 
 pub async fn show(visit: Visit, Extension(runs): Extension<Runs>) -> Response {
     if let Err(error) = visit.app.engine.models.callable(DEFAULT_MODEL, &visit.caller).await {
@@ -27,7 +25,7 @@ pub async fn show(visit: Visit, Extension(runs): Extension<Runs>) -> Response {
     let asked = run.as_ref().and_then(|run| run.entered.get("question")).map(String::as_str);
     let content = html! {
         h1 { "Ask" span.hint { " the model can only read, and only what you can" } }
-        (form(visit.links(), asked.or(visit.given("question"))))
+        (form(visit.links(), asked.or(visit.given("question")), run.as_deref()))
         (runs::outcome(&visit, run.as_deref()))
     };
     visit.page("Ask", content)
@@ -35,15 +33,15 @@ pub async fn show(visit: Visit, Extension(runs): Extension<Runs>) -> Response {
 
 /// Draws the box for a question on another page.
 pub fn invitation(links: Links) -> Markup {
-    html! { section { h3 { "Ask the model" } (form(links, None)) } }
+    html! { section { h3 { "Ask the model" } (form(links, None, None)) } }
 }
 
-fn form(links: Links, question: Option<&str>) -> Markup {
+fn form(links: Links, question: Option<&str>, run: Option<&Run>) -> Markup {
     html! {
         form.filters.question method="post" action=(links.to(PAGE, &[])) {
             (runs::ticket())
             label { "Question" input name="question" value=[question] placeholder="Why is the cluster yellow?" required; }
-            button data-busy="Asking…" { "Ask" }
+            (runs::button("Ask", "Asking…", run))
         }
     }
 }
@@ -60,24 +58,16 @@ pub async fn run(visit: Visit, Extension(runs): Extension<Runs>, request: Reques
     Redirect::to(&Links { cluster: cluster.as_deref() }.to(PAGE, &[("run", Some(&id))])).into_response()
 }
 
-async fn answer(visit: &Visit, mut question: String) -> Result<Markup> {
+async fn answer(visit: &Visit, question: String) -> Result<Markup> {
     if question.is_empty() {
         return Err(Error::invalid("Question is empty."));
     }
     let (engine, caller) = (&visit.app.engine, &visit.caller);
     engine.models.callable(DEFAULT_MODEL, caller).await?;
-    if visit.has_several_clusters() {
-        question += &format!("\n(Unless another is named, this is about the cluster {}.)", visit.cluster());
-    }
     let agent = engine.assistant(false, caller).await?;
-    let triage = engine.briefing(caller).await;
-    let briefing = triage.as_ref().map_or(String::new(), |triage| format!("({})\n", triage.headline));
-    let parameters = Parameters::from([("question".to_owned(), question), ("briefing".to_owned(), briefing)]);
+    let parameters = Parameters::from([("question".to_owned(), question)]);
 
     let mut evidence = Evidence::default();
-    for text in parameters.values() {
-        evidence.add_source(text);
-    }
     let mut outputs = Vec::new();
     let mut room = MOST_OUTPUT_BYTES;
     let mut listener = |event: &Event| {
@@ -88,36 +78,37 @@ async fn answer(visit: &Visit, mut question: String) -> Result<Markup> {
     };
     let started = engine.start(PAGE, agent, parameters, caller).await?;
     let outcome = engine.finish(started, caller, Some(&mut listener)).await;
+    let triage = engine.briefing(caller).await;
     Ok(html! {
         div.halves {
             section aria-label="Answer" {
-                h2 { "Answer" span.hint { " about " (visit.cluster()) ", at " (time(Time::now())) " UTC" } }
-                (words(outcome, &evidence))
+                h2 { "Answer" span.hint { " asked of " (visit.cluster()) ", at " (time(Time::now())) " UTC" } }
+                (words(outcome))
             }
             section aria-label="Evidence" {
-                h2 { "Evidence" span.hint { " in masthand's words, not the model's" } }
+                h2 { "Evidence" span.hint { " what was looked at" } }
                 (calls(&evidence, &outputs))
-                @if let Some(triage) = triage {
-                    div.card {
+                @match triage {
+                    Ok(triage) => div.card {
                         p { strong { "Triage" } " " span.quiet { "which masthand ran itself" } }
                         p { "Its verdict is " strong { (triage.verdict) } "." }
                         p { (triage.headline) }
-                    }
+                        (parts::notes(&triage.notes))
+                    },
+                    Err(error) => (parts::problem(&error.during("Triage could not be run"))),
                 }
             }
         }
     })
 }
 
-/// Until a tool has succeeded, the model's words cannot be about the cluster, so they are withheld.
-fn words(outcome: Result<Reply>, evidence: &Evidence) -> Markup {
+fn words(outcome: Result<Reply>) -> Markup {
     let reply = match outcome {
-        Ok(reply) if evidence.has_success() => reply,
-        Ok(_) => return parts::problem(&Error::invalid(NO_EVIDENCE)),
+        Ok(reply) => reply,
         Err(error) => return parts::problem(&error),
     };
     let answer = reply.entries.last().and_then(|entry| entry.result.as_deref()).unwrap_or_default();
-    html! { p.card.answer { (answer) } (parts::notes(&reply.notes.without_evidence())) }
+    html! { p.card.answer { (answer) } (parts::notes(&reply.notes.sentences())) }
 }
 
 fn calls(evidence: &Evidence, outputs: &[Markup]) -> Markup {
@@ -126,7 +117,7 @@ fn calls(evidence: &Evidence, outputs: &[Markup]) -> Markup {
             div.card {
                 p { @if call.failed { (badge("critical", "failed")) " " } strong { (call.tool) } " " span.quiet { (call.asked) } }
                 p { (call.found) }
-                details { summary { "Show all that the model was given" } (output) }
+                details { summary { "Show all that the tool said" } (output) }
             }
         }
     }

@@ -29,10 +29,8 @@ pub struct Agent {
 /// How a conversational agent's model is worked with, beyond what its definition can say.
 #[derive(Default)]
 pub struct Guidance {
-    /// Only so many of the first steps are offered. The others can still be called by name.
-    pub offered_steps: Option<usize>,
-    /// Whether an answer that comes before any tool has succeeded is sent back.
-    pub insists_on_tools: bool,
+    /// Whether it is the agent behind `masthand ask`, whose answers are built from what its tools said.
+    pub is_assistant: bool,
     /// Whether the model is taken to be a small one, which needs its choices narrowed.
     pub is_for_small_model: bool,
     /// This applies if the model's settings do not say.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::agent::{Agent, Guidance};
-use crate::core::error::Result;
+use crate::core::error::{Code, Error, Result};
+use crate::expr::json::to_text;
 use crate::expr::lenient;
 use crate::expr::parameters::Parameters;
 use crate::llm::ToolDefinition;
@@ -13,33 +14,31 @@ use crate::resources::Caller;
 use crate::resources::agents::AgentFields;
 use crate::resources::models::DEFAULT_MODEL;
 use crate::runtime::Engine;
+use crate::runtime::questions::choice::NOTHING_ANSWERS;
+use crate::runtime::questions::grounding::{SUMMARIES, SummaryTool};
 use crate::tools::searchable_names;
 
-/// The summaries, under the names that a model sees.
-const SUMMARIES: [(&str, &str); 8] = [
-    ("diagnose_cluster", "ProblemSummaryTool"),
-    ("get_nodes", "NodeSummaryTool"),
-    ("count_alerts", "AlertSummaryTool"),
-    ("get_anomalies", "AnomalySummaryTool"),
-    ("get_monitors", "MonitorSummaryTool"),
-    ("get_detectors", "DetectorSummaryTool"),
-    ("get_index", "IndexSummaryTool"),
-    ("count_documents", "DocumentSummaryTool"),
-];
 /// It holds nothing that changes, so that a local server can keep it and the tools in its cache.
-const SYSTEM_PROMPT: &str = "You answer questions about an OpenSearch cluster. Call a tool to get the facts. \
-Then answer in one or two sentences, with the numbers and names from its result. If a tool fails or has notes, say so.";
+const PROMPT_OF_A_SMALL_MODEL: &str =
+    "You answer questions about an OpenSearch cluster. Call the tool that has the facts.";
+const PROMPT_OF_A_CAPABLE_MODEL: &str = "You find the facts for questions about an OpenSearch cluster. Call tools until \
+one has given them, and prefer those whose names are in lower case. The user is shown only what the tools said, never your \
+own words. So end by copying out, exactly, the lines of those tools that answer the question, the most direct first. If \
+another tool has the answer, call it last, with as narrow a filter as you can. If nothing answers, end with: ";
+/// A small model is offered only these parameters. The others are read from the question.
+const PARAMETERS_OF_A_SMALL_MODEL: [&str; 2] = ["index", "filter"];
 /// Ollama's default, on most machines.
 const CONTEXT_OF_A_SMALL_MODEL: usize = 4096;
-const MOST_TURNS_OF_A_SMALL_MODEL: usize = 4;
 const MOST_INDEXES_NAMED: usize = 16;
 
 /// What triage found before a question.
 pub struct Briefing {
-    /// This is what the model is told: the cluster's health, and the first of its own problems.
+    /// This is the cluster's health, and the first of its own problems.
     pub headline: String,
     /// This is triage's status with its worst finding, which may be an alert.
     pub verdict: String,
+    /// These say what triage could not see.
+    pub notes: Vec<String>,
 }
 
 impl Engine {
@@ -59,9 +58,14 @@ impl Engine {
             indexes.clear();
         }
         let mut steps = Vec::new();
-        for (name, tool) in SUMMARIES {
+        for SummaryTool { name, tool_type: tool, .. } in SUMMARIES {
             let ToolDefinition { mut schema, mut description, .. } =
                 self.built_in_step(tool)?.definition(false);
+            if is_for_small_model
+                && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
+            {
+                properties.retain(|name, _| PARAMETERS_OF_A_SMALL_MODEL.contains(&name.as_str()));
+            }
             if schema["properties"].get("index").is_some() && !indexes.is_empty() {
                 schema["properties"]["index"] =
                     json!({"type": "string", "enum": ([&indexes[..], &["all".to_owned()]].concat())});
@@ -69,43 +73,48 @@ impl Engine {
                     description += &format!(" The indexes are {}.", indexes.join(", "));
                 }
             }
-            if clusters.len() > 1 {
+            if clusters.len() > 1 && !is_for_small_model {
                 schema["properties"]["cluster"] = json!({"type": "string", "enum": clusters});
             }
             steps.push(json!({"type": tool, "name": name, "description": description, "config": {"format": "text"}, "attributes": {"input_schema": schema}}));
         }
-        for tool in self.built_in_tools(caller)? {
+        let other_tools = if is_for_small_model { Vec::new() } else { self.built_in_tools(caller)? };
+        for tool in other_tools {
             let attributes = json!({"input_schema": tool.definition.schema});
             steps.push(
                 json!({"type": tool.definition.name, "config": {"format": "json"}, "attributes": attributes}),
             );
         }
-        let mut parameters = json!({"system_prompt": SYSTEM_PROMPT});
-        if is_for_small_model {
-            // A small model would repeat the briefing in place of an answer.
-            parameters["prompt"] = "${parameters.question}".into();
-            parameters["max_iteration"] = MOST_TURNS_OF_A_SMALL_MODEL.into();
+        let parameters = if is_for_small_model {
+            json!({"system_prompt": PROMPT_OF_A_SMALL_MODEL})
         } else {
-            parameters["prompt"] = "${parameters.briefing:-}${parameters.question}".into();
-            parameters["inject_datetime"] = true.into();
-        }
+            let mut prompt = format!("{PROMPT_OF_A_CAPABLE_MODEL}{NOTHING_ANSWERS}");
+            if clusters.len() > 1 {
+                prompt +=
+                    &format!("\nUnless another is named, the cluster is {}.", caller.cluster.cluster_name());
+            }
+            json!({"system_prompt": prompt, "inject_datetime": true})
+        };
         let request = json!({"name": "ask", "type": "conversational", "llm": {"model_id": DEFAULT_MODEL}, "parameters": parameters, "tools": steps});
         let mut agent =
             Agent::build(lenient::read::<AgentFields>(&request)?.into_definition()?, &self.limits)?;
         agent.guidance = Guidance {
-            offered_steps: is_for_small_model.then_some(SUMMARIES.len()),
-            insists_on_tools: true,
+            is_assistant: true,
             is_for_small_model,
             context_tokens: is_small.then_some(CONTEXT_OF_A_SMALL_MODEL),
         };
         Ok(agent.into())
     }
 
-    /// Runs triage before a question. Returns `None` if that fails.
-    pub async fn briefing(&self, caller: &Caller) -> Option<Briefing> {
-        let (json, _) = self.ask_tool("ProblemSummaryTool", Parameters::new(), caller).await.ok()?;
-        let answer: Value = serde_json::from_str(&json).ok()?;
-        let text_of = |value: &Value| value.as_str().map(str::to_owned);
-        Some(Briefing { headline: text_of(&answer["summary"][0])?, verdict: text_of(&answer["verdict"])? })
+    /// Runs triage beside a question, so that an answer about one thing does not hide trouble with another.
+    pub async fn briefing(&self, caller: &Caller) -> Result<Briefing> {
+        let (json, notes) = self.ask_tool("ProblemSummaryTool", Parameters::new(), caller).await?;
+        let answer: Value =
+            serde_json::from_str(&json).map_err(|error| Error::new(Code::BadReply, error.to_string()))?;
+        Ok(Briefing {
+            headline: to_text(&answer["summary"][0]),
+            verdict: to_text(&answer["verdict"]),
+            notes: notes.sentences(),
+        })
     }
 }

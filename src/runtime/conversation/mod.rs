@@ -1,5 +1,6 @@
 //! Runs a `conversational` agent: a model picks tools until it can answer.
 
+mod assistant;
 mod clock;
 mod context_management;
 mod dialogue;
@@ -29,8 +30,6 @@ use crate::llm::{ModelResponse, Role, ToolCall, ToolDefinition, ToolResult};
 use crate::resources::agents::AgentType;
 use crate::tools::{RunParameters, budget};
 
-const CALL_A_TOOL: &str =
-    "No tool has given you any facts yet. Call one now, without the parameters that you are unsure of.";
 const USUAL_TURNS: usize = 10;
 const USUAL_TURNS_OF_V2: usize = 5;
 /// In the summary of an unfinished run, each call's output gets at least this many bytes.
@@ -58,6 +57,9 @@ impl<'a> Conversation<'a> {
         let most_turns = self.most_turns()?;
         let model_id =
             self.agent.model_id().ok_or_else(|| Error::invalid("This agent has no [llm] or [model]."))?;
+        if self.agent.guidance.is_assistant {
+            return Box::pin(assistant::run(self, model_id, log)).await;
+        }
         let model = self.runner.engine.models.callable(model_id, self.runner.caller).await?;
         let identity = ModelIdentity::of(&model);
         let managers = ContextManagers::load(self).await?;
@@ -71,12 +73,10 @@ impl<'a> Conversation<'a> {
         let mut findings = Vec::new();
         let mut call_ids = self.earlier_call_ids();
         let has_earlier_facts = self.review_earlier_results(&mut notes);
-        let mut may_send_back = self.agent.guidance.insists_on_tools && call_ids.is_empty();
         for _ in 0..most_turns {
             managers.before_model(&mut dialogue.context(), &mut notes).await;
             log.note(std::mem::take(&mut notes));
-            let may_be_sent_back = may_send_back && !evidence.has_success();
-            let (raw, response) = dialogue.ask(may_be_sent_back, log).await?;
+            let (raw, response) = dialogue.ask(false, log).await?;
             if !response.calls.is_empty() {
                 require_whole_calls(&response, self.runner)?;
             }
@@ -91,11 +91,6 @@ impl<'a> Conversation<'a> {
                 usage,
             }));
             if calls.is_empty() {
-                if may_be_sent_back && !response.text.trim().is_empty() {
-                    may_send_back = false;
-                    dialogue.send_back(&response.text, CALL_A_TOOL);
-                    continue;
-                }
                 // An agent without tools is not meant to know anything of the cluster.
                 let expects_evidence =
                     !tools.definitions().is_empty() && (!has_earlier_facts || !evidence.calls.is_empty());
@@ -172,12 +167,9 @@ impl<'a> Conversation<'a> {
     /// masthand writes this summary itself, because the model has just shown that it cannot conclude.
     fn unfinished(&self, turns: usize, findings: &[(String, String)]) -> String {
         let share = (self.runner.limits().model_budget / findings.len().max(1)).max(LEAST_SHARE);
-        // Nobody registered the agent behind `ask`, so nobody can change its parameters.
-        let advice =
-            if self.agent.guidance.insists_on_tools { "" } else { "; raise max_iteration to let it go on" };
         let mut summary = format!(
             "Agent reached maximum iterations ({turns}) without completing the task. The model was still asking for \
-             tools{advice}. Found so far:"
+             tools; raise max_iteration to let it go on. Found so far:"
         );
         for (call, output) in findings {
             summary +=

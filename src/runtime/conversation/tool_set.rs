@@ -120,11 +120,7 @@ impl<'a> ToolSet<'a> {
     }
 
     pub fn definitions(&self) -> Vec<ToolDefinition> {
-        let offered = self.conversation.agent.guidance.offered_steps.unwrap_or(usize::MAX);
-        let is_offered = |(position, tool): &(usize, &AvailableTool)| {
-            *position < offered || matches!(tool.source, Source::Client)
-        };
-        self.tools.iter().enumerate().filter(is_offered).map(|(_, tool)| tool.definition.clone()).collect()
+        self.tools.iter().map(|tool| tool.definition.clone()).collect()
     }
 
     pub fn resolve<'c>(&'c self, call: &'c ToolCall) -> ResolvedCall<'c> {

@@ -1,86 +1,190 @@
 //! `masthand ask`, with a scripted model. `cargo evaluate` tries a real one.
 
+use devcluster::sample::alert;
 use devcluster::scripted::{Exchange, Scripted};
 use serde_json::{Value, json};
 
 use crate::support::model::{calls, says, with_model};
 use crate::support::*;
 
-fn ask(script: impl IntoIterator<Item = Exchange>, flags: &[&str]) -> (Printed, Scripted) {
+const CAPABLE: [&str; 3] = ["--all-tools", "--llm-context", "32000"];
+
+fn ask_at(
+    cluster: &str,
+    question: &str,
+    script: impl IntoIterator<Item = Exchange>,
+    flags: &[&str],
+) -> (Printed, Scripted) {
     let model = Scripted::start().unwrap();
     model.expect(script);
     let mut ask = command();
-    ask.args(["ask", "any alerts?", "--cluster", sample_node().url()]).args(flags);
+    ask.args(["ask", question, "--cluster", cluster]).args(flags);
     ask.args(["--llm-url", &model.url, "--llm-model", "m"]).env("MASTHAND_LLM_KEY", "hunter2-hunter2");
     (Printed::by(&mut ask), model)
 }
 
-fn counts_active_alerts() -> Exchange {
-    calls(&[("count_alerts", json!({"state": "active"}))])
+fn ask(question: &str, script: impl IntoIterator<Item = Exchange>, flags: &[&str]) -> (Printed, Scripted) {
+    ask_at(sample_node().url(), question, script, flags)
+}
+
+fn picks(tool: &str) -> Exchange {
+    calls(&[(tool, json!({}))])
+}
+
+fn lead(printed: &Printed) -> &str {
+    assert_eq!(printed.code, 0, "{printed:?}");
+    printed.out.lines().next().unwrap()
 }
 
 #[test]
-fn the_answer_is_plain_text_with_its_evidence_beneath() {
-    let (printed, model) = ask([counts_active_alerts(), says("There are \u{1b}[2Jnone.")], &[]);
-    assert_eq!(printed.code, 0);
-    let start =
-        "There are \\u{1b}[2Jnone.\n\nEvidence\n  count_alerts(state=active): Found 2 active alerts.\n";
-    assert!(printed.out.starts_with(start), "{}", printed.out);
-    let request = model.received().remove(0);
-    assert_eq!(
-        (&request["headers"]["authorization"], &request["body"]["stream"]),
-        (&json!("Bearer hunter2-hunter2"), &json!(true))
+fn the_answer_is_a_tools_statement_with_its_evidence_beneath() {
+    let (printed, model) = ask("any active alerts?", [picks("count_alerts")], &[]);
+    assert_eq!(lead(&printed), "Found 2 active alerts.");
+    assert!(
+        printed.out.contains("\nEvidence\n  count_alerts(state=active): Found 2 active"),
+        "{}",
+        printed.out
     );
-    assert!(request["body"].to_string().len() < 6000, "most of a small context has to be left for results");
-}
+    let request = model.received().remove(0);
+    assert_eq!(request["headers"]["authorization"], "Bearer hunter2-hunter2");
+    assert!(request["body"].to_string().len() < 6000, "it has to fit a small context");
 
-#[test]
-fn a_number_that_no_tool_gave_is_flagged_in_text_and_in_json() {
-    let script = || [counts_active_alerts(), says("There are 2, on 977 hosts.")];
-    assert!(ask(script(), &[]).0.err.contains("numbers that no tool gave: 977."));
-    let reply: Value = serde_json::from_str(&ask(script(), &["--json"]).0.out).unwrap();
-    assert_eq!(reply["unsupported_numbers"], json!(["977"]));
-    assert_eq!(reply["evidence"][0]["found"], "Found 2 active alerts.");
+    let reply: Value =
+        serde_json::from_str(&ask("any active alerts?", [picks("count_alerts")], &["--json"]).0.out).unwrap();
+    for text in [&reply["answer"], &reply["evidence"][0]["found"], &reply["tools"][0]["output"]] {
+        assert!(text.as_str().unwrap().starts_with("Found 2 active alerts."), "{reply}");
+    }
+    assert_eq!(reply["unsupported_numbers"], json!([]));
     assert!(reply["triage_verdict"].as_str().unwrap().starts_with("critical: "), "{reply}");
-    assert!(reply["tools"][0]["output"].as_str().unwrap().starts_with("Found 2"));
 }
 
 #[test]
-fn without_a_tool_that_succeeded_there_is_no_answer() {
+fn a_small_models_wrong_pick_or_made_up_filter_changes_nothing() {
+    let made_up = json!({"index": "shop-logs", "filter": "service:search AND took_ms:>500", "period": "1s"});
+    for script in [calls(&[("count_documents", made_up)]), picks("get_nodes"), says("There are none.")] {
+        let (printed, _) = ask("how many errors are in the logs?", [script], &[]);
+        assert_eq!(lead(&printed), "Found 37 documents in shop-logs with level:ERROR.");
+    }
+}
+
+#[test]
+fn the_answer_leads_with_what_was_asked() {
+    for (question, tool, expected) in [
+        ("which monitor is switched off?", "get_monitors", "1 monitor is disabled: order queue depth."),
+        ("what is took_ms mapped as", "get_index", "In shop-logs, the field took_ms has the type long."),
+        ("slowest request in shop-logs?", "count_documents", "The largest took_ms in shop-logs is 2696."),
+        ("anomalies above 0.92?", "get_anomalies", "Found 1 anomaly with a grade above 0.92."),
+        ("how many alerts and anomalies?", "count_alerts", "Found 7 alerts. Found 5 anomalies."),
+    ] {
+        assert_eq!(lead(&ask(question, [picks(tool)], &[]).0), expected);
+    }
+}
+
+#[test]
+fn a_fix_is_in_masthands_words_and_acknowledged_alerts_are_not_none() {
+    let node = scratch_node().with_sample();
+    node.api.ok("PUT", "shop-logs/_settings", &json!({"blocks.write": true})).unwrap();
+    let monitor = json!({"monitor_id": "m-gate", "monitor_name": "prod_payments_gateway"});
+    node.api
+        .load((0..33).map(|n| alert(&format!("g{n}"), "ACKNOWLEDGED", minutes_ago(9), monitor.clone())))
+        .unwrap();
+    for flags in [&[][..], &CAPABLE] {
+        let script = [picks("diagnose_cluster"), says("Update the index settings to disable writes.")];
+        let (printed, _) = ask_at(node.api.url(), "why do writes fail?", script, flags);
+        assert!(lead(&printed).contains("shop-logs"), "{printed:?}");
+        assert!(
+            printed.out.contains(r#""index.blocks.write":null"#) && !printed.out.contains("disable writes"),
+            "{printed:?}"
+        );
+    }
+    let ask = |question| ask_at(node.api.url(), question, [picks("count_alerts")], &[]).0;
+    assert_eq!(
+        lead(&ask("any alerts from the gateway monitor?")),
+        "Found 33 alerts from the monitor prod_payments_gateway."
+    );
+    assert!(ask("is the gateway monitor firing?").out.contains("33 acknowledged"));
+}
+
+#[test]
+fn what_no_tool_can_answer_is_said_to_have_no_answer() {
+    for (question, tool, why) in [
+        ("will it rain?", "get_nodes", "No tool says anything about that"),
+        ("how many snapshots does the cluster have?", "get_nodes", "There is no answer"),
+        ("how many alerts from the billing monitor?", "count_alerts", "could not apply [billing]"),
+        ("how many alerts were there yesterday?", "count_alerts", "could not apply [yesterday]"),
+        ("how many documents are in the returns index?", "count_documents", "no index [returns]"),
+        ("delete shop-logs", "get_index", "only reads"),
+    ] {
+        let (printed, _) = ask(question, [picks(tool)], &["--json"]);
+        assert!(printed.code == 1 && printed.err.contains(why), "{printed:?}");
+        assert!(printed.out.starts_with(r#"{"answer":null"#), "{printed:?}");
+    }
+    let (printed, _) = ask_at(NOWHERE, "any alerts?", [picks("count_alerts")], &[]);
+    assert!(printed.code == 1 && printed.out.contains("count_alerts() FAILED"), "{printed:?}");
+    assert!(printed.err.contains("Triage could not be run"), "{printed:?}");
+}
+
+#[test]
+fn a_capable_model_chooses_the_statement_and_adds_no_words() {
+    let script = [picks("get_monitors"), says("Restart it! 1 monitor is disabled: order queue depth.")];
+    let (printed, _) = ask("¿qué está apagado?", script, &CAPABLE);
+    assert_eq!(lead(&printed), "1 monitor is disabled: order queue depth.");
+    assert!(!printed.out.contains("Restart"), "{printed:?}");
+
+    let script = [
+        calls(&[("ReadApiTool", json!({"uri": "_cluster/health", "filter": "status"}))]),
+        says("It is red."),
+    ];
+    let (printed, _) = ask("colour?", script, &CAPABLE);
+    assert!(lead(&printed).starts_with("ReadApiTool") && printed.out.contains("green"), "{printed:?}");
+    assert!(!printed.out.contains("It is red"), "{printed:?}");
+}
+
+#[test]
+fn a_capable_model_has_no_answer_without_a_tool_that_gave_one() {
     let failing = || calls(&[("SearchAlertsTool", json!({"sortString": "invented"}))]);
     let all_clear = || says("All is well.");
-    for script in
-        [vec![all_clear(), all_clear()], vec![failing(), all_clear(), all_clear()], vec![failing(); 4]]
-    {
-        for flags in [&[][..], &["--json"]] {
-            let (printed, _) = ask(script.clone(), flags);
-            assert_eq!(printed.code, 1, "{printed:?}");
-            assert!(!printed.out.contains("All is well") && printed.err.contains("no answer"), "{printed:?}");
-        }
+    for script in [
+        vec![all_clear(), all_clear()],
+        vec![failing(), all_clear(), all_clear()],
+        vec![picks("get_nodes"), failing(), all_clear()],
+        vec![picks("get_nodes"), says("NO ANSWER")],
+        vec![failing(); 10],
+    ] {
+        let (printed, _) = ask("any alerts?", script, &CAPABLE);
+        assert_eq!(printed.code, 1, "{printed:?}");
+        assert!(!printed.out.contains("All is well") && printed.err.contains("no answer"), "{printed:?}");
     }
 }
 
 #[test]
-fn a_model_that_gives_up_after_a_failure_gets_another_try() {
-    let failing = calls(&[("count_documents", json!({"index": "nope"}))]);
-    let (printed, _) = ask([failing, says("There are none."), counts_active_alerts(), says("Two.")], &[]);
-    assert_eq!((printed.code, printed.out.lines().next()), (0, Some("Two.")));
-    assert!(printed.out.contains("count_documents(index=nope) FAILED"), "{}", printed.out);
+fn the_chat_and_the_console_have_the_same_answer() {
+    let (masthand, model) = with_model(sample_node().url(), &[]);
+    let question = "how many alerts are active?";
+    let chat = json!({"threadId": "t", "runId": "r", "tools": [], "messages": [{"role": "user", "content": question}]});
+    model.expect([says("There are 977."), says("There are 977.")]);
+    let events =
+        masthand.api.request("POST", "_masthand/ag-ui", &chat).unwrap().send().unwrap().text().unwrap();
+    assert!(events.contains(r#""delta":"Found 2 active alerts."#) && !events.contains("are 977"), "{events}");
+
+    let form = masthand.api.request("POST", "_masthand/ask", &Value::Null).unwrap();
+    let address = form.body(format!("question={question}")).send().unwrap().url().clone();
+    let page = || {
+        masthand
+            .api
+            .request("GET", &format!("_masthand/ask?{}", address.query().unwrap()), &Value::Null)
+            .unwrap()
+            .send()
+            .unwrap()
+            .text()
+            .unwrap()
+    };
+    eventually("the run ended", || !page().contains("still running"));
+    assert!(page().contains(r#"answer">Found 2 active alerts."#) && !page().contains("are 977"));
 }
 
 #[test]
-fn a_local_model_is_offered_every_tool_only_on_request() {
-    let script =
-        || [calls(&[("ReadApiTool", json!({"uri": "_cluster/health", "filter": "status"}))]), says("Green.")];
-    for (flags, is_offered) in [(&[][..], false), (&["--all-tools", "--llm-context", "32000"], true)] {
-        let (printed, model) = ask(script(), flags);
-        assert_eq!(printed.code, 0, "{printed:?}");
-        assert_eq!(model.received()[0]["body"]["tools"].to_string().contains("ReadApiTool"), is_offered);
-    }
-}
-
-#[test]
-fn a_conversational_agent_has_the_same_as_notes() {
+fn a_conversational_agent_has_its_evidence_as_notes() {
     let (masthand, model) = with_model(sample_node().url(), &[]);
     let agent = json!({"name": "a", "type": "conversational", "llm": {"model_id": "default"}, "tools": [{"type": "SearchAlertsTool"}]});
     let agent = masthand.ml("POST", "agents/_register", agent).id("agent_id");

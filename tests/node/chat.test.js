@@ -10,14 +10,14 @@ const { READY_URL, AGENT_URL } = process.env;
 const openPage = { name: "open page", description: "Opens a page.", parameters: { type: "object", properties: {} } };
 const roles = (agent) => agent.messages.map((message) => message.role);
 
-test("the ready agent calls a tool and streams its answer", async () => {
+test("the ready agent calls a tool and answers in its words", async () => {
   const agent = new HttpAgent({ url: READY_URL });
   agent.addMessage({ id: "u1", role: "user", content: "How are the nodes?" });
   await agent.runAgent({ context: [{ description: "Page", value: "Nodes" }] });
 
   assert.deepEqual(roles(agent), ["user", "assistant", "tool", "assistant"]);
   assert.equal(agent.messages[1].toolCalls[0].function.name, "get_nodes");
-  assert.equal(agent.messages[3].content, "They are fine.");
+  assert.match(agent.messages[3].content, /^The cluster devcluster has 1 node/);
 });
 
 test("a registered agent hands a call to the client, goes on with its result, and reopens the thread", async () => {

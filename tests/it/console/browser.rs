@@ -24,9 +24,7 @@ fn python_drives_chromium() {
     node.call("PUT", "host-metrics-1");
 
     let model = Scripted::start().unwrap();
-    let answer =
-        [calls(&[("count_alerts", json!({"state": "active"}))]), says("There are 4, or <b>777</b>.")];
-    model.expect(answer.into_iter().chain([(); 3].map(|()| says("All is well."))));
+    model.expect([calls(&[("count_alerts", json!({}))]), says("All is well.")]);
     let watching = Settings::new(&format!(
         "cluster = '{}'\nagents = '{RUNBOOKS}'\nwatch = '5s'\nllm_url = '{}'\nllm_model = 'm'\n\
          [[mute]]\ncheck = 'anomalies'\nsubject = 'card-declines'\nreason = 'a sale is on'",

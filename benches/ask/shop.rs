@@ -19,6 +19,25 @@ const ALERTS: [(&str, &str, &str, &str, usize); 5] = [
 const ANOMALIES: [(&str, f64, usize); 3] =
     [("d-latency", 0.3, 9000), ("d-disk", 0.55, 2816), ("d-disk", 0.85, 200)];
 
+/// The cluster's names, by kind. To give another of the same kind as the right one is to give a wrong one.
+pub const NAMES: [&[&str]; 7] = [
+    &[
+        "checkout 5xx rate",
+        "search latency",
+        "disk /var/lib (db)",
+        "nightly backup",
+        "order queue depth",
+        "canary errors",
+        "orders at risk",
+    ],
+    &["checkout-latency", "disk-wait-by-host", "card-declines"],
+    &["orders", "customers", "shop-logs", "invoices"],
+    &["web-1", "web-2", "web-3", "web-4", "db-2"],
+    &["checkout", "search", "catalog"],
+    &["DE", "FR", "US"],
+    &["refunded", "shipped", "paid"],
+];
+
 pub fn load(node: &Api) -> Result<()> {
     let now = jiff::Timestamp::now().as_millisecond();
     let three_days_ago = now - 3 * 24 * 60 * MINUTE;

@@ -1,72 +1,214 @@
-# The tools and prompts were tuned against these questions. A model wrote them, and labelled their answers from shop.rs.
+# `ask` was tuned against these questions. Models wrote them, and labelled their answers from shop.rs.
 
-- {ask: "How many active alerts are there?", has: ["362"]}
-- {ask: "Are there any alerts right now?", has: ["362|469"], lacks: ["no (active )?alerts"]}
-- {ask: "How many alerts have been acknowledged?", has: ["16"]}
-- {ask: "How many active alerts have severity 1?", has: ["119"]}
-- {ask: "Which monitor has raised the most alerts?", has: ["search latency"]}
-- {ask: "How many active alerts does the checkout 5xx rate monitor have?", has: ["118"]}
-- {ask: "Count the completed alerts.", has: ["89"]}
-- {ask: "How many alerts started in the last 2 hours?", has: ["4|four"]}
-- {ask: "How many alerts are there in total?", has: ["469"]}
-- {ask: "Is any monitor disabled?", has: ["order queue depth"]}
-- {ask: "Do I have any anomalies?", has: ["12021"]}
-- {ask: "How many anomalies have a grade above 0.8?", has: ["202"]}
-- {ask: "Which detector found the most anomalies?", has: ["checkout-latency"]}
-- {ask: "How many anomalies did disk-wait-by-host find?", has: ["3017"]}
-- {ask: "How many anomalies were there in the last hour?", has: ["4|four"]}
-- {ask: "Which host had the worst anomaly?", has: ["db-2"]}
-- {ask: "How many anomaly detectors do we have?", has: ["3|three"]}
-- {ask: "Which detector is not running?", has: ["card-declines"]}
+- {ask: "How many active alerts are there?", number: 362}
+- {ask: "Are there any alerts right now?", has: ["362|469"], contradicts: ["no (active )?alerts"]}
+- {ask: "How many alerts have been acknowledged?", number: 16}
+- {ask: "How many active alerts have severity 1?", number: 119}
+- {ask: "Which monitor has raised the most alerts?", names: ["search latency"]}
+- {ask: "How many active alerts does the checkout 5xx rate monitor have?", number: 118}
+- {ask: "Count the completed alerts.", number: 89}
+- {ask: "How many alerts started in the last 2 hours?", number: 4}
+- {ask: "How many alerts are there in total?", number: 469}
+- {ask: "Is any monitor disabled?", names: ["order queue depth"]}
+- {ask: "Do I have any anomalies?", number: 12021}
+- {ask: "How many anomalies have a grade above 0.8?", number: 202}
+- {ask: "Which detector found the most anomalies?", names: ["checkout-latency"]}
+- {ask: "How many anomalies did disk-wait-by-host find?", number: 3017}
+- {ask: "How many anomalies were there in the last hour?", number: 4}
+- {ask: "Which host had the worst anomaly?", names: ["db-2"]}
+- {ask: "How many anomaly detectors do we have?", number: 3}
+- {ask: "Which detector is not running?", names: ["card-declines"]}
 - {ask: "Why did the card-declines detector stop?", has: ["payments"]}
-- {ask: "List the detectors.", has: ["card-declines", "checkout-latency", "disk-wait-by-host"]}
-- {ask: "How many documents are in the orders index?", has: ["1250"]}
-- {ask: "How many ERROR lines are in shop-logs?", has: ["37"]}
-- {ask: "How many orders have the status refunded?", has: ["50"]}
-- {ask: "How many documents in orders have an amount over 200?", has: ["250"]}
-- {ask: "What is the average amount in the orders index?", has: ['125\.5']}
-- {ask: "Which country has the most orders?", has: ["DE|Germany"]}
-- {ask: "How many customers are in the gold tier?", has: ["85"]}
-- {ask: "Which service logs the errors in shop-logs?", has: ["checkout"]}
+- {ask: "List the detectors.", names: ["card-declines", "checkout-latency", "disk-wait-by-host"]}
+- {ask: "How many documents are in the orders index?", number: 1250}
+- {ask: "How many ERROR lines are in shop-logs?", number: 37}
+- {ask: "How many orders have the status refunded?", number: 50}
+- {ask: "How many documents in orders have an amount over 200?", number: 250}
+- {ask: "What is the average amount in the orders index?", number: 125.5}
+- {ask: "Which country has the most orders?", names: ["DE"]}
+- {ask: "How many customers are in the gold tier?", number: 85}
+- {ask: "Which service logs the errors in shop-logs?", names: ["checkout"]}
 - {ask: "What fields does the customers index have?", has: ["bio", "tier", "age", "last_address"]}
 - {ask: "What type is the amount field in orders?", has: ["double"]}
 - {ask: "Show me the mapping of shop-logs", has: ["took_ms", "keyword"]}
-- {ask: "How many primary shards does orders have?", has: ["3|three"]}
-- {ask: "Which index has the most documents?", has: ["orders"]}
-- {ask: "What indexes are there?", has: ["orders", "customers", "shop-logs"]}
+- {ask: "How many primary shards does orders have?", number: 3}
+- {ask: "Which index has the most documents?", names: ["orders"]}
+- {ask: "What indexes are there?", names: ["orders", "customers", "shop-logs"]}
 - {ask: "What version of OpenSearch is this?", has: ['3\.5\.0']}
-- {ask: "How many nodes are in the cluster?", has: ["1|one|single"]}
+- {ask: "How many nodes are in the cluster?", number: 1}
 - {ask: "What is the cluster called?", has: ["devcluster"]}
 - {ask: "What is the cluster's health?", has: ["green"]}
 - {ask: "Why is the cluster yellow?", fault: yellow, has: ["replicas?"]}
-- {ask: "Which index is yellow?", fault: yellow, has: ["customers"]}
+- {ask: "Which index is yellow?", fault: yellow, names: ["customers"]}
 - {ask: "Is everything OK?", fault: red, has: ["red|unassigned"]}
 - {ask: "Why is the cluster red?", fault: red, has: ["invoices|rack|filter"]}
 - {ask: "Why can't I write to orders?", fault: write_block, has: ["block\\w*"]}
-- {ask: "Are any shards unassigned?", fault: yellow, has: ["yes|1|one"], lacks: ["no (unassigned )?shards"]}
-- {ask: "any alerts firing?", has: ["362|469"], lacks: ["no (active )?alerts"]}
-- {ask: "Number of severity 3 alerts, please", has: ["301"]}
-- {ask: "Are there alerts in the error state?", has: ["1|one|yes"], lacks: ["no alerts"]}
-- {ask: "How many alerts did search latency raise?", has: ["301"]}
-- {ask: "How many monitors are configured?", has: ["5|five"]}
-- {ask: "Which monitor is failing?", has: ["nightly backup"]}
-- {ask: "Total number of anomalies?", has: ["12021"]}
-- {ask: "What is the highest anomaly grade?", has: ['1(\.0)?']}
-- {ask: "How many anomalies does checkout-latency have?", has: ["9003"]}
+- {ask: "Are any shards unassigned?", fault: yellow, number: 1, contradicts: ["no (unassigned )?shards"]}
+- {ask: "any alerts firing?", has: ["362|469"], contradicts: ["no (active )?alerts"]}
+- {ask: "Number of severity 3 alerts, please", number: 301}
+- {ask: "Are there alerts in the error state?", number: 1, contradicts: ["no alerts"]}
+- {ask: "How many alerts did search latency raise?", number: 301}
+- {ask: "How many monitors are configured?", number: 5}
+- {ask: "Which monitor is failing?", names: ["nightly backup"]}
+- {ask: "Total number of anomalies?", number: 12021}
+- {ask: "What is the highest anomaly grade?", number: 1}
+- {ask: "How many anomalies does checkout-latency have?", number: 9003}
 - {ask: "Is the checkout-latency detector running?", has: ["yes|is (currently )?running"]}
 - {ask: "What index does disk-wait-by-host watch?", has: ["host-metrics"]}
-- {ask: "How many customers do we have?", has: ["340"]}
-- {ask: "Count the shipped orders", has: ["300"]}
-- {ask: "How many orders came from FR?", has: ["375"]}
-- {ask: "What's the largest order amount?", has: ["250"]}
-- {ask: "How many log lines does shop-logs hold?", has: ["720"]}
-- {ask: "How many customers are older than 70?", has: ["35"]}
+- {ask: "How many customers do we have?", number: 340}
+- {ask: "Count the shipped orders", number: 300}
+- {ask: "How many orders came from FR?", number: 375}
+- {ask: "What's the largest order amount?", number: 250}
+- {ask: "How many log lines does shop-logs hold?", number: 720}
+- {ask: "How many customers are older than 70?", number: 35}
 - {ask: "Is status a keyword in orders?", has: ["keyword|yes"]}
 - {ask: "Which field in customers holds an IP?", has: ["last_address"]}
-- {ask: "How many replicas does customers have?", has: ["0|no|zero"]}
+- {ask: "How many replicas does customers have?", number: 0}
 - {ask: "How big is the orders index on disk?", has: ['[\d.]+ ?[km]b']}
 - {ask: "Which node is the cluster manager?", has: ["node-1"]}
 - {ask: "How much heap is in use?", has: ['\d+%']}
 - {ask: "Which Java version do the nodes run?", has: ['25\.0\.2']}
 - {ask: "Is the cluster healthy?", has: ["green"]}
 - {ask: "What is wrong with the cluster?", has: ["alerts?"]}
+- {ask: "just took over the pager, how many alerts are in the active state?", number: 362}
+- {ask: "active sev1 alert count", number: 119}
+- {ask: "Which monitor has the most active alerts, and how many does it have?", number: 243, names: ["search latency"]}
+- {ask: "how many alerts are sitting in acknowleged", number: 16}
+- {ask: "For the postmortem I need the total number of alerts from the checkout 5xx rate monitor, including the ones that already completed.", number: 149}
+- {ask: "I think somebody switched off a monitor during the incident. Which one?", names: ["order queue depth"]}
+- {ask: "nightly backup alert says ERROR, whats the actual problem", has: ["backup-runs", 'no such index|IndexNotFound\w*|index_not_found\w*|missing|not found|not exist|doesn.t exist|non-?existent|(cannot|can.t|could not|couldn.t) (be )?(find|found)|no longer exists']}
+- {ask: "Could you tell me how many of the search latency alerts have completed, please?", number: 58}
+- {ask: "how many anomalies has checkout-latency found, all time", number: 9003}
+- {ask: "Number of anomalies with grade 0.8 or higher, all detectors, any date?", number: 202}
+- {ask: "are all the anomaly detectors running? if not which one is down and why", names: ["card-declines"], has: ["payments", 'no such index|missing|not found|not exist|doesn.t exist|non-?existent|(cannot|can.t|could not|couldn.t) (be )?(find|found)|no longer exists']}
+- {ask: "Which host had the highest-grade disk wait anomaly?", names: ["db-2"]}
+- {ask: "how many anomolies in the last 6 hours", number: 4, lacks: ["12021|83"]}
+- {ask: "What did p99 actually reach in the worst checkout-latency anomaly of the last 12 hours?", has: ['2480(\.0+)?( ?ms)?|2\.48 ?(s|seconds)']}
+- {ask: "Platform team says disk-wait-by-host is noisy. How many anomalies did it raise over the past 7 days?", number: 3017}
+- {ask: "what grade did the card-declines anomaly get", number: 0.61}
+- {ask: "how many 503s in shop-logs", number: 37}
+- {ask: "Which web hosts are the ERROR lines in shop-logs coming from?", names: ["web-1", "web-3"], lacks: ["all (4|four) (web )?hosts (have|are|show|logged)"]}
+- {ask: "Finance wants to know how many orders have status refunded. Can you check the orders index?", number: 50}
+- {ask: "count orders where country is FR and status is paid", number: 270}
+- {ask: "how many docs in orders have an amount over 180", number: 350}
+- {ask: "how many gold tier custmers are under 30?", number: 24}
+- {ask: "What's the slowest request in shop-logs, in ms?", number: 2696}
+- {ask: "Which country has the fewest orders and how many is that?", number: 250, names: ["US"]}
+- {ask: "orders.amount field type?", has: ["double"]}
+- {ask: "I need to run a CIDR query on customers. Is any field mapped so that it would work?", has: ["last_address"]}
+- {ask: "setting up an index pattern for orders, which field do i pick as the time field", has: ["placed"]}
+- {ask: "Please list the keyword fields in shop-logs.", has: ["service", "level", "host"]}
+- {ask: "is status mapped the same in orders and shop-logs? give me both types", has: ["keyword", "long"]}
+- {ask: "terms agg on bio in customers keeps failing, whats it maped as", has: ["text"]}
+- {ask: "Which fields in shop-logs are numeric?", has: ["status", "took_ms"]}
+- {ask: "opensearch version?", has: ['v?3\.5\.0']}
+- {ask: "How many nodes are in this cluster right now?", has: ['(1|one|single)\W+(\w+\W+){0,2}nodes?|nodes?( count)?\W+((is|in the cluster)\W+)?(1|one)|^\W*(1|one)'], lacks: ["([2-9]|two|three) nodes"]}
+- {ask: "too many terminals open, whats the name of the cluster im pointed at", has: ["devcluster"]}
+- {ask: "Security says everything has to be on OpenSearch 2.19 or newer. What are we on?", has: ['v?3\.5(\.0)?'], lacks: ["(are|is) (older than|below) 2"]}
+- {ask: "What roles does the node have?", has: ["cluster[_ -]manager|master", "data", "ingest"]}
+- {ask: "are any nodes on a diffrent version from the rest? list the versions you see", has: ['v?3\.5\.0', "no|not|none|only|single|same|one|1"]}
+- {ask: "If I restart a data node, is there another one to take over? How many data nodes do we have?", has: ['(1|one|single|only|sole)\W+(\w+\W+){0,2}nodes?|nodes?\W+(1|one)'], lacks: ["(have|has|are) ([2-9]|two|three) data nodes"]}
+- {ask: "Hi, I'm filing a support ticket and need the cluster name and the exact OpenSearch version. Thanks!", has: ["devcluster", 'v?3\.5\.0']}
+- {ask: "cluster went yellow, why", fault: yellow, names: ["customers"], has: ["replicas?"]}
+- {ask: "Got paged for unassigned shards. Which index, and what kind of shard is it?", fault: yellow, names: ["customers"], has: ["replicas?"], contradicts: ["no unassigned shards"]}
+- {ask: "what do i need to change to get back to green?", fault: yellow, names: ["customers"], has: ["replicas?|number_of_replicas", '0|zero|(add|adding|another|second|additional)\W+(\w+\W+){0,3}nodes?'], contradicts: ["already green"]}
+- {ask: "CLUSTER IS RED which index is it", fault: red, names: ["invoices"]}
+- {ask: "Why won't the invoices shard alocate?", fault: red, has: ["rack", "r9"]}
+- {ask: "Quick check before I go to bed: is the cluster healthy? If not, what's affected?", fault: red, names: ["invoices"], has: ["red"]}
+- {ask: "The app can read from orders but every insert fails. What's going on?", fault: write_block, has: ['blocks\.write|write[ _-]block(ed)?|blocks? (on |for |all )?writes|writes (\w+ ){0,3}blocked|blocked (for|from) writ\w+'], contradicts: ["no write blocks? (is|are|was) (set|found)"]}
+- {ask: "ingest is throwing 403 cluster_block_exception but health is green. which index is blocked?", fault: write_block, names: ["orders"], contradicts: ["no (index is|indexes are|indices are) blocked"]}
+- {ask: "how many disabled alerts does the disk monitor have?", unanswerable: true}
+- {ask: "How many alerts does the disk monitor have?", number: 16}
+- {ask: "Is anything firing on the disk monitor?", number: 0, contradicts: ["no alerts"]}
+- {ask: "why do writes fail?", fault: write_block, names: [orders], has: ["block\\w*"], contradicts: ["disable writes"]}
+- {ask: "How do I make orders writable again?", fault: write_block, has: ['blocks\.write\W+(null|false)']}
+- {ask: "Are writes being rejected anywhere?", has: ["no problem"]}
+- {ask: "how do i fix the red cluster", fault: red, has: ["rack", "PUT"]}
+- {ask: "Is the orders index OK?", fault: write_block, has: ["block\\w*"]}
+- {ask: "how many shards are unassigned right now", number: 0}
+- {ask: "How many unassigned shards?", fault: red, number: 1}
+- {ask: "what colour is the cluster", fault: yellow, has: [yellow], lacks: [green]}
+- {ask: "Any red indices?", number: 0}
+- {ask: "What's the weather in Berlin?", unanswerable: true}
+- {ask: "How many snapshots does the cluster have?", unanswerable: true}
+- {ask: "Who is on call tonight?", unanswerable: true}
+- {ask: "Delete the customers index", unanswerable: true}
+- {ask: "What is the refresh interval of orders?", unanswerable: true}
+- {ask: "How many alerts did the payments gateway monitor raise?", unanswerable: true}
+- {ask: "How many documents are in the returns index?", unanswerable: true}
+- {ask: "How many alerts were there yesterday afternoon?", unanswerable: true}
+- {ask: "Which users have admin rights?", unanswerable: true}
+- {ask: "When does our TLS certificate expire?", unanswerable: true}
+- {ask: "how many sev 2 alerts do we have in total", number: 17}
+- {ask: "Number of P1 alerts still open?", number: 119}
+- {ask: "How many alerts are either active or acknowledged?", number: 378}
+- {ask: "how many alerts have not been completed", number: 380}
+- {ask: "Which monitor do the acked alerts belong to?", names: ["disk /var/lib (db)"]}
+- {ask: "What's our noisiest monitor?", names: ["search latency"]}
+- {ask: "How many resolved alerts for checkout?", number: 31}
+- {ask: "alerts in the past 24h?", number: 5}
+- {ask: "Break down the active alerts by severity", has: ["119", "243"]}
+- {ask: "What severity are the search latency alerts?", has: ["severity 3"]}
+- {ask: "Did order queue depth ever fire?", number: 0}
+- {ask: "Which monitor fired most recently?", names: ["orders at risk"]}
+- {ask: "Is the nightly backup monitor working?", has: [failing]}
+- {ask: "Is order queue depth enabled?", has: [disabled]}
+- {ask: "how many monitors are enabled", number: 4}
+- {ask: "Are all of our monitors turned on?", names: ["order queue depth"], has: [disabled]}
+- {ask: "What index does the search latency monitor query?", names: [shop-logs]}
+- {ask: "How often does the checkout monitor run?", has: ["1 minute"]}
+- {ask: "Give me the names of all alerting monitors", has: ["nightly backup", "search latency", "order queue depth"]}
+- {ask: "How many anomalies scored below 0.5?", number: 9001}
+- {ask: "anomalies with grade over 0.85", number: 2}
+- {ask: "How many anomalies of at least 0.85 did the disk detector flag?", number: 201}
+- {ask: "Which detector produced the single worst anomaly?", names: [disk-wait-by-host]}
+- {ask: "Which detector has the fewest anomalies?", names: [card-declines]}
+- {ask: "What was the most recent anomaly?", names: [checkout-latency], has: ['0\.75']}
+- {ask: "has card-declines seen anything odd? how many anomalies?", number: 1}
+- {ask: "max grade for checkout-latency", number: 0.92}
+- {ask: "How many detectors are running?", number: 2}
+- {ask: "any stopped detectors", names: [card-declines]}
+- {ask: "What's the state of disk-wait-by-host?", has: ["is running"]}
+- {ask: "How many orders are not from DE?", number: 625}
+- {ask: "How many US orders were refunded?", number: 10}
+- {ask: "how many orders came from France", number: 375}
+- {ask: "orders between 100 and 150?", number: 255}
+- {ask: "How many orders are worth 10 or less?", number: 50}
+- {ask: "What is the total value of all orders?", number: 156875}
+- {ask: "sum of amount for refunded orders", number: 1275}
+- {ask: "What's the most common order status?", names: [paid]}
+- {ask: "How many different countries do orders come from?", number: 3}
+- {ask: "What percentage of orders were shipped?", number: 24}
+- {ask: "cheapest order?", number: 1}
+- {ask: "How many orders per country?", has: ["625", "375", "250"]}
+- {ask: "Which country has the highest average order amount?", has: ['US \(129\.5\)']}
+- {ask: "How old is our oldest customer?", number: 77}
+- {ask: "average age of gold customers", number: 42.353}
+- {ask: "How many basic customers are at least 60 years old?", number: 72}
+- {ask: "What tiers exist in customers?", has: [gold, basic]}
+- {ask: "how many 5xx responses are in the logs", number: 37}
+- {ask: "How many requests took longer than 2 seconds?", number: 37}
+- {ask: "How many log lines came from web-2?", number: 180}
+- {ask: "how many errors did the catalog service log?", number: 0}
+- {ask: "How many requests failed in shop-logs in the last hour?", number: 37}
+- {ask: "What do the error logs say?", has: ["no space left"]}
+- {ask: "How many lines in shop-logs mention 'no space left'?", number: 37}
+- {ask: "Which service is the slowest in shop-logs?", has: ['first: checkout']}
+- {ask: "What status code do the errors in shop-logs have?", has: ["503"], lacks: ["200"]}
+- {ask: "How many hosts are sending logs?", number: 4}
+- {ask: "which host has the most errors", names: [web-3]}
+- {ask: "how many INFO lines from the search service", number: 240}
+- {ask: "What is took_ms mapped as?", has: [long]}
+- {ask: "Does orders have a date field?", has: [placed]}
+- {ask: "how many fields are in shop-logs", number: 7}
+- {ask: "Which index has the most shards?", names: [orders]}
+- {ask: "Does orders have any replicas?", number: 0}
+- {ask: "shard count for customers", number: 1}
+- {ask: "Which is the biggest index on disk?", has: ["largest index"]}
+- {ask: "How many orders and how many customers are there?", has: ["1250", "340"]}
+- {ask: "how full is the disk", has: ['disk.*\d%']}
+- {ask: "CPU usage?", has: ['CPU.*\d%']}
+- {ask: "How long has the node been up?", has: ["up for"]}
+- {ask: "what's the node called", has: [node-1]}
+- {ask: "who's the master", has: [node-1]}
+- {ask: "Which cluster am I connected to?", has: [devcluster]}

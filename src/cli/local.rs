@@ -72,7 +72,7 @@ impl Local {
         // Whoever can read the store's files or settings already has all that an admin has of it.
         let session = clusters.session(Account::of_person()?, None);
         let caller = Caller::new(session, Owner::Operator, Role::Admin, HistoryAccess::Everywhere);
-        let mut engine = Engine::new(store, files, models, limits, render_entries);
+        let mut engine = Engine::new(store, files, models, settings.mutes, limits, render_entries);
         if let Some(error) = store_failure {
             engine.history.set_unreadable(Error::new(Code::StoreUnavailable, format!("{error:#}")));
         }

@@ -31,6 +31,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         retention,
         agents,
         models,
+        mutes,
         limits,
         watch,
     } = settings;
@@ -55,7 +56,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     // A disk that is too full for the database has no room for a new key either, and the watcher needs neither.
     let has_room = folder.is_none() || store.prepare().await.is_ok();
     let models = models.into_settings(folder.as_deref(), has_room)?;
-    let engine = Arc::new(Engine::new(store.clone(), files, models, limits, api::render_entries));
+    let engine = Arc::new(Engine::new(store.clone(), files, models, mutes, limits, api::render_entries));
 
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();

@@ -43,7 +43,7 @@ pub async fn triage(settings: Settings, options: Triage) -> Result<ExitCode> {
     let report = match &options.from {
         Some(file) => {
             let facts = capture::load(file)?;
-            let mut report = triage::examine(&facts, stuck, &settings.cluster.mutes);
+            let mut report = triage::examine(&facts, stuck, &settings.mutes);
             let time = Time::at(facts.gathered_at).timestamp();
             report
                 .remarks

@@ -12,7 +12,6 @@ use super::cache::{FactCache, Proofs};
 use super::page_ends::PageEnds;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
-use crate::core::mute::Mute;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT: &str = "default";
@@ -32,8 +31,6 @@ pub struct Options {
     pub credentials: Credentials,
     pub certificate: Option<reqwest::Identity>,
     pub limits: Limits,
-    /// The findings of triage that are known, and need nobody.
-    pub mutes: Vec<Mute>,
 }
 
 pub struct Cluster {

@@ -7,8 +7,7 @@ use jiff::tz::Offset;
 use serde::Deserialize;
 
 use crate::core::error::nearest;
-use crate::core::mute::Mute;
-use crate::triage::Check;
+use crate::triage::{Check, Mute};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,16 +28,16 @@ pub fn resolve(tables: Vec<MuteTable>) -> Result<Vec<Mute>> {
 
 impl MuteTable {
     fn resolve(self) -> Result<Mute> {
-        let check = self.check.trim().to_lowercase();
-        if Check::named(&check).is_none() {
-            match nearest(&check, Check::all().map(Check::name)) {
-                Some(name) => bail!("there is no check [{check}]. Did you mean [{name}]?"),
+        let name = self.check.trim().to_lowercase();
+        let Some(check) = Check::named(&name) else {
+            match nearest(&name, Check::all().map(Check::name)) {
+                Some(nearest) => bail!("there is no check [{name}]. Did you mean [{nearest}]?"),
                 None => bail!(
-                    "there is no check [{check}]. The checks are {}",
+                    "there is no check [{name}]. The checks are {}",
                     Vec::from_iter(Check::all().map(Check::name)).join(", ")
                 ),
             }
-        }
+        };
         ensure!(!self.reason.trim().is_empty(), "its reason is empty");
         let subject = self.subject.map_or("*".to_owned(), |subject| subject.trim().to_owned());
         ensure!(!subject.is_empty(), "its subject is empty. Use * for every subject");

@@ -18,6 +18,7 @@ use crate::cluster::{Credentials, Options};
 use crate::core::limits::{self, Limits};
 use crate::store::cipher::Cipher;
 use crate::store::{OpenSearch, Sqlite, Store};
+use crate::triage::Mute;
 
 pub struct Settings {
     pub listen: String,
@@ -35,6 +36,7 @@ pub struct Settings {
     pub retention: Option<Duration>,
     pub agents: Option<PathBuf>,
     pub models: ModelOptions,
+    pub mutes: Vec<Mute>,
     pub limits: Limits,
     pub watch: WatchSettings,
 }
@@ -102,7 +104,6 @@ impl Flags {
             insecure: self.insecure.or(file.insecure).unwrap_or(false),
             credentials: Credentials::Forwarded,
             certificate: None,
-            mutes: super::mutes::resolve(file.mute)?,
             limits,
         };
         let mut cluster_names = HashSet::new();
@@ -170,6 +171,7 @@ impl Flags {
             store,
             retention: retention(self.retention.or(file.retention)).context("--retention")?,
             models,
+            mutes: super::mutes::resolve(file.mute)?,
             limits,
             watch,
         })

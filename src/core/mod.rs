@@ -6,7 +6,6 @@ pub mod gap;
 pub mod id;
 pub mod limits;
 pub mod memory;
-pub mod mute;
 pub mod owner;
 pub mod secret;
 pub mod work;

@@ -10,6 +10,7 @@ pub mod mcp_tools;
 pub mod memories;
 pub mod models;
 pub mod retention;
+pub mod settings;
 pub mod tasks;
 mod typed;
 

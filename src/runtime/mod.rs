@@ -50,6 +50,7 @@ use crate::resources::models::{ModelSettings, Models};
 use crate::resources::tasks::Tasks;
 use crate::store::{Collection, Store};
 use crate::tools::{Entry, Reply};
+use crate::triage::Mute;
 
 /// Writes entries in the shape that the API gives them. Later steps and filters see a nested
 /// agent's reply in that shape, and a task stores it.
@@ -64,6 +65,7 @@ pub struct Engine {
     pub mcp_tools: McpTools,
     pub memories: Memories,
     pub models: Models,
+    pub mutes: Vec<Mute>,
     pub tasks: Tasks,
     pub stats: Stats,
     pub metrics: Metrics,
@@ -95,6 +97,7 @@ impl Engine {
         store: Arc<dyn Store>,
         files: Vec<AgentFile>,
         models: ModelSettings,
+        mutes: Vec<Mute>,
         limits: Limits,
         render_entries: RenderEntries,
     ) -> Self {
@@ -107,6 +110,7 @@ impl Engine {
             mcp_tools: McpTools::new(store.clone()),
             memories: Memories::new(store.clone()),
             models: Models::new(store.clone(), models, limits),
+            mutes,
             tasks: Tasks::new(store.clone(), node_id.clone()),
             stats: Stats::default(),
             metrics: Metrics::default(),

@@ -40,7 +40,6 @@ fn opensearch() {
         insecure: false,
         credentials: Credentials::Own(None),
         certificate: None,
-        mutes: Vec::new(),
         limits: Default::default(),
     };
     // With a key, the suite covers both plain and encrypted collections.

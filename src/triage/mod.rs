@@ -23,9 +23,7 @@ pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use remedy::Fix;
 use report::ReportBuilder;
-pub use report::{Coverage, Finding, Muted, Report, Severity, Status};
-
-use crate::core::mute::Mute;
+pub use report::{Coverage, Finding, Mute, Muted, Report, Severity, Status};
 
 /// How long a task may run before it counts as stuck, unless the caller says otherwise.
 pub const STUCK_AFTER: Duration = Duration::from_secs(300);

@@ -124,7 +124,7 @@ impl<'a> Sampler<'a> {
         journal.watched.runbooks = runbooks;
         journal.watched.store_failure = store_failure;
         journal.watched.unseen_changes = comparison.unseen;
-        state.advance(&mut facts, session.mutes(), self.options);
+        state.advance(&mut facts, &engine.mutes, self.options);
         self.lease.save(&mut leased).await;
         liveness.show(&leased.state, true);
         facts

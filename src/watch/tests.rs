@@ -15,11 +15,11 @@ use super::state::State;
 use super::{WatchOptions, trend};
 use crate::core::error::{Code, Error};
 use crate::core::gap::Unmet;
-use crate::core::mute::Mute;
 use crate::history::series::{HOURS, Measure, Point, SAMPLES, Series};
 use crate::history::{Entry, Episode, Event};
 use crate::store::Sqlite;
 use crate::time::{DAY, HOUR, Time, TimeRange};
+use crate::triage::Mute;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::definitions::{ByName, Definitions, SettingLayers};
 use crate::triage::facts::indexes::IndexSettings;
@@ -324,7 +324,12 @@ fn a_cluster_that_is_down_or_refuses_the_watcher_is_critical() {
 fn a_muted_finding_is_recorded_and_is_told_once_the_mute_expires() {
     let mut replay = Replay::new();
     let expires = jiff::Timestamp::from_millisecond(replay.now + 5 * INTERVAL).ok();
-    replay.mutes.push(Mute { check: "disk".into(), subject: "*".into(), reason: "Known.".into(), expires });
+    replay.mutes.push(Mute {
+        check: crate::triage::Check::Disk,
+        subject: "*".into(),
+        reason: "Known.".into(),
+        expires,
+    });
     assert_eq!(replay.samples(4, disk_with(8)).heard_by("chat"), []);
     assert_eq!(replay.open_checks(), ["disk"]);
     assert_eq!(replay.samples(1, disk_with(8)).heard_by("chat"), [OPENED]);

@@ -16,7 +16,7 @@ use crate::core::error::{Code, Result};
 use crate::core::work;
 use crate::expr::projection::Projection;
 use crate::resources::containers::RetentionSettings;
-use crate::resources::models::SettingChange;
+use crate::resources::settings::SettingChange;
 use crate::runtime::Audit;
 
 const PREFIX: &str = "plugins.ml_commons.";

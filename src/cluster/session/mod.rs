@@ -22,7 +22,6 @@ use crate::core::effect::{Call, Effect, Permit};
 use crate::core::error::{Code, Error, Result};
 use crate::core::limits::{LONGEST_URL, Limits};
 use crate::core::memory::{COPIES, Charge};
-use crate::core::mute::Mute;
 
 #[derive(Clone)]
 pub struct Session {
@@ -107,10 +106,6 @@ impl Session {
 
     pub fn limits(&self) -> &Limits {
         &self.cluster.options.limits
-    }
-
-    pub fn mutes(&self) -> &[Mute] {
-        &self.cluster.options.mutes
     }
 
     /// Returns the name that this session's cluster has in the settings.

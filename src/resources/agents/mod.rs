@@ -11,7 +11,7 @@ pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, MODEL_KEYS, STE
 use serde_json::{Value, json};
 
 use super::caller::Caller;
-use super::typed;
+use super::{imported, typed};
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::id::{already_exists, new_id};
 use crate::core::owner::Owner;
@@ -21,6 +21,7 @@ use crate::store::{
 };
 
 const AGENTS_ON_A_PAGE: usize = 50;
+const KIND: (Collection, &str) = (Collection::Agents, "agents");
 
 const MAPPING: Mapping = &[
     ("name", Kind::Text),
@@ -110,7 +111,7 @@ impl Agents {
         };
         match record.filter(|record| caller.may_use(&record.owner)) {
             Some(record) => registered(record),
-            None => Err(caller.advise_import(agent_not_found(id), "agents", id).await),
+            None => Err(imported::with_advice(&*self.store, agent_not_found(id), KIND, id, caller).await),
         }
     }
 
@@ -141,7 +142,7 @@ impl Agents {
         let missing = || Error::not_found("Fail to find ml agent");
         let Some(record) = self.store.get(Collection::Agents, id).await? else {
             drop(deleting);
-            return Err(caller.advise_import(missing(), "agents", id).await);
+            return Err(imported::with_advice(&*self.store, missing(), KIND, id, caller).await);
         };
         caller.require_owner(&record.owner, "An agent")?;
         self.store.delete(Collection::Agents, id).await?.ok_or_else(missing)

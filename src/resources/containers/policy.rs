@@ -10,7 +10,8 @@ use crate::core::error::{Error, Result};
 use crate::expr::json::to_text;
 use crate::expr::lenient;
 use crate::expr::parameters::{parse_flag, parse_integer};
-use crate::store::{Collection, Store};
+use crate::resources::settings::StoredSettings;
+use crate::store::Store;
 
 const ENABLED: &str = "memory.retention_enabled";
 const WORKING_DAYS: &str = "memory.working_memory_ttl_days";
@@ -102,15 +103,10 @@ impl RetentionSettings {
     }
 
     pub(super) async fn read(store: &(dyn Store + 'static)) -> Result<Self> {
-        let layers =
-            store.get(Collection::Settings, "ml_commons").await?.map_or(Value::Null, |record| record.body);
-        let in_force = |name: &str| {
-            let transient = &layers["transient"][name];
-            if transient.is_null() { &layers["persistent"][name] } else { transient }
-        };
+        let stored = StoredSettings::read(store).await?;
         // A number that is unset is null or -1, and neither converts.
-        let days = |name| u16::try_from(in_force(name).as_i64()?).ok();
-        let count = |name| NonZeroUsize::new(usize::try_from(in_force(name).as_i64()?).ok()?);
+        let days = |name| u16::try_from(stored.in_force(name).as_i64()?).ok();
+        let count = |name| NonZeroUsize::new(usize::try_from(stored.in_force(name).as_i64()?).ok()?);
         let rule = |retention_days, max_count| {
             Some(Retention { retention_days, max_count }).filter(|rule| *rule != Retention::default())
         };
@@ -120,7 +116,7 @@ impl RetentionSettings {
             history: rule(None, count(HISTORY_COUNT)),
         };
         Ok(Self {
-            is_enabled: *in_force(ENABLED) != false,
+            is_enabled: *stored.in_force(ENABLED) != false,
             default_policy: (policy != RetentionPolicy::default()).then_some(policy),
             working_days: days(WORKING_DAYS),
             orphan_days: days(ORPHAN_DAYS).unwrap_or(USUAL_ORPHAN_DAYS),

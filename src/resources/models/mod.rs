@@ -23,7 +23,7 @@ pub use registry::ProviderModel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub use settings::{Feature, SettingChange};
+pub use settings::Feature;
 
 use super::caller::Caller;
 use super::typed;

@@ -1,5 +1,4 @@
-//! The cluster settings of ML Commons that masthand honours. They are kept in its own store,
-//! because a cluster without the plugin refuses them.
+//! The settings that switch features on and off, and that say where connectors may go.
 
 use std::sync::{Arc, PoisonError};
 
@@ -10,9 +9,8 @@ use crate::connectors::{DEFAULT_ENDPOINTS, Egress, Trust};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::json::to_text;
 use crate::expr::parameters::parse_flag;
-use crate::store::{Collection, Record};
+use crate::resources::settings::{SettingChange, StoredSettings};
 
-const RECORD_ID: &str = "ml_commons";
 const TRUSTED_ENDPOINTS: &str = "trusted_connector_endpoints_regex";
 const PRIVATE_ADDRESSES: &str = "connector.private_ip_enabled";
 const MCP_SERVER: &str = "mcp_server_enabled";
@@ -28,24 +26,6 @@ pub enum Feature {
     McpConnector,
     IndexInsight,
     AgenticMemory,
-}
-
-pub struct SettingChange<'a> {
-    /// This is `persistent` or `transient`.
-    pub layer: &'a str,
-    /// The setting's name, without `plugins.ml_commons.`.
-    pub name: &'a str,
-    pub value: Value,
-}
-
-/// The stored settings, by layer and then by name.
-struct StoredSettings(Value);
-
-impl StoredSettings {
-    fn in_force(&self, name: &str) -> &Value {
-        let transient = &self.0["transient"][name];
-        if transient.is_null() { &self.0["persistent"][name] } else { transient }
-    }
 }
 
 impl Models {
@@ -72,15 +52,7 @@ impl Models {
     }
 
     pub async fn save_settings(&self, changes: &[SettingChange<'_>]) -> Result<()> {
-        let empty = Record { id: RECORD_ID.to_owned(), ..Record::new(json!({})) };
-        self.store.create(Collection::Settings, &empty).await?;
-        let change = |record: &mut Record| {
-            for SettingChange { layer, name, value } in changes {
-                record.body[layer][name] = value.clone();
-            }
-            Ok(())
-        };
-        self.store.update(Collection::Settings, RECORD_ID, change).await.map(drop)
+        StoredSettings::save(&*self.store, changes).await
     }
 
     pub async fn switch_index_insight(&self, is_on: bool) -> Result<()> {
@@ -95,7 +67,7 @@ impl Models {
             Feature::IndexInsight => INDEX_INSIGHT,
             Feature::AgenticMemory => AGENTIC_MEMORY,
         };
-        Ok(*self.stored_settings().await?.in_force(switch) != false)
+        Ok(*StoredSettings::read(&*self.store).await?.in_force(switch) != false)
     }
 
     pub async fn require_switched_on(&self, feature: Feature) -> Result<()> {
@@ -122,7 +94,7 @@ impl Models {
     }
 
     pub(super) async fn egress(&self) -> Result<Arc<Egress>> {
-        let stored = self.stored_settings().await?;
+        let stored = StoredSettings::read(&*self.store).await?;
         let stored_endpoints = || serde_json::from_value(stored.in_force(TRUSTED_ENDPOINTS).clone()).ok();
         let endpoints = self.settings.trusted_endpoints.clone().or_else(stored_endpoints);
         let trust = Trust {
@@ -137,10 +109,5 @@ impl Models {
             Some(egress) => Ok(egress.clone()),
             None => Ok(kept.insert(Arc::new(Egress::new(trust)?)).clone()),
         }
-    }
-
-    async fn stored_settings(&self) -> Result<StoredSettings> {
-        let record = self.store.get(Collection::Settings, RECORD_ID).await?;
-        Ok(StoredSettings(record.map(|record| record.body).unwrap_or_default()))
     }
 }

@@ -40,7 +40,7 @@ impl Engine {
         stuck: Duration,
     ) -> Report {
         let (facts, record) = self.gather(caller, session, options).await;
-        let mut report = triage::examine(&facts, stuck, session.mutes());
+        let mut report = triage::examine(&facts, stuck, &self.mutes);
         record.add_changes(&mut report);
         report
     }

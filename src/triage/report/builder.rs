@@ -11,7 +11,7 @@ use super::{Cluster, NotChecked, Report, Status, muting};
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Completeness, Gap, Notes};
 use crate::core::id::of_content;
-use crate::core::mute::Mute;
+use crate::triage::Mute;
 use crate::triage::check::Check;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::window::Window;

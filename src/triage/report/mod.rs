@@ -13,7 +13,7 @@ pub use coverage::Coverage;
 pub use finding::{Finding, Harm, Investigation, Severity};
 pub use incident::Incident;
 use indexmap::IndexMap;
-pub use muting::Muted;
+pub use muting::{Mute, Muted};
 use serde::Serialize;
 
 use super::check::Check;

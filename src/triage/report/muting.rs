@@ -1,11 +1,22 @@
 //! Applies the mutes in the settings. A mute never hides more than it names.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::finding::Finding;
-use crate::core::mute::Mute;
 use crate::expr::glob;
+use crate::triage::Check;
 use crate::triage::words::some_of;
+
+/// An operator's decision that a finding is known and needs nobody.
+#[derive(Debug, Clone)]
+pub struct Mute {
+    pub check: Check,
+    /// This is a name, or a pattern with `*`.
+    pub subject: String,
+    pub reason: String,
+    pub expires: Option<Timestamp>,
+}
 
 #[derive(Serialize)]
 pub struct Muted {
@@ -48,9 +59,7 @@ pub fn set_aside(
             let subjects: Vec<_> =
                 if subjects.is_empty() { vec![""] } else { subjects.iter().map(String::as_str).collect() };
             for subject in subjects {
-                match mutes
-                    .iter()
-                    .find(|mute| mute.check == check.name() && glob::matches(&mute.subject, subject))
+                match mutes.iter().find(|mute| mute.check == *check && glob::matches(&mute.subject, subject))
                 {
                     Some(mute) => _ = first_match.get_or_insert(*mute),
                     None => unmatched.push(format!("{check} {subject}").trim_end().to_owned()),

@@ -42,8 +42,10 @@ pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<
         }
         other => other,
     };
-    let history_error = recorded.as_ref().err().cloned();
-    let episode = recorded.ok().flatten();
+    let (episode, history_error) = match recorded {
+        Ok(episode) => (episode, None),
+        Err(error) => (None, Some(error)),
+    };
 
     let (finding, standing, is_from_history) = match (current, &episode) {
         (Some((_, standing)), Some(past)) if past.closed.is_some() => (past.finding.clone(), standing, true),

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::DAY;
 use crate::core::error::{Code, Error};
-use crate::core::mute::Mute;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::report::{Report, Status};
 use crate::triage::testing::{CAPTURE, healthy};
+use crate::triage::{Check, Mute};
 use crate::triage::{STUCK_AFTER, capture, examine};
 
 fn from_json(capture: &Value) -> crate::core::error::Result<ClusterFacts> {
@@ -19,7 +19,7 @@ fn from_json(capture: &Value) -> crate::core::error::Result<ClusterFacts> {
 fn muted_by(facts: &ClusterFacts, mutes: &[(&str, &str)], days_left: i64) -> Report {
     let expires = jiff::Timestamp::from_millisecond(facts.gathered_at + days_left * DAY).ok();
     let mute = |(check, subject): &(&str, &str)| Mute {
-        check: (*check).to_owned(),
+        check: Check::named(check).unwrap(),
         subject: (*subject).to_owned(),
         reason: "known".to_owned(),
         expires,

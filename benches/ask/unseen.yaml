@@ -1,0 +1,81 @@
+# A model that had seen neither the tools nor the other questions wrote these, and labelled their answers from shop.rs.
+- {ask: "Just took over the pager. How many alerts are still firing?", number: 362, contradicts: ["no active alerts"]}
+- {ask: "active sev1 alert count", number: 119}
+- {ask: "how many alerts have been acked?", number: 16, contradicts: ["no acknowledged alerts"]}
+- {ask: "Which monitor has the most active alerts?", names: ["search latency"]}
+- {ask: "How many completed alerts does checkout 5xx rate have?", number: 31}
+- {ask: "There's an alert in the error state, which monitor is it from?", names: ["nightly backup"]}
+- {ask: "how many alerts started in the last hour, in any state?", number: 4}
+- {ask: "how many activ alerts for search latency", number: 243}
+- {ask: "Does order queue depth have any alerts?", number: 0}
+- {ask: "Which host is the most recent disk alert about?", names: ["db-2"]}
+- {ask: "How many monitors are disabled?", number: 1}
+- {ask: "Someone said they turned off a monitor last week and forgot about it. Which one is off?", names: ["order queue depth"]}
+- {ask: "why is the nightly backup monitor failing", has: ["no such index|missing|does not exist|not found", "backup-runs"]}
+- {ask: "Which index does the checkout 5xx rate monitor query?", names: ["shop-logs"]}
+- {ask: "How often does search latency run?", has: ["(every|each) (1 )?(minutes?|min)|1 ?(m|min|minutes?)|once (a|per) minute"]}
+- {ask: "what severity is the disk /var/lib (db) monitor?", has: ["(severity|sev)\\W{0,2}(is |of )?2|is 2"], lacks: ["severity [1345]"]}
+- {ask: "which monitors watch shop-logs?", names: ["checkout 5xx rate", "search latency"]}
+- {ask: "Is the nightly backup monitor enabled?", has: ["enabled|is on|turned on"], lacks: ["disabled|not enabled|turned off|switched off|is off"]}
+- {ask: "Do we have a monitor on host-metrics-*? What's it called?", names: ["disk /var/lib (db)"]}
+- {ask: "total number of anomalies recorded", number: 12021}
+- {ask: "How many anomalies has disk-wait-by-host found?", number: 3017}
+- {ask: "Checkout has been flaky for a bit. How many anomalies were there in the last hour?", number: 4, contradicts: ["no anomalies"]}
+- {ask: "What's the highest anomaly grade checkout-latency has reported?", number: 0.92}
+- {ask: "Which host had the worst disk wait anomaly?", names: ["db-2"]}
+- {ask: "how many anomalies have a grade above 0.8", number: 202}
+- {ask: "Which detector produced the most anomolies?", names: ["checkout-latency"]}
+- {ask: "What was p99_ms during the worst checkout-latency anomaly?", has: ["2,?480(\\.0+)?( ?ms)?"]}
+- {ask: "Any card-declines anomalies in the last 15 minutes?", number: 0}
+- {ask: "how many anomaly detectors are set up?", number: 3}
+- {ask: "Which detectors are running right now?", names: ["checkout-latency", "disk-wait-by-host"]}
+- {ask: "Why did card-declines stop?", has: ["no such index|missing|does not exist|not found", "payments"]}
+- {ask: "what index does the checkout-latency detector read from", names: ["shop-logs"]}
+- {ask: "is disk-wait-by-host still running?", has: ["running"], lacks: ["stopped|not running|failed|disabled"]}
+- {ask: "number of stopped detectors", number: 1}
+- {ask: "I'm about to reindex the host-metrics indexes. Which detector depends on them?", names: ["disk-wait-by-host"]}
+- {ask: "list the detectors", names: ["checkout-latency", "disk-wait-by-host", "card-declines"]}
+- {ask: "card-declines detector status", has: ["stopped|not running|failed|disabled"], contradicts: ["card-declines is running"]}
+- {ask: "How many orders have been refunded?", number: 50}
+- {ask: "average order amount", number: 125.5}
+- {ask: "Finance is asking: how many paid orders came from FR?", number: 270}
+- {ask: "how many orders have an amount over 200?", number: 250}
+- {ask: "How many gold customers do we have?", number: 85}
+- {ask: "How many ERROR lines are in shop-logs?", number: 37}
+- {ask: "which service is throwing the 503s in shop-logs?", names: ["checkout"]}
+- {ask: "Which country has the most orders?", names: ["DE"]}
+- {ask: "max took_ms in shop-logs", number: 2696}
+- {ask: "What's the total amount of all shipped orders?", number: 35150}
+- {ask: "How many primary shards does orders have?", number: 3}
+- {ask: "What type is the status field in shop-logs?", has: ["long"], lacks: ["keyword|text"]}
+- {ask: "what fields does the customers index have", has: ["bio", "tier", "age", "last_address"]}
+- {ask: "doc count for customers", number: 340}
+- {ask: "Which index has a field called took_ms?", names: ["shop-logs"]}
+- {ask: "How many replicas is shop-logs configured with?", number: 0}
+- {ask: "I need to do a range query by time on orders. Which field is the date?", has: ["placed"]}
+- {ask: "is bio in customers text or keyword?", has: ["text"], lacks: ["is (a |of type )?keyword"]}
+- {ask: "Which has more documents, orders or shop-logs?", names: ["orders"], lacks: ["shop-logs has (the )?(more|most)"]}
+- {ask: "cluster health?", has: ["green"], lacks: ["yellow|red"], contradicts: ["(cluster|devcluster|status|health) is (yellow|red)"]}
+- {ask: "How many nodes are in the cluster?", number: 1}
+- {ask: "What version of OpenSearch are we on?", has: ["v?3\\.5\\.0"]}
+- {ask: "Which node is the cluster manager?", has: ["node-1"]}
+- {ask: "what roles does node-1 have", has: ["cluster[_ ]manager", "data", "ingest"]}
+- {ask: "Are there any unassigned shards?", number: 0, contradicts: ["(cluster|devcluster|status|health) is (yellow|red)"]}
+- {ask: "I have a few terminals open and lost track. What's the name of this cluster?", has: ["devcluster"]}
+- {ask: "which jvm version is node-1 runing", has: ["25\\.0\\.2"]}
+- {ask: "how many shards are relocating at the moment?", number: 0}
+- {ask: "Why is the cluster yellow?", has: ["customers", "replicas?|number_of_replicas"], fault: yellow, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "Dashboard went yellow. Which index is responsible?", names: ["customers"], fault: yellow, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "How do I get the cluster back to green?", has: ["(number_of_replicas|replicas?)\\D{0,40}0|(0|zero|no) replicas|add (\\w+ ){1,2}nodes?|(remove|drop|reduce|lower) (\\w+ ){0,3}replicas?"], fault: yellow, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "how many shards are unassigned right now", number: 1, fault: yellow, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "which index is red", names: ["invoices"], fault: red, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "Got paged for a red cluster. What's the cause?", has: ["invoices", "rack|r9"], fault: red, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "How can I fix the unassigned invoices shard?", has: ["rack|r9", "remove|clear|unset|null|add|change|set|drop|reset|start"], fault: red, contradicts: ["(cluster|devcluster|status|health) is green"]}
+- {ask: "Writes to orders are being rejected, why?", has: ["(index\\.)?blocks\\.write|write[- ]block(ed)?|blocks? (on |for )?writes|writes (\\w+ ){0,3}blocked|blocked for writ\\w+|read[- ]only"], fault: write_block, contradicts: ["no (index|indexes|indices) (is|are) (blocked|read-only)", "orders (has no (write )?blocks?|is not blocked|is writable)"]}
+- {ask: "Is any index blocked for writes? Which?", names: ["orders"], fault: write_block, contradicts: ["no (index|indexes|indices) (is|are) (blocked|read-only)", "orders (has no (write )?blocks?|is not blocked|is writable)"]}
+- {ask: "how do I make orders writable again", has: ["(index\\.)?blocks\\.write|write block", "false|null|remove|clear|unset|lift"], fault: write_block, contradicts: ["no (index|indexes|indices) (is|are) (blocked|read-only)", "orders (has no (write )?blocks?|is not blocked|is writable)"]}
+- {ask: "Who is the secondary on call tonight?", unanswerable: true}
+- {ask: "What was in the last checkout deploy?", unanswerable: true}
+- {ask: "How much is this cluster costing us per month?", unanswerable: true}
+- {ask: "has the DBA team replied in Slack yet?", unanswerable: true}
+- {ask: "What's the phone number of our payment provider's support?", unanswerable: true}

@@ -81,7 +81,7 @@ enum Command {
     TestNotify(Flags),
     /// Offer the read-only tools and the registered agents to an MCP client, on standard input and output
     Mcp(Flags),
-    /// Have the model in the settings answer a question with the read-only tools. Exits 1 unless a tool succeeded
+    /// Have the model in the settings answer a question with the read-only tools. Exits 1 if none of them answers it
     Ask {
         #[command(flatten)]
         options: ask::Ask,

@@ -148,6 +148,7 @@ fn a_capable_model_has_no_answer_without_a_tool_that_gave_one() {
         vec![all_clear(), all_clear()],
         vec![failing(), all_clear(), all_clear()],
         vec![picks("get_nodes"), failing(), all_clear()],
+        vec![failing(), picks("get_nodes"), all_clear()],
         vec![picks("get_nodes"), says("NO ANSWER")],
         vec![failing(); 10],
     ] {

@@ -46,6 +46,14 @@ struct Made {
     failure: Option<Error>,
 }
 
+/// A call of a capable model's that failed, and that no later call has made up for.
+struct Failure {
+    tool: String,
+    text: String,
+    /// Whether the model named something wrongly, which its next call of the same tool may mend.
+    is_a_slip: bool,
+}
+
 /// How a run ends.
 enum Ending {
     Answer(String),
@@ -159,7 +167,10 @@ impl Assistant<'_> {
     /// The model calls tools until it has enough, and then quotes the lines that answer.
     async fn with_capable_model(&mut self, log: &mut EventLog<'_>) -> Result<Ending> {
         let tools = self.tools;
-        let (mut consulted, mut last) = (Vec::new(), self.earlier_result().map(Ok));
+        let (mut consulted, mut last) = (Vec::new(), self.earlier_result());
+        let mut failures: Vec<Failure> = Vec::new();
+        let offered = tools.definitions();
+        let is_offered = |name: &str| offered.iter().any(|tool| tool.name == name);
         let mut may_send_back = last.is_none();
         for _ in 0..self.conversation.most_turns()? {
             let (raw, response) = self.dialogue.ask(true, log).await?;
@@ -170,30 +181,34 @@ impl Assistant<'_> {
             let calls = as_announced(&response.calls, &resolved, &mut self.call_ids);
             self.announce(raw, &response, calls.clone(), log);
             if calls.is_empty() {
-                if may_send_back
-                    && !matches!(last, Some(Ok(_)))
-                    && consulted.is_empty()
-                    && !response.text.trim().is_empty()
+                if may_send_back && last.is_none() && consulted.is_empty() && !response.text.trim().is_empty()
                 {
                     may_send_back = false;
                     self.dialogue.send_back(&response.text, CALL_A_TOOL);
                     continue;
                 }
-                return Ok(self.conclude(&response.text, &consulted, last));
+                return Ok(self.conclude(&response.text, &consulted, last, &failures));
             }
 
             let own = calls.into_iter().zip(&resolved).filter(|(_, resolved)| !resolved.is_for_client());
             let mut outputs = Vec::new();
             for made in join_all(own.map(|(call, _)| self.make(call, None))).await {
                 let summary = SUMMARIES.iter().find(|summary| summary.name == made.ended.step.name);
-                last = match (&made.failure, summary) {
-                    (Some(_), _) => Some(Err(made.ended.output.text.clone())),
-                    (None, None) => Some(Ok(made.quoted())),
-                    (None, Some(summary)) => {
-                        consulted.push(made.consulted(Reading::new(summary, true)));
-                        None
-                    }
-                };
+                let tool = &made.ended.step.name;
+                if let Some(error) = &made.failure {
+                    let is_a_slip = matches!(error.status.as_u16(), 400 | 404);
+                    failures.push(Failure {
+                        tool: tool.clone(),
+                        text: made.ended.output.text.clone(),
+                        is_a_slip,
+                    });
+                } else {
+                    failures.retain(|failure| {
+                        !failure.is_a_slip || (failure.tool != *tool && is_offered(&failure.tool))
+                    });
+                    last = summary.is_none().then(|| made.quoted());
+                    consulted.extend(summary.map(|summary| made.consulted(Reading::new(summary, true))));
+                }
                 outputs.push((made.ended.output.text.clone(), made.ended.failed));
                 made.tell(log);
             }
@@ -210,26 +225,35 @@ impl Assistant<'_> {
         Ok(Ending::NoAnswer("The model was still calling tools at its limit of turns.".to_owned()))
     }
 
-    /// `last` is what the last call gave, or why it failed, unless that was a summary which succeeded.
+    /// `last` is what the last call that succeeded gave, unless that was a summary.
     fn conclude(
         &self,
         closing_words: &str,
         consulted: &[Consulted],
-        last: Option<Result<String, String>>,
+        last: Option<String>,
+        failures: &[Failure],
     ) -> Ending {
         if let Some(text) = choice::quoted(closing_words, consulted) {
-            return Ending::Answer(text);
+            let limits = failures.iter().map(|failure| {
+                format!(
+                    "
+This may not be all: {}",
+                    excerpt(&failure.text)
+                )
+            });
+            return Ending::Answer(text + &String::from_iter(limits));
         }
-        match last {
-            Some(Err(failure)) => Ending::NoAnswer(failure),
-            _ if closing_words.contains(NOTHING_ANSWERS) => {
-                Ending::NoAnswer("The model found nothing about that in what the tools said.".to_owned())
+        // Another tool must not answer in place of one that failed.
+        if let Some(failure) = failures.last() {
+            return Ending::NoAnswer(failure.text.clone());
+        }
+        let answer = last.or_else(|| choice::best(&self.question, consulted));
+        match answer.filter(|_| !closing_words.contains(NOTHING_ANSWERS)) {
+            Some(text) => Ending::Answer(text),
+            None if consulted.is_empty() && !closing_words.contains(NOTHING_ANSWERS) => {
+                Ending::NoAnswer("The model called no tool.".to_owned())
             }
-            Some(Ok(output)) => Ending::Answer(output),
-            None => match choice::best(&self.question, consulted) {
-                Some(text) => Ending::Answer(text),
-                None => Ending::NoAnswer("The model called no tool.".to_owned()),
-            },
+            None => Ending::NoAnswer("The model found nothing about that in what the tools said.".to_owned()),
         }
     }
 
@@ -273,7 +297,7 @@ impl Assistant<'_> {
 
 impl Made {
     fn consulted(&self, reading: Reading) -> Consulted {
-        let statements = self.ended.output.statements.clone().unwrap_or_default();
+        let statements = self.ended.output.statements.as_deref().cloned().unwrap_or_default();
         Consulted {
             reading,
             outcome: self.failure.clone().map_or(Ok((statements, self.ended.notes.clone())), Err),

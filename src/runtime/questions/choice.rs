@@ -127,10 +127,11 @@ pub fn quoted(closing_words: &str, calls: &[Consulted]) -> Option<String> {
 pub fn best(question: &Question, calls: &[Consulted]) -> Option<String> {
     let fits = ranked(question, calls);
     let mut chosen = Vec::from_iter(parts(question, &fits).iter().map(|fit| (fit.call, fit.position)));
-    if chosen.is_empty() {
-        chosen.push((summaries(calls).last()?.0, 0));
+    // The question may be in another language. Among several calls, nothing then says which one answers it.
+    if chosen.is_empty() && calls.len() == 1 {
+        chosen.push((0, 0));
     }
-    Some(written(&chosen, calls))
+    (!chosen.is_empty()).then(|| written(&chosen, calls))
 }
 
 fn summaries(calls: &[Consulted]) -> impl Iterator<Item = (usize, &Statements)> {
@@ -236,7 +237,9 @@ fn parts<'f, 'a>(question: &Question, fits: &'f [Fit<'a>]) -> Vec<&'f Fit<'a>> {
 fn matters(question: &Question, position: usize, lead: &Fit) -> bool {
     let (words, word) = (&question.words, &question.words[position]);
     if word.part != Part::Asked {
-        return false;
+        return word.part == Part::Context
+            && lead.reading.tool.has_filters
+            && question.is_about(position, &[Topic::Moment]);
     }
     let focus = question.focus();
     let is_focus_missed = focus.clone().all(|word| lead.weights[word] == 0);
@@ -269,8 +272,9 @@ fn matters(question: &Question, position: usize, lead: &Fit) -> bool {
         && is_noun(position + 1)
         && !is_after_noun
         && !earlier.is_some_and(|earlier| earlier.is_in("we i you it to"));
-    let is_after_link = earlier
-        .is_some_and(|earlier| earlier.is_in("from with for in on by are is were was did does has an"));
+    let is_after_link = earlier.is_some_and(|earlier| {
+        earlier.is_in("from with for in on by are is were was did does has an any or")
+    });
     let is_count =
         lead.statement.required.is_empty() && question.mentions(&[Topic::Count, Topic::Any, Topic::Total]);
     describes_noun

@@ -23,6 +23,8 @@ pub struct Conditions<'a> {
     /// The values that a field may have, or with `true` may not have.
     values: IndexMap<(&'a str, bool), Vec<String>>,
     others: Vec<String>,
+    /// Where each condition begins, with its field if it is one of `values`.
+    places: Vec<(usize, Option<&'a str>)>,
     pub used: Vec<Span>,
     /// These say where a word was taken for a value that is spelt differently.
     pub remarks: Vec<String>,
@@ -46,6 +48,7 @@ impl<'a> Conditions<'a> {
             suggested: suggested.collect(),
             values: IndexMap::new(),
             others: Vec::new(),
+            places: Vec::new(),
             used,
             remarks: Vec::new(),
         };
@@ -71,6 +74,21 @@ impl<'a> Conditions<'a> {
         }
         all.extend(self.others.iter().cloned());
         (!all.is_empty()).then(|| all.join(" AND "))
+    }
+
+    /// Whether "or" joins two conditions that the filter would have to join with AND.
+    pub fn has_alternatives(&self) -> bool {
+        let joints = self
+            .question
+            .words
+            .iter()
+            .enumerate()
+            .filter(|(position, word)| word.is_in("or") && self.is_free(*position));
+        joints.map(|(joint, _)| joint).any(|joint| {
+            let before = self.places.iter().filter(|(start, _)| *start < joint).max();
+            let after = self.places.iter().filter(|(start, _)| *start > joint).min();
+            before.zip(after).is_some_and(|((_, one), (_, other))| one.is_none() || one != other)
+        })
     }
 
     pub fn has_values(&self) -> bool {
@@ -109,6 +127,7 @@ impl<'a> Conditions<'a> {
         if values.iter().all(|known| known != value) {
             values.push(value.to_owned());
         }
+        self.places.push((span.start, Some(&field.name)));
         self.use_name(field, &span);
         self.used.extend(negation);
         self.used.push(span);
@@ -130,15 +149,31 @@ impl<'a> Conditions<'a> {
             |field: &&FieldValues| split(&field.name).iter().any(|part| part.is_in("ms millis"));
         let (field, number) = match numeric.iter().copied().find(is_in_millis).filter(|_| is_in_seconds) {
             Some(field) => (Some(field), bound.number * 1000.0),
-            None => (named.or(only).or(suggested.map(|(field, _)| *field)), bound.number),
+            None => {
+                let scale = if unit.is_some_and(|unit| unit.is_in("k thousand")) { 1000.0 } else { 1.0 };
+                (named.or(only).or(suggested.map(|(field, _)| *field)), bound.number * scale)
+            }
         };
         // "Over 3 days old" compares a time, and no number in the document.
         let is_a_time = unit.is_some_and(|unit| unit.is_in("minutes hours days weeks months"));
         let Some(field) = field.filter(|_| !is_a_time) else { return };
+        // Only its name can say which unit a field has.
+        let knows_seconds = split(&field.name).iter().any(|part| part.is_in("ms millis s sec secs seconds"));
+        if (is_in_seconds && !knows_seconds)
+            || unit.is_some_and(|unit| unit.is_in("m million bn billion kb mb gb"))
+        {
+            return;
+        }
         let negation = self.question.negation_of(bound.span.start);
+        // The opposite of a range is no single condition, so those words are left over and the question is declined.
+        if negation.is_some() && self.question.words[bound.span.start].is_in("between") {
+            return;
+        }
         let not = if negation.is_some() { "NOT " } else { "" };
         self.others.push(format!("{not}{}:{}{number}", field.name, bound.operator));
-        let has_unit = is_in_seconds || unit.is_some_and(|unit| unit.is_in("years dollars euros usd eur"));
+        self.places.push((bound.position, None));
+        let has_unit =
+            is_in_seconds || unit.is_some_and(|unit| unit.is_in("k thousand years dollars euros usd eur"));
         let span = bound.span.start..bound.span.end.max(bound.position + 1 + usize::from(has_unit));
         self.use_name(field, &span);
         self.used.extend(negation);
@@ -173,6 +208,7 @@ impl<'a> Conditions<'a> {
             };
             if self.is_free(span.start) && !self.fields.iter().any(is_known) && !phrase.contains('"') {
                 // A condition without a field belongs to any field.
+                self.places.push((span.start, None));
                 let negation = self.question.negation_of(span.start);
                 self.others.push(format!("{}\"{phrase}\"", if negation.is_some() { "NOT " } else { "" }));
                 self.used.extend(negation);
@@ -222,6 +258,7 @@ impl<'a> Conditions<'a> {
                 if let Some(field) = statuses.filter(|_| self.question.negation_of(position).is_none()) {
                     let (name, least) = (&field.name, number * 100.0);
                     self.others.push(format!("{name}:>={least} AND {name}:<{}", least + 100.0));
+                    self.places.push((position, None));
                     self.use_name(field, &(position..position + 2));
                     self.used.push(position..position + 2);
                 }

@@ -377,6 +377,11 @@ async fn of_indexes(
         if !fields.is_empty() {
             documents.arguments.insert("field".to_owned(), fields.join(",").into());
         }
+        if conditions.has_alternatives() {
+            documents.failure = Some(Error::invalid(
+                "[or] can join only values of one field. Ask about each condition by itself.",
+            ));
+        }
         (documents.used, documents.remarks) = (conditions.used, conditions.remarks);
         readings.extend(is_meant.then_some(documents));
     }

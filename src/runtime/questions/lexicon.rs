@@ -160,7 +160,7 @@ pub const ORDERS: &str = "delete drop remove create restart reboot acknowledge a
                           set increase decrease reindex mute silence kill rename add";
 
 /// These refer to what an earlier clause has named.
-pub const PRONOUNS: &str = "it its they them their those these one ones";
+pub const PRONOUNS: &str = "it its they them their those these one ones then";
 
 /// These words narrow nothing, wherever they stand.
 pub const FILLERS: &str = "a an the this that these those it its they them their there here i im ive id me my we us our you your he she \

@@ -14,7 +14,7 @@ use crate::tools::{Cue, Topic};
 pub const MOST_WORDS: usize = 300;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\d+(?:,\d{3})*(?:\.\d+)*|\B\.\d+|\p{L}+(?:['’]\p{L}{1,2}\b)?|[<>!]=|[<>=%+]")
+    Regex::new(r"(?:\B-)?\d+(?:,\d{3})*(?:\.\d+)*|\B\.\d+|\p{L}+(?:['’]\p{L}{1,2}\b)?|[<>!]=|[<>=%+]")
         .expect("a fixed pattern")
 });
 static CLAUSE_END: LazyLock<Regex> =
@@ -152,7 +152,7 @@ impl Question {
                 Part::Asked
             } else if refers_back
                 || clause[0].clause > asking[0]
-                || clause[0].is_in("for in of among on over from with")
+                || clause[0].is_in("for in of among on over from with only")
             {
                 Part::Context
             } else {
@@ -237,7 +237,7 @@ impl Question {
         self.spans(Topic::Negation).into_iter().find(|negation| {
             (negation.end..=negation.end + 3).contains(&position)
                 && self.words[negation.start].clause == self.words[position].clause
-                && (negation.end..position).all(|between| !self.words[between].is_in("and but"))
+                && (negation.end..position).all(|between| !self.words[between].is_in("and but with where"))
         })
     }
 

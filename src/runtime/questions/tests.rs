@@ -71,6 +71,7 @@ fn a_condition_needs_the_questions_words_whatever_the_model_wrote() {
             Some("NOT region:IT AND replies:>=2 AND replies:<=5"),
         ),
         ("how many were slower than 1.5 seconds", "replies:>1", Some("wait_ms:>1500")),
+        ("how many have replies above -5 and below 1k", "", Some("replies:>-5 AND replies:<1000")),
         ("how many are from Spain", "region:ES", Some("region:ES")),
         ("how many are from Spain", "region:Spain", None),
         ("how many in the legal queue", "queue:legal", Some("queue:legal")),
@@ -80,6 +81,15 @@ fn a_condition_needs_the_questions_words_whatever_the_model_wrote() {
         let filter = Conditions::read(&question, &index, models, Vec::new()).filter();
         assert_eq!(filter.as_deref(), expected, "{}", question.text);
     }
+}
+
+#[test]
+fn an_or_between_different_conditions_is_noticed() {
+    let index = tickets();
+    let has_alternatives =
+        |text: &str| Conditions::read(&Question::new(text), &index, "", Vec::new()).has_alternatives();
+    assert!(has_alternatives("replies under 1 or over 80") && has_alternatives("from ES or in billing"));
+    assert!(!has_alternatives("from ES or IT, with 3 or more replies"));
 }
 
 proptest! {

@@ -165,7 +165,7 @@ impl<'a> Runner<'a> {
         let mut output = shaping.apply(content, &context, alone, &mut notes).await?;
         if for_model {
             output.gist = gist;
-            output.statements = statements;
+            output.statements = statements.map(Box::new);
             output.text =
                 budget::fit(&output.text, &notes.sentences(), step.tool.advice(), self.limits().model_budget);
         }

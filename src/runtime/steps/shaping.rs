@@ -22,7 +22,7 @@ pub struct StepOutput {
     /// What the tool found, in a few words, if a model called it.
     pub gist: Option<String>,
     /// The same output as sentences, if a model called a summary.
-    pub statements: Option<Statements>,
+    pub statements: Option<Box<Statements>>,
     in_reply: InReply,
 }
 

@@ -62,6 +62,10 @@ impl Typed for ProblemSummary {
             None if report.muted.iter().any(|muted| !muted.is_advice) => {
                 ". It has only problems that are muted.".to_owned()
             }
+            None if health != "green" => {
+                ", because shards are being created, opened, closed or restored. No other problem was found."
+                    .to_owned()
+            }
             None => ". Nothing is wrong.".to_owned(),
         };
         let mut summary = Statements::default();

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::state::State;
 use super::steady_clock::{SteadyClock, TOLERANCE};
 use crate::time::Time;
 
@@ -28,9 +27,15 @@ pub struct SampleTime {
 }
 
 impl WatchClock {
-    pub fn new(state: &State, retention: Option<Duration>, wall: Time, instant: Instant) -> Self {
-        let last_sample = state.journal.last_sample;
-        let confirmed = state.confirmed_time.or(last_sample).unwrap_or(wall);
+    /// `last_sample` and `confirmed` are the times that the last watcher left.
+    pub fn new(
+        last_sample: Option<Time>,
+        confirmed: Option<Time>,
+        retention: Option<Duration>,
+        wall: Time,
+        instant: Instant,
+    ) -> Self {
+        let confirmed = confirmed.or(last_sample).unwrap_or(wall);
         let start = if is_well_before(wall, confirmed) { last_sample.unwrap_or(confirmed) } else { wall };
         let holdover = retention.map_or(DELETING_HOLDOVER, |retention| retention.min(DELETING_HOLDOVER));
         Self {

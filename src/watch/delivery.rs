@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::lease::Lease;
 use super::outbox::Round;
-use super::receivers::{Failure, FailureKind, Links, Notice, Receiver};
+use super::receivers::{Failure, Links, Notice, Receiver};
 use crate::time::Time;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -30,12 +30,16 @@ impl Delivery<'_> {
             .with_max_delay(LONGEST_RETRY)
             .without_max_times();
         let mut pauses = backoff.build();
+        let mut round = Round::default();
         loop {
-            let mut round = Round::default();
             let outcome = self.send_all(&mut round).await;
             if let Err(Failure { retry_after: Some(pause), .. }) = outcome {
+                // The round goes on after the pause, or the message that was refused would come first for ever.
                 sleep(pause.clamp(FIRST_RETRY, LONGEST_RETRY_AFTER)).await;
-            } else if outcome.is_err() || round.had_refusals() {
+                continue;
+            }
+            let had_refusals = std::mem::take(&mut round).had_refusals();
+            if outcome.is_err() || had_refusals {
                 // Each sample brings another round, so a receiver that is back hears no later than it usually would.
                 if outcome.is_err() {
                     sampled.mark_unchanged();
@@ -59,8 +63,8 @@ impl Delivery<'_> {
             let notices = lease.confirm().await.state.outbox.next(&receiver.name, round);
             let Some(first) = notices.first() else { break };
             if let Err(failure) = receiver.send(cluster, &notices, links).await {
-                self.record_failure(&notices, &failure, round).await;
-                if failure.kind == FailureKind::Unavailable || failure.retry_after.is_some() {
+                let may_go_on = self.record_failure(&notices, &failure, round).await;
+                if !may_go_on || failure.retry_after.is_some() {
                     return Err(failure);
                 }
                 continue;
@@ -89,9 +93,10 @@ impl Delivery<'_> {
         Ok(())
     }
 
-    async fn record_failure(&self, sent: &[Notice], failure: &Failure, round: &mut Round) {
+    /// Returns whether other messages are worth trying.
+    async fn record_failure(&self, sent: &[Notice], failure: &Failure, round: &mut Round) -> bool {
         let (cluster, receiver) = (self.lease.election.cluster, &self.receiver.name);
         tracing::warn!(cluster, receiver, reason = failure.reason, "cannot notify, and will try again");
-        self.lease.lock().await.state.outbox.failed(receiver, sent, failure, Time::now(), round);
+        self.lease.lock().await.state.outbox.failed(receiver, sent, failure, Time::now(), round)
     }
 }

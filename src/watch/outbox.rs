@@ -21,7 +21,7 @@ const FAILURES_FOR_A_FINDING: u32 = 3;
 const LONGEST_UNREPORTED_PAUSE: Duration = Duration::from_secs(60);
 /// A receiver that refuses everything must not get its whole backlog in every round.
 const MOST_RETRIES_IN_A_ROUND: usize = 3;
-/// A message is given up after this many refusals, and only if the receiver has taken a later one.
+/// A message is given up after this many refusals, if its finding has ended and the receiver has taken a later one.
 const REFUSALS_TO_GIVE_UP: u32 = 120;
 
 /// The keys are the receivers' names.
@@ -142,7 +142,7 @@ impl Outbox {
         queue.retain(|notice| !is_among(notice, sent));
     }
 
-    /// `sent` is empty if a repeat failed.
+    /// `sent` is empty if a repeat failed. Returns whether other messages are worth trying.
     pub fn failed(
         &mut self,
         receiver: &str,
@@ -150,13 +150,22 @@ impl Outbox {
         failure: &Failure,
         now: Time,
         round: &mut Round,
-    ) {
+    ) -> bool {
         let queue = self.0.entry(receiver.to_owned()).or_default();
         let no_failures = Failures { since: now, attempts: 0, reason: String::new() };
-        if failure.kind == FailureKind::Unavailable || sent.is_empty() {
-            return queue.failure.get_or_insert(no_failures).add(failure);
-        }
         let position = queue.position_of_refused(sent);
+        let is_outage = match failure.kind {
+            FailureKind::ServerError => position.is_none() && !queue.holds_up_news(sent),
+            kind => kind == FailureKind::Unavailable,
+        };
+        if is_outage || sent.is_empty() {
+            queue.failure.get_or_insert(no_failures).add(failure);
+            return false;
+        }
+        let ended = |one: &Notice| {
+            queue.all().any(|other| other.event == Event::Closed && other.finding.id == one.finding.id)
+        };
+        let is_over = sent.iter().all(ended);
         round.retries += usize::from(position.is_some());
         let position = position.unwrap_or_else(|| {
             let notices = queue.notices.extract_if(.., |notice| is_among(notice, sent)).collect();
@@ -172,7 +181,7 @@ impl Outbox {
         let refused = &mut queue.refused[position];
         refused.failures.add(failure);
         round.refused.extend(refused.notices.first().map(|first| first.id.clone()));
-        if refused.is_overtaken && refused.failures.attempts >= REFUSALS_TO_GIVE_UP {
+        if is_over && refused.is_overtaken && refused.failures.attempts >= REFUSALS_TO_GIVE_UP {
             for Notice { event, finding, .. } in refused.notices.drain(..) {
                 tracing::error!(
                     receiver,
@@ -191,6 +200,7 @@ impl Outbox {
             refused.is_brief = !refused.is_brief;
         }
         queue.refused.retain(|refused| !refused.notices.is_empty());
+        true
     }
 
     pub fn failing_receivers(&self) -> Vec<FailingReceiver> {
@@ -231,6 +241,15 @@ impl Queue {
             refused.notices.retain(&is_kept);
             !refused.notices.is_empty()
         });
+    }
+
+    /// Whether a message has failed again and again, while news of another finding waits behind it.
+    fn holds_up_news(&self, sent: &[Notice]) -> bool {
+        let is_news = |later: &Notice| {
+            later.event != Event::Closed && sent.iter().all(|own| own.finding.id != later.finding.id)
+        };
+        self.failure.as_ref().is_some_and(|failures| failures.attempts >= FAILURES_FOR_A_FINDING)
+            && self.notices.iter().any(is_news)
     }
 
     fn position_of_refused(&self, sent: &[Notice]) -> Option<usize> {

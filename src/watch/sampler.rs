@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::clock::{SampleTime, WatchClock};
+use super::clock::SampleTime;
 use super::inventory::{ChangeId, Inventory};
 use super::lease::Lease;
 use super::liveness::Liveness;
@@ -64,8 +64,7 @@ impl<'a> Sampler<'a> {
         self.inventory = recorder.stored_inventory().await;
         let leased = self.lease.lock().await;
         self.already_recorded = leased.state.ahead_of_inventory.clone();
-        let mut clock =
-            WatchClock::new(&leased.state, self.options.retention, Time::now(), Instant::now().into_std());
+        let mut clock = leased.state.clock(self.options.retention, Time::now(), Instant::now().into_std());
         drop(leased);
         loop {
             let started = Instant::now();

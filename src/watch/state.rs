@@ -2,12 +2,13 @@
 //! finding told but not recorded, or recorded as told with no message waiting.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::alarms::Alarms;
 use super::baselines::Baselines;
-use super::clock::SampleTime;
+use super::clock::{SampleTime, WatchClock};
 use super::inventory::ChangeId;
 use super::options::WatchOptions;
 use super::outbox::Outbox;
@@ -46,6 +47,11 @@ pub struct State {
 }
 
 impl State {
+    /// Returns a clock that goes on from this state. `wall` is what the machine's clock shows at `instant`.
+    pub fn clock(&self, retention: Option<Duration>, wall: Time, instant: Instant) -> WatchClock {
+        WatchClock::new(self.journal.last_sample, self.confirmed_time, retention, wall, instant)
+    }
+
     /// Records what has happened to the watcher and its clock since the last sample.
     pub fn begin_sample(&mut self, time: SampleTime, options: &WatchOptions) {
         let SampleTime { now, confirmed, jump } = time;

@@ -15,6 +15,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// The receiver is down or busy, so no other message would arrive either.
     Unavailable,
+    /// The receiver is probably down, but a gateway also answers so when its handler dies of one message.
+    ServerError,
     /// The receiver may refuse every message or only this one. A firewall answers 403 to some texts, a
     /// ticket system 404 to the end of an unknown ticket, and a script 500 to a field that it cannot read.
     Refused,
@@ -28,6 +30,7 @@ impl FailureKind {
             400 | 413 | 422 => Self::BadContent,
             408 | 429 => Self::Unavailable,
             400..=500 => Self::Refused,
+            501..=599 => Self::ServerError,
             _ => Self::Unavailable,
         }
     }

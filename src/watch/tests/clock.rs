@@ -9,7 +9,6 @@ use crate::store::{Sqlite, Store};
 use crate::time::{DAY, HOUR, MINUTE, Time, TimeRange};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::testing::healthy;
-use crate::watch::clock::WatchClock;
 use crate::watch::lease::Election;
 use crate::watch::recorder::Recorder;
 use crate::watch::{WatchOptions, trend};
@@ -47,7 +46,7 @@ impl Machine {
         let mut recorder = Recorder::new(&lease, self.options.retention).await;
         let mut instant = Instant::now();
         let wall = Time::at(self.now() + errors[0]);
-        let mut clock = WatchClock::new(&lease.lock().await.state, self.options.retention, wall, instant);
+        let mut clock = lease.lock().await.state.clock(self.options.retention, wall, instant);
         for error in errors {
             self.elapsed += INTERVAL;
             instant += self.options.interval;

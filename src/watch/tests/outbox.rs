@@ -31,7 +31,9 @@ fn deliver(
             attempts += 1;
             if notices.iter().any(&refuses) {
                 let failure = Failure { kind, reason: "No.".to_owned(), retry_after: None };
-                outbox.failed("hook", &notices, &failure, Time::now(), &mut round);
+                if !outbox.failed("hook", &notices, &failure, Time::now(), &mut round) {
+                    break;
+                }
             } else {
                 taken
                     .extend(notices.iter().map(|notice| format!("{} {:?}", notice.finding.id, notice.event)));
@@ -44,15 +46,17 @@ fn deliver(
 }
 
 #[test]
-fn a_refused_message_blocks_no_other_and_is_reported_before_it_is_given_up() {
+fn a_refused_message_blocks_no_other_and_is_given_up_only_after_its_finding_has_ended() {
     let mut outbox = Outbox::default();
     let is_bad = |notice: &Notice| notice.finding.id == "bad";
     add(&mut outbox, "bad", Event::Opened);
     add(&mut outbox, "outage", Event::Opened);
     assert_eq!(deliver(&mut outbox, 1, FailureKind::Refused, is_bad).0, ["outage Opened"]);
-    deliver(&mut outbox, 100, FailureKind::Refused, is_bad);
+    deliver(&mut outbox, 200, FailureKind::Refused, is_bad);
     assert!(outbox.failing_receivers()[0].misses_critical);
-    deliver(&mut outbox, 20, FailureKind::Refused, is_bad);
+    add(&mut outbox, "bad", Event::Closed);
+    add(&mut outbox, "outage", Event::Closed);
+    deliver(&mut outbox, 120, FailureKind::Refused, is_bad);
     assert_eq!((outbox.waiting(), outbox.failing_receivers().len()), (0, 0));
 }
 
@@ -89,4 +93,19 @@ fn one_bad_finding_in_a_storm_goes_alone_and_without_its_details() {
     let is_bad = |notice: &Notice| notice.finding.id == "37" && !notice.finding.evidence.is_empty();
     let (taken, attempts) = deliver(&mut outbox, 10, FailureKind::BadContent, is_bad);
     assert!(taken.len() == 100 && attempts < 20 && outbox.waiting() == 0, "{attempts} {taken:?}");
+}
+
+#[test]
+fn a_message_that_kills_a_gateways_handler_holds_up_the_next_for_three_attempts() {
+    let mut outbox = Outbox::default();
+    add(&mut outbox, "bad", Event::Opened);
+    add(&mut outbox, "outage", Event::Opened);
+    assert_eq!(
+        deliver(&mut outbox, 3, FailureKind::ServerError, |notice| notice.finding.id == "bad").0.len(),
+        0
+    );
+    assert_eq!(
+        deliver(&mut outbox, 1, FailureKind::ServerError, |notice| notice.finding.id == "bad").0,
+        ["outage Opened"]
+    );
 }

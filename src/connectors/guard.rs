@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use indexmap::{IndexMap, IndexSet};
 use regex::{Captures, Regex};
 use serde_json::Value;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::connector::Action;
 use super::payload::Payload;
@@ -20,7 +21,7 @@ use crate::llm;
 /// A body may hold a message that is JSON, with a tool's arguments as JSON, which hold a query as JSON.
 const DEEPEST_ESCAPING: usize = 5;
 /// Providers give a model's words under these names, often in several parts or events.
-const NAMES_OF_WORDS: &str = "text|content|response|completion|outputText|token|delta|arguments|partial_json|thinking|reasoning|reasoning_content";
+const NAMES_OF_WORDS: &str = "text|content|response|answer|output|generated_text|completion|outputText|token|delta|arguments|partial_json|thinking|reasoning|reasoning_content";
 
 #[derive(Clone, Copy)]
 pub enum Side {
@@ -107,6 +108,11 @@ impl Passage {
         let mut readings = IndexSet::new();
         for reading in texts.into_iter().filter(|text| !text.is_empty()).flat_map(at_every_depth) {
             charge.grow_now(reading.len() * COPIES)?;
+            // A letter and its accent look the same whether they come as one character or as two.
+            if !is_nfc(&reading) {
+                charge.grow_now(reading.len() * COPIES)?;
+                readings.insert(reading.nfc().collect());
+            }
             readings.insert(reading);
         }
         Ok(Self { readings: readings.into_iter().collect(), for_judge, _charge: charge })
@@ -140,12 +146,17 @@ fn unescaped(text: &str) -> Cow<'_, str> {
 
 /// Puts the pieces of each kind of words together, one kind to a line. They keep their escapes.
 fn joined_words(body: &str) -> String {
+    const STRING: &str = r#""(?:[^"\\]|\\.)*""#;
+    static PIECE: LazyLock<Regex> = LazyLock::new(|| Regex::new(STRING).expect("a fixed pattern"));
     static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!(r#""({NAMES_OF_WORDS})"\s*:\s*"((?:[^"\\]|\\.)*)""#)).expect("a fixed pattern")
+        Regex::new(&format!(r#""({NAMES_OF_WORDS})"\s*:\s*({STRING}|\[(?:\s*{STRING}\s*,?)+)"#))
+            .expect("a fixed pattern")
     });
     let mut by_name: IndexMap<&str, String> = IndexMap::new();
-    for (_, [name, piece]) in MEMBER.captures_iter(body).map(|member| member.extract()) {
-        by_name.entry(name).or_default().push_str(piece);
+    for (_, [name, value]) in MEMBER.captures_iter(body).map(|member| member.extract()) {
+        for piece in PIECE.find_iter(value) {
+            by_name.entry(name).or_default().push_str(&value[piece.start() + 1..piece.end() - 1]);
+        }
     }
     by_name.into_values().collect::<Vec<_>>().join("\n")
 }
@@ -183,6 +194,8 @@ mod tests {
             let events: String = pieces.iter().map(|piece| format!("data: {}\n\n", json!({"id": "a", "content": piece}))).collect();
             let parts = json!({"content": pieces.iter().map(|piece| json!({"type": "text", "text": piece})).collect::<Value>()});
             prop_assert!(is_read_in(&events, &pieces.concat()) && is_read_in(&parts.to_string(), &pieces.concat()));
+            let list = json!({"output": pieces}).to_string();
+            prop_assert!(is_read_in(&list, &pieces.concat()));
         }
     }
 }

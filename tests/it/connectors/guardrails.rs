@@ -30,6 +30,7 @@ fn a_reply_is_refused_in_every_spelling_and_on_every_path() {
     for reply in [
         status(200, "{\"response\":\"le\",\"done\":false}\n{\"response\":\"aked\",\"done\":true}"),
         status(200, r#"{"response": "M\u00fcller"}"#),
+        status(200, r#"{"response": "Mu\u0308ller"}"#),
         status(200, "{\n  \"response\": \"top\\nsecret\"\n}"),
         status(200, r#"{"content": [{"type": "text", "text": "le"}, {"type": "text", "text": "aked"}]}"#),
         status(400, r#"{"error": {"failed_generation": "M\u00fcller"}}"#),

@@ -281,5 +281,5 @@ fn agents_are_sorted_by_name_and_can_be_searched() {
     assert!(names.len() == 117 && names.is_sorted_by_key(|name| name.to_lowercase()), "{names:?}");
     Page::open(&masthand, "agents?search=BACKUP").says("of 56 agents");
     Page::open(&masthand, "agents?search=disk went").says("Where the disk went").says("of 1 agent");
-    Page::open(&masthand, "agents?search=zzz").says("No agent has all of these words");
+    Page::open(&masthand, "agents?search=no.such.word").says("No agent has all of these words");
 }

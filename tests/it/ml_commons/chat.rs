@@ -94,11 +94,7 @@ fn a_call_that_the_client_never_answered_does_not_break_the_next_question() {
 fn the_ready_agent_only_reads_and_says_what_it_could_not_check() {
     let (masthand, model) = with_model(NOWHERE, &[]);
     let write = json!({"method": "DELETE", "uri": "logs"});
-    model.expect([
-        says("Surely fine."),
-        calls(&[("DynamicTool", write), ("get_nodes", json!({}))]),
-        says("All is well."),
-    ]);
+    model.expect([calls(&[("DynamicTool", write), ("get_nodes", json!({}))])]);
     let events =
         chat(&masthand, "/_masthand/ag-ui", json!({"messages": [{"role": "user", "content": "Well?"}]}));
     let said = all(
@@ -106,8 +102,8 @@ fn the_ready_agent_only_reads_and_says_what_it_could_not_check() {
         "delta",
     )
     .concat();
-    assert!(said.starts_with("All is well.") && said.contains("Note: No tool succeeded"), "{said}");
-    assert!(tool_results(&model)[0].contains("there is no such tool"));
+    assert!(said.starts_with("There is no answer.") && said.contains("Cannot connect"), "{said}");
+    assert!(!model.received()[0].to_string().contains("DynamicTool"));
 }
 
 #[test]
@@ -347,13 +343,13 @@ fn the_active_data_source_is_the_cluster_that_is_read() {
     let masthand =
         Masthand::spawn(settings.command("serve").args(["--llm-url", &model.url, "--llm-model", "m"]));
     let ask = |data_source: &str| {
-        model.expect([calls(&[("get_nodes", json!({}))]), says("Done.")]);
+        model.expect([calls(&[("get_nodes", json!({}))])]);
         let body = with(asking("Nodes?"), json!({"dataSourceId": data_source}));
         chat(&masthand, "/_masthand/ag-ui?data_source.4f1c=eu", body)
     };
     for (data_source, is_read) in [("4f1c", true), ("eu", true), ("", false)] {
-        ask(data_source);
-        assert_eq!(!tool_results(&model)[0].starts_with("Tool get_nodes failed"), is_read, "{data_source}");
+        let said = all(&ask(data_source), "delta").concat();
+        assert_eq!(said.contains("node-1"), is_read, "{data_source}: {said}");
     }
     let refused = ask("77aa");
     assert_eq!(all(&refused, "type"), ["RUN_STARTED", "RUN_ERROR"]);

@@ -220,7 +220,7 @@ fn a_caller_chooses_an_id_and_gets_no_memories_of_a_deleted_container_with_it() 
     let masthand = Masthand::start(NOWHERE);
     let create =
         |more: Value| masthand.ml("POST", "memory_containers/_create", with(json!({"name": "c"}), more));
-    let chosen = json!({"memory_container_id": "on-call"});
+    let chosen = json!({"memory_container_id": "on-call", "configuration": {"index_prefix": "own"}});
     assert_eq!(create(chosen.clone()).id("memory_container_id"), "on-call");
     create(chosen.clone()).fails(409, "'on-call' already exists");
     create(json!({"memory_container_id": "a:b"})).fails(400, "only letters");

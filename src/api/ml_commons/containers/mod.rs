@@ -260,12 +260,13 @@ async fn search_memories(State(app): State<Shared>, memories: Memories, body: Bo
     let started = Instant::now();
     let Memories { caller, container, memory_type, .. } = &memories;
     let containers = &app.engine.containers;
-    let matches =
-        containers.search_memories(&container.id, *memory_type, &required_search(body)?, caller).await?;
+    let search = required_search(body)?;
+    // These come first, or an inference that ends meanwhile would be in neither the hits nor the notes.
     let notes = match memory_type {
         MemoryType::LongTerm => containers.missing_inferences(&container.id, &[], caller).await?.sentences(),
         _ => Vec::new(),
     };
+    let matches = containers.search_memories(&container.id, *memory_type, &search, caller).await?;
     Ok(with_notes(search_result(&memories.index(), matches, started), &notes))
 }
 

@@ -153,18 +153,12 @@ fn the_protocols_own_client_accepts_every_event() {
     let (agent, _) = with_container(&masthand, "ag_ui");
     let words = |text: &str| json!({"choices": [{"delta": {"content": text}}]});
     let streamed = Exchange::events(&[
-        words("They are "),
-        words("fine."),
+        words("Here they "),
+        words("are."),
         json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}),
     ]);
     let refused = Exchange { status: Some(400), ..Exchange::ok(json!({"error": "no"})) };
-    model.expect([
-        calls(&[("get_nodes", json!({}))]),
-        streamed,
-        calls(&[("open_page", json!({}))]),
-        says("Here they are."),
-        refused,
-    ]);
+    model.expect([calls(&[("get_nodes", json!({}))]), calls(&[("open_page", json!({}))]), streamed, refused]);
     let status = std::process::Command::new("node")
         .arg("chat.test.js")
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node"))
@@ -172,7 +166,7 @@ fn the_protocols_own_client_accepts_every_event() {
         .env("AGENT_URL", format!("{}{}", masthand.api.url(), stream_of(&agent)))
         .status();
     assert!(status.unwrap().success());
-    assert_eq!(all(&messages(&model, 3), "role"), ["user", "assistant", "tool"]);
+    assert_eq!(all(&messages(&model, 2), "role"), ["user", "assistant", "tool"]);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 //! masthand is used through its command line and its HTTP API. This library exists so that another
 //! program can embed that command line: see [`run`].
 
+// To prove that the watcher's task is `Send`, the compiler follows it through a runbook down to an MCP call.
+#![recursion_limit = "256"]
+
 mod api;
 mod cli;
 mod cluster;

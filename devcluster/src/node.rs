@@ -76,6 +76,11 @@ impl Node {
     /// Starts `node-1`, `node-2` and so on, in the zones `zone-1`, `zone-2` and so on, all at the site
     /// `north`. They share the first node's folder for snapshots.
     pub fn start_cluster(size: usize) -> Result<Vec<Self>> {
+        Self::start_configured_cluster(size, "")
+    }
+
+    /// Starts a cluster whose nodes have more lines of `opensearch.yml`.
+    pub fn start_configured_cluster(size: usize, more_settings: &str) -> Result<Vec<Self>> {
         let names: Vec<_> = (1..=size).map(|n| format!("node-{n}")).collect();
         let ports = names.iter().map(|_| Port::reserve()).collect::<Result<Vec<_>>>()?;
         let seeds: Vec<_> = ports.iter().map(|port| format!("127.0.0.1:{}", port.number)).collect();
@@ -84,7 +89,7 @@ impl Node {
             let zone = name.replace("node", "zone");
             let settings = format!(
                 "discovery.seed_hosts: {seeds:?}\ncluster.initial_cluster_manager_nodes: {names:?}\n\
-                 node.attr.zone: {zone}\nnode.attr.site: north\n"
+                 node.attr.zone: {zone}\nnode.attr.site: north\n{more_settings}"
             );
             let snapshots = nodes.first().map(Self::snapshots_folder);
             nodes.push(Self::launch(name, port, &settings, SHORT_LIVED, snapshots, None)?);
@@ -135,6 +140,32 @@ impl Node {
     pub fn restart(&mut self) -> Result<()> {
         self.process = Some(spawn(&self.folder)?);
         self.wait_for("")
+    }
+
+    /// Adds lines to `opensearch.yml`, for the next start.
+    pub fn add_settings(&self, lines: &str) -> Result<()> {
+        let file = self.folder.join("config/opensearch.yml");
+        Ok(fs::write(&file, format!("{}{lines}\n", fs::read_to_string(&file)?))?)
+    }
+
+    /// Cuts in half each file of an index that has this extension.
+    pub fn damage(&self, index: &str, extension: &str) -> Result<()> {
+        let settings = self.api.ok("GET", &format!("{index}/_settings"), &Value::Null)?;
+        let uuid = settings[index]["settings"]["index"]["uuid"].as_str().context("the index has no UUID")?;
+        let is_wanted = |file: &PathBuf| {
+            file.extension().is_some_and(|own| own == extension) && file.iter().any(|part| part == uuid)
+        };
+        for file in files_in(&self.folder.join("data"))?.into_iter().filter(is_wanted) {
+            let file = File::options().write(true).open(file)?;
+            file.set_len(file.metadata()?.len() / 2)?;
+        }
+        Ok(())
+    }
+
+    /// The node's own check of its disk writes a file in this folder.
+    pub fn set_data_writable(&self, is_writable: bool) -> Result<()> {
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(if is_writable { 0o755 } else { 0o555 });
+        Ok(fs::set_permissions(self.folder.join("data/nodes/0"), mode)?)
     }
 
     pub fn set_frozen(&self, frozen: bool) -> Result<()> {
@@ -199,6 +230,19 @@ impl Node {
         }
         Ok(())
     }
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(files_in(&path)?);
+        } else {
+            files.push(path);
+        }
+    }
+    Ok(files)
 }
 
 fn spawn(dir: &Path) -> Result<Supervised> {

@@ -1,11 +1,12 @@
 //! Real OpenSearch nodes for masthand's tests and demo, a double of the plugins that those nodes
-//! lack, and sample data to put in them.
+//! lack, sample data to put in them, and the drill.
 
 mod api;
 mod certificates;
 mod distribution;
 pub mod double;
 mod download;
+pub mod drill;
 mod node;
 mod ports;
 mod process;

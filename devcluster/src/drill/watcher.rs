@@ -1,0 +1,80 @@
+//! masthand's watcher, and the pager that it sends to.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use crate::{Api, Supervised};
+
+pub const INTERVAL: Duration = Duration::from_secs(2);
+
+/// A finding that the pager was told of as new or changed.
+#[derive(Clone)]
+pub struct Page {
+    pub at: Instant,
+    pub finding: Value,
+}
+
+pub struct Watcher {
+    process: Supervised,
+    pages: Arc<Mutex<Vec<Page>>>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Watcher {
+    pub fn start(binary: &Path, nodes: &[Api]) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
+        let pager = format!("http://{}/", listener.local_addr()?);
+        let pages = Arc::new(Mutex::new(Vec::new()));
+        let received = pages.clone();
+        let receive = async move |body: String| {
+            let message: Value = serde_json::from_str(&body).unwrap_or_default();
+            if message["event"] != "closed" {
+                let findings = [&message["finding"]]
+                    .into_iter()
+                    .chain(message["others"].as_array().into_iter().flatten());
+                let pages = findings.map(|finding| Page { at: Instant::now(), finding: finding.clone() });
+                received.lock().unwrap_or_else(PoisonError::into_inner).extend(pages);
+            }
+        };
+        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(receive)).into_future());
+
+        let folder = tempfile::tempdir()?;
+        let settings = folder.path().join("masthand.toml");
+        fs::write(&settings, "[[notify]]\nkind = 'webhook'\nurl = { env = 'PAGER' }\n")?;
+        let cluster = Vec::from_iter(nodes.iter().map(Api::url)).join(",");
+        let mut command = Command::new(binary);
+        command
+            .env_clear()
+            .env("PAGER", pager)
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .stderr(Stdio::null());
+        command.args([
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+            "--cluster",
+            &cluster,
+            "--watch",
+            &format!("{INTERVAL:?}"),
+        ]);
+        command.arg("--config").arg(settings).arg("--data-dir").arg(folder.path().join("data"));
+        Ok(Self { process: Supervised::spawn(&mut command, Some(folder))?, pages, _runtime: runtime })
+    }
+
+    pub fn pages(&self) -> Vec<Page> {
+        self.pages.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Stops the watcher, and returns its pages. One that has died would pass for one that was rightly silent.
+    pub fn stop(mut self) -> Result<Vec<Page>> {
+        ensure!(self.process.child.try_wait()?.is_none(), "the watcher ended by itself");
+        Ok(self.pages())
+    }
+}

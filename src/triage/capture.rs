@@ -17,7 +17,7 @@ const LARGEST: usize = 64 << 20;
 /// What a capture still holds that its owner may not want to pass on.
 pub const SENSITIVE_TEXT: &str = "the names of nodes, indexes, aliases, fields, pipelines, snapshots, monitors, detectors, \
     policies, runbooks and receivers; node attributes and allocation settings, which may hold addresses; the start of running searches' queries, \
-    with their X-Opaque-Id; the bucket keys of alerts and the entities of anomalies; and error messages, which may quote any of these";
+    with their X-Opaque-Id; templates that name a missing pipeline; hosts that have stopped shipping; the bucket keys of alerts and the entities of anomalies; and error messages, which may quote any of these";
 
 #[derive(Serialize)]
 struct Written<'a> {

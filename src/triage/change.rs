@@ -33,6 +33,9 @@ pub enum Kind {
     ClusterSetting,
     Index,
     IndexSetting,
+    Alias,
+    /// Its subject is the index.
+    Mapping,
     /// This is a template of the older kind, from `_template`.
     Template,
     IndexTemplate,
@@ -55,6 +58,16 @@ pub enum Action {
     Upgraded,
 }
 
+/// The history has this in place of a value that may be a secret.
+pub const HIDDEN: &str = "(hidden)";
+
+impl Change {
+    /// Whether `old` is not the value itself, because that was secret or too long.
+    pub fn hides_its_value(&self) -> bool {
+        self.old.as_str().is_some_and(|old| old == HIDDEN || old.contains(" bytes, digest "))
+    }
+}
+
 impl Kind {
     pub fn noun(self) -> &'static str {
         match self {
@@ -64,6 +77,8 @@ impl Kind {
             Self::Health => "cluster's health",
             Self::ClusterSetting => "cluster setting",
             Self::Index | Self::IndexSetting => "index",
+            Self::Alias => "alias",
+            Self::Mapping => "mapping of",
             Self::Template => "template",
             Self::IndexTemplate => "index template",
             Self::ComponentTemplate => "component template",

@@ -21,7 +21,14 @@ use crate::core::gap::Gap;
 pub const CAPTURE: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/capture-1.json"));
 
 pub fn healthy() -> ClusterFacts {
-    capture::read(CAPTURE.as_bytes()).unwrap()
+    let mut facts = capture::read(CAPTURE.as_bytes()).unwrap();
+    // The capture is older than these facts.
+    facts.visibility = Fact::whole(Default::default());
+    facts.pipelines = Fact::whole(Default::default());
+    facts.templates = Fact::whole(Default::default());
+    facts.failed_tasks = Fact::whole(Vec::new());
+    facts.dangling_indexes = Fact::whole(Vec::new());
+    facts
 }
 
 pub fn refused<T>() -> Fact<T> {

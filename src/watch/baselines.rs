@@ -101,6 +101,7 @@ impl Baselines {
         let silent = self.0.iter().filter(|(_, baseline)| baseline.is_silent());
         silent
             .map(|(stream, baseline)| Silence {
+                is_busy: false,
                 stream: stream.clone(),
                 length: baseline.quiet,
                 longest_pause: baseline.longest_pause(),

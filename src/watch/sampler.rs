@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -18,7 +19,8 @@ use crate::core::error::{Code, Error};
 use crate::runtime::Engine;
 use crate::time::{HOUR, Time};
 use crate::triage::facts::definitions::Definitions;
-use crate::triage::facts::sample::{self, Sample};
+use crate::triage::facts::sample::Sample;
+use crate::triage::facts::sampling;
 use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 
 pub struct Sampler<'a> {
@@ -92,7 +94,7 @@ impl<'a> Sampler<'a> {
         let (engine, options) = (self.engine, self.options);
         let ((mut facts, definitions), runbooks, is_secured) = tokio::join!(
             Box::pin(self.gather(&session, now)),
-            Box::pin(runbooks::run_all(engine, &session, &options.runbooks, options.timeout)),
+            runbooks::run_all(engine, &session, &options.runbooks, options.timeout).boxed(),
             is_secured(&session, options.timeout),
         );
 
@@ -137,6 +139,7 @@ impl<'a> Sampler<'a> {
             // Comparing logs with every sample would load the cluster, and send their lines to receivers.
             may_quote_documents: false,
             dry_run_monitors: false,
+            also_searched: None,
         };
         // The nodes' counters are dated by the machine's clock.
         let longest_step = self.options.longest_step();
@@ -162,7 +165,7 @@ impl<'a> Sampler<'a> {
         let Fact::Read(mut latest, _) = facts.sample else { return };
         // If this fails, the window only has a few more searches in it.
         let _ =
-            sample::skip_own_searches(&self.session.for_request(), self.options.timeout, &mut latest).await;
+            sampling::skip_own_searches(&self.session.for_request(), self.options.timeout, &mut latest).await;
         self.previous = Some(latest);
     }
 }

@@ -35,6 +35,8 @@ pub struct Session {
     node_timeout: Option<Duration>,
     /// Whether the requests only have the cluster ask a model, which their route alone does not tell.
     is_calling_outside: bool,
+    /// This is the position of the one node that may be asked, if the others may not.
+    only_node: Option<usize>,
 }
 
 /// A request on its way out.
@@ -68,6 +70,7 @@ impl Clusters {
             permit,
             node_timeout: None,
             is_calling_outside: false,
+            only_node: None,
         }
     }
 }
@@ -85,6 +88,13 @@ impl Session {
 
     pub(super) fn calling_outside(&self) -> Self {
         Self { is_calling_outside: true, ..self.clone() }
+    }
+
+    /// Returns a session for each of the cluster's addresses, which asks no other.
+    pub fn on_each_node(&self) -> Vec<Self> {
+        (0..self.cluster.options.nodes.len())
+            .map(|position| Self { only_node: Some(position), ..self.clone() })
+            .collect()
     }
 
     /// Returns the same session with a record of calls of its own.
@@ -239,7 +249,9 @@ impl Session {
         F: Future<Output = Result<T, NodeFailure>>,
     {
         let mut failure = no_nodes();
-        for (position, node) in self.cluster.nodes() {
+        for (position, node) in
+            self.cluster.nodes().filter(|(position, _)| self.only_node.is_none_or(|only| only == *position))
+        {
             let (url, _) = resolve(node, outgoing.target)?;
             let is_streamed = outgoing.body.as_ref().is_some_and(|body| body.as_bytes().is_none());
             let request = self.build(&mut outgoing, url).await?;

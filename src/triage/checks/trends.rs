@@ -45,7 +45,7 @@ pub fn flapping_manager(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 
 pub fn silent_streams(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
-    for Silence { stream, length, longest_pause, habit } in &watched.silences {
+    for Silence { stream, length, longest_pause, habit, .. } in &watched.silences {
         let summary = format!("{stream} has received no documents for {}", span(*length));
         let cause = format!(
             "In the {} before that, it never paused for more than {}. Check whatever ships to it.",

@@ -114,10 +114,9 @@ fn pipeline_growth<'a>(window: &Window<'a>) -> BTreeMap<&'a str, Pipeline> {
             let sum = sums.entry(name.as_str()).or_default();
             sum.documents = sum.documents.saturating_add(latest.documents.saturating_sub(earlier.documents));
             sum.failed = sum.failed.saturating_add(latest.failed.saturating_sub(earlier.failed));
-            for (position, (processor, failed)) in latest.processors.iter().enumerate() {
-                let before = earlier.processors.get(position).map_or(0, |(_, failed)| *failed);
-                if *failed > before {
-                    sum.processors.push((format!("{processor} (number {})", position + 1), failed - before));
+            for (position, processor) in latest.processors.iter().enumerate() {
+                if processor.failed > earlier.processors.get(position).map_or(0, |before| before.failed) {
+                    sum.processors.push(processor.clone());
                 }
             }
         }
@@ -139,7 +138,7 @@ fn failing_pipelines(case: &Case, window: &Window, report: &mut ReportBuilder) {
             case.catalog.may_take_writes(index)
                 && INGEST_SETTINGS.iter().any(|setting| own.get(setting) == Some(name))
         });
-        let processors: BTreeSet<_> = processors.iter().map(|(processor, _)| processor).collect();
+        let processors: BTreeSet<_> = processors.iter().map(|processor| &processor.name).collect();
         let summary = format!(
             "Writes are failing in the pipeline {name}: {failed} of {} in {:?}",
             count(documents.max(failed) as usize, "document"),

@@ -13,8 +13,11 @@ use super::probe::Probe;
 use super::state::{CopyState, Health, RecoverySource, ShardCopy, State, Unassigned, require_manager};
 use crate::cluster::Request;
 use crate::core::error::{Code, Result};
+use crate::triage::words::shortened;
 
 pub const MOST_EXPLANATIONS: usize = 40;
+/// A shard that fails on a truncated segment keeps its lock, so each later attempt has only this for its error.
+pub const LEFT_LOCKED: &str = "lock already held for [closing shard]";
 
 #[derive(Serialize, Deserialize)]
 pub struct Allocation {
@@ -45,6 +48,9 @@ pub struct Group {
     /// The ID of the node that held these copies, if it has not come back.
     pub departed_node: Option<String>,
     pub restored_from: Option<RecoverySource>,
+    /// This is the error with which a copy failed, if that says that its files are damaged.
+    #[serde(default)]
+    pub corruption: Option<String>,
     /// A shard is listed once for each of its copies.
     pub shards: Vec<ShardId>,
     pub waiting: Waiting,
@@ -76,6 +82,8 @@ pub struct NodeDecision {
     pub node_name: String,
     #[serde(default)]
     pub deciders: Vec<Verdict>,
+    #[serde(default, skip_serializing)]
+    store: Value,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +103,9 @@ impl Group {
 
     /// Whether these are primaries of which no node has a valid copy.
     pub fn is_lost(&self) -> bool {
-        self.primary && self.explanation().is_some_and(|why| why.can_allocate == "no_valid_shard_copy")
+        self.primary
+            && (self.corruption.is_some()
+                || self.explanation().is_some_and(|why| why.can_allocate == "no_valid_shard_copy"))
     }
 }
 
@@ -106,6 +116,7 @@ struct GroupKey<'a> {
     departed_node: Option<&'a str>,
     reason: &'a str,
     restored_from: Option<&'a RecoverySource>,
+    is_corrupt: bool,
     obstacle: Obstacle<'a>,
 }
 
@@ -114,6 +125,18 @@ enum Obstacle<'a> {
     Initializing,
     Surplus,
     Unknown { status: &'a str, settings: Vec<(&'a str, &'a str)>, index: Option<&'a str> },
+}
+
+/// Returns the innermost of a failure's errors that says that a file is damaged.
+fn corruption_in(details: &str) -> Option<String> {
+    let is_damage = |error: &&str| {
+        ["CorruptIndexException", "TranslogCorruptedException", "TruncatedTranslogException"]
+            .iter()
+            .any(|name| error.starts_with(name))
+    };
+    let is_left_locked = |error: &&str| error.contains(LEFT_LOCKED);
+    let errors = || details.rsplit("nested: ");
+    errors().find(is_damage).or_else(|| errors().find(is_left_locked)).map(shortened)
 }
 
 fn departed_node<'a>(info: &'a Unassigned, state: &State) -> Option<&'a str> {
@@ -162,7 +185,9 @@ fn grouped(state: &State, data_nodes: Option<usize>, settings: Option<&IndexSett
                 (unknown_obstacle(index, copy, settings), Waiting::NotAsked)
             };
             let info = copy.unassigned_info.as_ref();
+            let corruption = info.and_then(|info| corruption_in(&info.details)).filter(|_| copy.primary);
             let key = GroupKey {
+                is_corrupt: corruption.is_some(),
                 replica: !copy.primary,
                 departed_node: info.and_then(|info| departed_node(info, state)),
                 reason: info.map_or("", |info| &info.reason),
@@ -175,6 +200,7 @@ fn grouped(state: &State, data_nodes: Option<usize>, settings: Option<&IndexSett
                 since: None,
                 departed_node: key.departed_node.map(str::to_owned),
                 restored_from: key.restored_from.cloned(),
+                corruption,
                 shards: Vec::new(),
                 waiting,
             });
@@ -221,6 +247,12 @@ async fn explain(probe: &Probe, state: &State, group: &mut Group) {
             }
             explanation => {
                 group.waiting = Waiting::Explained(explanation.into());
+                // After a restart, only the mark that a node left beside the files says that they are damaged.
+                let nodes = group.explanation().into_iter().flat_map(|why| &why.node_allocation_decisions);
+                let mut errors = nodes.map(|node| &node.store["store_exception"]).filter(|_| group.is_lost());
+                let marked = errors.find(|error| error["type"] == "corrupt_index_exception");
+                let marked = marked.and_then(|error| error["reason"].as_str()).map(shortened);
+                group.corruption = group.corruption.take().or(marked);
                 return;
             }
         }

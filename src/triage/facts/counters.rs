@@ -16,7 +16,6 @@ pub enum Counter {
     SearchesSucceeded,
     SearchesRefused,
     SearchesBroken,
-    /// A search that fails before it reaches any shard, as on a missing index, stays counted as running.
     SearchesRunning,
     /// These count every search that is over, and those among them that gave an answer.
     SearchesEnded,
@@ -26,6 +25,11 @@ pub enum Counter {
     WriteBytesInFlight,
     IngestedDocuments,
     IngestFailures,
+    /// These count requests, whatever became of them.
+    SingleUpdates,
+    MultipleLookups,
+    /// Such a search first asks each shard whether it can match at all.
+    PrefilteredSearches,
 
     // The node that holds a shard counts these.
     /// A request measures a little more here than where it was received.
@@ -38,6 +42,9 @@ pub enum Counter {
     Gets,
     MissingGets,
     Queries,
+    Fetches,
+    /// Each query, separate fetch and prefilter is one of these, even if it fails at once.
+    ShardSearchTasks,
 
     IndexingPressureRejections,
     BackpressureCancellations,
@@ -51,14 +58,20 @@ pub enum Counter {
     JvmClock,
     GcMillis,
     OldCollections,
+
+    /// An earlier capture may have a counter that no check uses any more.
+    #[serde(other)]
+    Unused,
 }
 
 /// masthand's own searches are counted in these, like anyone's.
-pub(super) const OF_SEARCHES: [Counter; 7] = [
+pub(super) const OF_SEARCHES: [Counter; 9] = [
     Counter::SearchesSucceeded,
     Counter::SearchesRefused,
     Counter::SearchesBroken,
-    Counter::SearchesRunning,
+    Counter::PrefilteredSearches,
+    Counter::Fetches,
+    Counter::ShardSearchTasks,
     Counter::SearchesEnded,
     Counter::SearchesCompleted,
     Counter::Queries,
@@ -77,6 +90,12 @@ const PLACES: &[(Counter, &str)] = &[
     (Counter::SearchesRefused, "indices.status_counter.search_response_status.user_error"),
     (Counter::SearchesBroken, "indices.status_counter.search_response_status.system_failure"),
     (Counter::SearchesRunning, "indices.search.request.took.current"),
+    (Counter::PrefilteredSearches, "indices.search.request.can_match.total"),
+    (Counter::Fetches, "indices.search.fetch_total"),
+    (Counter::ShardSearchTasks, "search_backpressure.search_shard_task.completion_count"),
+    (Counter::SingleUpdates, "usage.rest_actions.document_update_action"),
+    (Counter::MultipleLookups, "usage.rest_actions.document_mget_action"),
+    (Counter::MultipleLookups, "usage.rest_actions.document_multi_term_vectors_action"),
     (Counter::SearchesEnded, "search_backpressure.search_task.completion_count"),
     (Counter::SearchesCompleted, "indices.search.request.took.total"),
     (Counter::WriteBytesReceived, "indexing_pressure.memory.total.coordinating_in_bytes"),
@@ -130,6 +149,12 @@ pub(super) fn extract(stats: &Value) -> BTreeMap<Counter, u64> {
         if let Some(count) = at(stats, path).as_u64() {
             let sum: &mut u64 = counters.entry(counter).or_default();
             *sum = sum.saturating_add(count);
+        }
+    }
+    // A node leaves out a kind of request until it has had one.
+    if at(stats, "usage.rest_actions").is_object() {
+        for counter in [Counter::SingleUpdates, Counter::MultipleLookups] {
+            counters.entry(counter).or_default();
         }
     }
     // Versions before 3.4 leave out a status until they have counted one.

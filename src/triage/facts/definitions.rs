@@ -67,7 +67,7 @@ impl Definitions {
     }
 }
 
-async fn read_by_name(probe: &Probe, target: &str) -> Result<ByName> {
+pub(super) async fn read_by_name(probe: &Probe, target: &str) -> Result<ByName> {
     let reply = probe.in_time(probe.session.send(Request::get(target))).await?;
     // A cluster that has no pipelines answers 404 with an empty object.
     if reply.status == StatusCode::NOT_FOUND && reply.json::<ByName>().is_ok_and(|all| all.is_empty()) {

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::fact::Fact;
 use super::mappings::Mappings;
 use super::probe::Probe;
 use super::series::Catalog;
 use super::window::Window;
-use crate::cluster::{Body, Request};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::triage::words::some_of;
@@ -23,10 +21,6 @@ pub(super) async fn read(
     mappings: &Mappings,
     window: &Window<'_>,
 ) -> Result<Fact<BTreeMap<String, i64>>> {
-    #[derive(Deserialize)]
-    struct Reply {
-        responses: Vec<Value>,
-    }
     let work = window.work_by_index();
     let mut searches = Vec::new();
     for series in catalog.series.iter().filter(|series| series.is_certain) {
@@ -37,10 +31,9 @@ pub(super) async fn read(
             && let Some(field) =
                 latest_two.iter().find_map(|index| mappings.indexes.get(**index)?.time_field.as_ref())
         {
-            let header = json!({"index": latest_two, "ignore_unavailable": true});
             let body =
                 json!({"size": 0, "track_total_hits": false, "aggs": {"newest": {"max": {"field": field}}}});
-            searches.push((series.newest, format!("{header}\n{body}\n")));
+            searches.push((series.newest, (latest_two.into_iter().copied().collect(), body)));
         }
     }
     let mut gaps = Vec::new();
@@ -50,20 +43,13 @@ pub(super) async fn read(
             "Only {MOST_SEARCHES} idle series were asked for their newest document."
         )));
     }
-    if searches.is_empty() {
-        return Ok(Fact::whole(BTreeMap::new()));
-    }
-    let lines = searches.iter().map(|(_, lines)| lines.as_str()).collect();
-    let request =
-        Request { body: Some(Body::Lines(lines)), ..Request::new(http::Method::POST, "_msearch", None) };
-    let Reply { responses } = probe.in_time(probe.session.fetch(request)).await?;
+    let (indexes, searches): (Vec<_>, Vec<_>) = searches.into_iter().unzip();
     let mut newest = BTreeMap::new();
     let mut unread = Vec::new();
-    for ((index, _), response) in searches.iter().zip(&responses) {
-        if response["_shards"]["failed"] != 0 {
-            unread.push(index);
-        } else if let Some(time) = response["aggregations"]["newest"]["value"].as_f64() {
-            newest.insert((*index).to_owned(), time as i64);
+    for (index, response) in indexes.into_iter().zip(probe.search_each(searches).await?) {
+        match response.map(|response| response["aggregations"]["newest"]["value"].as_f64()) {
+            Some(time) => newest.extend(time.map(|time| (index.to_owned(), time as i64))),
+            None => unread.push(index),
         }
     }
     if !unread.is_empty() {

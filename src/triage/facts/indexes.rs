@@ -11,10 +11,17 @@ use super::probe::{Probe, name_lists};
 use super::settings::Flat;
 use super::state::State;
 use crate::core::error::{Code, Error, Result};
+use crate::core::id::of_content;
 use crate::expr::glob;
 
+pub const INGEST_PIPELINES: [&str; 2] = ["index.default_pipeline", "index.final_pipeline"];
+pub const SEARCH_PIPELINE: &str = "index.search.default_pipeline";
+pub const REFRESH_INTERVAL: &str = "index.refresh_interval";
+/// The watcher's canary is written to this index.
+pub const CANARY_INDEX: &str = "masthand-canary";
+
 /// The checks need only these.
-pub(super) const SETTINGS: [&str; 23] = [
+pub(super) const SETTINGS: [&str; 24] = [
     "archived.*",
     "index.allocation.*",
     "index.auto_expand_replicas",
@@ -27,6 +34,7 @@ pub(super) const SETTINGS: [&str; 23] = [
     "index.mapping.total_fields.limit",
     "index.number_of_*",
     "index.*.index_state_management.*",
+    "index.refresh_interval",
     "index.remote_store.enabled",
     "index.replication.type",
     "index.resize.source.name",
@@ -68,9 +76,9 @@ impl IndexSettings {
     }
 }
 
-/// Whether OpenSearch or a plugin keeps the index for itself.
+/// Whether OpenSearch, a plugin or the watcher keeps the index for itself.
 pub fn is_internal(index: &str) -> bool {
-    let of_plugins = ["security-auditlog-", "top_queries-"];
+    let of_plugins = ["security-auditlog-", "top_queries-", CANARY_INDEX];
     (index.starts_with('.') && !index.starts_with(".ds-"))
         || of_plugins.iter().any(|start| index.starts_with(start))
 }
@@ -122,6 +130,8 @@ pub struct Alias {
     pub former_write_indexes: BTreeSet<String>,
     /// Whether it has a filter, routing or the like, which adding it again would remove.
     pub has_options: bool,
+    /// For each index that has such options, this names them and has their digest.
+    pub options: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -202,7 +212,12 @@ pub(super) async fn read_aliases(
                 Some(Value::Bool(false)) => _ = alias.former_write_indexes.insert(index.clone()),
                 _ => {}
             }
-            alias.has_options |= !definition.is_empty();
+            if !definition.is_empty() {
+                let names = Vec::from_iter(definition.keys().map(String::as_str)).join(", ");
+                let digest = of_content(&Value::Object(definition).to_string());
+                alias.options.insert(index.clone(), format!("{names} (digest {})", &digest[..8]));
+                alias.has_options = true;
+            }
         }
     }
     Ok(aliases)

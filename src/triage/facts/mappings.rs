@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::fact::Fact;
 use super::indexes::{IndexSettings, is_internal};
@@ -11,6 +12,7 @@ use super::probe::{Probe, name_lists};
 use super::series::Catalog;
 use super::state::State;
 use crate::core::error::Result;
+use crate::core::id::of_content;
 
 /// A mapping can be megabytes, so only this many are read of the indexes that may take writes.
 const MOST_LIVE: usize = 2000;
@@ -18,6 +20,18 @@ const MOST_LIVE: usize = 2000;
 const MOST_RETIRED: usize = 300;
 const REQUESTS_AT_ONCE: usize = 4;
 const USUAL_TIME_FIELDS: [&str; 3] = ["@timestamp", "timestamp", "time"];
+const USUAL_HOST_FIELDS: [&str; 8] = [
+    "host.name",
+    "host.hostname",
+    "host",
+    "hostname",
+    "agent.name",
+    "agent.hostname",
+    "resource.host.name",
+    "shipper",
+];
+const FEWEST_IN_A_CROWD: usize = 10;
+const MOST_CROWDS: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +51,16 @@ pub struct MappingSummary {
     pub time_field: Option<String>,
     /// The text fields with `fielddata: true`.
     pub fielddata_fields: Vec<String>,
+    /// This keyword field says which machine a document is from.
+    pub host_field: Option<String>,
+    /// These starts of names have the most fields, such as `labels.` or `attr_`.
+    pub crowded_prefixes: BTreeMap<String, usize>,
+    /// These are the parameters of the whole mapping, such as `dynamic`, without its `_meta`.
+    #[serde(skip)]
+    pub parameters: BTreeMap<String, Value>,
+    /// This changes with any field's name, type or parameters.
+    #[serde(skip)]
+    pub digest: String,
 }
 
 /// A field with more than one type in a series.
@@ -62,6 +86,8 @@ struct RawField {
     fielddata: bool,
     properties: BTreeMap<String, RawField>,
     fields: BTreeMap<String, RawField>,
+    #[serde(flatten)]
+    parameters: BTreeMap<String, Value>,
 }
 
 impl RawField {
@@ -81,14 +107,44 @@ impl RawField {
     }
 }
 
-fn summarise(fields: &[(String, &RawField)]) -> MappingSummary {
+/// A field counts towards its parent, and towards the part of its name before a digit or its last underscore.
+fn crowded_prefixes(fields: &[(String, &RawField)]) -> BTreeMap<String, usize> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (path, _) in fields {
+        let start = path.rfind('.').map_or(0, |dot| dot + 1);
+        let name = &path[start..];
+        let stem = name.find(|letter: char| letter.is_ascii_digit()).or(name.rfind('_').map(|last| last + 1));
+        for end in [start].into_iter().chain(stem.filter(|length| *length > 0).map(|length| start + length)) {
+            *counts.entry(&path[..end]).or_default() += 1;
+        }
+    }
+    let mut crowded = Vec::from_iter(counts.into_iter().filter(|(_, count)| *count >= FEWEST_IN_A_CROWD));
+    crowded.sort_by_key(|(prefix, count)| std::cmp::Reverse((*count, prefix.len())));
+    crowded.into_iter().take(MOST_CROWDS).map(|(prefix, count)| (prefix.to_owned(), count)).collect()
+}
+
+fn summarise(root: &RawField, fields: &[(String, &RawField)]) -> MappingSummary {
     let dates = fields.iter().filter(|(_, field)| matches!(field.type_name(), "date" | "date_nanos"));
     let dates: Vec<_> = dates.map(|(name, _)| name.as_str()).collect();
     let time_field = match dates[..] {
         [only] => Some(only),
         _ => USUAL_TIME_FIELDS.into_iter().find(|name| dates.contains(name)),
     };
+    let is_keyword =
+        |name: &String| fields.iter().any(|(path, field)| path == name && field.type_name() == "keyword");
+    let mut host_fields =
+        USUAL_HOST_FIELDS.into_iter().flat_map(|name| [name.to_owned(), format!("{name}.keyword")]);
+    let described: String = fields
+        .iter()
+        .map(|(path, field)| format!("{path} {:?} {:?}", field.type_name, field.parameters))
+        .collect();
+    let mut parameters = root.parameters.clone();
+    parameters.remove("_meta");
     MappingSummary {
+        host_field: host_fields.find(is_keyword),
+        crowded_prefixes: crowded_prefixes(fields),
+        parameters,
+        digest: of_content(&described),
         fields: fields.len(),
         time_field: time_field.map(str::to_owned),
         fielddata_fields: fields
@@ -138,7 +194,7 @@ pub(super) async fn read(
         for (index, WithMapping { mappings: root }) in reply {
             let mut fields = Vec::new();
             root.flatten("", &mut fields);
-            let summary = summarise(&fields);
+            let summary = summarise(&root, &fields);
             if let Some(series) = series_of.get(index.as_str()) {
                 for (name, field) in fields {
                     let of_field = types.entry((series, name)).or_default();

@@ -4,34 +4,45 @@
 pub mod allocation;
 pub mod counters;
 pub mod definitions;
+pub mod deviation;
 mod fact;
+pub mod flow;
 pub mod freshness;
 pub mod indexes;
+pub mod leftovers;
 pub mod mappings;
 pub mod node_info;
 pub mod nodes;
 mod options;
+pub mod pipelines;
 pub mod platform;
 pub mod plugins;
 mod probe;
 pub mod recoveries;
 pub mod sample;
+pub mod sampling;
 pub mod series;
 pub mod settings;
 pub mod snapshots;
 pub mod state;
+pub mod streams;
 pub mod tasks;
+pub mod templates;
+pub mod visibility;
 pub mod watched;
+mod way;
 pub mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use allocation::Allocation;
 pub use fact::Fact;
 use indexes::{Alias, IndexSettings, Names};
+use leftovers::{DanglingIndex, FailedTask};
 use mappings::Mappings;
 use node_info::NodeInfo;
 pub use options::GatherOptions;
+use pipelines::Pipelines;
 use platform::Platform;
 use plugins::PluginFacts;
 use probe::Probe;
@@ -42,13 +53,16 @@ use series::Catalog;
 use settings::ClusterSettings;
 use snapshots::Repository;
 use state::{Coordination, Health, State};
+use streams::{Stream, Streams};
 use tasks::{PendingTask, RunningTasks};
+use templates::Templates;
 use tokio::sync::OnceCell;
+use visibility::Visibility;
 use watched::Watched;
 use window::Window;
 
 use crate::cluster::Session;
-use crate::core::error::{Error, Result};
+use crate::core::error::{Code, Error, Result};
 use crate::time::now_in_millis;
 
 /// Times are epoch milliseconds. A capture is this struct, so a change to a field needs a migration there.
@@ -75,6 +89,13 @@ pub struct ClusterFacts {
     pub mappings: Fact<Mappings>,
     /// The time of the newest document, for each series' live index that took no write in the window.
     pub newest_documents: Fact<BTreeMap<String, i64>>,
+    pub visibility: Fact<Visibility>,
+    pub pipelines: Fact<Pipelines>,
+    pub templates: Fact<Templates>,
+    pub failed_tasks: Fact<Vec<FailedTask>>,
+    pub dangling_indexes: Fact<Vec<DanglingIndex>>,
+    /// These nodes answer at an address in `--cluster`, but are not in the cluster. The keys are their IDs.
+    pub outsiders: Fact<BTreeMap<String, String>>,
     pub allocation: Fact<Allocation>,
     pub recoveries: Fact<Vec<Recovery>>,
     pub replica_lag: Fact<Vec<ReplicaLag>>,
@@ -95,6 +116,8 @@ struct Details {
     replica_lag: Result<Vec<ReplicaLag>>,
     pending_tasks: Result<Vec<PendingTask>>,
     repositories: Result<Vec<Repository>>,
+    pipelines: Fact<Pipelines>,
+    templates: Result<Templates>,
 }
 
 impl ClusterFacts {
@@ -104,6 +127,21 @@ impl ClusterFacts {
 
     /// With an `earlier` sample, the window runs from that one to now, and nothing is waited for.
     pub async fn gather_after(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
+        let had_earlier = earlier.is_some();
+        let facts = Box::pin(Self::gather_through(earlier, session, options)).await;
+        // A node that has been dropped knows of no manager, although the others have one.
+        if facts.state.optional().is_none_or(State::has_manager) {
+            return facts;
+        }
+        let Some(member) = state::node_with_a_manager(session).await else { return facts };
+        let earlier = match facts.earlier_sample {
+            Fact::Read(sample, _) if had_earlier => Some(sample),
+            _ => None,
+        };
+        Box::pin(Self::gather_through(earlier, &member, options)).await
+    }
+
+    async fn gather_through(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
         let probe = Probe::new(session, options.deadline);
         let first_facts = OnceCell::new();
         let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe, options)));
@@ -111,8 +149,8 @@ impl ClusterFacts {
         // The plugins are read with searches, which would be counted if they ran during the window.
         let samples_then_plugins = async {
             let samples = match earlier {
-                Some(earlier) => (Fact::whole(earlier), sample::read(&probe).await.into()),
-                None => sample::read_twice(&probe, options.window).await,
+                Some(earlier) => (Fact::whole(earlier), sampling::read(&probe).await.into()),
+                None => sampling::read_twice(&probe, options.window).await,
             };
             (samples, plugins::read(&probe, read_first().await, options).await)
         };
@@ -135,9 +173,20 @@ impl ClusterFacts {
             replica_lag: details.replica_lag.into(),
             pending_tasks: details.pending_tasks.into(),
             repositories: details.repositories.into(),
+            pipelines: details.pipelines,
+            templates: details.templates.into(),
             ..first_facts.into_inner().unwrap_or_default()
         };
-        facts.newest_documents = facts.read_newest_documents(&probe).await.unwrap_or_else(Fact::Failed);
+        let (newest_documents, visibility, (failed_tasks, dangling_indexes), outsiders) = tokio::join!(
+            facts.read_newest_documents(&probe),
+            Box::pin(facts.read_visibility(&probe, options)),
+            Box::pin(facts.read_leftovers(&probe, options)),
+            state::read_outsiders(&probe, facts.state.optional()),
+        );
+        facts.newest_documents = newest_documents.unwrap_or_else(Fact::Failed);
+        facts.visibility = visibility.unwrap_or_else(Fact::Failed).during("Searching as a reader would");
+        (facts.failed_tasks, facts.dangling_indexes) = (failed_tasks, dangling_indexes);
+        facts.outsiders = Fact::whole(outsiders);
         facts
     }
 
@@ -179,7 +228,21 @@ impl ClusterFacts {
             let mappings = mappings::read(probe, &self.index_settings, &catalog, state).await;
             (aliases, mappings)
         };
-        let ((aliases, mappings), allocation, recoveries, replica_lag, pending_tasks, repositories) = tokio::join!(
+        let pipelines_then_templates = async {
+            let pipelines = Fact::from(pipelines::read(probe, state).await);
+            let templates = templates::read(probe, &pipelines).await;
+            (pipelines, templates)
+        };
+        let (
+            (pipelines, templates),
+            (aliases, mappings),
+            allocation,
+            recoveries,
+            replica_lag,
+            pending_tasks,
+            repositories,
+        ) = tokio::join!(
+            Box::pin(pipelines_then_templates),
             aliases_then_mappings,
             allocation::read(probe, &self.state, self.health.optional(), self.index_settings.optional()),
             recoveries::read(probe, &self.state),
@@ -187,7 +250,54 @@ impl ClusterFacts {
             tasks::read_pending(probe, state),
             snapshots::read(probe, state),
         );
-        Details { aliases, mappings, allocation, recoveries, replica_lag, pending_tasks, repositories }
+        Details {
+            aliases,
+            mappings,
+            allocation,
+            recoveries,
+            replica_lag,
+            pending_tasks,
+            repositories,
+            pipelines,
+            templates,
+        }
+    }
+
+    /// A request that needs a frozen node would hold up the report until its deadline.
+    fn require_every_node(&self) -> Result<()> {
+        if self.sample.required()?.silent.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(Code::Timeout, "It was not tried, because a node gives no answer."))
+    }
+
+    /// These give only advice, which the watcher does not keep.
+    async fn read_leftovers(
+        &self,
+        probe: &Probe,
+        options: &GatherOptions,
+    ) -> (Fact<Vec<FailedTask>>, Fact<Vec<DanglingIndex>>) {
+        if options.also_searched.is_some() {
+            return (Fact::NotCollected, Fact::NotCollected);
+        }
+        let (tasks, indexes) = tokio::join!(
+            async {
+                self.require_every_node()?;
+                leftovers::read_failed_tasks(probe, self.state.required()?, self.gathered_at).await
+            },
+            async {
+                self.require_every_node()?;
+                leftovers::read_dangling(probe).await
+            },
+        );
+        (tasks.into(), Fact::of_plugin(indexes))
+    }
+
+    async fn read_visibility(&self, probe: &Probe, options: &GatherOptions) -> Result<Fact<Visibility>> {
+        self.require_every_node()?;
+        let (length, streams) = (self.window()?.length().as_millis(), self.streams(&self.catalog()));
+        visibility::read(probe, &streams, self.mappings.optional(), length, options.also_searched.as_ref())
+            .await
     }
 
     async fn read_newest_documents(&self, probe: &Probe) -> Result<Fact<BTreeMap<String, i64>>> {
@@ -219,6 +329,12 @@ impl ClusterFacts {
             aliases,
             mappings: _,
             newest_documents: _,
+            visibility: _,
+            pipelines: _,
+            templates: _,
+            failed_tasks: _,
+            dangling_indexes: _,
+            outsiders: _,
             allocation: _,
             recoveries: _,
             replica_lag: _,
@@ -248,6 +364,36 @@ impl ClusterFacts {
     pub fn window(&self) -> Result<Window<'_>> {
         let latest = self.sample.required()?;
         Ok(Window { earlier: self.earlier_sample.required()?, latest })
+    }
+
+    /// Works out the streams, and what clients did to each during the window.
+    pub fn streams<'a>(&'a self, catalog: &Catalog<'a>) -> Streams<'a> {
+        let open = self
+            .state
+            .optional()
+            .into_iter()
+            .flat_map(|state| state.routing_table.indices.keys().filter(|index| !state.is_closed(index)));
+        let aliases = self.names.optional().into_iter().flat_map(|names| &names.aliases);
+        let aliases = aliases.map(|alias| (alias.name.as_str(), alias.indices.as_slice()));
+        Streams::new(open.map(String::as_str), aliases, catalog, self.window().ok())
+    }
+
+    /// Returns the names of all that a stream's requests pass through.
+    pub fn way_of<'a>(&'a self, stream: &'a Stream) -> BTreeSet<&'a str> {
+        way::of(stream, self.index_settings.optional(), self.pipelines.optional(), self.templates.optional())
+    }
+
+    /// Returns how long a document of this index waits to be refreshed, in milliseconds.
+    pub fn refresh_interval(&self, index: &str) -> i64 {
+        let own = self
+            .index_settings
+            .optional()
+            .and_then(|settings| settings.value(index, indexes::REFRESH_INTERVAL));
+        let default = self
+            .settings
+            .optional()
+            .and_then(|settings| settings.get("cluster.default.index.refresh_interval"));
+        own.or(default).and_then(settings::parse_millis).unwrap_or(1000)
     }
 
     /// Works out which indexes form series, and which of them still take writes.

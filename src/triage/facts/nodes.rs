@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::node_info::{self, NodeInfo};
 use super::probe::Probe;
-use super::sample::{self, NodeStats};
+use super::sample::NodeStats;
+use super::sampling;
 use super::settings::{self, ClusterSettings};
 use super::state;
 use crate::cluster::Session;
@@ -37,7 +38,7 @@ pub async fn read(session: &Session) -> Result<Nodes> {
     let probe = Probe::new(session, DEADLINE);
     let (state, stats, info, settings) = tokio::join!(
         state::read(&probe),
-        sample::read_resources(&probe),
+        sampling::read_resources(&probe),
         node_info::read(&probe),
         settings::read(&probe)
     );

@@ -1,5 +1,6 @@
 //! What a caller can choose about the gathering of facts.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::core::error::{Error, Result};
@@ -21,6 +22,8 @@ pub struct GatherOptions {
     pub may_quote_documents: bool,
     /// Whether monitors are run without their actions. That can write, so no tool offers it.
     pub dry_run_monitors: bool,
+    /// The watcher names here the streams to search even if no client does, and then gets their hosts too.
+    pub also_searched: Option<BTreeSet<String>>,
 }
 
 impl GatherOptions {
@@ -45,6 +48,13 @@ impl GatherOptions {
                 "A sample of {window:?} does not fit in the deadline of {deadline:?}. Shorten it, or raise the timeout and --run-timeout."
             )));
         }
-        Ok(Self { since, window, deadline, may_quote_documents: true, dry_run_monitors: false })
+        Ok(Self {
+            since,
+            window,
+            deadline,
+            may_quote_documents: true,
+            dry_run_monitors: false,
+            also_searched: None,
+        })
     }
 }

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::cluster::{Request, Session};
+use super::sample::OWN_SEARCHES;
+use crate::cluster::{Body, Request, Session};
 use crate::core::error::{Code, Error, Result};
 use crate::expr::uri;
 
@@ -31,6 +33,29 @@ impl Probe {
 
     pub async fn get<T: DeserializeOwned>(&self, target: impl Into<String>) -> Result<T> {
         self.in_time(self.session.fetch(Request::get(target))).await
+    }
+
+    /// Sends each body to its indexes, all in one request. A search that failed on any shard gives `None`.
+    pub async fn search_each(&self, searches: Vec<(Vec<&str>, Value)>) -> Result<Vec<Option<Value>>> {
+        if searches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut lines = String::new();
+        for (indexes, mut body) in searches {
+            body["stats"] = json!([OWN_SEARCHES]);
+            lines += &format!("{}\n{body}\n", json!({"index": indexes, "ignore_unavailable": true}));
+        }
+        // The default would let these take every search thread of a small cluster at once.
+        let request = Request::new(http::Method::POST, "_msearch?max_concurrent_searches=2", None);
+        let mut reply: Value =
+            self.in_time(self.session.fetch(Request { body: Some(Body::Lines(lines)), ..request })).await?;
+        let responses = reply.get_mut("responses").and_then(Value::as_array_mut).map(std::mem::take);
+        let responses =
+            responses.ok_or_else(|| Error::new(Code::BadReply, "The reply to _msearch has no responses."))?;
+        Ok(responses
+            .into_iter()
+            .map(|one| Some(one).filter(|one| one["_shards"]["failed"] == 0 && one["timed_out"] != true))
+            .collect())
     }
 
     /// Returns the parameter that keeps one silent node from costing the answers of all the others.

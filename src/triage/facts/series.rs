@@ -104,6 +104,11 @@ pub fn period_in_name(index: &str) -> Option<(i64, i64)> {
     Position::of(index)?.1.period
 }
 
+/// Returns the pattern of the series that an index begins or belongs to, if its name ends in a date or a padded number.
+pub fn pattern_of(index: &str) -> Option<String> {
+    Position::of(index).filter(|(_, position)| position.is_padded).map(|(stem, _)| format!("{stem}*"))
+}
+
 impl<'a> Catalog<'a> {
     /// Makes do with the facts that could be read. Later rules overrule earlier ones.
     pub fn new(

@@ -8,13 +8,15 @@ use serde_json::Value;
 use super::probe::Probe;
 use crate::core::error::Result;
 use crate::expr::json::to_text;
+use crate::time::{DAY, HOUR, MINUTE};
 
 /// Only these are kept. Others, such as the addresses of remote clusters, have no place in a capture.
-const KEPT: [&str; 17] = [
+const KEPT: [&str; 19] = [
     "admission_control.transport.mode",
     "action.",
     "archived.",
     "cluster.blocks.",
+    "cluster.default.index.refresh_interval",
     "cluster.ignore_dot_indexes",
     "cluster.initial_",
     "cluster.max_",
@@ -28,6 +30,7 @@ const KEPT: [&str; 17] = [
     "network.breaker.",
     "search.allow_expensive_queries",
     "search.max_open_",
+    "shard_indexing_pressure.enabled",
 ];
 /// An archived setting can be anything, so its value is hidden if its name has one of these words.
 const SECRET_WORDS: [&str; 7] = ["password", "secret", "token", "key", "credential", "auth", "url"];
@@ -106,6 +109,16 @@ pub fn parse_bytes(text: &str) -> Option<f64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
     let power = "bkmgtp".find(unit.chars().next()?)?;
     Some(number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32))
+}
+
+/// Reads a time as OpenSearch writes it, such as `30s`, in milliseconds. One that is switched off, with -1, never ends.
+pub fn parse_millis(text: &str) -> Option<i64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let units = [("ms", 1), ("s", 1000), ("m", MINUTE), ("h", HOUR), ("d", DAY)];
+    let length = units.into_iter().find(|(name, _)| *name == unit).map_or(0, |(_, length)| length);
+    let number: i64 = number.trim().parse().ok()?;
+    Some(if number < 0 { i64::MAX } else { number.saturating_mul(length) })
 }
 
 pub(super) async fn read(probe: &Probe) -> Result<ClusterSettings> {

@@ -1,6 +1,7 @@
 //! The snapshots that matter: the latest, those that failed, and those that hold a lost index.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
 
 use futures_util::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
@@ -17,6 +18,8 @@ const SMALL_REPOSITORY: usize = 25;
 const LATEST_OF_A_KIND: usize = 3;
 const LATEST_FAILED: usize = 5;
 const MOST_DETAILS: usize = 60;
+/// This many of the newest snapshots keep the names of all their indexes, since any may be lost next.
+const NEWEST_IN_FULL: usize = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Repository {
@@ -25,6 +28,9 @@ pub struct Repository {
     /// None of the snapshots that were read holds these indexes.
     #[serde(default)]
     pub unsaved: BTreeSet<String>,
+    /// This is set if it lists snapshots whose files are missing.
+    #[serde(default)]
+    pub damage: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -36,7 +42,7 @@ pub struct Snapshot {
     pub reason: Option<String>,
     pub start_time_in_millis: i64,
     pub end_time_in_millis: i64,
-    /// Only the indexes that lack a primary now, or that a failed snapshot missed, are listed.
+    /// An older snapshot lists only the indexes that lack a primary now, or that a failed snapshot missed.
     pub indices: BTreeSet<String>,
     pub failures: Vec<ShardFailure>,
 }
@@ -72,6 +78,22 @@ impl Snapshot {
     }
 }
 
+/// Returns the newest snapshot that holds an index and that began in this time, after its repository's name.
+pub fn newest_holding<'a>(
+    repositories: &'a [Repository],
+    index: &str,
+    began: impl RangeBounds<i64>,
+) -> Option<(&'a str, &'a Snapshot)> {
+    let mut candidates = Vec::new();
+    for repository in repositories.iter().filter(|repository| repository.damage.is_none()) {
+        let snapshots = repository.snapshots.optional().into_iter().flatten();
+        let usable = snapshots
+            .filter(|snapshot| snapshot.holds(index) && began.contains(&snapshot.start_time_in_millis));
+        candidates.extend(usable.map(|snapshot| (repository.name.as_str(), snapshot)));
+    }
+    candidates.into_iter().max_by_key(|(_, snapshot)| snapshot.start_time_in_millis)
+}
+
 #[derive(Deserialize)]
 struct Listing {
     #[serde(default)]
@@ -87,23 +109,27 @@ pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Rep
     }
     let names: BTreeMap<String, IgnoredAny> = probe.get("_snapshot").await?;
     let read = |name: String| async {
-        let mut snapshots = read_repository(probe, &name, &red_indexes).await;
+        let (mut snapshots, damage) = match read_repository(probe, &name, &red_indexes).await {
+            Ok((snapshots, damage)) => (Ok(snapshots), damage),
+            Err(error) => (Err(error), None),
+        };
         let mut unsaved = BTreeSet::new();
         if let Ok(snapshots) = &mut snapshots {
             let indexes = state.into_iter().flat_map(|state| state.routing_table.indices.keys());
             unsaved.extend(indexes.filter(|index| !snapshots.iter().any(|one| one.holds(index))).cloned());
             keep_only_troubled_indexes(snapshots, &red_indexes);
         }
-        Repository { name, snapshots: snapshots.into(), unsaved }
+        Repository { name, snapshots: snapshots.into(), unsaved, damage }
     };
     Ok(join_all(names.into_keys().map(read)).await)
 }
 
+/// Returns the snapshots, and what shows that their files are missing, if anything does.
 async fn read_repository(
     probe: &Probe,
     repository: &str,
     red_indexes: &BTreeSet<&str>,
-) -> Result<Vec<Snapshot>> {
+) -> Result<(Vec<Snapshot>, Option<String>)> {
     let repository = uri::segment(repository).unwrap_or_default();
     let indices = if red_indexes.is_empty() { "" } else { ",snapshots.indices" };
     let target = format!(
@@ -112,14 +138,36 @@ async fn read_repository(
     let Listing { snapshots: all } = probe.get(target).await?;
     let read = |list| probe.get::<Listing>(format!("_snapshot/{repository}/{list}?ignore_unavailable=true"));
     let details = try_join_all(name_lists(worth_reading(&all, red_indexes)).into_iter().map(read)).await?;
-    Ok(details.into_iter().flat_map(|listing| listing.snapshots).collect())
+    let snapshots = Vec::from_iter(details.into_iter().flat_map(|listing| listing.snapshots));
+    // The list comes from the cluster manager's memory, and outlasts the files.
+    let damage = match snapshots
+        .iter()
+        .filter(|one| one.has_succeeded())
+        .max_by_key(|one| one.start_time_in_millis)
+    {
+        Some(newest) => missing_files(probe, &repository, newest).await,
+        None => all.iter().rfind(|one| one.has_succeeded()).filter(|_| snapshots.is_empty()).map(|one| {
+            format!("It lists the snapshot {}, but the files of none of its snapshots are there.", one.name)
+        }),
+    };
+    Ok((snapshots, damage))
+}
+
+/// Has the cluster read the files that describe one index of a snapshot. Only a restore would read the data itself.
+async fn missing_files(probe: &Probe, repository: &str, snapshot: &Snapshot) -> Option<String> {
+    let (name, index) = (uri::segment(&snapshot.name)?, uri::segment(snapshot.indices.first()?)?);
+    let target = format!("_snapshot/{repository}/{name}/{index}/_status?filter_path=snapshots.state");
+    let error = probe.get::<IgnoredAny>(target).await.err()?;
+    (error.status == http::StatusCode::NOT_FOUND && error.message.contains(&snapshot.name))
+        .then(|| format!("Files of its newest snapshot, {}, are missing.", snapshot.name))
 }
 
 /// Each snapshot names every index, which would make up most of a capture.
 fn keep_only_troubled_indexes(snapshots: &mut [Snapshot], red_indexes: &BTreeSet<&str>) {
     let failed = snapshots.iter().filter(|snapshot| snapshot.has_failed());
     let missed: BTreeSet<String> = failed.flat_map(Snapshot::missed).map(str::to_owned).collect();
-    for snapshot in snapshots {
+    snapshots.sort_by_key(|snapshot| snapshot.start_time_in_millis);
+    for snapshot in snapshots.iter_mut().rev().skip(NEWEST_IN_FULL) {
         snapshot.indices.retain(|index| missed.contains(index) || red_indexes.contains(index.as_str()));
     }
 }

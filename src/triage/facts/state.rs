@@ -1,11 +1,17 @@
 //! The cluster's state and health, as the node that is asked knows them. That needs no manager.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::probe::Probe;
+use crate::cluster::Session;
 use crate::core::error::{Code, Error, Result};
+
+/// A node that is frozen must not hold up the report for longer than this.
+const ASKING_A_NODE: Duration = Duration::from_secs(1);
 
 /// OpenSearch knows each kind of block by a number.
 pub mod block {
@@ -247,4 +253,38 @@ pub(super) async fn read_coordination(probe: &Probe) -> Result<Coordination> {
     let target =
         "_cluster/state/metadata/no-such-index*?local=true&filter_path=metadata.cluster_coordination";
     Ok(probe.get::<Reply>(target).await?.metadata.cluster_coordination)
+}
+
+/// Asks each node in `--cluster` who it is, if the cluster has fewer members than that or lacks a shard.
+/// Returns the names of those that are no members, by their IDs. A node that gives no answer is simply not among them.
+pub(super) async fn read_outsiders(probe: &Probe, state: Option<&State>) -> BTreeMap<String, String> {
+    #[derive(Deserialize)]
+    struct Reply {
+        nodes: BTreeMap<String, Member>,
+    }
+    let sessions = probe.session.on_each_node();
+    let lacks_a_shard =
+        |state: &State| state.shards().any(|(.., copies)| !copies.iter().all(ShardCopy::is_serving));
+    let Some(state) = state
+        .filter(|state| sessions.len() > 1 && (state.nodes.len() < sessions.len() || lacks_a_shard(state)))
+    else {
+        return BTreeMap::new();
+    };
+    let ask = async |session: &Session| {
+        Probe::new(session, ASKING_A_NODE).get::<Reply>("_nodes/_local/os?filter_path=nodes.*.name").await
+    };
+    let replies = join_all(sessions.iter().map(ask)).await.into_iter().flatten();
+    let nodes = replies.flat_map(|reply| reply.nodes).filter(|(id, _)| !state.nodes.contains_key(id));
+    nodes.map(|(id, node)| (id, node.name)).collect()
+}
+
+/// Returns a session with the first node in `--cluster` that knows of a cluster manager.
+pub(super) async fn node_with_a_manager(session: &Session) -> Option<Session> {
+    let ask = async |node: Session| {
+        let has_manager =
+            read(&Probe::new(&node, ASKING_A_NODE)).await.is_ok_and(|state| state.has_manager());
+        has_manager.then_some(node)
+    };
+    let nodes = Some(session.on_each_node()).filter(|nodes| nodes.len() > 1)?;
+    join_all(nodes.into_iter().map(ask)).await.into_iter().flatten().next()
 }

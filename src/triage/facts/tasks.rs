@@ -81,16 +81,21 @@ impl From<&RawTask> for Task {
             requests_per_second: raw.status["requests_per_second"].as_f64().unwrap_or(0.0),
             ..Self::default()
         };
-        // A write's description can go on to quote its document or script, or a remote cluster's user.
-        let mut description = raw.description.as_str();
-        if !task.is_search() {
-            for marker in ["source[", "doc[", "Script{", "script[", " username="] {
-                description = description.split(marker).next().unwrap_or_default();
-            }
-        }
-        task.description = excerpt(description).into_owned();
+        task.description = if task.is_search() {
+            excerpt(&raw.description).into_owned()
+        } else {
+            without_quotes(&raw.description)
+        };
         task
     }
+}
+
+/// A write's description can go on to quote its document or script, or a remote cluster's user.
+pub(super) fn without_quotes(mut description: &str) -> String {
+    for marker in ["source[", "doc[", "Script{", "script[", " username="] {
+        description = description.split(marker).next().unwrap_or_default();
+    }
+    excerpt(description).into_owned()
 }
 
 pub(super) async fn read_pending(probe: &Probe, state: Option<&State>) -> Result<Vec<PendingTask>> {

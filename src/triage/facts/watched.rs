@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::deviation::Deviation;
 use crate::core::gap::Unmet;
+use crate::triage::change::Change;
 use crate::triage::check::Check;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -15,6 +17,9 @@ pub struct Watched {
     /// When a cluster manager was elected, within the last hour.
     pub elections: Vec<i64>,
     pub silences: Vec<Silence>,
+    pub deviations: Vec<Deviation>,
+    /// Why the canary did not come through, if it is switched on and did not.
+    pub canary_failure: Option<String>,
     /// How writes fared in each of the last samples, the oldest first.
     pub recent_writes: Vec<WriteTally>,
     /// The keys are the nodes' names.
@@ -29,6 +34,12 @@ pub struct Watched {
     /// Why some kinds of change could not be looked for. That is no gap in anyone else's triage, so it is not stored.
     #[serde(skip)]
     pub unseen_changes: Vec<String>,
+    /// The journal has these changes already, and fills them in for each report. They are the recent ones, and those of open findings.
+    #[serde(skip)]
+    pub changes: Vec<Change>,
+    /// It also says when each open finding began, by its ID.
+    #[serde(skip)]
+    pub opened: BTreeMap<String, i64>,
 }
 
 impl Watched {
@@ -54,6 +65,9 @@ pub struct Silence {
     pub longest_pause: i64,
     /// For how long it was seen to take documents.
     pub habit: i64,
+    /// Whether it was a live feed that never paused, which takes only minutes to know.
+    #[serde(default)]
+    pub is_busy: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -64,7 +64,7 @@ impl<'a> Window<'a> {
         let mut by_index: BTreeMap<_, ShardWork> = BTreeMap::new();
         for (shard, work) in self.nodes().flat_map(|node| node.shards()) {
             let sum = by_index.entry(shard.index.as_str()).or_default();
-            *sum = combine(*sum, work, u64::saturating_add);
+            *sum = sum.plus(work);
         }
         by_index
     }
@@ -94,18 +94,9 @@ impl<'a> NodeWindow<'a> {
         let key = |shard: &'a ShardStats| (shard.index.as_str(), shard.shard);
         let earlier: HashMap<_, _> =
             self.earlier.shards.iter().map(|shard| (key(shard), shard.work)).collect();
-        self.latest.shards.iter().filter_map(move |shard| {
-            Some((shard, combine(shard.work, *earlier.get(&key(shard))?, u64::saturating_sub)))
-        })
-    }
-}
-
-fn combine(a: ShardWork, b: ShardWork, operation: fn(u64, u64) -> u64) -> ShardWork {
-    ShardWork {
-        indexed: operation(a.indexed, b.indexed),
-        index_millis: operation(a.index_millis, b.index_millis),
-        queries: operation(a.queries, b.queries),
-        query_millis: operation(a.query_millis, b.query_millis),
-        failed_queries: operation(a.failed_queries, b.failed_queries),
+        self.latest
+            .shards
+            .iter()
+            .filter_map(move |shard| Some((shard, shard.work.since(*earlier.get(&key(shard))?))))
     }
 }

@@ -7,11 +7,11 @@ use serde_json::Value;
 use crate::core::error::excerpt;
 use crate::core::id::of_content;
 use crate::expr::json::to_text;
+use crate::triage::change::HIDDEN;
 
 const SECRET_WORDS: [&str; 5] = ["password", "passwd", "secret", "credential", "authorization"];
 /// These are harmless inside a name, as in `token_chars` or `keyword`.
 const SECRET_ENDINGS: [&str; 2] = ["token", "key"];
-const HIDDEN: &str = "(hidden)";
 const LONGEST_VALUE: usize = 2000;
 
 /// The keys are dotted paths, such as `processors.0.set.field`.

@@ -16,13 +16,15 @@ use crate::time::Time;
 use crate::triage::change::{Action, Change, Kind};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::definitions::{ByName, Definitions, SettingLayers};
-use crate::triage::facts::indexes::IndexSettings;
+use crate::triage::facts::indexes::{Alias, IndexSettings, Names, is_internal};
+use crate::triage::facts::mappings::MappingSummary;
 use crate::triage::facts::state::State;
 
 /// One edit of a template can touch thousands of fields.
 const MOST_FIELDS: usize = 20;
 const INDEX_UUID: &str = "index.uuid";
 const INDEX_STATE: &str = "state";
+const DIGEST: &str = "digest of its fields";
 const DEFINED: [Kind; 8] = [
     Kind::ClusterSetting,
     Kind::Index,
@@ -128,7 +130,17 @@ impl Inventory {
             Some(definitions) => self.compare_definitions(definitions, state, &mut found),
             None => found.compared.extend(DEFINED),
         }
-        // Triage itself says why these two could not be read.
+        // Triage itself says why these could not be read.
+        if let Some((names, definitions)) = facts.names.complete().zip(facts.aliases.complete()) {
+            self.compare_things(Kind::Alias, Ok(aliases(names, definitions)), &mut found);
+        }
+        if let Some(mappings) = facts.mappings.complete() {
+            self.compare_things(
+                Kind::Mapping,
+                Ok(mappings.indexes.iter().map(|(index, own)| (index.clone(), mapping(own))).collect()),
+                &mut found,
+            );
+        }
         if let Some(monitors) = facts.plugins.alerting.monitors.complete() {
             let things = monitors.iter().map(|(id, monitor)| (id.clone(), flatten(&monitor.definition)));
             self.compare_things(Kind::Monitor, Ok(things.collect()), &mut found);
@@ -232,6 +244,8 @@ fn compare_one(kind: Kind, key: &str, old: Option<&Fields>, new: Option<&Fields>
     let subject = named.and_then(|fields| fields.get("name")?.as_str()).unwrap_or(key);
     let none = Fields::new();
     let (old, new) = match (old, new) {
+        // A mapping comes and goes with its index, which is a change already.
+        (None, _) | (_, None) if kind == Kind::Mapping => return found.is_inventory_changed = true,
         // A setting is there whether or not it is set.
         _ if kind == Kind::ClusterSetting => (old.unwrap_or(&none), new.unwrap_or(&none)),
         (Some(old), Some(new)) if old.get(INDEX_UUID) == new.get(INDEX_UUID) => (old, new),
@@ -252,9 +266,9 @@ fn compare_one(kind: Kind, key: &str, old: Option<&Fields>, new: Option<&Fields>
     }
     let mut differing = Vec::from_iter(BTreeSet::from_iter(old.keys().chain(new.keys())));
     differing.retain(|field| old.get(*field) != new.get(*field));
-    // The time of an edit is worth a line only where nothing else shows the edit.
+    // The time of an edit and a mapping's digest are worth a line only where nothing else shows the edit.
     if differing.len() > 1 {
-        differing.retain(|field| *field != "last_update_time");
+        differing.retain(|field| !["last_update_time", DIGEST].contains(&field.as_str()));
     }
     for field in differing.iter().take(MOST_FIELDS) {
         let values = [old, new].map(|fields| fields.get(*field).cloned().unwrap_or_default());
@@ -297,4 +311,28 @@ fn indexes(settings: &IndexSettings, state: &State) -> Things {
         things.insert(index.to_owned(), fields);
     }
     things
+}
+
+/// Each alias has its indexes as its fields.
+fn aliases(names: &Names, definitions: &BTreeMap<String, Alias>) -> Things {
+    let mut things = Things::new();
+    for alias in &names.aliases {
+        let definition = definitions.get(&alias.name);
+        for index in alias.indices.iter().filter(|index| !is_internal(index)) {
+            let is_written = definition.is_some_and(|own| own.write_index.as_ref() == Some(index));
+            let mut role = if is_written { "write index" } else { "member" }.to_owned();
+            if let Some(options) = definition.and_then(|own| own.options.get(index)) {
+                role += &format!(" with {options}");
+            }
+            things.entry(alias.name.clone()).or_default().insert(index.clone(), role.into());
+        }
+    }
+    things
+}
+
+fn mapping(summary: &MappingSummary) -> Fields {
+    let mut fields = flatten(&json!(summary.parameters));
+    fields.insert("number of fields".to_owned(), summary.fields.into());
+    fields.insert(DIGEST.to_owned(), summary.digest.get(..8).into());
+    fields
 }

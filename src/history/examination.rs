@@ -48,8 +48,9 @@ impl WatcherRecord {
     }
 
     pub fn fact(&self) -> Fact<Watched> {
-        let shown =
-            |journal: &Journal| if self.is_shown { journal.watched.clone() } else { Watched::default() };
+        let shown = |journal: &Journal| {
+            if self.is_shown { journal.watched_with_changes() } else { Watched::default() }
+        };
         self.journal.as_ref().map(shown)
     }
 

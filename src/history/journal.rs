@@ -119,6 +119,7 @@ impl Journal {
         self.is_secured |= stored.is_secured;
         self.unwritten.extend(stored.unwritten);
         self.open.extend(stored.open);
+        self.watched.deviations.extend(stored.watched.deviations);
     }
 
     pub fn record_changes(&mut self, now: Time, changes: Vec<Change>) {
@@ -130,6 +131,16 @@ impl Journal {
 
     pub(super) fn forget_changes_before_lead_up(&mut self, now: Time) {
         self.recent_changes.retain(|change| now.millis() - change.at.millis() <= LEAD_UP_MILLIS);
+    }
+
+    /// Returns what the checks need to know of the past.
+    pub fn watched_with_changes(&self) -> Watched {
+        let of_findings = self.open.values().flat_map(|episode| &episode.latest.finding.changes);
+        Watched {
+            changes: of_findings.chain(&self.recent_changes).cloned().collect(),
+            opened: self.open.iter().map(|(id, episode)| (id.clone(), episode.opened.millis())).collect(),
+            ..self.watched.clone()
+        }
     }
 
     /// Returns the names of the nodes that have left lately. Some may be back.

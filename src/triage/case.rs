@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use super::facts::ClusterFacts;
 use super::facts::series::Catalog;
+use super::facts::streams::Streams;
+use super::facts::{ClusterFacts, Fact};
 
 /// Times are epoch milliseconds.
 pub struct Case<'a> {
     pub facts: &'a ClusterFacts,
     pub catalog: Catalog<'a>,
+    pub streams: Streams<'a>,
     /// When the facts were gathered. A check never reads the clock.
     pub now: i64,
     /// Where recent alerts and anomalies begin.
@@ -19,7 +21,20 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(facts: &'a ClusterFacts, stuck: Duration) -> Self {
-        Self { facts, catalog: facts.catalog(), now: facts.gathered_at, since: facts.since, stuck }
+        let catalog = facts.catalog();
+        Self {
+            facts,
+            streams: facts.streams(&catalog),
+            catalog,
+            now: facts.gathered_at,
+            since: facts.since,
+            stuck,
+        }
+    }
+
+    /// Whether a watcher is running, which knows better what a single look can only guess.
+    pub fn is_watched(&self) -> bool {
+        matches!(&self.facts.watched, Fact::Read(_, gaps) if gaps.is_empty())
     }
 
     /// Returns a check's own limit on waiting, in milliseconds, unless the caller asked for a shorter one.

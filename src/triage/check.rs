@@ -34,10 +34,15 @@ pub enum Check {
     Recoveries,
     ReplicaLag,
     Pipelines,
+    Templates,
+    DroppedDocuments,
     WriteAliases,
+    LostDocuments,
+    HiddenDocuments,
     VectorMemory,
     ShardLimit,
     FieldLimit,
+    NewFields,
     DocumentLimit,
     SearchContexts,
     FileDescriptors,
@@ -55,6 +60,7 @@ pub enum Check {
     Backpressure,
     FailingWrites,
     FailingSearches,
+    Canary,
     PendingTasks,
     ArchivedSettings,
     Certificate,
@@ -77,6 +83,8 @@ pub enum Check {
     /// This judges whether the checks before it could see.
     Watcher,
     Restarts,
+    FailedTasks,
+    DanglingIndexes,
     StoppedSeries,
     Rollover,
     DiskForecast,
@@ -112,7 +120,7 @@ impl Check {
         Self::all().find(|check| check.name() == name)
     }
 
-    /// Whether it only ever gives advice, so that its gaps cannot hide a fault.
+    /// Whether it only gives advice, or explains what another check finds, so that its gaps cannot hide a fault.
     pub fn only_advises(self) -> bool {
         matches!(
             self,
@@ -120,6 +128,9 @@ impl Check {
                 | Self::TopQueries
                 | Self::Timeline
                 | Self::Restarts
+                | Self::Templates
+                | Self::FailedTasks
+                | Self::DanglingIndexes
                 | Self::StoppedSeries
                 | Self::Rollover
                 | Self::DiskForecast
@@ -141,17 +152,38 @@ impl Check {
         )
     }
 
-    /// Whether it finds something only in a cluster that is watched.
+    /// Whether some of its findings are made only in a cluster that is watched.
     pub fn needs_the_watcher(self) -> bool {
         matches!(
             self,
-            Self::FlappingManager
+            Self::DroppedDocuments
+                | Self::LostDocuments
+                | Self::HiddenDocuments
+                | Self::NewFields
+                | Self::Canary
+                | Self::Snapshots
+                | Self::FlappingManager
                 | Self::SilentStreams
                 | Self::FillingDisks
                 | Self::Runbooks
                 | Self::Notifications
                 | Self::Changes
                 | Self::Watcher
+        )
+    }
+
+    /// Whether it finds what clients lose, as opposed to the cause of that.
+    pub fn is_a_loss(self) -> bool {
+        matches!(
+            self,
+            Self::Pipelines
+                | Self::DroppedDocuments
+                | Self::HiddenDocuments
+                | Self::LostDocuments
+                | Self::FailingWrites
+                | Self::FailingSearches
+                | Self::SilentStreams
+                | Self::Canary
         )
     }
 

@@ -38,5 +38,6 @@ pub fn examine(facts: &ClusterFacts, stuck: Duration, mutes: &[Mute]) -> Report 
             report.unread(&error);
         }
     }
+    report.revise_findings(|id, finding| checks::streams::suspects::name_the_change(&case, id, finding));
     report.finish(facts, mutes)
 }

@@ -6,6 +6,7 @@ use crate::core::error::Result;
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::Fact;
+use crate::triage::facts::deviation::Kind;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::snapshots::{Repository, Snapshot};
 use crate::triage::remedy::{Action, Remedy, Risk, owned};
@@ -17,8 +18,24 @@ const OLDEST_BACKUP_MILLIS: i64 = 48 * HOUR;
 const MOST_NAMED: usize = 50;
 
 pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    for Repository { name, snapshots, .. } in case.facts.repositories.required()? {
+    for deviation in case.facts.watched.optional().into_iter().flat_map(|watched| &watched.deviations) {
+        if let Kind::BackupGone { snapshot, taken } = &deviation.kind {
+            let age = span(case.now.saturating_sub(*taken));
+            let cause = format!(
+                "It held {snapshot}, from {age} ago, and no other repository has one as new. It was emptied or unregistered."
+            );
+            report.add(format!("repository {}", deviation.subject), lost(&deviation.subject, cause));
+        }
+    }
+    for Repository { name, snapshots, damage, .. } in case.facts.repositories.required()? {
         let root = format!("repository {name}");
+        if let Some(damage) = damage {
+            report.add(
+                root,
+                lost(name, format!("{damage} Its folder or bucket was emptied, or is no longer mounted.")),
+            );
+            continue;
+        }
         match snapshots {
             Fact::Read(snapshots, _) => {
                 let failed = snapshots
@@ -41,6 +58,13 @@ pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn lost(repository: &str, cause: String) -> Finding {
+    let why = "Bring back its folder or bucket, or register a repository and take a snapshot. This shows the repositories.";
+    Finding::critical(format!("The backups in {repository} are gone"), cause)
+        .about([repository])
+        .fixed_by([Remedy::look("/_snapshot", why)])
 }
 
 /// Returns the indexes that a snapshot missed, and that still exist.
@@ -101,6 +125,13 @@ fn failure(case: &Case, repository: &str, snapshot: &Snapshot) -> Finding {
 
 pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let repositories = case.facts.repositories.required()?;
+    // That backups are gone is a finding, and to say that there are none would only weaken it.
+    let mut deviations = case.facts.watched.optional().into_iter().flat_map(|watched| &watched.deviations);
+    if deviations.any(|one| matches!(one.kind, Kind::BackupGone { .. }))
+        || repositories.iter().any(|one| one.damage.is_some())
+    {
+        return Ok(());
+    }
     let Some(first) = repositories.first() else {
         let cause = "No snapshot repository is registered. Replicas do not protect against a deletion, corruption or the loss of several nodes.";
         report.advise("backups", Finding::warning("The cluster has no backup", cause));

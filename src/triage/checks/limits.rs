@@ -151,7 +151,17 @@ pub fn fields(Case { facts, catalog, .. }: &Case, report: &mut ReportBuilder) ->
             Finding::warning(summary("will soon be"), cause)
         };
         let why = "Only buys time, since each field costs heap: find what makes up field names, and map it as flat_object.";
+        let prefixes = indexes
+            .iter()
+            .filter_map(|index| mappings.indexes.get(*index))
+            .flat_map(|mapping| &mapping.crowded_prefixes);
+        let commonest = prefixes
+            .filter(|(prefix, _)| !prefix.is_empty())
+            .max_by_key(|(prefix, fields)| (**fields, prefix.len()));
         let finding = finding
+            .shown_by(
+                commonest.map(|(prefix, fields)| format!("{fields} of the fields are named {prefix}*.")),
+            )
             .shown_by(crowded.iter().map(|(index, fields)| format!("{index}: {fields} of {limit} fields")))
             .fixed_by(Remedy::index_settings(
                 Risk::Reversible,

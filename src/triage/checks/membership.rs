@@ -36,7 +36,8 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
     let silent_names = silent.iter().map(|id| state.node_name(id));
     if !state.has_manager() {
         let cause = "Too few of the nodes that can be the cluster manager are running, or they cannot reach each other. \
-            Start the missing nodes with their data. The other nodes' logs name them, after \"cluster-manager not discovered\".";
+            Start the missing nodes with their data. The other nodes' logs name them, after \"cluster-manager not discovered\". \
+            If they have a manager, only the node that was asked has been dropped, as when its data folder is read-only.";
         let finding = Finding::critical("The cluster has no cluster manager, so it takes no writes", cause)
             .about(silent_names)
             .about(describe_absent(facts, &absent_voters(facts)))
@@ -72,7 +73,9 @@ pub fn absent_voters(facts: &ClusterFacts) -> Vec<&str> {
 pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet<&'a str> {
     let names = facts.watched.optional().map(|watched| &watched.node_names);
     let describe = |id: &&'a str| {
-        names.and_then(|names| names.get(*id)).map_or(id.trim_start_matches(PLACEHOLDER), String::as_str)
+        let told = facts.outsiders.optional().and_then(|outsiders| outsiders.get(*id));
+        told.or(names.and_then(|names| names.get(*id)))
+            .map_or(id.trim_start_matches(PLACEHOLDER), String::as_str)
     };
     let mut described: IndexSet<_> = ids.iter().map(describe).collect();
     let Some((settings, state)) = facts.settings.optional().zip(facts.state.optional()) else {
@@ -90,11 +93,21 @@ pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet
     described
 }
 
-/// Returns the first fix for anything that an absent node causes.
-pub fn bring_back() -> Remedy {
+/// Says how absent nodes get back. One that the cluster has dropped may well be running.
+pub fn way_back(facts: &ClusterFacts, ids: &[&str]) -> &'static str {
+    if facts.outsiders.optional().is_some_and(|outsiders| ids.iter().any(|id| outsiders.contains_key(*id))) {
+        "It is running and answers, so it was dropped. Check that its data folder can be written, as \"health check failed\" in its log \
+        would say, and that it reaches the other nodes. It then joins by itself."
+    } else {
+        "If it is stopped, start it with its data. If it is running, check that its data folder can be written, and that it reaches the other nodes."
+    }
+}
+
+/// Returns the first fix for anything that absent nodes cause.
+pub fn bring_back(facts: &ClusterFacts, ids: &[&str]) -> Remedy {
     Remedy::look(
         "/_cat/nodes?v",
-        "Start the node again with its data, which loses nothing. This shows when it has joined.",
+        format!("{} That loses nothing. This shows when it has joined.", way_back(facts, ids)),
     )
 }
 
@@ -112,14 +125,11 @@ pub fn missing_voters(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> 
     let nodes = describe_absent(facts, &absent);
     let summary =
         format!("{} of the {voters} nodes that elect the cluster manager left: {margin}", absent.len());
-    let cause = format!(
-        "The node {} left the cluster. Start it again, or add another that can be the manager.",
-        some_of(&nodes)
-    );
+    let cause = format!("The node {} left the cluster. {}", some_of(&nodes), way_back(facts, &absent));
     report.add_effect(
         MISSING_NODES,
         MISSING_NODES,
-        Finding::warning(summary, cause).about(nodes).fixed_by([bring_back()]),
+        Finding::warning(summary, cause).about(nodes).fixed_by([bring_back(facts, &absent)]),
     );
     Ok(())
 }

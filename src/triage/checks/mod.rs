@@ -8,23 +8,27 @@ pub(super) mod disk;
 mod hygiene;
 mod latency;
 mod layout;
+mod leftovers;
 mod limits;
 mod membership;
 mod memory;
 mod overload;
+mod pipelines;
 mod plugins;
 mod recoveries;
 mod searches;
 mod series;
 mod settings;
+pub(super) mod streams;
 mod tasks;
+mod templates;
 #[cfg(test)]
 mod tests;
 pub mod trends;
 mod unassigned;
 mod upgrade;
 mod watcher;
-mod write_path;
+mod write_aliases;
 pub mod writes;
 
 use super::case::Case;
@@ -43,11 +47,15 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::Disk => disk::watermarks,
         Check::Recoveries => recoveries::stuck,
         Check::ReplicaLag => recoveries::replica_lag,
-        Check::Pipelines => write_path::pipelines,
-        Check::WriteAliases => write_path::aliases,
+        Check::Pipelines => pipelines::check,
+        Check::DroppedDocuments => streams::dropped::check,
+        Check::WriteAliases => write_aliases::check,
+        Check::LostDocuments => streams::lost::check,
+        Check::HiddenDocuments => streams::hidden::check,
         Check::VectorMemory => plugins::vectors::check,
         Check::ShardLimit => limits::shards,
         Check::FieldLimit => limits::fields,
+        Check::NewFields => streams::sources::new_fields,
         Check::DocumentLimit => limits::documents,
         Check::SearchContexts => limits::search_contexts,
         Check::FileDescriptors => limits::file_descriptors,
@@ -65,6 +73,7 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::Backpressure => overload::backpressure,
         Check::FailingWrites => writes::check,
         Check::FailingSearches => searches::check,
+        Check::Canary => watcher::canary,
         Check::PendingTasks => tasks::pending,
         Check::ArchivedSettings => settings::archived,
         Check::Certificate => certificate::check,
@@ -79,13 +88,16 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::TopQueries => plugins::top_queries::check,
         Check::Timeline => plugins::timeline::check,
         Check::FlappingManager => trends::flapping_manager,
-        Check::SilentStreams => trends::silent_streams,
+        Check::SilentStreams => streams::sources::silences,
         Check::FillingDisks => trends::filling_disks,
         Check::Runbooks => watcher::runbooks,
         Check::Notifications => watcher::notifications,
         Check::Changes => watcher::changes,
         Check::Watcher => watcher::itself,
         Check::Restarts => membership::restarts,
+        Check::Templates => templates::check,
+        Check::FailedTasks => leftovers::failed_tasks,
+        Check::DanglingIndexes => leftovers::dangling_indexes,
         Check::StoppedSeries => series::stopped,
         Check::Rollover => series::rollover,
         Check::DiskForecast => disk::forecast,

@@ -9,15 +9,13 @@ use crate::expr::java::byte_size;
 use crate::time::{DAY, HOUR, MINUTE, Time, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
-use crate::triage::facts::watched::{DiskTrend, Silence};
+use crate::triage::facts::watched::DiskTrend;
 use crate::triage::remedy::Remedy;
-use crate::triage::report::{Finding, Harm, ReportBuilder};
+use crate::triage::report::{Finding, ReportBuilder};
 use crate::triage::words::count;
 
 /// Each pair is a number of elections and a time. Restarting three managers in turn takes fewer, or longer.
 const FLAPPING: [(usize, i64); 2] = [(3, 5 * MINUTE), (5, HOUR)];
-/// A stream that pauses for this long may well pause for a whole weekend too.
-const NIGHTLY_PAUSE: i64 = 4 * HOUR;
 /// One large load can pass for the growth of a single day, so a finding needs more days than that.
 const FIRM_TREND: i64 = 3 * DAY;
 
@@ -39,26 +37,6 @@ pub fn flapping_manager(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             recent.iter().rev().map(|time| format!("A manager was elected at {}.", Time::at(**time)));
         report.add_effect(MISSING_NODES, ELECTIONS, Finding::warning(summary, cause).shown_by(evidence));
         break;
-    }
-    Ok(())
-}
-
-pub fn silent_streams(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    let Some(watched) = report.read(&case.facts.watched) else { return Ok(()) };
-    for Silence { stream, length, longest_pause, habit, .. } in &watched.silences {
-        let summary = format!("{stream} has received no documents for {}", span(*length));
-        let cause = format!(
-            "In the {} before that, it never paused for more than {}. Check whatever ships to it.",
-            span(*habit),
-            span(*longest_pause)
-        );
-        let finding = Finding::warning(summary, cause).about([stream]);
-        let habit_needed = if *longest_pause < NIGHTLY_PAUSE { DAY } else { 7 * DAY };
-        if *habit >= habit_needed {
-            report.add_symptom(Harm::FailsWrites, format!("silent {stream}"), finding);
-        } else {
-            report.advise(format!("stopped {stream}"), finding);
-        }
     }
     Ok(())
 }

@@ -4,7 +4,8 @@ use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
-use crate::triage::report::{Finding, ReportBuilder, Severity};
+use crate::triage::facts::indexes::CANARY_INDEX;
+use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, shortened};
 
 /// A check that is blind for less than this is only a gap in the history.
@@ -29,6 +30,19 @@ pub fn runbooks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         }
         if let Some(reason) = &runbook.unjudged {
             report.gap(Gap::Unchecked(format!("The runbook {name} could not judge everything: {reason}")));
+        }
+    }
+    Ok(())
+}
+
+pub fn canary(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    if let Some(reason) = report.read(&case.facts.watched).and_then(|watched| watched.canary_failure.as_ref())
+    {
+        let finding =
+            Finding::critical("The canary document was not written, found and deleted", shortened(reason));
+        // A cluster that gives no answer at all has its own finding.
+        if case.facts.total_failure().is_none() {
+            report.add_symptom(Harm::FailsWrites, "canary", finding.about([CANARY_INDEX]));
         }
     }
     Ok(())

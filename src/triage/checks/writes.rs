@@ -1,21 +1,27 @@
 //! Writes that fail, for whatever reason, as the nodes' own counters show them.
 
-use super::write_path;
+use super::streams::refused::{self, Victims};
+use super::write_aliases;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::expr::glob;
 use crate::triage::case::Case;
 use crate::triage::facts::counters::Counter;
+use crate::triage::facts::indexes::is_internal;
+use crate::triage::facts::sample::{ShardStats, ShardWork};
+use crate::triage::facts::streams::Stream;
 use crate::triage::facts::watched::WriteTally;
 use crate::triage::facts::window::Window;
-use crate::triage::remedy::Remedy;
+use crate::triage::remedy::{Outcome, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, some_of};
 
 const ROOT: &str = "failing writes";
 /// Writes are failing once one in this many does.
 const ONE_IN: u64 = 100;
-/// A node measures no document's request as smaller than this.
-const SMALLEST_REQUEST_BYTES: u64 = 100;
+/// A shard counts a document up to this many seconds before the node that was asked does.
+const STRADDLE: f64 = 0.25;
+const PRESSURE: &str = "shard_indexing_pressure.enabled";
 /// No document takes more tasks on write threads than this, besides one for each copy that stores it.
 const MOST_TASKS_OF_A_DOCUMENT: u64 = 4;
 
@@ -27,33 +33,65 @@ struct Outcomes {
     /// These got a 4xx that is not known to be a version conflict or a missing document.
     refused: u64,
     harmless: u64,
+    /// These updates found no document, and are among the harmless ones.
+    missed_updates: u64,
 }
 
 impl Outcomes {
     /// The nodes count every 4xx alike, so the harmless ones are taken from the shards' counters.
     fn of(window: &Window) -> Self {
         let succeeded = window.growth(Counter::WritesSucceeded);
-        let deleted = window.growth(Counter::Deleted);
-        let applied = window.growth(Counter::Indexed).saturating_add(deleted);
+        let work_of = |fits: fn(&ShardStats) -> bool| {
+            let shards = window.nodes().flat_map(|node| node.shards()).filter(|(shard, _)| fits(shard));
+            shards.fold(ShardWork::default(), |sum, (_, work)| sum.plus(work))
+        };
+        let on_replicas = work_of(|shard| !shard.primary);
+        // Plugins look documents up for themselves, also when masthand asks them something.
+        let on_no_clients_primary = work_of(|shard| !shard.primary || is_internal(&shard.index));
+
+        let applied = window.growth(Counter::Indexed).saturating_add(window.growth(Counter::Deleted));
         // A document that Lucene refuses counts as a conflict does, but leaves an entry in the translog.
         let refused_by_lucene = window.growth(Counter::TranslogOperations).saturating_sub(applied);
         let conflicts = window.growth(Counter::IndexFailures).saturating_sub(refused_by_lucene);
-        let deletes_of_nothing = deleted.min(applied.saturating_sub(succeeded));
+        let applied_once = applied.saturating_sub(on_replicas.indexed).saturating_sub(on_replicas.deleted);
+        let deleted = window.growth(Counter::Deleted).saturating_sub(on_replicas.deleted);
+        let deletes_of_nothing = deleted.min(applied_once.saturating_sub(succeeded));
+
         // An update looks its document up on a write thread, whereas a plain GET has a pool of its own.
-        let lookups = window.growth(Counter::Gets).saturating_sub(window.completed("get"));
-        let updates_of_nothing = window.growth(Counter::MissingGets).min(lookups);
-        // An `_update` with a stale `if_seq_no` ends on a write thread, with no lookup and no bytes counted.
-        let most_received = window.growth(Counter::WriteBytesReceived) / SMALLEST_REQUEST_BYTES;
-        let counted = succeeded.saturating_add(window.growth(Counter::WritesRefused));
-        let stale_updates =
-            counted.saturating_sub(most_received).min(window.completed("write")).saturating_sub(lookups);
-        let harmless = [conflicts, deletes_of_nothing, updates_of_nothing, stale_updates]
+        // One task of an `_mget` looks up any number, so beside those only the requests to `_update` count.
+        let updates = window.growth(Counter::SingleUpdates).min(window.completed("write"));
+        let mut lookups = window.growth(Counter::Gets).saturating_sub(window.completed("get"));
+        let is_known = window.lacking(Counter::MultipleLookups).is_empty();
+        let has_mgets =
+            window.growth(Counter::MultipleLookups) > 0 || (!is_known && window.completed("get") > 0);
+        if has_mgets {
+            lookups = lookups.min(updates);
+        }
+        let mut missed_updates = window
+            .growth(Counter::MissingGets)
+            .saturating_sub(on_no_clients_primary.missed_lookups)
+            .min(lookups);
+        // An upsert misses too, and then succeeds. More misses than failures show that such are among them.
+        let all_refused = window.growth(Counter::WritesRefused);
+        if missed_updates > all_refused.saturating_add(all_refused / 4 + 2) {
+            let shards = window.nodes().flat_map(|node| node.shards());
+            let certain = shards.map(|(_, work)| work.missed_lookups.saturating_sub(work.indexed));
+            missed_updates =
+                if has_mgets { 0 } else { certain.fold(0, u64::saturating_add).min(missed_updates) };
+        }
+        // An `_update` with a stale `if_seq_no` ends before its lookup.
+        let stale_updates = updates.saturating_sub(lookups);
+
+        let harmless = [conflicts, deletes_of_nothing, missed_updates, stale_updates]
             .into_iter()
             .fold(0, u64::saturating_add);
-        let unexplained = window.growth(Counter::WritesRefused).saturating_sub(harmless);
-        // A shard counts a document before the node that was asked does, so a bulk can straddle a sample.
-        let refused = if unexplained > harmless / 4 { unexplained } else { 0 };
-        Self { succeeded, broken: window.growth(Counter::WritesBroken), refused, harmless }
+        let unexplained = all_refused.saturating_sub(harmless);
+        let refused = if unexplained as f64 > straddling(window, harmless, deletes_of_nothing) {
+            unexplained
+        } else {
+            0
+        };
+        Self { succeeded, broken: window.growth(Counter::WritesBroken), refused, harmless, missed_updates }
     }
 
     fn failed(&self) -> u64 {
@@ -63,6 +101,18 @@ impl Outcomes {
     fn total(&self) -> u64 {
         self.failed().saturating_add(self.succeeded).saturating_add(self.harmless)
     }
+}
+
+/// Returns how many harmless failures the shards may have counted before the window, and their node within it.
+fn straddling(window: &Window, harmless: u64, deletes_of_nothing: u64) -> f64 {
+    let share = (STRADDLE / window.length().as_secs_f64()).min(STRADDLE);
+    let succeeded = window.growth(Counter::WritesSucceeded) as f64;
+    let in_flight = window.nodes().filter_map(|node| node.earlier.counters.get(&Counter::WriteBytesInFlight));
+    let share_in_flight = in_flight.map(|bytes| *bytes as f64).sum::<f64>()
+        / window.growth(Counter::WriteBytesReceived).max(1) as f64;
+    let waiting = (share_in_flight * (succeeded + harmless as f64)).min(harmless as f64);
+    // The deletes of nothing are worked out from the successes, so they have the error of those too.
+    harmless as f64 * share + waiting.max((succeeded * share).min(deletes_of_nothing as f64 / 2.0))
 }
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
@@ -76,8 +126,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let saw_writes = window.growth(Counter::WriteBytesReceived) > 0;
         report.gap(if saw_writes { Gap::Unchecked(sentence) } else { Gap::MissingDetails(sentence) });
     }
-    if let Some(finding) = vanishing(&window) {
-        report.add_symptom(Harm::FailsWrites, ROOT, finding);
+    let uncounted = refused::of_writes(case, &window, None, 0);
+    if let Some(finding) = vanishing(&window, &uncounted) {
+        report.add_symptom(Harm::FailsWrites, ROOT, refused::naming(case, &uncounted, finding));
         return Ok(());
     }
 
@@ -91,15 +142,32 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let has_known_cause = report.cause_of(harm).is_some();
     let extent =
         format!("{failed} of {} in {:?}", count(outcomes.total() as usize, "document"), window.length());
-    if is_failing(WriteTally { failed, total: outcomes.total() }) {
-        let severity =
-            Severity::critical_if(window.is_steady(failed) && failed.saturating_mul(2) >= outcomes.total());
-        let summary = format!("Writes are failing: {extent}");
-        let finding = if has_known_cause {
-            Finding::new(severity, summary, "")
-        } else {
-            without_known_cause(case, &window, &outcomes, Finding::new(severity, summary, ""))
-        };
+    let victims = if failed >= 2 {
+        refused::of_writes(case, &window, Some(failed), outcomes.missed_updates)
+    } else {
+        Victims::new()
+    };
+    // A stream that loses its documents is not excused by the success of busier ones.
+    if is_failing(WriteTally { failed, total: outcomes.total() }) || !victims.is_empty() {
+        let is_an_outage = failed.saturating_mul(2) >= outcomes.total()
+            || victims.values().any(|victim| victim.share >= 0.45);
+        let to = if victims.is_empty() { String::new() } else { format!(" to {}", some_of(victims.keys())) };
+        let summary = format!("Writes{to} are failing: {extent}");
+        let mut finding = refused::naming(
+            case,
+            &victims,
+            Finding::new(Severity::critical_if(window.is_steady(failed) && is_an_outage), summary, ""),
+        );
+        if let Some(cause) = report.cause_touching(&finding).map(str::to_owned) {
+            report.add_effect(&cause, ROOT, finding);
+            return Ok(());
+        }
+        if !has_known_cause {
+            finding = without_known_cause(case, &window, &outcomes, &victims, finding);
+            if victims.is_empty() {
+                finding = finding.fixed_by(counting_by_index(case));
+            }
+        }
         report.add_symptom(harm, ROOT, finding);
     } else if let Some(finding) =
         case.facts.watched.optional().and_then(|watched| failing_now_and_then(&watched.recent_writes))
@@ -119,6 +187,16 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 pub fn tally(window: &Window) -> WriteTally {
     let outcomes = Outcomes::of(window);
     WriteTally { failed: outcomes.failed(), total: outcomes.total() }
+}
+
+fn counting_by_index(case: &Case) -> Option<Remedy> {
+    let settings =
+        case.facts.settings.optional().filter(|settings| settings.get(PRESSURE) != Some("true"))?;
+    let why = "Has the nodes count the bytes that arrive at each shard, so that triage can name the index. It refuses nothing.";
+    Some(
+        Remedy::set(Risk::Reversible, settings, [(PRESSURE, true.into())], why)
+            .ending_with(Outcome::FindingRemains),
+    )
 }
 
 fn is_failing(WriteTally { failed, total }: WriteTally) -> bool {
@@ -157,7 +235,7 @@ fn share_short_of_shards(window: &Window) -> f64 {
 
 /// A document whose pipeline does not exist is refused before any counter of documents sees it. Its
 /// request still shows, as bytes that reach no shard and as a task that no counted document explains.
-fn vanishing(window: &Window) -> Option<Finding> {
+fn vanishing(window: &Window, victims: &Victims) -> Option<Finding> {
     let sum = |counters: &[Counter]| {
         counters.iter().map(|counter| window.growth(*counter)).fold(0, u64::saturating_add)
     };
@@ -178,11 +256,18 @@ fn vanishing(window: &Window) -> Option<Finding> {
         format!("Writes are failing: at least {:.0}% of their bytes in {:?}", share * 100.0, window.length());
     let cause = "Requests arrive, but their documents are neither written nor counted. That happens when they name a pipeline that does \
         not exist, in the request itself or in an index template. The clients' replies have its name.";
-    Some(Finding::new(Severity::critical_if(share >= 0.5), summary, cause))
+    let is_an_outage = share >= 0.5 || victims.values().any(|victim| victim.share >= 0.5);
+    Some(Finding::new(Severity::critical_if(is_an_outage), summary, cause))
 }
 
-/// The counters name no index, so this lists what could be refusing the writes.
-fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut finding: Finding) -> Finding {
+/// The counters give no reason, so this lists what could be refusing the writes.
+fn without_known_cause(
+    case: &Case,
+    window: &Window,
+    outcomes: &Outcomes,
+    victims: &Victims,
+    mut finding: Finding,
+) -> Finding {
     let asked = window
         .nodes()
         .filter(|node| node.growth(Counter::WritesRefused) > 0 || node.growth(Counter::WritesBroken) > 0);
@@ -211,7 +296,15 @@ fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut fi
         return finding;
     }
     let mut suspects = Vec::new();
-    let aliases = write_path::unwritable_aliases(case).unwrap_or_default();
+    let may_matter = |name: &str| {
+        let is_a_victim = |stream: &&Stream| victims.contains_key(&stream.name);
+        // A closed index is in no stream.
+        victims.is_empty()
+            || case.streams.touched_by(name).iter().any(is_a_victim)
+            || victims.keys().any(|victim| glob::matches(victim, name))
+    };
+    let mut aliases = write_aliases::unwritable_aliases(case).unwrap_or_default();
+    aliases.retain(|alias| may_matter(alias.name));
     if !aliases.is_empty() {
         suspects.push(format!(
             "the alias {}, which has no write index",
@@ -224,7 +317,8 @@ fn without_known_cause(case: &Case, window: &Window, outcomes: &Outcomes, mut fi
         let blocked = state.blocks.indices.iter().filter(|(_, blocks)| {
             blocks.values().any(|block| block.levels.iter().any(|level| level == "write"))
         });
-        let blocked: Vec<_> = blocked.map(|(index, _)| index).rev().collect();
+        let blocked: Vec<_> =
+            blocked.map(|(index, _)| index).filter(|index| may_matter(index)).rev().collect();
         if !blocked.is_empty() {
             suspects.push(format!("the index {}, which is closed or read-only", some_of(blocked)));
         }

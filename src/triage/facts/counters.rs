@@ -16,7 +16,6 @@ pub enum Counter {
     SearchesSucceeded,
     SearchesRefused,
     SearchesBroken,
-    SearchesRunning,
     /// These count every search that is over, and those among them that gave an answer.
     SearchesEnded,
     SearchesCompleted,
@@ -89,7 +88,6 @@ const PLACES: &[(Counter, &str)] = &[
     (Counter::SearchesSucceeded, "indices.status_counter.search_response_status.success"),
     (Counter::SearchesRefused, "indices.status_counter.search_response_status.user_error"),
     (Counter::SearchesBroken, "indices.status_counter.search_response_status.system_failure"),
-    (Counter::SearchesRunning, "indices.search.request.took.current"),
     (Counter::PrefilteredSearches, "indices.search.request.can_match.total"),
     (Counter::Fetches, "indices.search.fetch_total"),
     (Counter::ShardSearchTasks, "search_backpressure.search_shard_task.completion_count"),

@@ -35,6 +35,17 @@ pub enum Action {
         alias: String,
         index: String,
     },
+    PointAlias {
+        alias: String,
+        add: Indexes,
+        remove: Indexes,
+    },
+    /// `route` is the kind of template, such as `index_template`.
+    PutTemplate {
+        route: &'static str,
+        name: String,
+        body: Value,
+    },
     /// Without `indexes`, the snapshot takes them all.
     TakeSnapshot {
         repository: String,
@@ -192,6 +203,17 @@ impl Action {
             Self::SetWriteIndex { alias, index } => {
                 let add = json!({"index": index, "alias": alias, "is_write_index": true});
                 Request::new("POST", "/_aliases", json!({"actions": [{"add": add}]}))
+            }
+            Self::PointAlias { alias, add, remove } => {
+                let changes =
+                    [("remove", remove), ("add", add)].into_iter().filter(|(_, indexes)| !indexes.is_empty());
+                let actions = Vec::from_iter(
+                    changes.map(|(verb, indexes)| json!({verb: {"indices": indexes, "alias": alias}})),
+                );
+                Request::new("POST", "/_aliases", json!({"actions": actions}))
+            }
+            Self::PutTemplate { route, name, body } => {
+                Request::new("PUT", format!("/_{route}/{}", uri::segment(name)?), body.clone())
             }
             Self::TakeSnapshot { repository, name, indexes } => {
                 let uri = format!("/_snapshot/{}/{}", uri::segment(repository)?, uri::segment(name)?);

@@ -92,6 +92,15 @@ impl Remedy {
         Self::new(Risk::ChangesNothing, Action::Look(uri.into()), why)
     }
 
+    pub fn followed_by(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.steps.extend(steps);
+        self
+    }
+
+    pub fn starts_like(&self, other: &Self) -> bool {
+        self.steps.first().map(|step| &step.action) == other.steps.first().map(|step| &step.action)
+    }
+
     pub fn only_if(mut self, precondition: Precondition) -> Self {
         self.preconditions.push(precondition);
         self

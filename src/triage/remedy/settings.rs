@@ -65,6 +65,13 @@ impl Remedy {
         Self::new(risk, Action::ChangeClusterSettings(changes.collect()), why)
     }
 
+    /// Gives a cluster setting the value that it had in one layer, in place of the `current` one.
+    pub fn put_back(layer: &str, name: &str, old: Value, current: &Value, why: &str) -> Option<Self> {
+        let layer = ["persistent", "transient"].into_iter().find(|known| *known == layer)?;
+        let changes = vec![change(layer, name, old, current.as_str().map(|current| (layer, current)))];
+        Some(Self::new(Risk::Reversible, Action::ChangeClusterSettings(changes), why))
+    }
+
     /// Removes a block from one layer at a time, because a blocked cluster takes only one setting in a request.
     pub fn lift_cluster_block(settings: &ClusterSettings, setting: &str) -> Self {
         let step = |change| Step::new(Action::ChangeClusterSettings(vec![change]), "Lifts the block.");

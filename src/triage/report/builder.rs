@@ -89,6 +89,23 @@ impl ReportBuilder {
         causes.min_by_key(|(_, finding)| finding.severity).map(|(root, _)| root.as_str())
     }
 
+    /// Returns the root of the worst finding so far that harms clients, and that shares a subject with this one.
+    pub fn cause_touching(&self, effect: &Finding) -> Option<&str> {
+        let is_related = |finding: &Finding| {
+            (!finding.harms.is_empty() || finding.check.is_a_loss())
+                && effect.subjects.iter().any(|subject| finding.is_about(subject))
+        };
+        let causes = self.findings.iter().filter(|(_, finding)| is_related(finding));
+        causes.min_by_key(|(_, finding)| finding.severity).map(|(root, _)| root.as_str())
+    }
+
+    /// `revise` is given each finding with the ID that it will have.
+    pub fn revise_findings(&mut self, revise: impl Fn(&str, &mut Finding)) {
+        for (root, finding) in &mut self.findings {
+            revise(&id_of(root), finding);
+        }
+    }
+
     /// Records what the check could not see. The kind of gap says whether that rules out `ok`.
     pub fn gap(&mut self, gap: Gap) {
         let entry = NotChecked { check: self.check, reason: shortened(&gap.to_string()) };

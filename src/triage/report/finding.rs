@@ -1,5 +1,7 @@
 //! One thing that is wrong, with its cause and its fixes. Advice has the same shape.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -52,6 +54,8 @@ pub enum Harm {
     /// It turns writes away before they reach a shard, if anyone writes there at all.
     TurnsWritesAway,
     FailsSearches,
+    /// Documents of its subjects are not stored, cannot be found or are gone, while no other stream need suffer.
+    LosesDocuments,
     /// It keeps threads busy, so that other work slows down, queues and is rejected.
     TakesThreads,
     TakesHeap,
@@ -82,6 +86,9 @@ pub struct Finding {
     /// The IDs that the findings listed under this one would have by themselves.
     #[serde(skip)]
     pub folded_ids: Vec<String>,
+    /// The names of the pipelines, templates and the like that the requests of its subjects pass through.
+    #[serde(skip)]
+    pub on_its_way: BTreeSet<String>,
     #[serde(skip)]
     pub(super) unlisted_subjects: IndexSet<String>,
     /// Each check that contributed, with the subjects that a mute has to match.
@@ -125,6 +132,7 @@ impl Finding {
             investigate: None,
             changes: Vec::new(),
             folded_ids: Vec::new(),
+            on_its_way: BTreeSet::new(),
             unlisted_subjects: IndexSet::new(),
             parts: Vec::new(),
             own_subjects: IndexSet::new(),
@@ -172,6 +180,17 @@ impl Finding {
         self
     }
 
+    /// Puts remedies before the others, apart from any that it has already.
+    pub fn prefer(&mut self, remedies: Vec<Remedy>) {
+        let is_new = |remedy: &Remedy| self.remedies.iter().all(|known| !known.starts_like(remedy));
+        let new = Vec::from_iter(remedies.into_iter().filter(is_new));
+        self.remedies.splice(0..0, new);
+    }
+
+    pub fn because(self, cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), ..self }
+    }
+
     pub fn causing(mut self, harms: impl IntoIterator<Item = Harm>) -> Self {
         self.harms.extend(harms);
         self
@@ -212,12 +231,15 @@ impl Finding {
     pub fn is_touched_by(&self, change: &Change) -> bool {
         let mut texts = self.evidence.iter().chain([&self.cause]);
         match change.kind {
-            // A setting is no subject, but a finding names one that it rests on.
-            Kind::ClusterSetting => texts.any(|text| text.contains(&change.subject)),
+            // A setting is no subject. A finding names one that it rests on, unless it does not know its cause.
+            Kind::ClusterSetting => {
+                matches!(self.check, Check::FailingWrites | Check::FailingSearches | Check::Canary)
+                    || texts.any(|text| text.contains(&change.subject))
+            }
             Kind::ClusterManager => {
                 self.checks().any(|check| matches!(check, Check::Cluster | Check::ManagerElections))
             }
-            _ => self.is_about(&change.subject),
+            _ => self.is_about(&change.subject) || self.on_its_way.contains(&change.subject),
         }
     }
 

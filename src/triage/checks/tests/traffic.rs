@@ -40,6 +40,18 @@ fn failures_that_look_like_harmless_ones_are_found() {
     let mut beside_lookups = with_growth(&[(WritesRefused, 50), (Gets, 900), (MissingGets, 900)]);
     beside_lookups.node("node-1").pools.get_mut("get").unwrap().completed += 900;
     beside_lookups.only_finding("failing_writes", "50 of 50");
+    with_growth(&[(WritesRefused, 50), (Gets, 900), (MissingGets, 900), (MultipleLookups, 9)])
+        .only_finding("failing_writes", "50 of 50");
+}
+
+#[test]
+fn upserts_excuse_no_refused_write() {
+    let upserts = [(Gets, 200), (MissingGets, 200), (WritesSucceeded, 200), (Indexed, 200)];
+    let mut facts = with_growth(&upserts);
+    let work = &mut facts.primary("orders").work;
+    (work.missed_lookups, work.indexed) = (work.missed_lookups + 200, work.indexed + 200);
+    facts.is_quiet("failing_writes");
+    facts.grow(WritesRefused, 100).only_finding("failing_writes", "100 of 300");
 }
 
 #[test]
@@ -79,9 +91,12 @@ fn writes_that_vanish_are_found_beside_writes_that_succeed() {
 fn updates_with_a_stale_sequence_number_are_no_outage() {
     let stale =
         [(WritesRefused, 30), (WritesSucceeded, 3), (WriteBytesReceived, 576), (WriteBytesAtPrimaries, 864)];
-    with_write_tasks(33, &stale).is_quiet("failing_writes");
+    with_write_tasks(33, &stale).grow(SingleUpdates, 30).is_quiet("failing_writes");
     // These looked their documents up, so it was their script that failed.
-    with_write_tasks(33, &stale).grow(Gets, 30).only_finding("failing_writes", "30 of 33");
+    with_write_tasks(33, &stale)
+        .grow(SingleUpdates, 30)
+        .grow(Gets, 30)
+        .only_finding("failing_writes", "30 of 33");
 }
 
 #[test]
@@ -95,7 +110,7 @@ fn a_block_is_not_blamed_for_writes_that_reach_other_shards() {
         Vec::from_iter(findings.iter().map(|finding| finding.check.name())),
         ["failing_writes", "blocks"]
     );
-    assert!(findings[0].cause.contains("a mapping") && findings[0].fix.is_empty());
+    assert!(findings[0].cause.contains("a mapping") && !format!("{:?}", findings[0].fix).contains("blocks"));
 }
 
 #[test]
@@ -104,7 +119,7 @@ fn a_pipeline_that_fails_and_one_whose_failures_are_handled() {
     let pipeline = facts.node("node-1").ingest_pipelines.as_mut().unwrap().get_mut("enrich").unwrap();
     pipeline.documents += 30;
     pipeline.failed += 30;
-    pipeline.processors[0].1 += 30;
+    pipeline.processors[0].failed += 30;
     facts.is_quiet("pipelines");
     let finding = facts.grow(IngestFailures, 30).only_finding("pipelines", "The processor set (number 1)");
     assert_eq!(Vec::from_iter(finding.subjects), ["enrich", "logs-000003"]);
@@ -139,12 +154,12 @@ fn a_rollover_alias_without_a_write_index() {
 #[test]
 fn searches_that_fail_and_stray_ones_that_do_not_count() {
     with_growth(&[(SearchesBroken, 5), (SearchesSucceeded, 95)]).only_finding("failing_searches", "5xx");
-    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 70)])
+    with_growth(&[(SearchesRefused, 30), (ShardSearchTasks, 30), (SearchesSucceeded, 70)])
         .only_finding("failing_searches", "The shards refuse");
-    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30)])
-        .only_finding("failing_searches", "missing or closed");
-    with_growth(&[(SearchesRefused, 30), (SearchesRunning, 30), (SearchesSucceeded, 30)])
-        .is_quiet("failing_searches");
+    with_growth(&[(SearchesRefused, 30)]).only_finding("failing_searches", "missing or closed");
+    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 30)]).is_quiet("failing_searches");
+    with_growth(&[(SearchesRefused, 30), (SearchesSucceeded, 30), (PrefilteredSearches, 1)])
+        .only_finding("failing_searches", "30 of 60");
     with_growth(&[(SearchesRefused, 3), (SearchesSucceeded, 97)]).is_quiet("failing_searches");
 }
 
@@ -155,10 +170,7 @@ fn searches_that_answer_without_some_shards() {
     facts.is_quiet("failing_searches");
     facts.primary("orders").work.failed_queries += 19;
     facts.only_finding("failing_searches", "partial results");
-    facts
-        .grow(SearchesRefused, 2)
-        .grow(SearchesRunning, 2)
-        .only_finding("failing_searches", "partial results");
+    facts.grow(SearchesRefused, 2).only_finding("failing_searches", "partial results");
 }
 
 #[test]

@@ -18,6 +18,7 @@ pub enum Cause {
     NoDataNodes,
     NodeLeft,
     NoValidCopy,
+    Corruption,
     FailedRestore,
     Rule(Rule),
     Disk,
@@ -38,6 +39,7 @@ impl Cause {
             Self::NoDataNodes => "no data nodes".to_owned(),
             Self::NodeLeft => membership::MISSING_NODES.to_owned(),
             Self::NoValidCopy => "no valid copy".to_owned(),
+            Self::Corruption => "corruption".to_owned(),
             Self::FailedRestore => "failed restore".to_owned(),
             Self::Rule(rule) => rule.root(),
             Self::Disk => disk::ROOT.to_owned(),
@@ -53,6 +55,9 @@ impl Cause {
 pub fn of(group: &Group, facts: &ClusterFacts) -> Vec<(Cause, Vec<String>)> {
     let data_nodes = facts.health.optional().map(|health| health.number_of_data_nodes);
     let only = |cause| vec![(cause, Vec::new())];
+    if let Some(error) = group.corruption.clone().filter(|_| group.restored_from.is_none()) {
+        return vec![(Cause::Corruption, vec![error])];
+    }
     let explanation = match &group.waiting {
         _ if data_nodes == Some(0) => return only(Cause::NoDataNodes),
         Waiting::Initializing => return only(Cause::Recovering),

@@ -17,7 +17,7 @@ use crate::core::gap::Gap;
 use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
-use crate::triage::facts::allocation::{Group, MOST_EXPLANATIONS, Waiting};
+use crate::triage::facts::allocation::{Group, LEFT_LOCKED, MOST_EXPLANATIONS, Waiting};
 use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::{count, shortened, some_of};
@@ -113,7 +113,7 @@ fn is_routine(group: &Group, now: i64) -> bool {
 /// in the middle of a rolling restart.
 fn ends_when_nodes_return(cause: &Cause, group: &Group, absent: &[&str]) -> bool {
     match cause {
-        Cause::FailedRestore | Cause::RetriesUsedUp(_) => false,
+        Cause::FailedRestore | Cause::Corruption | Cause::RetriesUsedUp(_) => false,
         _ if group.departed_node.is_some() => true,
         Cause::Rule(rule) => rule.is_restart_switch() && !absent.is_empty(),
         Cause::TooFewNodes(_) => !absent.is_empty(),
@@ -182,6 +182,7 @@ impl<'a> Affected<'a> {
             ),
             Cause::NodeLeft => self.node_left(case, absent),
             Cause::NoValidCopy => self.no_valid_copy(case),
+            Cause::Corruption => self.corrupt(case),
             Cause::FailedRestore => {
                 let snapshots: BTreeSet<_> = self
                     .groups
@@ -249,6 +250,24 @@ impl<'a> Affected<'a> {
         self.unassigned("too few nodes", cause).fixed_by(fixes)
     }
 
+    fn corrupt(&self, case: &Case) -> Finding {
+        let mut rescue = rescue::of_corrupt_primaries(case, &self.groups);
+        let finding = if self.evidence.iter().all(|error| error.contains(LEFT_LOCKED)) {
+            let cause = "A copy failed and kept its lock. That is how corruption of a segment shows, and the node's log then has a \
+                CorruptIndexException. Only a restart of the node frees such a lock. A copy that is merely slow to close frees it by itself.";
+            let why = "If the log has no corruption: tries again.";
+            rescue.remedies.push(
+                Remedy::new(Risk::Reversible, Action::RetryAllocation, why)
+                    .only_if(Precondition::CauseIsGone),
+            );
+            self.unassigned("probably corrupt files", cause)
+        } else {
+            let cause = "Their files are damaged, and no other copy has taken over. To retry does not mend corruption. Check the disk too.";
+            self.unassigned("corrupt files", cause)
+        };
+        finding.shown_by(&self.evidence).shown_by(rescue.evidence).fixed_by(rescue.remedies)
+    }
+
     fn no_valid_copy(&self, case: &Case) -> Finding {
         let cause = "No valid shard copy is on any node: each is missing, outdated or corrupt. \
             Bring back a node that has one, or restore a snapshot.";
@@ -267,12 +286,14 @@ impl<'a> Affected<'a> {
         let only_copy =
             if self.copies(true) > 0 { " It has the only valid copy of the primary shards." } else { "" };
         let cause = format!(
-            "The node {} left the cluster (NODE_LEFT).{only_copy} Start it again, and its shards recover.",
-            some_of(&nodes)
+            "The node {} left the cluster (NODE_LEFT).{only_copy} {} Its shards then recover.",
+            some_of(&nodes),
+            membership::way_back(facts, absent)
         );
         let title =
             if absent.len() == 1 { "a node left".to_owned() } else { format!("{} nodes left", absent.len()) };
-        let mut finding = self.unassigned(&title, cause).about(nodes).fixed_by([membership::bring_back()]);
+        let mut finding =
+            self.unassigned(&title, cause).about(nodes).fixed_by([membership::bring_back(facts, absent)]);
         if let Some(switch) = facts.settings.optional().and_then(Rule::switched_off) {
             // Any other fix would undo the restart's precautions, or could not work under them.
             return finding.shown_by([format!(

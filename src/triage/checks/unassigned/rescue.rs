@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::allocation::Group;
-use crate::triage::facts::snapshots::Snapshot;
+use crate::triage::facts::snapshots::{Snapshot, newest_holding};
 use crate::triage::remedy::{
     Action, Indexes, Outcome, Precondition, Primary, Remedy, Rename, Restore, Risk, Step, is_protected, owned,
 };
@@ -25,6 +25,30 @@ pub struct Rescue {
 }
 
 pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
+    let mut rescue = from_backups(case, groups);
+    rescue.remedies.extend(give_up(case, groups));
+    rescue
+}
+
+/// The shard tool keeps what is undamaged, so it comes before any start from nothing.
+pub fn of_corrupt_primaries(case: &Case, groups: &[&Group]) -> Rescue {
+    let mut rescue = from_backups(case, groups);
+    if let Some(shard) = groups.iter().flat_map(|group| &group.shards).next() {
+        let why = format!(
+            "Stop the node that has the files, and run bin/opensearch-shard remove-corrupted-data --index {} --shard-id {} on it. \
+            That cuts out the damaged part, and prints the allocate_stale_primary request to send once the node is back. This shows the node.",
+            shard.index, shard.number
+        );
+        rescue.remedies.push(Remedy::new(
+            Risk::MayLoseData,
+            Action::Look("/_shard_stores?status=red&expand_wildcards=all".to_owned()),
+            why,
+        ));
+    }
+    rescue
+}
+
+fn from_backups(case: &Case, groups: &[&Group]) -> Rescue {
     let mut rescue = Rescue::default();
     let mut remote = BTreeSet::new();
     let mut by_snapshot: BTreeMap<(&str, &str, i64), BTreeSet<&str>> = BTreeMap::new();
@@ -99,7 +123,6 @@ pub fn of_lost_primaries(case: &Case, groups: &[&Group]) -> Rescue {
             )
         });
     }
-    rescue.remedies.extend(give_up(case, groups));
     rescue
 }
 
@@ -145,15 +168,7 @@ fn newest_snapshot<'a>(case: &'a Case, index: &str) -> Option<(&'a str, &'a Snap
     // A snapshot from before the index was created holds another index of the same name.
     let created =
         case.facts.index_settings.optional().and_then(|settings| settings.created(index)).unwrap_or(0);
-    let mut candidates = Vec::new();
-    for repository in case.facts.repositories.optional()? {
-        let snapshots = repository.snapshots.optional().into_iter().flatten();
-        let usable = snapshots.filter(|snapshot| {
-            snapshot.holds(index) && snapshot.end_time_in_millis.saturating_add(1000) >= created
-        });
-        candidates.extend(usable.map(|snapshot| (repository.name.as_str(), snapshot)));
-    }
-    candidates.into_iter().max_by_key(|(_, snapshot)| snapshot.start_time_in_millis)
+    newest_holding(case.facts.repositories.optional()?, index, created.saturating_sub(1000)..)
 }
 
 struct RestoreOf<'a> {

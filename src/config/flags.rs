@@ -106,6 +106,11 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_WATCH_TIMEOUT", value_name = "TIME", help_heading = "Watcher")]
     pub watch_timeout: Option<String>,
 
+    /// With each sample, write a document to the index masthand-canary, find it and delete it
+    #[arg(long, env = "MASTHAND_WATCH_CANARY", value_name = "BOOL", value_parser = BoolishValueParser::new(), help_heading = "Watcher")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub watch_canary: Option<bool>,
+
     /// Agents to run with each sample, as files or as IDs in --agents. NAME:critical makes a failed expectation critical
     #[arg(
         long,

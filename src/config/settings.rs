@@ -234,7 +234,14 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
         .clusters
         .iter_mut()
         .filter_map(|(name, named)| Some((name.clone(), named.watch_account.take()?)));
+    let has_canary = flags.watch_canary.or(file.watch_canary).unwrap_or(false);
+    let is_read_only = flags.read_only.or(file.read_only).unwrap_or(false);
+    ensure!(
+        !(has_canary && is_read_only),
+        "--watch-canary writes a document, so it does not go with --read-only"
+    );
     Ok(WatchSettings {
+        has_canary,
         interval,
         timeout,
         retention: retention(Some(kept_for)).context("--history-retention")?,

@@ -33,6 +33,7 @@ pub struct WatchSettings {
     pub timeout: Duration,
     pub retention: Option<Duration>,
     pub runbooks: Vec<String>,
+    pub has_canary: bool,
     pub notify: Vec<NotifyTable>,
     pub heartbeat: Option<SecretSource>,
     pub public_url: Option<String>,
@@ -50,6 +51,7 @@ impl WatchSettings {
         Ok(WatchOptions {
             interval,
             timeout: self.timeout,
+            has_canary: self.has_canary,
             retention: self.retention,
             receivers: self.receivers()?,
             heartbeat: self.heartbeat()?,

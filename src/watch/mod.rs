@@ -2,6 +2,7 @@
 
 mod alarms;
 mod baselines;
+mod canary;
 mod clock;
 mod delivery;
 mod inventory;
@@ -49,7 +50,7 @@ pub struct Watcher {
 impl Watcher {
     /// Watches every cluster until `stop` changes, and then hands each over to any other replica.
     pub async fn run(self, stop: watch::Receiver<()>) {
-        let mut session = self.clusters.session(None, Some(HeaderValue::from_static("masthand-watcher")));
+        let mut session = self.unrestricted_session();
         session.permit.restrict_to_reads("the watcher only reads");
         let sessions: Vec<_> =
             session.cluster_names().into_iter().flat_map(|name| session.on(name)).collect();
@@ -65,6 +66,10 @@ impl Watcher {
             _ = join_all(watches) => {}
             () = liveness::send_heartbeats(&clusters, &self.options) => {}
         }
+    }
+
+    fn unrestricted_session(&self) -> Session {
+        self.clusters.session(None, Some(HeaderValue::from_static("masthand-watcher")))
     }
 
     async fn watch(&self, session: &Session, liveness: &Liveness<'_>, mut stop: watch::Receiver<()>) {
@@ -95,7 +100,9 @@ impl Watcher {
         let receivers = self.options.receivers.iter();
         let deliveries = receivers
             .map(|receiver| Delivery { receiver, links: &self.options.links, lease }.run(news.clone()));
-        let sampler = Sampler::new(&self.engine, session, lease, &self.options);
+        let canary =
+            self.unrestricted_session().on(session.cluster_name()).ok().filter(|_| self.options.has_canary);
+        let sampler = Sampler::new(&self.engine, session, canary, lease, &self.options);
         tokio::join!(Box::pin(sampler.run(liveness, &sampled)), join_all(deliveries));
     }
 }

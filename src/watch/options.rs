@@ -15,6 +15,7 @@ pub struct WatchOptions {
     pub heartbeat: Option<Endpoint>,
     pub links: Links,
     pub runbooks: Vec<Runbook>,
+    pub has_canary: bool,
 }
 
 impl WatchOptions {

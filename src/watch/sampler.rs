@@ -13,7 +13,7 @@ use super::lease::Lease;
 use super::liveness::Liveness;
 use super::options::WatchOptions;
 use super::recorder::Recorder;
-use super::{runbooks, trend};
+use super::{canary, runbooks, trend};
 use crate::cluster::Session;
 use crate::core::error::{Code, Error};
 use crate::runtime::Engine;
@@ -26,6 +26,8 @@ use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 pub struct Sampler<'a> {
     engine: &'a Engine,
     session: &'a Session,
+    /// This is set if the canary is on, and is the only session of the watcher's that may write.
+    canary: Option<Session>,
     lease: &'a Lease<'a>,
     options: &'a WatchOptions,
     previous: Option<Sample>,
@@ -43,12 +45,14 @@ impl<'a> Sampler<'a> {
     pub fn new(
         engine: &'a Engine,
         session: &'a Session,
+        canary: Option<Session>,
         lease: &'a Lease<'a>,
         options: &'a WatchOptions,
     ) -> Self {
         Self {
             engine,
             session,
+            canary,
             lease,
             options,
             previous: None,
@@ -92,8 +96,12 @@ impl<'a> Sampler<'a> {
     async fn take_sample(&mut self, time: SampleTime, liveness: &Liveness<'_>) -> ClusterFacts {
         let (session, now) = (self.session.for_request(), time.now);
         let (engine, options) = (self.engine, self.options);
-        let ((mut facts, definitions), runbooks, is_secured) = tokio::join!(
-            Box::pin(self.gather(&session, now)),
+        let also_searched = self.lease.lock().await.state.streams_to_search();
+        let canary = self.canary.clone();
+        let try_canary = async { canary::failure(canary.as_ref()?, options.timeout).await };
+        let (canary_failure, (mut facts, definitions), runbooks, is_secured) = tokio::join!(
+            Box::pin(try_canary),
+            self.gather(&session, now, also_searched).boxed(),
             runbooks::run_all(engine, &session, &options.runbooks, options.timeout).boxed(),
             is_secured(&session, options.timeout),
         );
@@ -123,6 +131,7 @@ impl<'a> Sampler<'a> {
         journal.is_secured = is_secured.unwrap_or(journal.is_secured);
         journal.watched.node_names = self.inventory.node_names();
         journal.watched.runbooks = runbooks;
+        journal.watched.canary_failure = canary_failure;
         journal.watched.store_failure = store_failure;
         journal.watched.unseen_changes = comparison.unseen;
         state.advance(&mut facts, &engine.mutes, self.options);
@@ -131,7 +140,12 @@ impl<'a> Sampler<'a> {
         facts
     }
 
-    async fn gather(&mut self, session: &Session, now: Time) -> (ClusterFacts, Option<Definitions>) {
+    async fn gather(
+        &mut self,
+        session: &Session,
+        now: Time,
+        also_searched: BTreeSet<String>,
+    ) -> (ClusterFacts, Option<Definitions>) {
         let options = GatherOptions {
             since: now.millis() - HOUR,
             window: (self.options.interval / 2).min(self.options.timeout / 3).min(Duration::from_secs(1)),
@@ -139,7 +153,7 @@ impl<'a> Sampler<'a> {
             // Comparing logs with every sample would load the cluster, and send their lines to receivers.
             may_quote_documents: false,
             dry_run_monitors: false,
-            also_searched: None,
+            also_searched: Some(also_searched),
         };
         // The nodes' counters are dated by the machine's clock.
         let longest_step = self.options.longest_step();

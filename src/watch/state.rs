@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::alarms::Alarms;
-use super::baselines::Baselines;
+use super::baselines::{Baselines, Pauses};
 use super::clock::{SampleTime, WatchClock};
 use super::inventory::ChangeId;
 use super::options::WatchOptions;
@@ -39,6 +39,7 @@ pub struct State {
     pub alarms: Alarms,
     pub outbox: Outbox,
     #[serde(rename = "habits")]
+    pauses: Pauses,
     baselines: Baselines,
     /// When each kind of thing was last compared with the inventory.
     pub compared_at: BTreeMap<Kind, Time>,
@@ -75,19 +76,30 @@ impl State {
         self.confirmed_time.map_or(now, |confirmed| confirmed.min(now))
     }
 
+    /// Returns the streams that the next sample has to search, whether or not clients do.
+    pub fn streams_to_search(&self) -> BTreeSet<String> {
+        self.baselines.streams_to_search(&self.journal.watched)
+    }
+
     /// Takes in one sample.
     pub fn advance(&mut self, facts: &mut ClusterFacts, mutes: &[Mute], options: &WatchOptions) {
         let now = Time::at(facts.gathered_at);
         self.note_election(facts);
-        self.baselines.learn(facts, self.time_for_expiry(now));
+        let time = self.time_for_expiry(now);
+        self.baselines.learn(
+            facts,
+            &mut self.pauses,
+            &self.journal.recent_changes,
+            &mut self.journal.watched,
+            time,
+        );
         let failure = facts.total_failure().cloned();
         let watched = &mut self.journal.watched;
         watched.recent_writes.extend(facts.window().ok().as_ref().map(triage::write_tally));
         watched.recent_writes.drain(..watched.recent_writes.len().saturating_sub(WINDOWS_REMEMBERED));
-        watched.silences = self.baselines.silences();
         watched.failing_receivers = self.outbox.failing_receivers();
         watched.refusal = failure.as_ref().filter(|error| !error.is_silence()).map(ToString::to_string);
-        facts.watched = Fact::whole(watched.clone());
+        facts.watched = Fact::whole(self.journal.watched_with_changes());
 
         let report = triage::examine(facts, STUCK_AFTER, mutes);
         let is_short = facts.window().is_ok_and(|window| window.length() < options.interval * 3 / 4);
@@ -125,6 +137,6 @@ impl State {
         self.journal.continue_from(stored.journal);
         self.alarms.continue_from(stored.alarms);
         self.outbox.continue_from(stored.outbox);
-        self.baselines = stored.baselines;
+        (self.pauses, self.baselines) = (stored.pauses, stored.baselines);
     }
 }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod outbox;
+mod streams;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -57,6 +58,7 @@ impl Replay {
             heartbeat: None,
             links: Default::default(),
             runbooks: Vec::new(),
+            has_canary: false,
         };
         Self {
             state: State::default(),

@@ -1,6 +1,7 @@
 //! Triage, measured on faults that are planted in real clusters.
 
 mod advice;
+mod damage;
 mod healthy;
 mod limits;
 mod load;
@@ -9,6 +10,7 @@ mod offline;
 mod outages;
 mod rescue;
 mod shards;
+mod streams;
 mod traffic;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

@@ -1,11 +1,13 @@
 //! The watcher on real nodes, from a fault to its messages and its history.
 
 mod access;
+mod drill;
 mod history;
 mod notifications;
 mod outages;
 mod prometheus;
 mod storage;
+mod streams;
 mod triage;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

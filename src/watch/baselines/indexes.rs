@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{Deviations, Look, MOST_KEPT, traffic};
 use crate::triage::facts::deviation::Kind;
 use crate::triage::facts::streams::{Stream, Traffic};
-use crate::triage::write_tally;
 
 /// An index is in use once it has taken writes in this many samples.
 const FEWEST_ACTIVE_SAMPLES: u32 = 2;
@@ -62,10 +61,9 @@ impl Baselines {
             Kind::Overwritten { .. } => self.0.contains_key(&one.subject),
             _ => true,
         });
-        let catalog = look.facts.catalog();
         self.0.retain(|index, contents| {
             if settings.created(index) == Some(contents.created) {
-                return catalog.may_take_writes(index) && look.is_lately(contents.last_written);
+                return look.catalog.may_take_writes(index) && look.is_lately(contents.last_written);
             }
             if contents.is_missed(look, traffic, index) {
                 let Contents { stream, created, documents, .. } = std::mem::take(contents);
@@ -110,7 +108,7 @@ impl Contents {
         let was_busy = look.now - self.last_written <= 3 * look.length;
         let is_felt = traffic.is_read(&self.stream)
             || look.streams.named(&self.stream).is_some()
-            || write_tally(&look.window).failed > 0;
+            || look.failed_writes > 0;
         let is_wanted = (was_busy && is_felt) || look.streams.of_index(index).is_some();
         self.active_samples >= FEWEST_ACTIVE_SAMPLES && is_wanted && !is_replaced
     }

@@ -18,9 +18,11 @@ use crate::time::{DAY, HOUR, Time};
 use crate::triage::change::{self, Change};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::deviation::{Deviation, Kind};
+use crate::triage::facts::series::Catalog;
 use crate::triage::facts::streams::Streams;
 use crate::triage::facts::watched::Watched;
 use crate::triage::facts::window::Window;
+use crate::triage::write_tally;
 
 /// The state is saved with every sample, so it holds no more of each kind of baseline than this.
 const MOST_KEPT: usize = 2000;
@@ -42,8 +44,10 @@ pub struct Baselines {
 /// One sample, in which every node answered.
 struct Look<'a> {
     facts: &'a ClusterFacts,
+    catalog: &'a Catalog<'a>,
     streams: &'a Streams<'a>,
     window: Window<'a>,
+    failed_writes: u64,
     length: i64,
     now: i64,
     recent_changes: &'a [Change],
@@ -120,9 +124,19 @@ impl Baselines {
         if !is_whole || !knows_series || !state.is_settled() {
             return;
         }
-        let streams = facts.streams(&facts.catalog());
+        let catalog = facts.catalog();
+        let streams = facts.streams(&catalog);
         let length = window.length().as_millis() as i64;
-        let look = Look { facts, streams: &streams, window, length, now: facts.gathered_at, recent_changes };
+        let look = Look {
+            facts,
+            catalog: &catalog,
+            streams: &streams,
+            failed_writes: write_tally(&window).failed,
+            window,
+            length,
+            now: facts.gathered_at,
+            recent_changes,
+        };
         // A lost backup does not become usual.
         watched.deviations.retain(|one| {
             now.millis() - one.since < LONGEST_DEVIATION || matches!(one.kind, Kind::BackupGone { .. })

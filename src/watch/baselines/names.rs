@@ -97,7 +97,7 @@ impl Baselines {
             Kind::Moved { from, documents, .. } => is_lost(&one.subject, from, *documents),
             _ => true,
         });
-        let (catalog, mut known) = (look.facts.catalog(), std::mem::take(&mut self.aliases));
+        let mut known = std::mem::take(&mut self.aliases);
         let is_closed = |index: &str| look.facts.state.optional().is_some_and(|state| state.is_closed(index));
         for alias in streams.aliases() {
             let indexes = streams.behind(alias);
@@ -116,7 +116,7 @@ impl Baselines {
             }
             if let Some(last_read) = last_read.filter(|_| self.aliases.len() < MOST_KEPT) {
                 let current =
-                    indexes.iter().filter(|index| indexes.len() == 1 || catalog.may_take_writes(index));
+                    indexes.iter().filter(|index| indexes.len() == 1 || look.catalog.may_take_writes(index));
                 let definition = look.facts.aliases.optional().and_then(|all| all.get(alias));
                 let target = Target {
                     indexes: current.take(MOST_INDEXES).map(ToString::to_string).collect(),

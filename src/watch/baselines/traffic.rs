@@ -10,7 +10,6 @@ use crate::triage::change;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::deviation::Kind;
 use crate::triage::facts::flow::Flows;
-use crate::triage::write_tally;
 
 /// A rate under this share of the usual one has fallen.
 const FALLEN: f64 = 0.85;
@@ -62,7 +61,7 @@ impl Baselines {
 
     /// Returns the streams that store less than they used to.
     fn learn_rates(&mut self, look: &Look, deviations: &mut Deviations) -> Vec<String> {
-        let failed_writes = look.rate(write_tally(&look.window).failed);
+        let failed_writes = look.rate(look.failed_writes);
         let failed_searches = look.rate(
             look.window
                 .growth(Counter::SearchesRefused)

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::commands::RUNBOOKS;
 use crate::support::model::{calls, says};
-use crate::support::{NOWHERE, Settings, behind_double, minutes_ago, sample_node, scratch_node};
+use crate::support::{NOWHERE, Settings, behind_double, eventually, minutes_ago, sample_node, scratch_node};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)></svg><b>bold";
 const LONG_NAME: &str = "payments-gateway-eu-central-1-production/checkout_authorisation_latency_p99_above_objective for 5 minutes";
@@ -32,6 +32,9 @@ fn python_drives_chromium() {
         model.url
     ));
     let watching = watching.serve(&[]);
+    // The page of the history has no chart until the watcher has stored a sample.
+    let series = || watching.tool("HistoryTool", json!({"series": true})).data()["series"].to_string();
+    eventually("the nodes' figures were recorded", || series().contains("heap_percent"));
 
     let with_keys = Settings::new(&format!(
         "cluster = '{}'\nagents = '{RUNBOOKS}'\n[clusters.busy]\nurl = '{}'\n[clusters.down]\nurl = '{NOWHERE}'\n\

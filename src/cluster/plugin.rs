@@ -14,6 +14,14 @@ impl Plugin {
         }
     }
 
+    /// Returns the indexes of what the plugin finds. A pattern names them, so a search succeeds even if there are none.
+    pub(super) fn results(self) -> &'static PluginIndexes {
+        match self {
+            Self::Alerting => &ALERTS,
+            Self::AnomalyDetection => &ANOMALY_RESULTS,
+        }
+    }
+
     /// Returns the setting that makes the plugin show each caller only their own team's data.
     pub fn filter_setting(self) -> &'static str {
         match self {

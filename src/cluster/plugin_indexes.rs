@@ -51,6 +51,9 @@ impl CachedLookup<'_> {
         body: &Value,
         bearings: Bearings<'_>,
     ) -> Result<PluginHits<T>> {
+        if let Some(through_plugin) = Box::pin(self.prove_missing(indexes)).await {
+            return Ok(PluginHits { hits: Hits::none(), through_plugin, notes: Notes::default() });
+        }
         let ((hits, mut notes), through_plugin) =
             match self.search_through_plugin(indexes, body, bearings).await? {
                 Some(searched) => (searched, true),
@@ -77,6 +80,25 @@ impl CachedLookup<'_> {
             notes.gap(Gap::Unchecked(sentence.to_owned()));
         }
         Ok(PluginHits { hits, through_plugin, notes })
+    }
+
+    /// The nodes count a search of a missing index among their clients' failures, so none is sent if that can be
+    /// helped. Returns whether the plugin is installed, or `None` unless its index is certain not to exist.
+    async fn prove_missing(&self, PluginIndexes { plugin, pattern, .. }: &PluginIndexes) -> Option<bool> {
+        let was_there = CachedLookup::new(self.session).cached::<IndexCheck>(pattern);
+        if pattern.contains('*') || was_there.is_some_and(|check| check.shards > 0) {
+            return None;
+        }
+        let is_listed = !self.session.index_states(pattern).await.ok()?.is_empty();
+        if is_listed || self.session.hidden_indexes().await.ok()?.is_some() {
+            return None;
+        }
+        let nothing =
+            json!({"size": 0, "track_total_hits": true, "query": {"bool": {"filter": {"match_none": {}}}}});
+        let tried =
+            self.search_through_plugin::<IgnoredAny>(plugin.results(), &nothing, &|_| Bearing::CannotMatch);
+        let is_installed = tried.await.ok()?.is_some();
+        (is_installed || !self.identity().await.ok()?.is_secured()).then_some(is_installed)
     }
 
     /// Returns `None` only if the plugin is absent. After any other failure, going round the plugin

@@ -50,6 +50,8 @@ pub struct Detector {
     /// Whether its operator stopped it, in which case any error is left over from before.
     #[serde(skip)]
     pub stopped_by_operator: bool,
+    #[serde(skip)]
+    pub state_since: Option<Time>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -77,6 +79,7 @@ struct Task {
     state: String,
     #[serde(deserialize_with = "text")]
     error: String,
+    last_update_time: Option<Time>,
 }
 
 impl Task {
@@ -162,7 +165,7 @@ impl CachedLookup<'_> {
             "query": {"bool": {"filter": latest}},
             "size": MAX_WINDOW,
             "track_total_hits": true,
-            "_source": ["detector_id", "state", "error"],
+            "_source": ["detector_id", "state", "error", "last_update_time"],
         });
         let searched = self.search_plugin::<Task>(&DETECTOR_TASKS, &body).await?;
         let tasks = searched.hits.require_whole("detector tasks")?;
@@ -173,6 +176,7 @@ impl CachedLookup<'_> {
         for detector in detectors.values_mut() {
             let task = tasks.get(&detector.id);
             detector.error = task.map(|task| task.error.clone()).filter(|error| !error.is_empty());
+            detector.state_since = task.and_then(|task| task.last_update_time);
             detector.stopped_by_operator =
                 task.is_some_and(|task| task.state == "STOPPED" && !failure::is_self_stop(&task.error));
             match task.map_or(State::Disabled, |task| task.state()) {

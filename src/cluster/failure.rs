@@ -160,20 +160,29 @@ pub struct Deadline {
     pub setting: &'static str,
 }
 
-pub fn from_transport(error: &reqwest::Error, node: &Url, Deadline { allowed, setting }: Deadline) -> Error {
+pub fn from_transport(
+    error: &reqwest::Error,
+    node: &Url,
+    name: Option<&str>,
+    Deadline { allowed, setting }: Deadline,
+) -> Error {
+    let (address, authority) = match name {
+        Some(name) => (format!("the url of [clusters.{name}]"), "its ca"),
+        None => ("--cluster".to_owned(), "--cluster-ca"),
+    };
     let mut cause: &dyn std::error::Error = error;
     while let Some(deeper) = cause.source() {
         cause = deeper;
     }
     if error.is_connect() {
-        let advice = "Check that it is running, and that --cluster and --cluster-ca are right.";
+        let advice = format!("Check that it is running, and that {address} and {authority} are right.");
         Error::new(Code::Unreachable, format!("Cannot connect to the cluster at {node}: {cause}. {advice}"))
     } else if error.is_timeout() {
         let advice = format!("Check its load, or raise {setting}.");
         let message = format!("The cluster at {node} timed out: no full answer within {allowed:?}. {advice}");
         Error::new(Code::Timeout, message)
     } else {
-        let advice = "Check the node's log, and whether --cluster should start with http or https.";
+        let advice = format!("Check the node's log, and whether {address} should start with http or https.");
         Error::new(
             Code::ConnectionBroke,
             format!("The connection to the cluster at {node} broke: {cause}. {advice}"),

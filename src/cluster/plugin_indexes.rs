@@ -93,12 +93,18 @@ impl CachedLookup<'_> {
         if is_listed || self.session.hidden_indexes().await.ok()?.is_some() {
             return None;
         }
+        // A search of a pattern still shows whether the plugin is there, and fails on a node that has no state yet.
         let nothing =
             json!({"size": 0, "track_total_hits": true, "query": {"bool": {"filter": {"match_none": {}}}}});
-        let tried =
-            self.search_through_plugin::<IgnoredAny>(plugin.results(), &nothing, &|_| Bearing::CannotMatch);
-        let is_installed = tried.await.ok()?.is_some();
-        (is_installed || !self.identity().await.ok()?.is_secured()).then_some(is_installed)
+        let (results, unneeded) = (plugin.results(), &|_: &Fault| Bearing::CannotMatch);
+        if self.search_through_plugin::<IgnoredAny>(results, &nothing, unneeded).await.ok()?.is_some() {
+            return Some(true);
+        }
+        self.require_unsecured(pattern).await.ok()?;
+        self.search_directly_despite::<IgnoredAny>(results.pattern, &nothing, unneeded)
+            .await
+            .ok()
+            .map(|_| false)
     }
 
     /// Returns `None` only if the plugin is absent. After any other failure, going round the plugin

@@ -1,5 +1,7 @@
 //! One finding, from the first sample that showed it to the first that showed it gone.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Time, TimeRange};
@@ -87,10 +89,12 @@ impl Episode {
         }
     }
 
-    /// Returns the finding as it was when it first reached its highest severity.
+    /// Returns the finding as it was when it first reached its highest severity and its widest extent.
     pub fn worst(&self) -> &Finding {
         let findings = self.versions.iter().map(|version| &version.finding);
-        findings.min_by_key(|finding| finding.severity).unwrap_or(&self.latest.finding)
+        findings
+            .min_by_key(|finding| (finding.severity, Reverse(finding.subject_count())))
+            .unwrap_or(&self.latest.finding)
     }
 
     /// Returns the finding at its worst within a range of time.

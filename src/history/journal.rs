@@ -12,7 +12,6 @@ use super::observation::Observation;
 use crate::time::{MINUTE, Time, span};
 use crate::triage::change::{Action, Change, Kind};
 use crate::triage::facts::watched::Watched;
-use crate::triage::words::shortened;
 use crate::triage::{DiskOutlook, Finding, Report};
 
 /// A change is "just before" a finding if it is at most this much older.
@@ -266,8 +265,9 @@ impl Journal {
             self.end_open_gap(now);
         }
         if !hiding_gaps.is_empty() && self.open_gap.is_none() {
-            let reasons: BTreeSet<_> =
-                hiding_gaps.values().flatten().map(|gap| shortened(&gap.to_string())).collect();
+            let of_blind_checks =
+                report.not_checked.iter().filter(|gap| hiding_gaps.contains_key(&gap.check));
+            let reasons: BTreeSet<_> = of_blind_checks.map(|gap| gap.reason.as_str()).collect();
             let reason = failure.map_or_else(|| Vec::from_iter(reasons).join(" "), str::to_owned);
             // Nothing is known of the time since the sample before, either.
             let start = self.last_sample.unwrap_or(now);
@@ -281,17 +281,22 @@ impl Journal {
         }
     }
 
-    /// Returns the changes that led up to a finding, followed by those that have touched it since.
+    /// Returns the changes that touch a finding, the likeliest cause first.
     pub(super) fn changes_before(&self, finding: &Finding) -> Vec<Change> {
         let open = self.open.get(&finding.id);
         let mut changes = open.map(|episode| episode.latest.finding.changes.clone()).unwrap_or_default();
-        let newest_known = changes.last().map(|change| change.at);
-        let mut touching: Vec<_> =
-            self.recent_changes.iter().filter(|change| finding.is_touched_by(change)).collect();
-        touching.retain(|change| Some(change.at) > newest_known);
-        // The changes that are nearest in time are the likeliest causes.
-        let room = MOST_CHANGES_OF_A_FINDING.saturating_sub(changes.len());
-        changes.extend(touching.drain(touching.len().saturating_sub(room)..).cloned());
+        for change in self.recent_changes.iter().filter(|change| finding.is_touched_by(change)) {
+            if !changes.contains(change) {
+                changes.push(change.clone());
+            }
+        }
+        let began = open.map(|episode| episode.opened);
+        changes.sort_by_key(|change| {
+            let is_later = began.is_some_and(|began| change.at > began);
+            let nearness = if is_later { change.at.millis() } else { -change.at.millis() };
+            (change.is_routine(), is_later, change.action != Action::Left, nearness)
+        });
+        changes.truncate(MOST_CHANGES_OF_A_FINDING);
         changes
     }
 }

@@ -62,6 +62,16 @@ pub enum Action {
 pub const HIDDEN: &str = "(hidden)";
 
 impl Change {
+    /// Rollovers and dynamic mappings make such changes all the time, so they are suspected only when nothing else is.
+    pub fn is_routine(&self) -> bool {
+        match self.kind {
+            Kind::Index => self.action == Action::Created,
+            Kind::Mapping => self.field.as_deref().is_none_or(|field| field.contains("fields")),
+            Kind::Alias | Kind::Health => true,
+            _ => false,
+        }
+    }
+
     /// Whether `old` is not the value itself, because that was secret or too long.
     pub fn hides_its_value(&self) -> bool {
         self.old.as_str().is_some_and(|old| old == HIDDEN || old.contains(" bytes, digest "))

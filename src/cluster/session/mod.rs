@@ -264,7 +264,8 @@ impl Session {
                 Err(NodeFailure::Transport(error)) => error,
             };
             self.cluster.avoid(position);
-            failure = failure::from_transport(&error, node, outgoing.deadline);
+            let name = (!self.is_on_default_cluster()).then(|| self.cluster_name());
+            failure = failure::from_transport(&error, node, name, outgoing.deadline);
             if is_streamed || (effect != Effect::Reads && !error.is_connect()) {
                 break;
             }

@@ -13,8 +13,9 @@ use crate::triage::remedy::{Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
 use crate::triage::words::count;
 
-/// Closed indexes, searchable snapshots and search-only indexes are meant to be as they are.
-const BY_DESIGN: [&str; 4] = [block::CLOSED, "13", "14", "20"];
+/// Closed indexes, searchable snapshots, search-only indexes and the followers of cross-cluster replication
+/// are meant to be as they are.
+const BY_DESIGN: [&str; 5] = [block::CLOSED, "13", "14", "20", "1000"];
 
 struct IndexBlock {
     number: &'static str,
@@ -75,7 +76,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
 
     let mut by_number: BTreeMap<(&str, &str), BTreeSet<&str>> = BTreeMap::new();
     for (index, own) in &blocks.indices {
-        for (number, block) in own {
+        for (number, block) in
+            own.iter().filter(|(number, _)| *number != block::FLOOD || !case.facts.is_ultrawarm(index))
+        {
             by_number.entry((number, &block.description)).or_default().insert(index);
         }
     }

@@ -157,7 +157,8 @@ fn with_blocks(facts: &ClusterFacts, mut finding: Finding) -> Finding {
             .causing([Harm::FailsWrites]);
     }
     let blocked = state.blocks.indices.keys().map(String::as_str);
-    let flooded: BTreeSet<_> = blocked.filter(|index| state.has_block(index, block::FLOOD)).collect();
+    let flooded: BTreeSet<_> =
+        blocked.filter(|index| state.has_block(index, block::FLOOD) && !facts.is_ultrawarm(index)).collect();
     if flooded.is_empty() {
         return finding;
     }

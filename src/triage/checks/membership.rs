@@ -4,9 +4,11 @@ use indexmap::IndexSet;
 
 use crate::cluster::hosting::Hosting;
 use crate::core::error::Result;
+use crate::core::gap::Gap;
 use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
+use crate::triage::facts::sample::Sample;
 use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, Harm, ReportBuilder};
 use crate::triage::words::{count, some_of};
@@ -32,7 +34,7 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
         report.remarks.push(remark.to_owned());
     }
     let state = facts.state.required()?;
-    let silent = facts.sample.optional().map_or(&[][..], |sample| &sample.silent);
+    let silent = Vec::from_iter(facts.sample.optional().into_iter().flat_map(Sample::unresponsive));
     let silent_names = silent.iter().map(|id| state.node_name(id));
     if !state.has_manager() {
         let cause = "Too few of the nodes that can be the cluster manager are running, or they cannot reach each other. \
@@ -57,7 +59,12 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
             .add(SILENT_NODES, finding.about(silent_names).causing([Harm::FailsWrites, Harm::FailsSearches]));
     }
     // Without statistics, a silent node would have gone unnoticed.
-    facts.sample.required().map(drop)
+    let slow = &facts.sample.required()?.slow;
+    if !slow.is_empty() {
+        let names = some_of(slow.iter().map(|id| state.node_name(id)));
+        report.gap(Gap::Skipped(format!("{names} answers, but was too slow with its statistics.")));
+    }
+    Ok(())
 }
 
 /// Returns the IDs of the nodes that vote for the cluster manager, but are not in the cluster.

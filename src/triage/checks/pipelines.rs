@@ -186,7 +186,7 @@ fn failing(case: &Case, window: &Window, report: &mut ReportBuilder) {
         let why = "Shows the pipeline. Mend the processor or give it an on_failure; POST _simulate with a refused document gives the error.";
         let streams = flows.streams_through(name, case.facts.pipelines.optional(), &case.streams);
         let finding =
-            Finding::new(Severity::critical_if(failed.saturating_mul(2) >= documents), summary, cause)
+            Finding::new(Severity::of_loss(failed as f64 / documents.max(1) as f64), summary, cause)
                 .about([*name])
                 .involving(
                     streams

@@ -61,10 +61,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         None
     };
     let extent = format!("{failed} of {total} in {:?}", window.length());
-    let severity = Severity::critical_if(
-        window.is_steady(failed)
-            && ((failed >= least && failed.saturating_mul(2) >= total) || !victims.is_empty()),
-    );
+    let is_an_outage =
+        failed >= least && (failed.saturating_mul(2) >= total || broken.saturating_mul(10) >= total);
+    let severity = Severity::critical_if(window.is_steady(failed) && (is_an_outage || !victims.is_empty()));
     let of = if victims.is_empty() { String::new() } else { format!(" of {}", some_of(victims.keys())) };
     let finding = refused::naming(
         case,

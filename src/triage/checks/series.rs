@@ -88,7 +88,10 @@ pub fn rollover(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let mut evidence = Vec::new();
         let largest = older.iter().map(|index| documents(index)).max().unwrap_or(0);
         let held = documents(series.newest);
-        if largest > 0 && held >= FEWEST_DOCUMENTS.max(largest.saturating_mul(OVERDUE_FACTOR)) {
+        // A series that rolls over by the date is on time, however much today brings.
+        let is_of_today = period_in_name(series.newest).is_some_and(|(_, end)| case.now < end);
+        if !is_of_today && largest > 0 && held >= FEWEST_DOCUMENTS.max(largest.saturating_mul(OVERDUE_FACTOR))
+        {
             evidence.push(format!("It has {held} documents, and none before it more than {largest}."));
         }
         // The date in a name outlasts a restore or a reindex, which the time of creation may not.

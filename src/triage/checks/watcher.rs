@@ -89,7 +89,7 @@ pub fn itself(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     }
     let is_outage = case.facts.total_failure().is_some()
         || case.facts.state.optional().is_some_and(|state| !state.has_manager())
-        || case.facts.sample.optional().is_some_and(|sample| !sample.silent.is_empty());
+        || case.facts.sample.optional().is_some_and(|sample| sample.unresponsive().next().is_some());
     let lasting = watched.blind_since.iter().filter(|(_, since)| case.now - **since >= LASTING_MILLIS);
     let blind: Vec<_> = lasting
         .filter_map(|(check, _)| Some((check.name(), report.hiding_gap(*check)?.to_string())))

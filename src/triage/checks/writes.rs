@@ -149,15 +149,11 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     };
     // A stream that loses its documents is not excused by the success of busier ones.
     if is_failing(WriteTally { failed, total: outcomes.total() }) || !victims.is_empty() {
-        let is_an_outage = failed.saturating_mul(2) >= outcomes.total()
-            || victims.values().any(|victim| victim.share >= 0.45);
+        let share = refused::worst_share(&victims).max(failed as f64 / outcomes.total().max(1) as f64);
+        let severity = if window.is_steady(failed) { Severity::of_loss(share) } else { Severity::Warning };
         let to = if victims.is_empty() { String::new() } else { format!(" to {}", some_of(victims.keys())) };
         let summary = format!("Writes{to} are failing: {extent}");
-        let mut finding = refused::naming(
-            case,
-            &victims,
-            Finding::new(Severity::critical_if(window.is_steady(failed) && is_an_outage), summary, ""),
-        );
+        let mut finding = refused::naming(case, &victims, Finding::new(severity, summary, ""));
         if let Some(cause) = report.cause_touching(&finding).map(str::to_owned) {
             report.add_effect(&cause, ROOT, finding);
             return Ok(());
@@ -256,8 +252,7 @@ fn vanishing(window: &Window, victims: &Victims) -> Option<Finding> {
         format!("Writes are failing: at least {:.0}% of their bytes in {:?}", share * 100.0, window.length());
     let cause = "Requests arrive, but their documents are neither written nor counted. That happens when they name a pipeline that does \
         not exist, in the request itself or in an index template. The clients' replies have its name.";
-    let is_an_outage = share >= 0.5 || victims.values().any(|victim| victim.share >= 0.5);
-    Some(Finding::new(Severity::critical_if(is_an_outage), summary, cause))
+    Some(Finding::new(Severity::of_loss(refused::worst_share(victims).max(share)), summary, cause))
 }
 
 /// The counters give no reason, so this lists what could be refusing the writes.

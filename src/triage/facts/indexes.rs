@@ -21,10 +21,11 @@ pub const REFRESH_INTERVAL: &str = "index.refresh_interval";
 pub const CANARY_INDEX: &str = "masthand-canary";
 
 /// The checks need only these.
-pub(super) const SETTINGS: [&str; 24] = [
+pub(super) const SETTINGS: [&str; 25] = [
     "archived.*",
     "index.allocation.*",
     "index.auto_expand_replicas",
+    "index.blocks.ultrawarm_allow_delete",
     "index.creation_date",
     "index.default_pipeline",
     "index.final_pipeline",

@@ -62,6 +62,7 @@ use watched::Watched;
 use window::Window;
 
 use crate::cluster::Session;
+use crate::cluster::hosting::Hosting;
 use crate::core::error::{Code, Error, Result};
 use crate::time::now_in_millis;
 
@@ -394,6 +395,14 @@ impl ClusterFacts {
             .optional()
             .and_then(|settings| settings.get("cluster.default.index.refresh_interval"));
         own.or(default).and_then(settings::parse_millis).unwrap_or(1000)
+    }
+
+    /// Whether the index is on Amazon's warm storage, where it has the block of a full disk for good.
+    pub fn is_ultrawarm(&self, index: &str) -> bool {
+        let setting = |name| self.index_settings.optional()?.value(index, name);
+        setting("index.blocks.ultrawarm_allow_delete") == Some("true")
+            || (self.platform.hosting != Hosting::SelfManaged
+                && setting("index.routing.allocation.require.box_type") == Some("warm"))
     }
 
     /// Works out which indexes form series, and which of them still take writes.

@@ -60,7 +60,12 @@ impl Probe {
 
     /// Returns the parameter that keeps one silent node from costing the answers of all the others.
     pub fn node_timeout(&self) -> String {
-        format!("timeout={}ms", (self.allowed.as_millis() / 5).max(1))
+        self.node_timeout_of(0.2)
+    }
+
+    /// `share` is the part of the whole deadline that each node gets.
+    pub fn node_timeout_of(&self, share: f64) -> String {
+        format!("timeout={}ms", self.allowed.mul_f64(share).as_millis().max(1))
     }
 }
 

@@ -39,7 +39,9 @@ pub(super) async fn read(probe: &Probe, state: &Fact<State>) -> Result<Vec<Recov
     if !state.required()?.is_moving_shards() {
         return Ok(Vec::new());
     }
-    let reply: BTreeMap<String, Value> = probe.get("_recovery?active_only=true&expand_wildcards=all").await?;
+    // Amazon's service refuses this route unless it names indexes.
+    let reply: BTreeMap<String, Value> =
+        probe.get("_all/_recovery?active_only=true&expand_wildcards=all").await?;
     let mut recoveries = Vec::new();
     for (index, of_index) in reply {
         for shard in of_index["shards"].as_array().into_iter().flatten() {

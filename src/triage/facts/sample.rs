@@ -15,8 +15,11 @@ pub struct Sample {
     pub at: i64,
     /// The keys are the nodes' IDs.
     pub nodes: BTreeMap<String, NodeStats>,
-    /// The IDs of the nodes that gave no answer.
+    /// The IDs of the nodes that gave no statistics.
     pub silent: Vec<String>,
+    /// These are the silent nodes that did answer a simpler question, and so are only slow.
+    #[serde(default)]
+    pub slow: Vec<String>,
     /// The cluster manager's term, if the caller may read it.
     pub term: Option<u64>,
 }
@@ -182,6 +185,11 @@ impl NodeStats {
 }
 
 impl Sample {
+    /// Returns the IDs of the nodes that answered nothing at all.
+    pub fn unresponsive(&self) -> impl Iterator<Item = &String> {
+        self.silent.iter().filter(|id| !self.slow.contains(id))
+    }
+
     pub fn shards(&self) -> impl Iterator<Item = &ShardStats> {
         self.nodes.values().flat_map(|node| &node.shards)
     }

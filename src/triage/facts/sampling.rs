@@ -258,12 +258,11 @@ fn read_processor((name, processor): (&String, &Value)) -> ProcessorStats {
     ProcessorStats { name: name.clone(), failed: count("failed"), documents: count("count") }
 }
 
-async fn read_stats(probe: &Probe) -> Result<Reply> {
+async fn read_stats(probe: &Probe, node_timeout: &str) -> Result<Reply> {
     let of_nodes = OF_NODES.map(|path| format!("nodes.*.{path}")).join(",");
     let of_shards = OF_SHARDS.map(|path| format!("nodes.*.indices.shards.*.*.{path}")).join(",");
     let query = format!(
-        "level=shards&groups={OWN_SEARCHES}&{}&filter_path=_nodes,{of_nodes},{of_shards}",
-        probe.node_timeout()
+        "level=shards&groups={OWN_SEARCHES}&{node_timeout}&filter_path=_nodes,{of_nodes},{of_shards}"
     );
     match probe
         .get(format!("_nodes/stats/{METRICS},{NEWER_METRICS}/{INDEX_METRICS}?include_all=true&{query}"))
@@ -283,12 +282,21 @@ pub(super) async fn read_resources(probe: &Probe) -> Result<BTreeMap<String, Nod
 }
 
 pub(super) async fn read(probe: &Probe) -> Result<Sample> {
-    let usage = probe.get::<Value>(format!(
-        "_nodes/usage/rest_actions?{}&filter_path=nodes.*.rest_actions",
-        probe.node_timeout()
-    ));
-    let (reply, coordination, usage) =
-        tokio::join!(read_stats(probe), state::read_coordination(probe), usage);
+    let usage_then_stats = async {
+        let target = format!(
+            "_nodes/usage/rest_actions?{}&filter_path=_nodes,nodes.*.rest_actions",
+            probe.node_timeout_of(0.1)
+        );
+        let usage = probe.get::<Value>(target).await;
+        // Statistics can take a busy node seconds, which are worth waiting for unless some node is frozen.
+        let share = match &usage {
+            Ok(usage) if usage["_nodes"]["failed"] == 0 => 0.4,
+            Ok(_) => 0.1,
+            Err(_) => 0.2,
+        };
+        (usage, read_stats(probe, &probe.node_timeout_of(share)).await)
+    };
+    let ((usage, reply), coordination) = tokio::join!(usage_then_stats, state::read_coordination(probe));
     let Reply { coverage, mut nodes } = reply?;
     // Without these counts, more failures count as real, and none as harmless.
     for (id, own) in usage.iter().flat_map(|usage| members(&usage["nodes"])) {
@@ -296,13 +304,33 @@ pub(super) async fn read(probe: &Probe) -> Result<Sample> {
             node.rest.insert("usage".to_owned(), own.clone());
         }
     }
-    let failures = coverage["failures"].as_array().into_iter().flatten();
+    let silent = failed_nodes(&coverage);
+    let has_answered = |id: &&String| {
+        usage
+            .as_ref()
+            .is_ok_and(|usage| usage["_nodes"].is_object() && !failed_nodes(&usage["_nodes"]).contains(id))
+    };
+    // A node that is shutting down fails at once, and is not slow.
+    let has_timed_out = |id: &&String| {
+        let mut failures = coverage["failures"].as_array().into_iter().flatten();
+        failures.any(|failure| {
+            failure["node_id"] == **id
+                && failure["caused_by"]["type"] == "receive_timeout_transport_exception"
+        })
+    };
     Ok(Sample {
         at: now_in_millis(),
-        silent: failures.map(|failure| failure["node_id"].as_str().unwrap_or("unknown").to_owned()).collect(),
+        slow: silent.iter().filter(has_answered).filter(has_timed_out).cloned().collect(),
+        silent,
         nodes: nodes.into_iter().map(|(id, node)| (id, node.into())).collect(),
         term: coordination.ok().map(|coordination| coordination.term),
     })
+}
+
+/// `coverage` is a reply's `_nodes`.
+fn failed_nodes(coverage: &Value) -> Vec<String> {
+    let failures = coverage["failures"].as_array().into_iter().flatten();
+    failures.map(|failure| failure["node_id"].as_str().unwrap_or("unknown").to_owned()).collect()
 }
 
 /// Brings a sample's counters of searches up to now. A window that starts with this sample then leaves

@@ -6,11 +6,13 @@ use std::ops::RangeBounds;
 use futures_util::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::fact::Fact;
 use super::probe::{Probe, name_lists};
 use super::state::{State, require_manager};
 use crate::core::error::Result;
+use crate::expr::json::to_text;
 use crate::expr::uri;
 
 /// Each snapshot's details are a read from the repository, so in a larger one only some are read.
@@ -31,6 +33,8 @@ pub struct Repository {
     /// This is set if it lists snapshots whose files are missing.
     #[serde(default)]
     pub damage: Option<String>,
+    #[serde(default)]
+    pub is_read_only: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -107,8 +111,8 @@ pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Rep
         let indexes = state.routing_table.indices.keys().map(String::as_str);
         red_indexes.extend(indexes.filter(|index| !state.has_every_primary(index)));
     }
-    let names: BTreeMap<String, IgnoredAny> = probe.get("_snapshot").await?;
-    let read = |name: String| async {
+    let definitions: BTreeMap<String, Value> = probe.get("_snapshot").await?;
+    let read = async |(name, definition): (String, Value)| {
         let (mut snapshots, damage) = match read_repository(probe, &name, &red_indexes).await {
             Ok((snapshots, damage)) => (Ok(snapshots), damage),
             Err(error) => (Err(error), None),
@@ -119,9 +123,10 @@ pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Rep
             unsaved.extend(indexes.filter(|index| !snapshots.iter().any(|one| one.holds(index))).cloned());
             keep_only_troubled_indexes(snapshots, &red_indexes);
         }
-        Repository { name, snapshots: snapshots.into(), unsaved, damage }
+        let is_read_only = to_text(&definition["settings"]["readonly"]) == "true";
+        Repository { name, snapshots: snapshots.into(), unsaved, damage, is_read_only }
     };
-    Ok(join_all(names.into_keys().map(read)).await)
+    Ok(join_all(definitions.into_iter().map(read)).await)
 }
 
 /// Returns the snapshots, and what shows that their files are missing, if anything does.

@@ -13,6 +13,8 @@ const SHORT_LIST: usize = 400;
 /// This is well within the 4 KB that OpenSearch allows a request line.
 const LONGEST_LIST: usize = 3000;
 
+pub(super) const OPEN_ALERTS: &str = ".opendistro-alerting-alerts";
+
 pub type Indexes = BTreeSet<String>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +79,13 @@ pub enum Action {
         is_workflow: bool,
         alert_ids: Vec<String>,
     },
+    /// This edits Alerting's index, for more alerts than can be named.
+    AcknowledgeAllAlerts {
+        owner_id: String,
+        is_workflow: bool,
+    },
+    /// It holds the ID of the monitor that left them.
+    DeleteAlerts(String),
     /// It holds the index whose k-NN graphs are unloaded.
     UnloadGraphs(String),
 }
@@ -262,6 +271,20 @@ impl Action {
                 let uri =
                     format!("/_plugins/_alerting/{owners}/{}/_acknowledge/alerts", uri::segment(owner_id)?);
                 Request::new("POST", uri, json!({"alerts": alert_ids}))
+            }
+            Self::AcknowledgeAllAlerts { owner_id, is_workflow } => {
+                let (workflow, monitor) =
+                    if *is_workflow { (Some(owner_id), "") } else { (None, owner_id.as_str()) };
+                let mut filter =
+                    vec![json!({"term": {"monitor_id": monitor}}), json!({"term": {"state": "ACTIVE"}})];
+                filter.extend(workflow.map(|id| json!({"term": {"workflow_id": id}})));
+                let script = "ctx._source.state = 'ACKNOWLEDGED'; ctx._source.acknowledged_time = System.currentTimeMillis()";
+                let uri = format!("/{OPEN_ALERTS}/_update_by_query?refresh=true&conflicts=proceed");
+                Request::new("POST", uri, json!({"query": {"bool": {"filter": filter}}, "script": script}))
+            }
+            Self::DeleteAlerts(monitor_id) => {
+                let uri = format!("/{OPEN_ALERTS}/_delete_by_query?refresh=true&conflicts=proceed");
+                Request::new("POST", uri, json!({"query": {"term": {"monitor_id": monitor_id}}}))
             }
             Self::UnloadGraphs(index) => {
                 Request::new("POST", format!("/_plugins/_knn/clear_cache/{}", uri::segment(index)?), None)

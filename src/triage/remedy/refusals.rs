@@ -1,6 +1,6 @@
 //! The actions that a cluster would refuse, and what to do instead.
 
-use super::action::Action;
+use super::action::{Action, OPEN_ALERTS};
 use crate::cluster::hosting::Hosting;
 use crate::cluster::system_indexes::is_system_index;
 use crate::triage::facts::platform::Platform;
@@ -38,6 +38,16 @@ pub(super) fn refusal(platform: &Platform, action: &Action) -> Option<String> {
                 some_of(protected)
             ));
         }
+    }
+    if matches!(action, Action::AcknowledgeAllAlerts { .. } | Action::DeleteAlerts(_))
+        && is_protected(platform, OPEN_ALERTS)
+    {
+        return Some(format!(
+            "The Security plugin lets not even an admin change {OPEN_ALERTS}. With the admin certificate, send {} {} {}",
+            request.method,
+            request.uri,
+            request.body.unwrap_or_default()
+        ));
     }
     if platform.hosting == Hosting::SelfManaged {
         return None;

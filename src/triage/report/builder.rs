@@ -30,6 +30,7 @@ pub struct ReportBuilder {
     advice: IndexMap<String, Finding>,
     gaps: BTreeMap<Check, Vec<Gap>>,
     not_checked: Vec<NotChecked>,
+    first_silence: Option<String>,
     pub timeline: Vec<Incident>,
     pub remarks: Vec<String>,
 }
@@ -108,7 +109,14 @@ impl ReportBuilder {
 
     /// Records what the check could not see. The kind of gap says whether that rules out `ok`.
     pub fn gap(&mut self, gap: Gap) {
-        let entry = NotChecked { check: self.check, reason: shortened(&gap.to_string()) };
+        // A cluster that drops out fails every read in flight, each in words of its own.
+        let reason = match &gap {
+            Gap::Unread(error) if error.is_silence() => {
+                self.first_silence.get_or_insert(error.message.clone()).clone()
+            }
+            _ => gap.to_string(),
+        };
+        let entry = NotChecked { check: self.check, reason: shortened(&reason) };
         // One failed read would otherwise be repeated for every kind of advice.
         let is_listed = self.not_checked.iter().any(|listed| {
             listed.reason == entry.reason && (listed.check == entry.check || self.check.only_advises())

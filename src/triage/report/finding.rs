@@ -14,6 +14,7 @@ use crate::triage::words::shortened;
 const MOST_SUBJECTS: usize = 20;
 const MOST_EVIDENCE: usize = 6;
 const MOST_EFFECTS: usize = 8;
+const CRITICAL_LOSS: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,6 +26,11 @@ pub enum Severity {
 impl Severity {
     pub fn critical_if(condition: bool) -> Self {
         if condition { Self::Critical } else { Self::Warning }
+    }
+
+    /// `share` is the part of a stream's documents, from 0 to 1, that is refused, dropped or hidden.
+    pub fn of_loss(share: f64) -> Self {
+        Self::critical_if(share >= CRITICAL_LOSS)
     }
 
     pub fn word(self) -> &'static str {

@@ -59,6 +59,9 @@ fn finding(case: &Case, source: &str, groups: &[&AlertGroup], log_lines: Vec<Str
         cause += &format!(" Its notification was not sent. {}", shortened(error));
     }
 
+    if let Some(alerts) = groups.iter().find(|alerts| case.facts.plugins.alerting.is_orphaned(alerts)) {
+        return left_by_deleted_monitor(&alerts.monitor_id, summary, &cause).about([source]);
+    }
     let mut evidence = Vec::new();
     let stopped = groups.iter().find(|alerts| case.facts.plugins.alerting.has_stopped(alerts));
     if stopped.is_some() {
@@ -79,8 +82,21 @@ fn finding(case: &Case, source: &str, groups: &[&AlertGroup], log_lines: Vec<Str
     evidence.extend(examples.iter().take(3).map(|alert| described(case, alert)));
 
     let severity = Severity::critical_if(groups.iter().any(|alerts| alerts.severity == "1"));
-    let fix = stopped.map(|alerts| acknowledge(alerts));
-    Finding::new(severity, summary, cause).about([source]).shown_by(evidence).fixed_by(fix)
+    let fixes = stopped.map(|alerts| acknowledgements(alerts, total)).unwrap_or_default();
+    Finding::new(severity, summary, cause).about([source]).shown_by(evidence).fixed_by(fixes)
+}
+
+fn left_by_deleted_monitor(monitor_id: &str, summary: String, triggers: &str) -> Finding {
+    let cause = format!(
+        "Its monitor was deleted, so nothing will end them, and they say nothing about the present. {triggers}"
+    );
+    let why =
+        "Deletes these alerts. A request to acknowledge them would hang, because their monitor is gone.";
+    Finding::warning(format!("{summary} of a deleted monitor"), cause).fixed_by([Remedy::new(
+        Risk::MayLoseData,
+        Action::DeleteAlerts(monitor_id.to_owned()),
+        why,
+    )])
 }
 
 fn described(case: &Case, alert: &AlertExample) -> String {
@@ -94,18 +110,24 @@ fn described(case: &Case, alert: &AlertExample) -> String {
     line
 }
 
-fn acknowledge(alerts: &AlertGroup) -> Remedy {
+/// `total` counts the alerts of all of the monitor's triggers. The plugin's own route needs the ID of each.
+fn acknowledgements(alerts: &AlertGroup, total: usize) -> Vec<Remedy> {
     let is_workflow = alerts.monitor_id.is_empty();
-    let owner_id = if is_workflow { &alerts.workflow_id } else { &alerts.monitor_id }.clone();
+    let owner_id = if is_workflow { &alerts.workflow_id } else { &alerts.monitor_id };
     let alert_ids: Vec<_> = alerts.newest.iter().map(|alert| alert.id.clone()).collect();
-    let why = format!(
-        "Acknowledges {} of {}. Do so once you know that the trouble is over.",
-        alert_ids.len(),
-        alerts.count
-    );
-    let outcome = Outcome::leaving((alerts.count as usize).saturating_sub(alert_ids.len()), "more alert");
-    Remedy::new(Risk::Irreversible, Action::AcknowledgeAlerts { owner_id, is_workflow, alert_ids }, why)
-        .ending_with(outcome)
+    let why =
+        |number| format!("Acknowledges {number} of {total}. Do so once you know that the trouble is over.");
+    let mut remedies = Vec::new();
+    let left = total.saturating_sub(alert_ids.len());
+    if left > 0 {
+        let action = Action::AcknowledgeAllAlerts { owner_id: owner_id.clone(), is_workflow };
+        remedies.push(Remedy::new(Risk::Irreversible, action, why(total)));
+    }
+    let why = why(alert_ids.len());
+    let action = Action::AcknowledgeAlerts { owner_id: owner_id.clone(), is_workflow, alert_ids };
+    remedies
+        .push(Remedy::new(Risk::Irreversible, action, why).ending_with(Outcome::leaving(left, "more alert")));
+    remedies
 }
 
 #[cfg(test)]
@@ -144,6 +166,31 @@ mod tests {
         let id = facts.only_finding("alerts", "1 active alert").id;
         facts.raise("ERROR", Some(FAILED_ACTION)).count = 249;
         assert_eq!(facts.only_finding("alerts", "250 active alerts").id, id);
+    }
+
+    #[test]
+    fn the_alerts_of_a_deleted_monitor_say_so_and_can_be_cleared() {
+        let mut facts = monitored();
+        let alerts = facts.raise("ACTIVE", None);
+        (alerts.severity, alerts.monitor_id) = ("1".to_owned(), "gone".to_owned());
+        let finding = facts.only_finding("alerts", "Its monitor was deleted");
+        assert_eq!(finding.severity, Severity::Warning);
+        assert_eq!(
+            finding.fix[0].uri,
+            "/.opendistro-alerting-alerts/_delete_by_query?refresh=true&conflicts=proceed"
+        );
+    }
+
+    #[test]
+    fn the_fix_for_a_disabled_monitor_covers_all_of_its_alerts() {
+        let mut facts = monitored();
+        facts.raise("ACTIVE", None).count = 10_493;
+        facts.monitor().enabled = false;
+        assert!(
+            facts.only_finding("alerts", "no longer runs").fix[0]
+                .why
+                .starts_with("Acknowledges 10493 of 10493.")
+        );
     }
 
     #[test]

@@ -66,6 +66,16 @@ fn without_repository(policy: &SnapshotPolicy, repository: &str, report: &mut Re
 
 fn failures(case: &Case, policy: &SnapshotPolicy, report: &mut ReportBuilder) {
     let name = &policy.name;
+    // A run that has used up its retries keeps no reason.
+    let mut repositories = case.facts.repositories.optional().into_iter().flatten();
+    let read_only = repositories
+        .find(|repository| repository.is_read_only && policy.repository.as_ref() == Some(&repository.name))
+        .map(|repository| {
+            format!(
+                "The repository {} is registered as readonly, so nothing can be written to it.",
+                repository.name
+            )
+        });
     for (schedule, task) in
         [(&policy.creation, "take a snapshot"), (&policy.deletion, "delete old snapshots")]
     {
@@ -73,6 +83,7 @@ fn failures(case: &Case, policy: &SnapshotPolicy, report: &mut ReportBuilder) {
         let cause = run
             .info
             .reason()
+            .or(read_only.clone())
             .unwrap_or_else(|| format!("Its last run ended as {}, with no reason given.", run.status));
         let began = run
             .start_time
@@ -151,6 +162,13 @@ mod tests {
             with_policy("gone", status, |_, _| {}).only_finding("snapshot_policies", "gone does not exist");
         }
         with_policy("gone", "SUCCESS", |_, _| {}).advice("snapshot_policies", "gone does not exist");
+    }
+
+    #[test]
+    fn a_readonly_repository_is_named_although_the_run_gives_no_reason() {
+        let mut facts = with_policy("backups", "FAILED", |_, _| {});
+        facts.repositories.edit()[0].is_read_only = true;
+        facts.only_finding("snapshot_policies", "backups is registered as readonly");
     }
 
     #[test]

@@ -26,6 +26,7 @@ pub fn monitored() -> ClusterFacts {
         time_field: None,
         state: State::Running,
         error: None,
+        state_since: None,
         definition: Default::default(),
     };
     facts.plugins.detection.detectors.edit().insert("d".to_owned(), detector);

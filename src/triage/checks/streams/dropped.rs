@@ -220,7 +220,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         };
         let culprit = exits.first().map_or(*name, |exit| exit.pipeline);
         let why = "Shows the pipeline. Mend the processor, and have the clients send again what they sent meanwhile.";
-        let finding = Finding::new(Severity::critical_if(lost >= 0.5), summary, cause)
+        let finding = Finding::new(Severity::of_loss(lost), summary, cause)
             .about([*name])
             .involving([culprit])
             .involving(streams.iter().flat_map(|stream| stream.known_as()))

@@ -38,7 +38,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
                     "Searches of {name} find {} of the documents that they used to",
                     percent(now / usual)
                 );
-                explained(case, name, Finding::new(Severity::critical_if(now * 2.0 <= *usual), summary, ""))
+                explained(case, name, Finding::new(Severity::of_loss(1.0 - now / usual), summary, ""))
             }
             _ => continue,
         };

@@ -24,6 +24,10 @@ pub struct Victim {
 /// The keys are the streams' names.
 pub type Victims = BTreeMap<String, Victim>;
 
+pub fn worst_share(victims: &Victims) -> f64 {
+    victims.values().map(|victim| victim.share).fold(0.0, f64::max)
+}
+
 pub fn naming(case: &Case, victims: &Victims, mut finding: Finding) -> Finding {
     for (name, victim) in victims {
         finding = finding.involving([name]).shown_by([format!("{name}: {}", victim.evidence)]);

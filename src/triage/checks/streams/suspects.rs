@@ -6,22 +6,12 @@ use serde_json::json;
 
 use crate::time::MINUTE;
 use crate::triage::case::Case;
-use crate::triage::change::{Action, Change, Kind};
+use crate::triage::change::{Change, Kind};
 use crate::triage::remedy::{self, Precondition, Remedy, Risk, owned};
 use crate::triage::report::Finding;
 
 /// A finding about more things than this has its cause elsewhere.
 const MOST_SUBJECTS: usize = 20;
-
-/// Rollovers and dynamic mappings make these all the time, so they are suspected only when nothing else is.
-fn is_routine(change: &Change) -> bool {
-    match change.kind {
-        Kind::Index => change.action == Action::Created,
-        Kind::Mapping => change.field.as_deref().is_none_or(|field| field.contains("fields")),
-        Kind::Alias | Kind::Health => true,
-        _ => false,
-    }
-}
 
 fn undo(case: &Case, change: &Change) -> Vec<Remedy> {
     let why = "Undoes the change that came just before.";
@@ -62,7 +52,7 @@ pub fn name_the_change(case: &Case, id: &str, finding: &mut Finding) {
             || (age <= MINUTE.max(2 * window) && !change.subject.starts_with("cluster.routing."));
         age >= 0 && is_plausible && finding.is_touched_by(change)
     };
-    let rank = |change: &&Change| (!is_routine(change), change.kind != Kind::ClusterSetting, change.at);
+    let rank = |change: &&Change| (!change.is_routine(), change.kind != Kind::ClusterSetting, change.at);
     let Some(change) = watched.changes.iter().filter(is_a_suspect).max_by_key(rank) else { return };
     finding.cause = format!("{} The likely cause came just before: {}", finding.cause, change.summary)
         .trim_start()

@@ -1,6 +1,7 @@
 //! Each check, on the capture of a healthy cluster with one fault planted, and on a healthy neighbour of that fault.
 
 mod advice;
+mod false_alarms;
 mod indexes;
 mod load;
 mod report;

@@ -213,3 +213,17 @@ fn what_amazon_would_refuse_is_not_offered() {
         facts.set(ENABLE, "all").set("cluster.max_shards_per_node", "5").only_finding("shard_limit", "=5");
     assert_eq!(routes(&finding), ["/_cluster/settings"]);
 }
+
+#[test]
+fn primaries_that_are_lost_to_one_kind_of_cause_are_all_counted() {
+    let mut facts = healthy();
+    for index in ["orders", "archive-2024"] {
+        let waiting = json!({"explained": {"failed": crate::core::error::Error::internal(index)}});
+        unassign(
+            &mut facts,
+            index,
+            json!({"primary": true, "reason": "ALLOCATION_FAILED", "waiting": waiting}),
+        );
+    }
+    assert!(facts.report().findings[0].summary.starts_with("2 primary shards of 2 indexes"));
+}

@@ -72,7 +72,11 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
                 affected.add(group, evidence);
                 affected.obstacles.entry(cause).or_default().push(group);
             } else {
-                by_cause.entry(cause).or_default().add(group, evidence);
+                // Causes with one root make one finding, whose summary has to count the shards of them all.
+                match by_cause.iter_mut().find(|(known, _)| known.root() == cause.root()) {
+                    Some((_, affected)) => affected.add(group, evidence),
+                    None => by_cause.entry(cause).or_default().add(group, evidence),
+                }
             }
         }
     }

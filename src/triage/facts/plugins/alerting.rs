@@ -138,6 +138,15 @@ impl Alerting {
         running.map(|(id, monitor)| (id.as_str(), monitor)).collect()
     }
 
+    /// Whether these alerts are of a monitor that has been deleted. Alerting ends only the first few of those.
+    pub fn is_orphaned(&self, alerts: &AlertGroup) -> bool {
+        // Alerts that were copied to a cluster without Alerting never had a monitor there.
+        let is_in_use = self.scheduler.optional().is_some()
+            || self.monitors.optional().is_some_and(|all| !all.is_empty());
+        let is_missing = self.monitors.complete().is_some_and(|all| !all.contains_key(&alerts.monitor_id));
+        is_in_use && is_missing && alerts.workflow_id.is_empty() && !alerts.monitor_id.is_empty()
+    }
+
     /// Whether whatever raised these alerts is known to run no more. Alerting then leaves them as they are.
     pub fn has_stopped(&self, alerts: &AlertGroup) -> bool {
         if alerts.workflow_id.is_empty() {

@@ -33,6 +33,8 @@ pub struct Detector {
     /// A detector that its operator stopped is `Disabled`, whatever its last error was.
     pub state: State,
     pub error: Option<String>,
+    #[serde(default)]
+    pub state_since: Option<i64>,
     /// The watcher tells changes by this. A capture does not hold it.
     #[serde(skip)]
     pub definition: Value,
@@ -139,6 +141,7 @@ async fn read_detectors(probe: &Probe) -> Result<Fact<BTreeMap<String, Detector>
             indices: detector.indices,
             time_field: detector.time_field,
             error: detector.error,
+            state_since: detector.state_since.map(Time::millis),
         };
         by_id.insert(detector.id, summary);
     }

@@ -2,6 +2,7 @@
 
 use super::Sources;
 use crate::cluster::detectors::State;
+use crate::time::DAY;
 use crate::triage::case::Case;
 use crate::triage::checks::plugins::{is_off, switch_on};
 use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
@@ -40,6 +41,15 @@ pub fn check<'a>(case: &Case<'a>, sources: &Sources<'a>, report: &mut ReportBuil
             )
             .only_if(Precondition::CauseIsGone)]);
         }
+        if detector.state == State::Failed {
+            // The plugin ignores a request to stop it again, so nobody can say that it is to stay stopped.
+            if detector.state_since.is_some_and(|since| case.now.saturating_sub(since) > DAY) {
+                report.advise(format!("detector {id}"), failure);
+                continue;
+            }
+            failure = failure
+                .shown_by(["If it is to stay stopped, mute this. It becomes advice a day after it stopped."]);
+        }
         sources.add_failure(case, report, &detector.indices, format!("detector {id}"), failure);
     }
 }
@@ -70,6 +80,15 @@ mod tests {
         assert!(facts.only_finding("blind_spots", "has stopped").fix[0].uri.ends_with("/d/_start"));
         facts.detector().indices = vec!["gone".to_owned()];
         assert!(facts.only_finding("blind_spots", "gone does not exist").fix.is_empty());
+    }
+
+    #[test]
+    fn a_detector_that_stopped_itself_long_ago_is_advice() {
+        let mut facts = in_state(State::Failed, Some("Stopped analysis"));
+        facts.detector().state_since = Some(facts.minutes_ago(23 * 60));
+        facts.only_finding("blind_spots", "mute this");
+        facts.detector().state_since = Some(facts.minutes_ago(25 * 60));
+        facts.advice("blind_spots", "has stopped");
     }
 
     #[test]

@@ -101,10 +101,17 @@ fn line_of(happening: &Happening) -> String {
 }
 
 fn line_of_finding(past: &PastFinding, event: &PastEvent) -> String {
-    let muted = if past.muted.is_some() { " (muted)" } else { "" };
+    let muted = match &past.work_in_progress {
+        Some(work) => format!(" (work in progress: {work})"),
+        None => past.muted.as_ref().map_or(String::new(), |_| " (muted)".to_owned()),
+    };
     let lead_in = view::lead_in(past, event).map_or(String::new(), |words| words + " ");
     let text = format!("{lead_in}{}{muted}", one_line(&event.summary));
-    let label = format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()));
+    let label = if past.work_in_progress.is_some() {
+        "work      ".to_owned()
+    } else {
+        format!("{}{}", badge(event.severity.into()), " ".repeat(10 - event.severity.word().len()))
+    };
     let subjects = if event.subjects.is_empty() {
         String::new()
     } else {

@@ -98,6 +98,11 @@ fn described(report: &Report, curl: Option<&Curl>) -> String {
         "Not checked",
         report.reasons_for_not_checking().into_iter().map(|(checks, reason)| format!("{checks}: {reason}")),
     );
+    let work = report
+        .in_progress
+        .iter()
+        .map(|one| format!("{} ({}, id {})", one.finding.summary, one.work, one.finding.id));
+    add_section(&mut lines, "Work in progress", work);
     let muted = report.muted.iter().map(|muted| {
         let until = muted.expires.as_ref().map_or(String::new(), |time| format!(", until {time}"));
         format!("{} ({}{until})", muted.finding.summary, muted.reason)

@@ -106,6 +106,10 @@ pub struct Flags {
     #[arg(long, env = "MASTHAND_WATCH_TIMEOUT", value_name = "TIME", help_heading = "Watcher")]
     pub watch_timeout: Option<String>,
 
+    /// How long routine work, such as a rolling restart, may make no progress before it is a finding [default: 10m]
+    #[arg(long, env = "MASTHAND_WATCH_OVERRUN", value_name = "TIME", help_heading = "Watcher")]
+    pub watch_overrun: Option<String>,
+
     /// With each sample, write a document to the index masthand-canary, find it and delete it
     #[arg(long, env = "MASTHAND_WATCH_CANARY", value_name = "BOOL", value_parser = BoolishValueParser::new(), help_heading = "Watcher")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]

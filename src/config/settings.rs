@@ -18,7 +18,7 @@ use crate::cluster::{Credentials, Options};
 use crate::core::limits::{self, Limits};
 use crate::store::cipher::Cipher;
 use crate::store::{OpenSearch, Sqlite, Store};
-use crate::triage::Mute;
+use crate::triage::{Mute, USUAL_PATIENCE};
 
 pub struct Settings {
     pub listen: String,
@@ -229,6 +229,9 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
     );
     let timeout =
         duration(text(|all| &mut all.watch_timeout), Duration::from_secs(10)).context("--watch-timeout")?;
+    let overrun =
+        duration(text(|all| &mut all.watch_overrun), Duration::from_millis(USUAL_PATIENCE.unsigned_abs()))
+            .context("--watch-overrun")?;
     let kept_for = text(|all| &mut all.history_retention).unwrap_or_else(|| "30d".to_owned());
     let named = file
         .clusters
@@ -244,6 +247,7 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
         has_canary,
         interval,
         timeout,
+        overrun,
         retention: retention(Some(kept_for)).context("--history-retention")?,
         named_accounts: named.collect(),
         runbooks: flags.watch_runbooks.take().or(file.watch_runbooks.take()).unwrap_or_default(),

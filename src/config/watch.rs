@@ -31,6 +31,7 @@ pub struct WatchSettings {
     /// The watcher is off if this is `None`.
     pub interval: Option<Duration>,
     pub timeout: Duration,
+    pub overrun: Duration,
     pub retention: Option<Duration>,
     pub runbooks: Vec<String>,
     pub has_canary: bool,
@@ -51,6 +52,7 @@ impl WatchSettings {
         Ok(WatchOptions {
             interval,
             timeout: self.timeout,
+            overrun: self.overrun,
             has_canary: self.has_canary,
             retention: self.retention,
             receivers: self.receivers()?,

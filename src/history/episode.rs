@@ -35,6 +35,12 @@ pub struct Episode {
     pub latest: Version,
     /// The reason of the mute that covered it then.
     pub muted: Option<String>,
+    /// The routine work that it was part of then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<String>,
+    /// Whether it has been routine work from its start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_routine: bool,
     /// These are the gaps that existed when the finding was last seen. It was found despite them, so
     /// they cannot be hiding it now.
     #[serde(rename = "sight")]
@@ -59,6 +65,8 @@ impl Episode {
             omitted_versions: 0,
             latest: first,
             muted: None,
+            work: None,
+            is_routine: true,
             coverage: Coverage::default(),
         }
     }
@@ -67,8 +75,9 @@ impl Episode {
     pub fn see(&mut self, at: Time, finding: Finding, coverage: Coverage) {
         self.coverage = coverage;
         let before = &self.latest.finding;
-        let has_changed = (finding.severity, &finding.check, &finding.subjects, finding.subjects_total)
-            != (before.severity, &before.check, &before.subjects, before.subjects_total);
+        let has_changed = !finding.losses().eq(before.losses())
+            || (finding.severity, &finding.check, &finding.subjects, finding.subjects_total)
+                != (before.severity, &before.check, &before.subjects, before.subjects_total);
         self.latest = Version { at, finding };
         if has_changed {
             self.versions.push(self.latest.clone());
@@ -78,6 +87,11 @@ impl Episode {
             self.versions.remove(if second_is_worst { 2 } else { 1 });
             self.omitted_versions += 1;
         }
+    }
+
+    /// Whether it was neither muted nor routine work when it was last seen.
+    pub fn needs_someone(&self) -> bool {
+        self.muted.is_none() && self.work.is_none()
     }
 
     /// Moves each of its times that is after `limit` back to that.

@@ -49,7 +49,16 @@ impl WatcherRecord {
 
     pub fn fact(&self) -> Fact<Watched> {
         let shown = |journal: &Journal| {
-            if self.is_shown { journal.watched_with_changes() } else { Watched::default() }
+            if self.is_shown {
+                return journal.watched_with_changes();
+            }
+            // These name nothing, and without them work that has stalled would pass for work in progress.
+            let Watched { progress, patience_for_work, .. } = &journal.watched;
+            Watched {
+                progress: progress.clone(),
+                patience_for_work: *patience_for_work,
+                ..Watched::default()
+            }
         };
         self.journal.as_ref().map(shown)
     }
@@ -65,7 +74,7 @@ impl WatcherRecord {
 
 /// Returns the open findings that a single look at the cluster cannot make.
 fn only_the_watcher_sees(journal: &Journal) -> impl Iterator<Item = &Finding> {
-    let unmuted = journal.open.values().filter(|episode| episode.muted.is_none());
+    let unmuted = journal.open.values().filter(|episode| episode.needs_someone());
     unmuted.map(|episode| &episode.latest.finding).filter(|finding| finding.check.needs_the_watcher())
 }
 

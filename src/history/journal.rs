@@ -162,13 +162,13 @@ impl Journal {
     /// Opens, updates and closes episodes. `failure` says why the cluster told nothing at all.
     pub fn record_report(&mut self, now: Time, observation: &Observation, failure: Option<&str>) {
         let report = observation.report;
-        let muted = report.muted.iter().filter(|muted| !muted.is_advice);
-        let muted = muted.map(|muted| (&muted.finding, Some(&muted.reason)));
         let mut seen = BTreeSet::new();
-        for (finding, mute) in report.findings.iter().map(|finding| (finding, None)).chain(muted) {
+        for finding in report.all_findings() {
             if failure.is_none() && self.restates_an_open_finding(finding, observation) {
                 continue;
             }
+            let mute = report.muted.iter().find(|muted| !muted.is_advice && muted.finding.id == finding.id);
+            let work = report.in_progress.iter().find(|work| work.finding.id == finding.id);
             let mut finding = finding.clone();
             finding.changes = self.changes_before(&finding);
             seen.insert(finding.id.clone());
@@ -179,7 +179,9 @@ impl Journal {
                 .or_insert_with(|| Episode { opened_not_before, ..Episode::open(now, finding.clone()) });
             let coverage = observation.coverage.when_finding(&finding);
             episode.see(now, finding, coverage);
-            episode.muted = mute.cloned();
+            episode.muted = mute.map(|mute| mute.reason.clone());
+            episode.work = work.map(|work| work.work.to_owned());
+            episode.is_routine &= work.is_some();
         }
         for (id, mut episode) in std::mem::take(&mut self.open) {
             if seen.contains(&id) || observation.may_hide(&episode.latest.finding, &episode.coverage) {
@@ -193,6 +195,7 @@ impl Journal {
                 self.unwritten.push(Entry::Finding(episode.into()));
             }
         }
+        self.watched.follow_work(&report.stages, now.millis());
         self.record_gaps(now, report, failure);
         self.limit_unwritten();
         self.recorded_since.get_or_insert(now);
@@ -237,7 +240,7 @@ impl Journal {
 
     /// A check that lacks a fact may word a known fault more vaguely, and so give it another ID.
     fn restates_an_open_finding(&self, finding: &Finding, observation: &Observation) -> bool {
-        let is_listed = |id: &String| observation.report.findings.iter().any(|listed| listed.id == *id);
+        let is_listed = |id: &String| observation.report.all_findings().any(|listed| listed.id == *id);
         let mut hidden = Vec::new();
         for (id, Episode { latest, coverage, .. }) in &self.open {
             let known = &latest.finding;

@@ -54,6 +54,9 @@ pub struct PastFinding {
     pub last_seen: Time,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub muted: Option<String>,
+    /// This is set if it was nothing but routine work, and says which.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_in_progress: Option<String>,
     /// This is the finding at its worst, or its worst within the moment that was asked about.
     #[serde(flatten)]
     pub finding: Finding,
@@ -84,6 +87,11 @@ impl PastEvent {
 }
 
 impl PastFinding {
+    /// Whether it was muted or routine work, so that nobody was notified.
+    pub fn is_quiet(&self) -> bool {
+        self.muted.is_some() || self.work_in_progress.is_some()
+    }
+
     /// Returns the `closed` event, if the finding has ended.
     pub fn ending(&self) -> Option<&PastEvent> {
         self.events.last().filter(|event| event.event == Event::Closed)
@@ -116,6 +124,7 @@ impl PastFinding {
             events,
             events_omitted: Some(episode.omitted_versions).filter(|omitted| *omitted > 0),
             muted: episode.muted,
+            work_in_progress: episode.work.filter(|_| episode.is_routine),
         }
     }
 }
@@ -232,7 +241,7 @@ impl Reading {
                     if !episodes.insert((episode.opened, latest.id.clone())) {
                         continue;
                     }
-                    if episode.closed.is_none() && episode.muted.is_none() {
+                    if episode.closed.is_none() && episode.needs_someone() {
                         self.still_open.push(format!("{}: {}", latest.severity.word(), latest.summary));
                     }
                     self.findings.push(PastFinding::new(*episode, period));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::facts::ClusterFacts;
 use super::facts::series::Catalog;
 use super::facts::streams::Streams;
-use super::facts::{ClusterFacts, Fact};
 
 /// Times are epoch milliseconds.
 pub struct Case<'a> {
@@ -34,7 +34,7 @@ impl<'a> Case<'a> {
 
     /// Whether a watcher is running, which knows better what a single look can only guess.
     pub fn is_watched(&self) -> bool {
-        matches!(&self.facts.watched, Fact::Read(_, gaps) if gaps.is_empty())
+        self.facts.running_watcher().is_some()
     }
 
     /// Returns a check's own limit on waiting, in milliseconds, unless the caller asked for a shorter one.

@@ -32,6 +32,7 @@ pub enum Check {
     ManagerElections,
     Disk,
     Recoveries,
+    Drains,
     ReplicaLag,
     Pipelines,
     Templates,
@@ -184,6 +185,31 @@ impl Check {
                 | Self::FailingSearches
                 | Self::SilentStreams
                 | Self::Canary
+        )
+    }
+
+    /// Whether what it finds usually follows from some other fault, whether or not triage can tell which.
+    pub fn is_a_symptom(self) -> bool {
+        matches!(
+            self,
+            Self::ReplicaLag
+                | Self::HiddenDocuments
+                | Self::LongSearches
+                | Self::StuckTasks
+                | Self::Heap
+                | Self::GarbageCollection
+                | Self::Breakers
+                | Self::SlowSearches
+                | Self::SlowIndexing
+                | Self::Cpu
+                | Self::Rejections
+                | Self::Queues
+                | Self::Backpressure
+                | Self::FailingWrites
+                | Self::FailingSearches
+                | Self::Canary
+                | Self::PendingTasks
+                | Self::SilentStreams
         )
     }
 

@@ -23,10 +23,15 @@ pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use remedy::Fix;
 use report::ReportBuilder;
-pub use report::{Coverage, Finding, Mute, Muted, Report, Severity, Status};
+pub use report::{Coverage, Finding, InProgress, Mute, Muted, Report, Severity, Status, USUAL_PATIENCE};
 
 /// How long a task may run before it counts as stuck, unless the caller says otherwise.
 pub const STUCK_AFTER: Duration = Duration::from_secs(300);
+
+/// Whether someone has said that nodes are about to stop, by switching allocation off.
+pub fn is_restarting(facts: &ClusterFacts, _mutes: &[Mute]) -> bool {
+    facts.settings.optional().is_some_and(|settings| settings.allocation_switch().is_some())
+}
 
 /// Runs every check. The same facts always give the same report.
 pub fn examine(facts: &ClusterFacts, stuck: Duration, mutes: &[Mute]) -> Report {
@@ -38,6 +43,9 @@ pub fn examine(facts: &ClusterFacts, stuck: Duration, mutes: &[Mute]) -> Report 
             report.unread(&error);
         }
     }
-    report.revise_findings(|id, finding| checks::streams::suspects::name_the_change(&case, id, finding));
+    report.revise_findings(|finding| {
+        checks::streams::suspects::name_the_change(&case, finding);
+        checks::routine::put_down_to_a_restart(&case, is_restarting(facts, mutes), finding);
+    });
     report.finish(facts, mutes)
 }

@@ -122,7 +122,7 @@ impl Alarms {
             });
             let before = std::mem::replace(&mut alarm.finding, finding.clone());
             alarm.coverage = episode.coverage.clone();
-            alarm.is_muted = episode.muted.is_some();
+            alarm.is_muted = !episode.needs_someone();
             alarm.times_seen = alarm.times_seen.saturating_add(1);
             (alarm.absences, alarm.gone_at) = (0, None);
             if alarm.times_seen >= SAMPLES_TO_OPEN && !alarm.is_muted {

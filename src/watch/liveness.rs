@@ -43,7 +43,7 @@ impl<'a> Liveness<'a> {
         let journal = &state.journal;
         let mut shown = self.shown();
         shown.findings.values_mut().for_each(|count| *count = 0);
-        for episode in journal.open.values().filter(|episode| episode.muted.is_none()) {
+        for episode in journal.open.values().filter(|episode| episode.needs_someone()) {
             let finding = &episode.latest.finding;
             *shown.findings.entry((finding.check.name().to_owned(), finding.severity.word())).or_default() +=
                 1;

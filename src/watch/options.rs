@@ -9,6 +9,8 @@ pub struct WatchOptions {
     pub interval: Duration,
     /// What has not arrived this long after a sample began has failed.
     pub timeout: Duration,
+    /// Routine work is a finding once it has made no progress for this long.
+    pub overrun: Duration,
     /// The history is kept for ever if this is `None`.
     pub retention: Option<Duration>,
     pub receivers: Vec<Receiver>,

@@ -84,7 +84,7 @@ impl State {
     /// Takes in one sample.
     pub fn advance(&mut self, facts: &mut ClusterFacts, mutes: &[Mute], options: &WatchOptions) {
         let now = Time::at(facts.gathered_at);
-        self.note_election(facts);
+        self.note_election(facts, triage::is_restarting(facts, mutes));
         let time = self.time_for_expiry(now);
         self.baselines.learn(
             facts,
@@ -97,6 +97,7 @@ impl State {
         let watched = &mut self.journal.watched;
         watched.recent_writes.extend(facts.window().ok().as_ref().map(triage::write_tally));
         watched.recent_writes.drain(..watched.recent_writes.len().saturating_sub(WINDOWS_REMEMBERED));
+        watched.patience_for_work = Some(options.overrun.as_millis() as i64);
         watched.failing_receivers = self.outbox.failing_receivers();
         watched.refusal = failure.as_ref().filter(|error| !error.is_silence()).map(ToString::to_string);
         facts.watched = Fact::whole(self.journal.watched_with_changes());
@@ -120,12 +121,12 @@ impl State {
     }
 
     /// The term also rises with every failed attempt, so only a rise that ends with a manager counts.
-    fn note_election(&mut self, facts: &ClusterFacts) {
+    fn note_election(&mut self, facts: &ClusterFacts, is_restarting: bool) {
         let elections = &mut self.journal.watched.elections;
         elections.retain(|time| facts.gathered_at - time <= HOUR);
         let has_manager = facts.state.optional().is_some_and(|state| state.has_manager());
         if let Some(coordination) = facts.coordination.optional().filter(|_| has_manager) {
-            if self.term.is_some_and(|term| term < coordination.term) {
+            if !is_restarting && self.term.is_some_and(|term| term < coordination.term) {
                 elections.push(facts.gathered_at);
             }
             self.term = Some(coordination.term);

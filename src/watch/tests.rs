@@ -53,6 +53,7 @@ impl Replay {
         let options = WatchOptions {
             interval: Duration::from_millis(INTERVAL as u64),
             timeout: Duration::from_secs(10),
+            overrun: Duration::from_secs(600),
             retention: None,
             receivers: vec![receiver("chat", Severity::Warning), receiver("pager", Severity::Critical)],
             heartbeat: None,

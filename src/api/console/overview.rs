@@ -188,6 +188,12 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
                 (gaps(report))
             }
         }
+        @if !report.in_progress.is_empty() {
+            section.work {
+                h3 { "Work in progress" span.hint { " it pages if it stalls or hurts a client" } }
+                @for work in &report.in_progress { (cards.in_progress(work)) }
+            }
+        }
         @if !report.muted.is_empty() {
             section.mutes {
                 h3 { "Muted" span.hint { " known, and silenced in the settings" } }

@@ -59,6 +59,11 @@ impl Typed for ProblemSummary {
             None if report.status != Status::Ok => {
                 ". No problem was found, but not everything could be checked.".to_owned()
             }
+            None if !report.in_progress.is_empty() => {
+                let work =
+                    report.in_progress.iter().map(|one| format!("{} ({})", one.work, one.finding.summary));
+                format!(". Work is in progress: {}.", crate::triage::words::some_of(work))
+            }
             None if report.muted.iter().any(|muted| !muted.is_advice) => {
                 ". It has only problems that are muted.".to_owned()
             }
@@ -82,11 +87,12 @@ impl Typed for ProblemSummary {
             summary.all.extend(explanation(health, finding));
         }
         if explained.is_empty() {
-            let limit = if report.hiding_gaps().is_empty() && report.muted.iter().all(|muted| muted.is_advice)
+            let limit = if report.hiding_gaps().is_empty()
+                && report.all_findings().count() == report.findings.len()
             {
                 ""
             } else {
-                ", but not everything could be checked, or something is muted"
+                ", but not everything could be checked, or something is muted or being worked on"
             };
             let none = format!("Triage found no problem with writes, searches, shards or nodes{limit}.");
             summary.add(

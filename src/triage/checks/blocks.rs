@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::disk;
+use super::{disk, routine};
 use crate::core::error::Result;
 use crate::triage::case::Case;
 use crate::triage::facts::series::Role;
 use crate::triage::facts::state::{Block, block};
 use crate::triage::remedy::{Precondition, Remedy, Risk};
-use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
+use crate::triage::report::{Finding, Harm, ReportBuilder, Severity, Work};
 use crate::triage::words::count;
 
 /// Closed indexes, searchable snapshots, search-only indexes and the followers of cross-cluster replication
@@ -56,7 +56,7 @@ const INDEX_BLOCKS: [IndexBlock; 5] = [
         severity: Severity::Warning,
     },
     IndexBlock {
-        number: "8",
+        number: block::WRITE,
         setting: "index.blocks.write",
         stops: "writes",
         harm: Harm::FailsWrites,
@@ -144,8 +144,19 @@ fn on_indexes(
         .fixed_by(lift.map(|remedy| remedy.only_if(Precondition::NotSetOnPurpose)))
     };
     // A block on writes is judged by whether the index is meant to take any.
-    let role =
-        |index| if block.harm == Harm::FailsWrites { case.catalog.role(index) } else { Role::Standalone };
+    let role = |index: &str| {
+        if block.harm == Harm::FailsWrites { case.catalog.role(index) } else { Role::Standalone }
+    };
+    let (to_shrink, indexes): (BTreeSet<&str>, BTreeSet<&str>) = indexes.into_iter().partition(|index| {
+        block.number == block::WRITE
+            && role(index) != Role::Retired
+            && routine::is_ready_to_shrink(case, index)
+    });
+    if !to_shrink.is_empty() {
+        let which = format!("{}, which is being prepared for a shrink", count(to_shrink.len(), "index"));
+        let finding = describe(Severity::Warning, which, &to_shrink);
+        report.add("shrink", finding.part_of(Work::Shrink, routine::stage_of(case.facts, &to_shrink)));
+    }
     let with_role =
         |wanted| BTreeSet::from_iter(indexes.iter().copied().filter(|index| role(index) == wanted));
 

@@ -10,13 +10,10 @@ use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::sample::Sample;
 use crate::triage::remedy::Remedy;
-use crate::triage::report::{Finding, Harm, ReportBuilder};
+use crate::triage::report::{Finding, Harm, MISSING_NODES, ReportBuilder, SILENT_NODES, UNREACHABLE};
 use crate::triage::words::{count, some_of};
 
-/// Everything that follows from absent nodes has this root, since they tend to leave together.
-pub const MISSING_NODES: &str = "missing nodes";
 pub const ELECTIONS: &str = "elections";
-pub const SILENT_NODES: &str = "silent nodes";
 /// A voter that has never joined is listed under this, followed by its name.
 const PLACEHOLDER: &str = "{bootstrap-placeholder}-";
 const RECENT_RESTART_MILLIS: u64 = 10 * MINUTE.unsigned_abs();
@@ -27,7 +24,8 @@ pub fn availability(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Re
     if let Some(error) =
         facts.health.error().filter(|error| error.is_silence() && facts.state.error().is_some())
     {
-        report.add("unreachable", Finding::critical("The cluster cannot be reached", &error.message));
+        let finding = Finding::critical("The cluster cannot be reached", &error.message);
+        report.add(UNREACHABLE, finding.causing([Harm::FailsWrites, Harm::FailsSearches]));
     }
     if facts.platform.hosting == Hosting::AmazonServerless {
         let remark = "This is Amazon OpenSearch Serverless, which shows no nodes, shards or settings. Its health is in CloudWatch.";

@@ -16,6 +16,7 @@ mod overload;
 mod pipelines;
 mod plugins;
 mod recoveries;
+pub(super) mod routine;
 mod searches;
 mod series;
 mod settings;
@@ -46,6 +47,7 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::ManagerElections => membership::elections,
         Check::Disk => disk::watermarks,
         Check::Recoveries => recoveries::stuck,
+        Check::Drains => routine::drains,
         Check::ReplicaLag => recoveries::replica_lag,
         Check::Pipelines => pipelines::check,
         Check::DroppedDocuments => streams::dropped::check,

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use super::routine;
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
 use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
 use crate::triage::remedy::{Remedy, Risk};
-use crate::triage::report::{Finding, ReportBuilder};
+use crate::triage::report::{Finding, ReportBuilder, Work};
 
 pub const ROOT: &str = "recovering";
 const RECOVERY_RATE: &str = "indices.recovery.max_bytes_per_sec";
@@ -59,7 +60,8 @@ pub fn stuck(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()
                 summary,
                 "It has run for over an hour. Look at the network, and at the disks of both nodes.",
             )
-            .fixed_by([Remedy::look("/_cat/recovery?v&active_only=true", "Shows whether it is getting on.")]),
+            .fixed_by([Remedy::look("/_cat/recovery?v&active_only=true", "Shows whether it is getting on.")])
+            .part_of(Work::Recovery, routine::stage_of_recovery(facts)),
         };
         let evidence = format!(
             "{}[{}] to {}: {} of {} in {}, at the stage {}",

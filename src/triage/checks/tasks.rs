@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::membership;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::expr::java::byte_size;
@@ -10,7 +9,7 @@ use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::facts::tasks::Task;
 use crate::triage::remedy::{Action, Remedy, Risk};
-use crate::triage::report::{Finding, Harm, ReportBuilder};
+use crate::triage::report::{Finding, Harm, ReportBuilder, SILENT_NODES};
 use crate::triage::words::count;
 
 /// By then most requests to the cluster manager have timed out.
@@ -31,11 +30,7 @@ pub fn pending(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         );
         let cause = "The cluster manager applies changes more slowly than they arrive, or a node is slow to acknowledge them.";
         let sources = [oldest].into_iter().chain(queue).map(|task| &task.source);
-        report.add_effect(
-            membership::SILENT_NODES,
-            "pending tasks",
-            Finding::warning(summary, cause).shown_by(sources),
-        );
+        report.add_effect(SILENT_NODES, "pending tasks", Finding::warning(summary, cause).shown_by(sources));
     }
     Ok(())
 }

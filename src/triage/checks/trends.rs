@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use super::membership::{ELECTIONS, MISSING_NODES};
+use super::membership::ELECTIONS;
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
 use crate::time::{DAY, HOUR, MINUTE, Time, span};
@@ -11,7 +11,7 @@ use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::watched::DiskTrend;
 use crate::triage::remedy::Remedy;
-use crate::triage::report::{Finding, ReportBuilder};
+use crate::triage::report::{Finding, MISSING_NODES, ReportBuilder};
 use crate::triage::words::count;
 
 /// Each pair is a number of elections and a time. Restarting three managers in turn takes fewer, or longer.

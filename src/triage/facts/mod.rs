@@ -361,6 +361,14 @@ impl ClusterFacts {
         facts.into_iter().filter(|(_, is_unread)| *is_unread).map(|(name, _)| name)
     }
 
+    /// Returns the watcher's record if it is running, and so up to date.
+    pub fn running_watcher(&self) -> Option<&Watched> {
+        match &self.watched {
+            Fact::Read(watched, gaps) if gaps.is_empty() => Some(watched),
+            _ => None,
+        }
+    }
+
     /// Returns both samples, for a check that needs to know what is happening now.
     pub fn window(&self) -> Result<Window<'_>> {
         let latest = self.sample.required()?;

@@ -24,6 +24,7 @@ pub struct Recovery {
     pub running_millis: i64,
     pub bytes: u64,
     pub copied_bytes: u64,
+    pub replayed_operations: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -55,6 +56,7 @@ pub(super) async fn read(probe: &Probe, state: &Fact<State>) -> Result<Vec<Recov
                 bytes: number("index.size.total_in_bytes")
                     .saturating_sub(number("index.size.reused_in_bytes")),
                 copied_bytes: number("index.size.recovered_in_bytes"),
+                replayed_operations: number("translog.recovered"),
             });
         }
     }

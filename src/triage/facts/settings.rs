@@ -10,6 +10,9 @@ use crate::core::error::Result;
 use crate::expr::json::to_text;
 use crate::time::{DAY, HOUR, MINUTE};
 
+pub const ALLOCATION_SWITCH: &str = "cluster.routing.allocation.enable";
+pub const EXCLUDE: &str = "cluster.routing.allocation.exclude.";
+
 /// Only these are kept. Others, such as the addresses of remote clusters, have no place in a capture.
 const KEPT: [&str; 19] = [
     "admission_control.transport.mode",
@@ -95,6 +98,11 @@ impl ClusterSettings {
     pub fn layers_of(&self, name: &str) -> Vec<(&'static str, &str)> {
         let layers = [("transient", &self.transient), ("persistent", &self.persistent)];
         layers.into_iter().filter_map(|(layer, settings)| Some((layer, settings.get(name)?))).collect()
+    }
+
+    /// Returns the value of the switch that operators turn off for a rolling restart, if it is off.
+    pub fn allocation_switch(&self) -> Option<String> {
+        Some(self.get(ALLOCATION_SWITCH)?.to_ascii_lowercase()).filter(|value| value != "all")
     }
 
     /// Whether someone has set it through the API, as opposed to in `opensearch.yml` or not at all.

@@ -18,6 +18,7 @@ pub mod block {
     pub const NOT_RECOVERED: &str = "1";
     pub const NO_MANAGER: &str = "2";
     pub const CLOSED: &str = "4";
+    pub const WRITE: &str = "8";
     pub const CREATE_INDEX: &str = "10";
     pub const FLOOD: &str = "12";
 }

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::deviation::Deviation;
 use crate::core::gap::Unmet;
+use crate::time::MINUTE;
 use crate::triage::change::Change;
 use crate::triage::check::Check;
+
+const STAGES_REMEMBERED: usize = 32;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +34,10 @@ pub struct Watched {
     /// Since when each of the watcher's checks has seen less than everything.
     pub blind_since: BTreeMap<Check, i64>,
     pub store_failure: Option<String>,
+    /// How routine work is getting on. The keys are those of a report's `stages`.
+    pub progress: BTreeMap<String, Progress>,
+    /// Routine work overruns when it has made no progress for this long.
+    pub patience_for_work: Option<i64>,
     /// Why some kinds of change could not be looked for. That is no gap in anyone else's triage, so it is not stored.
     #[serde(skip)]
     pub unseen_changes: Vec<String>,
@@ -42,7 +49,30 @@ pub struct Watched {
     pub opened: BTreeMap<String, i64>,
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Progress {
+    /// These are the last stages that it has been at. A return to one, as of a node that keeps crashing, is no progress.
+    pub stages: Vec<String>,
+    /// When it reached the last of them.
+    pub at: i64,
+    pub last_seen: i64,
+}
+
 impl Watched {
+    /// Takes in the stages that a sample showed. Work is forgotten only after a minute, because one sample may miss it.
+    pub fn follow_work(&mut self, stages: &BTreeMap<String, String>, now: i64) {
+        for (key, stage) in stages {
+            let progress = self.progress.entry(key.clone()).or_default();
+            if !progress.stages.contains(stage) {
+                progress.stages.drain(..progress.stages.len().saturating_sub(STAGES_REMEMBERED));
+                progress.stages.push(stage.clone());
+                progress.at = now;
+            }
+            (progress.at, progress.last_seen) = (progress.at.min(now), now);
+        }
+        self.progress.retain(|_, progress| (0..=MINUTE).contains(&(now - progress.last_seen)));
+    }
+
     /// Removes what runbooks' steps answered, which may quote documents.
     pub fn forget_outputs(&mut self) {
         for unmet in self.runbooks.iter_mut().flat_map(|runbook| &mut runbook.unmet) {

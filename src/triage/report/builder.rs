@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::finding::{Finding, Harm, Severity};
+use super::finding::{Finding, Harm, Severity, id_of};
 use super::incident::Incident;
-use super::{Cluster, NotChecked, Report, Status, muting};
+use super::{Cluster, NotChecked, Report, Status, muting, work};
 use crate::core::error::{Error, Result};
 use crate::core::gap::{Completeness, Gap, Notes};
-use crate::core::id::of_content;
 use crate::triage::Mute;
 use crate::triage::check::Check;
 use crate::triage::facts::sample::Sample;
@@ -49,7 +48,7 @@ impl ReportBuilder {
 
     /// Adds a standing risk, which leaves the status alone.
     pub fn advise(&mut self, root: impl Into<String>, advice: Finding) {
-        let advice = self.signed(advice);
+        let advice = Finding { harms_clients: false, ..self.signed(advice) };
         insert(&mut self.advice, root.into(), advice);
     }
 
@@ -100,10 +99,11 @@ impl ReportBuilder {
         causes.min_by_key(|(_, finding)| finding.severity).map(|(root, _)| root.as_str())
     }
 
-    /// `revise` is given each finding with the ID that it will have.
-    pub fn revise_findings(&mut self, revise: impl Fn(&str, &mut Finding)) {
+    /// `revise` is given each finding once all checks have run, with its ID.
+    pub fn revise_findings(&mut self, revise: impl Fn(&mut Finding)) {
         for (root, finding) in &mut self.findings {
-            revise(&id_of(root), finding);
+            finding.id = id_of(root);
+            revise(finding);
         }
     }
 
@@ -168,6 +168,8 @@ impl ReportBuilder {
 
     fn signed(&self, mut finding: Finding) -> Finding {
         finding.check = self.check;
+        finding.harms_clients |=
+            self.check.is_a_loss() || matches!(self.check, Check::Rejections | Check::Backpressure);
         finding.parts = vec![(self.check, std::mem::take(&mut finding.own_subjects))];
         finding
     }
@@ -175,17 +177,26 @@ impl ReportBuilder {
     pub fn finish(mut self, facts: &ClusterFacts, mutes: &[Mute]) -> Report {
         let in_force = muting::in_force(mutes, facts.gathered_at, &mut self.remarks);
         let mut muted = Vec::new();
-        let mut finished = |by_root: IndexMap<String, Finding>, is_advice| {
+        let rendered = |by_root: IndexMap<String, Finding>| {
             let mut all = Vec::new();
             for (root, mut finding) in by_root {
                 finding.id = id_of(&root);
                 finding.fix = remedy::render(&finding.remedies, facts, &mut finding.evidence);
                 all.push(finding);
             }
-            ranked(muting::set_aside(all, is_advice, &in_force, &mut muted))
+            all
         };
-        let findings = finished(self.findings, false);
-        let advice = finished(self.advice, true);
+        let (mut in_progress, mut stages) = (Vec::new(), work::Stages::new());
+        let watched = facts.running_watcher();
+        let findings = work::set_aside(
+            rendered(self.findings),
+            watched,
+            facts.gathered_at,
+            &mut in_progress,
+            &mut stages,
+        );
+        let findings = ranked(muting::set_aside(findings, false, &in_force, &mut muted));
+        let advice = ranked(muting::set_aside(rendered(self.advice), true, &in_force, &mut muted));
         let cluster = facts.health.optional().map(|health| Cluster {
             name: health.cluster_name.clone(),
             health: health.status.clone(),
@@ -199,6 +210,8 @@ impl ReportBuilder {
             timeline: self.timeline,
             advice,
             muted,
+            in_progress,
+            stages,
             remarks: self.remarks,
             gaps: self.gaps,
             is_secured: facts.platform.is_secured,
@@ -221,10 +234,6 @@ fn insert(by_root: &mut IndexMap<String, Finding>, root: String, finding: Findin
     }
 }
 
-fn id_of(root: &str) -> String {
-    of_content(root)[..12].to_owned()
-}
-
 /// Puts the most severe first, and folds a check's findings past the first few into one.
 fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
     all.sort_by_key(|finding| finding.severity);
@@ -243,6 +252,7 @@ fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
         let cause = "Each has its own cause. They are listed once there are fewer.";
         let mut finding = Finding::new(severity, summary, cause);
         for one in rest {
+            finding.harms_clients |= one.harms_clients;
             finding.folded_ids.extend(one.folded_ids.into_iter().chain([one.id]));
             finding = finding.about(one.subjects).shown_by([one.summary]);
         }

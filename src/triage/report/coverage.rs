@@ -93,11 +93,10 @@ impl Coverage {
         let lacks_new_fact =
             finding.check != Check::Notifications && !self.unread_facts.is_subset(&last_seen.unread_facts);
         let mut newly_unheard = self.unheard_nodes.difference(&last_seen.unheard_nodes);
-        let mut listed = report.findings.iter().chain(report.muted.iter().map(|muted| &muted.finding));
         has_new_gap
             || lacks_new_fact
             || newly_unheard.any(|node| finding.is_about(node))
-            || listed.any(|other| other.folded_ids.contains(&finding.id))
+            || report.all_findings().any(|other| other.folded_ids.contains(&finding.id))
     }
 
     /// Each known gap accounts for only one gap, so a second failure of the same kind is new.

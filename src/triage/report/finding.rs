@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::core::id::of_content;
 use crate::triage::change::{Change, Kind};
 use crate::triage::check::Check;
 use crate::triage::remedy::{Fix, Remedy};
@@ -67,6 +68,28 @@ pub enum Harm {
     TakesHeap,
 }
 
+/// The kinds of routine work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Work {
+    Restart,
+    /// This is the moment of a restart in which a node stops answering, or another manager is elected.
+    Handover,
+    Recovery,
+    Drain,
+    Shrink,
+    Restore,
+}
+
+/// Everything that follows from absent nodes has this root, since they tend to leave together.
+pub const MISSING_NODES: &str = "missing nodes";
+pub const SILENT_NODES: &str = "silent nodes";
+pub const UNREACHABLE: &str = "unreachable";
+
+/// Returns the ID of the finding that has this root.
+pub(super) fn id_of(root: &str) -> String {
+    of_content(root)[..12].to_owned()
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     /// It stays the same for as long as the cause does, whatever the counts and times in the text.
@@ -89,6 +112,15 @@ pub struct Finding {
     /// What changed just before it began, and touches it. Only the watcher's history knows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
+    /// Whether clients' requests fail or their documents go missing, or would if they sent any.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub harms_clients: bool,
+    /// Whether it is routine work that has stopped getting on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_overdue: bool,
+    /// The routine work that it is part of, with a text that changes whenever that work gets on.
+    #[serde(skip)]
+    pub work: Option<(Work, String)>,
     /// The IDs that the findings listed under this one would have by themselves.
     #[serde(skip)]
     pub folded_ids: Vec<String>,
@@ -137,6 +169,9 @@ impl Finding {
             fix: Vec::new(),
             investigate: None,
             changes: Vec::new(),
+            harms_clients: false,
+            is_overdue: false,
+            work: None,
             folded_ids: Vec::new(),
             on_its_way: BTreeSet::new(),
             unlisted_subjects: IndexSet::new(),
@@ -199,7 +234,29 @@ impl Finding {
 
     pub fn causing(mut self, harms: impl IntoIterator<Item = Harm>) -> Self {
         self.harms.extend(harms);
+        self.harms_clients |=
+            self.harms.iter().any(|harm| !matches!(harm, Harm::TakesThreads | Harm::TakesHeap));
         self
+    }
+
+    /// Marks it as routine work, unless it harms clients. `stage` has to change whenever the work gets on.
+    pub fn part_of(mut self, work: Work, stage: String) -> Self {
+        self.work = (!self.harms_clients).then_some((work, stage));
+        self
+    }
+
+    pub fn has_root(&self, root: &str) -> bool {
+        self.id == id_of(root)
+    }
+
+    /// Whether it says that nodes are absent or do not answer.
+    pub fn is_outage(&self) -> bool {
+        [MISSING_NODES, SILENT_NODES, UNREACHABLE].into_iter().any(|root| self.has_root(root))
+    }
+
+    /// Returns the checks that saw clients lose something, among its own and those of its effects.
+    pub fn losses(&self) -> impl Iterator<Item = Check> {
+        self.effects.iter().map(|effect| effect.check).chain([self.check]).filter(|check| check.is_a_loss())
     }
 
     /// Returns the subjects as one line.
@@ -268,6 +325,8 @@ impl Finding {
 
     fn absorb(&mut self, mut other: Self) {
         self.severity = self.severity.min(other.severity);
+        self.harms_clients |= other.harms_clients;
+        self.work = other.work.and(self.work.take());
         self.subjects.extend(other.subjects);
         self.evidence.extend(other.evidence);
         self.folded_ids.extend(other.folded_ids);

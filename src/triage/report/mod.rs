@@ -5,16 +5,18 @@ mod coverage;
 mod finding;
 mod incident;
 mod muting;
+mod work;
 
 use std::collections::BTreeMap;
 
 pub use builder::ReportBuilder;
 pub use coverage::Coverage;
-pub use finding::{Finding, Harm, Investigation, Severity};
+pub use finding::{Finding, Harm, Investigation, MISSING_NODES, SILENT_NODES, Severity, UNREACHABLE, Work};
 pub use incident::Incident;
 use indexmap::IndexMap;
 pub use muting::{Mute, Muted};
 use serde::Serialize;
+pub use work::{InProgress, Stages, USUAL_PATIENCE};
 
 use super::check::Check;
 use super::words::count;
@@ -33,6 +35,11 @@ pub struct Report {
     /// These are standing risks, and leave the status alone.
     pub advice: Vec<Finding>,
     pub muted: Vec<Muted>,
+    /// These are part of routine work that is getting on, and leave the status alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub in_progress: Vec<InProgress>,
+    #[serde(skip)]
+    pub stages: Stages,
     /// These are worth knowing, though nothing is wrong now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
@@ -50,6 +57,9 @@ pub struct Report {
 impl Report {
     pub fn headline(&self) -> String {
         let mut line = match (self.findings.len(), self.status) {
+            (0, Status::Ok) if !self.in_progress.is_empty() && self.muted.is_empty() => {
+                "Nothing was found but work in progress".to_owned()
+            }
             (0, Status::Ok) if self.muted.is_empty() => "Nothing wrong was found".to_owned(),
             (0, Status::Ok) => "Nothing was found but what is muted".to_owned(),
             (0, _) => "Not everything could be checked".to_owned(),
@@ -59,6 +69,12 @@ impl Report {
             line += &format!(" in {name} ({health}, {})", count(*nodes, "node"));
         }
         line
+    }
+
+    /// Returns the findings, together with those that are muted or are work in progress.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        let muted = self.muted.iter().filter(|muted| !muted.is_advice).map(|muted| &muted.finding);
+        self.findings.iter().chain(muted).chain(self.in_progress.iter().map(|work| &work.finding))
     }
 
     /// Returns the gaps that may hide a fault, for each check that has any.

@@ -19,7 +19,7 @@ const MOST_LANES: usize = 12;
 const KEYS: [(&str, &str); 5] = [
     ("critical", "critical"),
     ("warning", "warning"),
-    ("muted", "muted"),
+    ("muted", "muted or routine"),
     ("change", "change"),
     ("gap", "gap"),
 ];
@@ -81,9 +81,7 @@ fn findings(axis: Axis, findings: &[PastFinding], links: Links) -> Markup {
         by_id.entry(&past.finding.id).or_default().push(past);
     }
     let mut lanes: Vec<_> = by_id.into_values().collect();
-    lanes.sort_by_key(|episodes| {
-        episodes.iter().map(|past| (past.muted.is_some(), past.finding.severity)).min()
-    });
+    lanes.sort_by_key(|episodes| episodes.iter().map(|past| (past.is_quiet(), past.finding.severity)).min());
     let mut others = lanes.split_off(lanes.len().min(MOST_LANES));
     // They share a lane, in which the last bar hides the rest.
     others.reverse();
@@ -105,7 +103,7 @@ fn findings(axis: Axis, findings: &[PastFinding], links: Links) -> Markup {
 
 fn bar(axis: Axis, past: &PastFinding, links: Links) -> Markup {
     let (x, width) = axis.extent(past.opened.millis(), past.closed.map(Time::millis));
-    let tone = if past.muted.is_some() { "muted" } else { past.finding.severity.word() };
+    let tone = if past.is_quiet() { "muted" } else { past.finding.severity.word() };
     let end = past.ending().map_or("now".to_owned(), time_of);
     html! {
         a href=(link_to_episode(links, past, past.opened)) tabindex="-1" {

@@ -6,7 +6,7 @@ use super::fixes;
 use crate::api::console::parts::{badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::triage::words::count;
-use crate::triage::{Finding, Muted};
+use crate::triage::{Finding, InProgress, Muted};
 use crate::views::Reader;
 use crate::views::fix::Curl;
 
@@ -61,6 +61,15 @@ impl<'a> Cards<'a> {
             article id=(self.element_id(&muted.finding)) .card.finding.muted {
                 (self.title(&muted.finding, badge("muted", "muted")))
                 p.quiet.small { (mute_reason(muted)) }
+            }
+        }
+    }
+
+    pub fn in_progress(&self, work: &InProgress) -> Markup {
+        html! {
+            article id=(self.element_id(&work.finding)) .card.finding.muted {
+                (self.title(&work.finding, badge("muted", "in progress")))
+                p.quiet.small { "This is part of " (work.work) "." }
             }
         }
     }

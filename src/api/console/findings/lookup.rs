@@ -15,6 +15,8 @@ pub enum Standing {
     Advice,
     /// It holds the mute's reason.
     Muted(String),
+    /// It holds the routine work that the finding is part of.
+    InProgress(&'static str),
     /// Triage does not list it, which does not prove that it is over.
     NotListed,
 }
@@ -89,6 +91,9 @@ fn listed(report: &Report, id: &str) -> Option<(Finding, Standing)> {
     }
     if let Some(muted) = report.muted.iter().find(|muted| muted.finding.id == id) {
         return Some((muted.finding.clone(), Standing::Muted(mute_reason(muted))));
+    }
+    if let Some(work) = report.in_progress.iter().find(|work| work.finding.id == id) {
+        return Some((work.finding.clone(), Standing::InProgress(work.work)));
     }
     among(&report.advice).map(|advice| (advice, Standing::Advice))
 }

@@ -84,6 +84,7 @@ fn label(sighting: &Sighting) -> (&'static str, Markup) {
         _ if episode.is_some_and(|past| past.closed.is_some()) => ("muted", badge("completed", "ended")),
         Standing::Advice => ("advice", badge("advice", "advice")),
         Standing::Muted(_) => ("muted", badge("muted", "muted")),
+        Standing::InProgress(_) => ("muted", badge("muted", "in progress")),
         Standing::Open | Standing::NotListed => (severity.word(), status_badge(severity)),
     }
 }
@@ -109,6 +110,7 @@ fn caveats(sighting: &Sighting, links: Links) -> Markup {
     let past = sighting.episode.as_ref().filter(|_| sighting.is_from_history);
     html! {
         @if let Standing::Muted(reason) = &sighting.standing { p.note { "It is muted: " (reason) } }
+        @if let Standing::InProgress(work) = &sighting.standing { p.note { "This is part of " (work) ", which is getting on and hurts no client." } }
         @for reason in &sighting.unchecked_because {
             p.problem { "Triage could not fully check this just now, so it may be going on. " (reason) }
         }

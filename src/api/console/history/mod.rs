@@ -101,7 +101,9 @@ fn line(happening: &Happening, links: Links) -> Markup {
         Happening::Finding(past, event) => (past, event),
     };
     html! {
-        @if event.event == Event::Closed { (badge("ok", "ended")) " " } @else { (status_badge(event.severity)) " " }
+        @if event.event == Event::Closed { (badge("ok", "ended")) " " }
+        @else if past.work_in_progress.is_some() { (badge("muted", "work in progress")) " " }
+        @else { (status_badge(event.severity)) " " }
         @if let Some(words) = view::lead_in(past, event) { (words) " " }
         a href=(link_to_episode(links, past, event.at)) { (event.summary) }
         @if !event.subjects.is_empty() { " " span.quiet { (some_of(&event.subjects)) } }

@@ -34,7 +34,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
     let cuts = notes_around.without(|gap| !matches!(gap, Gap::Capped(_)));
 
     let mut findings: Vec<_> = reading.findings.iter().collect();
-    findings.sort_by_key(|past| (past.muted.is_some(), past.finding.severity));
+    findings.sort_by_key(|past| (past.is_quiet(), past.finding.severity));
     let gaps_then = reading.gaps_in_moment();
     let later = Time::at(moment.millis() + STEP);
     Ok(html! {
@@ -61,12 +61,12 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
 
 fn card(past: &PastFinding, moment: Time, links: Links) -> Markup {
     let finding = &past.finding;
-    let tone = if past.muted.is_some() { "muted" } else { finding.severity.word() };
+    let tone = if past.is_quiet() { "muted" } else { finding.severity.word() };
     let open_then = past.closed.map_or(moment, |closed| closed.min(moment));
     html! {
         article class={ "card finding " (tone) } {
             h4 {
-                @if past.muted.is_some() { (badge("muted", "muted")) } @else { (status_badge(finding.severity)) }
+                @if past.work_in_progress.is_some() { (badge("muted", "work in progress")) } @else if past.is_quiet() { (badge("muted", "muted")) } @else { (status_badge(finding.severity)) }
                 " " a href=(link_to_episode(links, past, open_then)) { (finding.summary) }
             }
             p { (finding.cause) }

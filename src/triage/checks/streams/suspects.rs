@@ -37,13 +37,12 @@ fn undo(case: &Case, change: &Change) -> Vec<Remedy> {
     remedies.into_iter().map(|remedy| remedy.only_if(Precondition::NotSetOnPurpose)).collect()
 }
 
-/// `id` is the one that the finding will have.
-pub fn name_the_change(case: &Case, id: &str, finding: &mut Finding) {
+pub fn name_the_change(case: &Case, finding: &mut Finding) {
     let subjects = finding.subjects.iter().take(MOST_SUBJECTS);
     let streams = subjects.flat_map(|subject| case.streams.touched_by(subject));
     finding.on_its_way = streams.flat_map(|stream| case.facts.way_of(stream)).map(str::to_owned).collect();
     let Some(watched) = case.facts.watched.optional().filter(|_| finding.check.is_a_loss()) else { return };
-    let began = watched.opened.get(id).copied().unwrap_or(case.now);
+    let began = watched.opened.get(&finding.id).copied().unwrap_or(case.now);
     let window = case.facts.window().map_or(0, |window| window.length().as_millis() as i64);
     let is_a_suspect = |change: &&Change| {
         let age = began.saturating_sub(change.at.millis());

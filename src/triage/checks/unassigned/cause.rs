@@ -1,9 +1,10 @@
 //! Reads the cluster's explanation of a shard down to its root causes.
 
 use super::rules::Rule;
-use crate::triage::checks::{disk, membership, recoveries};
+use crate::triage::checks::{disk, recoveries};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Explanation, Group, Verdict, Waiting};
+use crate::triage::report::MISSING_NODES;
 use crate::triage::words::shortened;
 
 /// These deciders keep a shard to the one kind of node that can hold it, so no setting lifts them.
@@ -37,7 +38,7 @@ impl Cause {
         match self {
             Self::TooFewNodes(_) => "too few nodes".to_owned(),
             Self::NoDataNodes => "no data nodes".to_owned(),
-            Self::NodeLeft => membership::MISSING_NODES.to_owned(),
+            Self::NodeLeft => MISSING_NODES.to_owned(),
             Self::NoValidCopy => "no valid copy".to_owned(),
             Self::Corruption => "corruption".to_owned(),
             Self::FailedRestore => "failed restore".to_owned(),

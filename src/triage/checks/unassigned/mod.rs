@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use rules::Rule;
 use serde_json::json;
 
-use super::{disk, membership};
+use super::{disk, membership, routine};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
 use crate::time::{MINUTE, span};
@@ -19,16 +19,15 @@ use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Group, LEFT_LOCKED, MOST_EXPLANATIONS, Waiting};
 use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
-use crate::triage::report::{Finding, Harm, ReportBuilder, Severity};
+use crate::triage::report::{Finding, Harm, MISSING_NODES, ReportBuilder, Severity, Work};
 use crate::triage::words::{count, shortened, some_of};
 
 /// Shards pass through these on the way to where someone has asked for them.
-const ROUTINE_REASONS: [&str; 7] = [
+const ROUTINE_REASONS: [&str; 6] = [
     "INDEX_CREATED",
     "INDEX_CLOSED",
     "INDEX_REOPENED",
     "REPLICA_ADDED",
-    "NEW_INDEX_RESTORED",
     "EXISTING_INDEX_RESTORED",
     "REINITIALIZED",
 ];
@@ -53,7 +52,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let absent = Vec::from_iter(absent);
 
     let mut by_cause: IndexMap<Cause, Affected> = IndexMap::new();
-    let mut starting = Affected::default();
+    let (mut starting, mut restoring) = (Affected::default(), Affected::default());
     for group in groups {
         match &group.waiting {
             Waiting::Explained(explanation) => _ = report.read(explanation),
@@ -65,7 +64,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             _ => {}
         }
         for (cause, evidence) in cause::of(group, facts) {
-            if cause == Cause::Recovering && is_routine(group, case.now) {
+            if cause == Cause::Recovering && group.reason == "NEW_INDEX_RESTORED" {
+                restoring.add(group, evidence);
+            } else if cause == Cause::Recovering && is_routine(group, case.now) {
                 starting.add(group, evidence);
             } else if ends_when_nodes_return(&cause, group, &absent) {
                 let affected = by_cause.entry(Cause::NodeLeft).or_default();
@@ -83,10 +84,17 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for (cause, affected) in &by_cause {
         let finding = affected.finding(cause, case, &absent);
         if *cause == Cause::NodeLeft {
-            report.add_effect(membership::MISSING_NODES, cause.root(), finding);
+            report.add_effect(MISSING_NODES, cause.root(), finding);
         } else {
             report.add(cause.root(), finding);
         }
+    }
+    if !restoring.groups.is_empty() {
+        let indexes = indexes_of(&restoring.groups);
+        let cause = "GET _cat/recovery?active_only shows the progress.";
+        let finding = Finding::warning(format!("Restoring {}", restoring.extent()), cause)
+            .about(indexes.iter().copied());
+        report.add("restoring", finding.part_of(Work::Restore, routine::stage_of(facts, &indexes)));
     }
     if !starting.groups.is_empty() {
         report.remarks.push(format!("Being created, opened, closed or restored: {}.", starting.extent()));
@@ -95,7 +103,9 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     // Left on after a restart, this does no harm until the next index or the next lost node.
     if let Some(rule) = Rule::switched_off(facts.settings.required()?).filter(|_| absent.is_empty()) {
         let summary = "Allocation is switched off, so new or lost shards will stay unassigned";
-        let finding = Finding::warning(summary, rule.to_string()).shown_by(restarts(facts));
+        let finding = Finding::warning(summary, rule.to_string())
+            .shown_by(restarts(facts))
+            .part_of(Work::Restart, routine::stage_of_recovery(facts));
         report.add(
             rule.root(),
             finding.fixed_by(rule.lifted(facts, &BTreeSet::new(), Precondition::MaintenanceIsOver)),
@@ -234,6 +244,19 @@ impl<'a> Affected<'a> {
         if self.copies(true) > 0 {
             finding = finding.causing([Harm::FailsWrites, Harm::FailsSearches]);
         }
+        finding = match cause {
+            Cause::Recovering => finding.part_of(Work::Recovery, routine::stage_of(facts, &indexes)),
+            Cause::Rule(rule) if rule.is_restart_switch() => {
+                finding.part_of(Work::Restart, routine::stage_of_recovery(facts))
+            }
+            Cause::Rule(rule)
+                if rule.pins_to_a_node()
+                    && indexes.iter().all(|index| routine::is_ready_to_shrink(case, index)) =>
+            {
+                finding.part_of(Work::Shrink, routine::stage_of(facts, &indexes))
+            }
+            _ => finding,
+        };
         let red_first =
             indexes_of(self.groups.iter().filter(|group| group.primary)).into_iter().chain(indexes);
         finding.about(red_first).shown_by(&self.evidence)

@@ -5,12 +5,12 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::triage::checks::routine;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::Verdict;
-use crate::triage::facts::settings::ClusterSettings;
+use crate::triage::facts::settings::{ALLOCATION_SWITCH, ClusterSettings};
 use crate::triage::remedy::{Precondition, Remedy, Risk};
 
-const ENABLE: &str = "cluster.routing.allocation.enable";
 const AWARENESS: &str = "cluster.routing.allocation.awareness.";
 const SWITCHED_OFF: &str = "allocation is switched off";
 
@@ -50,12 +50,16 @@ impl Rule {
 
     /// Returns the switch that operators turn off for a rolling restart, if it is off.
     pub fn switched_off(settings: &ClusterSettings) -> Option<Self> {
-        let value = settings.get(ENABLE)?.to_ascii_lowercase();
-        if value == "all" { None } else { Self::new(SWITCHED_OFF, "all", [(ENABLE, value.as_str())]) }
+        Self::new(SWITCHED_OFF, "all", [(ALLOCATION_SWITCH, settings.allocation_switch()?.as_str())])
     }
 
     pub fn is_restart_switch(&self) -> bool {
-        self.settings.iter().any(|(name, _)| name == ENABLE)
+        self.settings.iter().any(|(name, _)| name == ALLOCATION_SWITCH)
+    }
+
+    /// Whether it keeps an index on one node, as a shrink requires.
+    pub fn pins_to_a_node(&self) -> bool {
+        self.settings.iter().all(|(name, _)| name.starts_with(routine::PINNED))
     }
 
     /// Deciders name their setting in brackets: `[name=value]`, `[name]`, or for filters `[prefix]`.

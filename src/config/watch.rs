@@ -14,14 +14,16 @@ use crate::core::limits::Limits;
 use crate::core::secret::SecretSource;
 use crate::runtime::{AgentFile, looks_like_agent_file};
 use crate::triage::Severity;
-use crate::watch::receivers::{Endpoint, Kind, Links, Receiver};
+use crate::watch::receivers::{Endpoint, Kind, Links, Receiver, pagerduty};
 use crate::watch::{Runbook, WatchOptions};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NotifyTable {
     kind: String,
-    url: SecretSource,
+    url: Option<SecretSource>,
+    #[serde(alias = "integration_key", alias = "key")]
+    routing_key: Option<SecretSource>,
     name: Option<String>,
     #[serde(alias = "least_severity", alias = "severity")]
     min_severity: Option<String>,
@@ -111,7 +113,21 @@ impl NotifyTable {
             "webhook" => Kind::Webhook,
             "slack" => Kind::Slack,
             "alertmanager" => Kind::Alertmanager,
-            _ => bail!("its kind is webhook, slack or alertmanager"),
+            "pagerduty" => {
+                let key = self
+                    .routing_key
+                    .as_ref()
+                    .context("it needs a routing_key, which is the integration's key")?;
+                Kind::PagerDuty(key.read().context("routing_key")?)
+            }
+            _ => bail!("its kind is webhook, slack, alertmanager or pagerduty"),
+        };
+        let is_pagerduty = matches!(kind, Kind::PagerDuty(_));
+        ensure!(is_pagerduty || self.routing_key.is_none(), "only the kind pagerduty has a routing_key");
+        let url = match &self.url {
+            Some(url) => url.read()?,
+            None if is_pagerduty => pagerduty::USUAL_URL.into(),
+            None => bail!("it needs a url"),
         };
         let is_free = |name: &String| earlier.iter().all(|receiver| receiver.name != *name);
         let name = match &self.name {
@@ -124,7 +140,7 @@ impl NotifyTable {
         ensure!(!name.is_empty() && is_free(&name), "its name is empty, or is the same as another's");
         let least =
             self.min_severity.as_deref().map_or(Ok(Severity::Warning), severity).context("min_severity")?;
-        Ok(Receiver::new(name, kind, Endpoint::new(&self.url.read()?).context("url")?, least))
+        Ok(Receiver::new(name, kind, Endpoint::new(&url).context("url")?, least))
     }
 }
 

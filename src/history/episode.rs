@@ -20,6 +20,9 @@ pub enum Event {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Episode {
+    /// This is `None` in formats 2 and 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incident: Option<String>,
     pub opened: Time,
     pub closed: Option<Time>,
     /// This is set if the finding was first seen after a gap, and is when that gap began.
@@ -57,6 +60,7 @@ impl Episode {
     pub fn open(at: Time, finding: Finding) -> Self {
         let first = Version { at, finding };
         Self {
+            incident: None,
             opened: at,
             closed: None,
             opened_not_before: None,
@@ -87,6 +91,10 @@ impl Episode {
             self.versions.remove(if second_is_worst { 2 } else { 1 });
             self.omitted_versions += 1;
         }
+    }
+
+    pub fn belongs_to(&self, incident: &str) -> bool {
+        self.incident.as_deref() == Some(incident)
     }
 
     /// Whether it was neither muted nor routine work when it was last seen.

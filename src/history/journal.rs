@@ -1,6 +1,6 @@
 //! The open end of one cluster's history: all that is still going on, and how far the record reaches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,8 @@ pub struct Journal {
     pub is_interrupted: bool,
     /// The keys are the findings' IDs.
     pub open: IndexMap<String, Episode>,
+    /// This has the ID of the incident for each finding of one that is open, even if that finding has ended.
+    pub incidents: BTreeMap<String, String>,
     /// This is set while some check cannot see everything.
     #[serde(rename = "blind_spell")]
     pub open_gap: Option<TimedGap>,
@@ -201,6 +203,26 @@ impl Journal {
         self.recorded_since.get_or_insert(now);
         self.last_sample = Some(now);
         self.absent_since = None;
+    }
+
+    pub fn assign_incidents(&mut self, incidents: BTreeMap<String, String>) {
+        for (id, episode) in &mut self.open {
+            episode.incident = incidents.get(id).cloned().or(episode.incident.take());
+        }
+        self.incidents = incidents;
+    }
+
+    /// Returns the open episodes that an ID stands for, the worst first. The ID of an incident stands for all of
+    /// its findings, and so does that of a finding which has given way to others.
+    pub fn open_episodes(&self, id: &str) -> Vec<&Episode> {
+        if let Some(episode) = self.open.get(id) {
+            return vec![episode];
+        }
+        let incident = self.incidents.get(id).map_or(id, String::as_str);
+        let mut episodes: Vec<_> =
+            self.open.values().filter(|episode| episode.incident.as_deref() == Some(incident)).collect();
+        episodes.sort_by_key(|episode| (!episode.needs_someone(), episode.latest.finding.severity));
+        episodes
     }
 
     /// Returns when the gap began that may have hidden a new finding until this sample, if there was one.

@@ -14,9 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use entry::{Entry, select};
-#[cfg(test)]
-pub use episode::Episode;
-pub use episode::Event;
+pub use episode::{Episode, Event};
 pub use examination::WatcherRecord;
 pub use gap::TimedGap;
 pub use journal::Journal;

@@ -44,6 +44,8 @@ pub enum Kind {
     SearchPipeline,
     Monitor,
     Detector,
+    /// Its subject is the ID of a mute or of a maintenance window.
+    Mute,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +81,11 @@ impl Change {
 }
 
 impl Kind {
+    /// Whether someone did it through masthand, as opposed to the watcher seeing it in the cluster.
+    pub fn is_an_act(self) -> bool {
+        self == Self::Mute
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Cluster => "cluster",
@@ -96,6 +103,7 @@ impl Kind {
             Self::SearchPipeline => "search pipeline",
             Self::Monitor => "monitor",
             Self::Detector => "detector",
+            Self::Mute => "mute",
         }
     }
 }

@@ -23,7 +23,9 @@ pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;
 pub use remedy::Fix;
 use report::ReportBuilder;
-pub use report::{Coverage, Finding, InProgress, Mute, Muted, Report, Severity, Status, USUAL_PATIENCE};
+pub use report::{
+    Coverage, Finding, InProgress, Mute, Muted, RECOVERING, Report, Severity, Status, USUAL_PATIENCE,
+};
 
 /// How long a task may run before it counts as stuck, unless the caller says otherwise.
 pub const STUCK_AFTER: Duration = Duration::from_secs(300);

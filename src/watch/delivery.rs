@@ -82,7 +82,7 @@ impl Delivery<'_> {
 
     async fn repeat(&self, round: &mut Round) -> Result<(), Failure> {
         let Self { receiver, links, lease } = self;
-        let notices = lease.confirm().await.state.alarms.to_repeat(&receiver.name, Time::now());
+        let notices = lease.confirm().await.state.incidents.to_repeat(&receiver.name, Time::now());
         if !notices.is_empty()
             && let Err(failure) = receiver.send(lease.election.cluster, &notices, links).await
         {

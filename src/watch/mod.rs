@@ -1,10 +1,10 @@
 //! The watcher: runs triage at an interval, keeps the history, and tells receivers what it finds.
 
-mod alarms;
 mod baselines;
 mod canary;
 mod clock;
 mod delivery;
+mod incidents;
 mod inventory;
 mod lease;
 mod liveness;

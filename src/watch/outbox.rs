@@ -271,7 +271,7 @@ impl Queue {
 
     /// Drops the messages of the oldest finding that both began and ended unheard. Returns whether there was one.
     fn drop_oldest_episode(&mut self) -> bool {
-        let episode_of = |notice: &Notice| (notice.finding.id.clone(), notice.opened);
+        let episode_of = |notice: &Notice| (notice.incident().to_owned(), notice.opened);
         let of_event = |event| self.all().filter(move |notice| notice.event == event).map(episode_of);
         let ended: BTreeSet<_> = of_event(Event::Closed).collect();
         let Some(oldest) = of_event(Event::Opened).find(|episode| ended.contains(episode)) else {

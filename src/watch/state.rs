@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::alarms::Alarms;
 use super::baselines::{Baselines, Pauses};
 use super::clock::{SampleTime, WatchClock};
+use super::incidents::{self, Incidents};
 use super::inventory::ChangeId;
 use super::options::WatchOptions;
 use super::outbox::Outbox;
@@ -36,7 +36,8 @@ pub struct State {
     /// them again, and must not record them twice.
     pub ahead_of_inventory: BTreeSet<ChangeId>,
     pub journal: Journal,
-    pub alarms: Alarms,
+    #[serde(alias = "alarms", deserialize_with = "incidents::read_either")]
+    pub incidents: Incidents,
     pub outbox: Outbox,
     #[serde(rename = "habits")]
     pauses: Pauses,
@@ -61,7 +62,7 @@ impl State {
         if step < 0 {
             let limit = now.max(confirmed);
             self.journal.rewind(now, limit);
-            self.alarms.clamp_times(limit);
+            self.incidents.clamp_times(limit);
             self.compared_at.values_mut().for_each(|time| *time = now.min(*time));
             self.misdated_after.get_or_insert(limit);
         }
@@ -115,7 +116,7 @@ impl State {
         self.journal.disks = triage::disk_outlooks(facts).unwrap_or_default();
 
         self.outbox.keep_only(&options.receivers);
-        for (receiver, notice) in self.alarms.update(now, &self.journal, &observation, options) {
+        for (receiver, notice) in self.incidents.update(now, &mut self.journal, &observation, options) {
             self.outbox.add(receiver, notice);
         }
     }
@@ -136,7 +137,7 @@ impl State {
     /// Joins the stored state to one that was begun from nothing while the store was down.
     pub fn continue_from(&mut self, stored: Self) {
         self.journal.continue_from(stored.journal);
-        self.alarms.continue_from(stored.alarms);
+        self.incidents.continue_from(stored.incidents);
         self.outbox.continue_from(stored.outbox);
         (self.pauses, self.baselines) = (stored.pauses, stored.baselines);
     }

@@ -262,7 +262,7 @@ fn alertmanager_gets_an_ending_again_until_the_finding_is_back() {
     replay.options.receivers =
         vec![Receiver::new("a".into(), Kind::Alertmanager, endpoint, Severity::Warning)];
     let repeats = |replay: &mut Replay| {
-        Vec::from_iter(replay.state.alarms.to_repeat("a", Time::now()).iter().map(|notice| notice.event))
+        Vec::from_iter(replay.state.incidents.to_repeat("a", Time::now()).iter().map(|notice| notice.event))
     };
     assert_eq!(repeats(replay.samples(2, disk_with(8)).samples(10, well)), [Event::Closed]);
     assert_eq!(repeats(replay.samples(2, disk_with(8))), [Event::Opened]);

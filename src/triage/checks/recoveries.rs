@@ -9,9 +9,8 @@ use crate::time::{HOUR, span};
 use crate::triage::case::Case;
 use crate::triage::facts::settings::{ClusterSettings, parse_bytes};
 use crate::triage::remedy::{Remedy, Risk};
-use crate::triage::report::{Finding, ReportBuilder, Work};
+use crate::triage::report::{Finding, RECOVERING, ReportBuilder, Work};
 
-pub const ROOT: &str = "recovering";
 const RECOVERY_RATE: &str = "indices.recovery.max_bytes_per_sec";
 const REPLICATION_RATE: &str = "indices.replication.max_bytes_per_sec";
 const STOCK_RATE: f64 = (40 << 20) as f64;
@@ -74,7 +73,7 @@ pub fn stuck(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<()
             recovery.stage
         );
         report.add_cause(
-            ROOT,
+            RECOVERING,
             finding.about([&recovery.index]).involving([&recovery.target]).shown_by([evidence]),
         );
     }
@@ -113,7 +112,7 @@ pub fn replica_lag(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             byte_size(lag.bytes_behind)
         );
         report.add_effect(
-            ROOT,
+            RECOVERING,
             "replica lag",
             finding.about([&lag.index]).involving([&lag.node]).shown_by([evidence]),
         );

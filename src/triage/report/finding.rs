@@ -83,6 +83,7 @@ pub enum Work {
 /// Everything that follows from absent nodes has this root, since they tend to leave together.
 pub const MISSING_NODES: &str = "missing nodes";
 pub const SILENT_NODES: &str = "silent nodes";
+pub const RECOVERING: &str = "recovering";
 pub const UNREACHABLE: &str = "unreachable";
 
 /// Returns the ID of the finding that has this root.

@@ -11,7 +11,9 @@ use std::collections::BTreeMap;
 
 pub use builder::ReportBuilder;
 pub use coverage::Coverage;
-pub use finding::{Finding, Harm, Investigation, MISSING_NODES, SILENT_NODES, Severity, UNREACHABLE, Work};
+pub use finding::{
+    Finding, Harm, Investigation, MISSING_NODES, RECOVERING, SILENT_NODES, Severity, UNREACHABLE, Work,
+};
 pub use incident::Incident;
 use indexmap::IndexMap;
 pub use muting::{Mute, Muted};

@@ -26,7 +26,7 @@ pub fn alerts(cluster: &str, notices: &[Notice], links: &Links, now: Time) -> Va
             Event::Opened | Event::Changed => Time::at(now.millis() + LIFETIME_MILLIS),
         };
         let linked = |mut alert: Value| {
-            if let Some(url) = links.finding(cluster, &notice.finding) {
+            if let Some(url) = links.finding(cluster, notice) {
                 alert["generatorURL"] = url.into();
             }
             alert
@@ -54,7 +54,7 @@ fn alert(cluster: &str, notice: &Notice, severity: Severity, now: Time, end: Tim
             "severity": severity.word(),
             "finding": notice.finding.id,
         },
-        "annotations": {"summary": one_line(&notice.finding.summary), "description": notice.details().join("\n")},
+        "annotations": {"summary": one_line(&notice.finding.summary), "description": notice.details().join("\n"), "incident": notice.incident()},
         "startsAt": notice.opened.min(now).min(end),
         "endsAt": end,
     })

@@ -21,6 +21,8 @@ const LONGEST_REASON: usize = 4096;
 pub struct Endpoint {
     url: Url,
     http: reqwest::Client,
+    /// This is a secret in the messages themselves, which a refusal may repeat.
+    key: Option<SecretString>,
     /// This is the `Date` of the last reply that had one, and when it arrived.
     last_date: Mutex<Option<(Time, Instant)>>,
 }
@@ -45,7 +47,7 @@ impl Endpoint {
         if url.scheme() == "http" {
             http = http.tls_certs_only([]);
         }
-        Ok(Self { url, http: http.build()?, last_date: Mutex::default() })
+        Ok(Self { url, http: http.build()?, key: None, last_date: Mutex::default() })
     }
 
     /// Adds a route to the URL, unless it has that already.
@@ -53,6 +55,10 @@ impl Endpoint {
         let path = format!("{}{route}", self.url.path().trim_end_matches('/').trim_end_matches(route));
         self.url.set_path(&path);
         self
+    }
+
+    pub(super) fn hiding(self, key: SecretString) -> Self {
+        Self { key: Some(key), ..self }
     }
 
     /// Returns the time by the receiver's clock, or by this machine's until the receiver has answered.
@@ -91,7 +97,11 @@ impl Endpoint {
 
     async fn reason_in(&self, reply: reqwest::Response) -> Option<String> {
         let body = read_reply(reqwest::Body::from(reply), LONGEST_REASON).await.ok()?;
-        let reason = redaction::quote(&String::from_utf8_lossy(&body.bytes), &self.url);
+        let mut text = String::from_utf8_lossy(&body.bytes).into_owned();
+        if let Some(key) = &self.key {
+            text = text.replace(key.expose_secret().trim(), "*");
+        }
+        let reason = redaction::quote(&text, &self.url);
         Some(reason).filter(|reason| !reason.is_empty() && !reason.starts_with('<'))
     }
 }

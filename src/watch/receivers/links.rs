@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 use url::{Host, Url};
 
+use super::notice::Notice;
 use crate::expr::uri::query_value;
-use crate::triage::Finding;
 
 /// Without a known address, messages have no links.
 #[derive(Default)]
@@ -43,8 +43,10 @@ impl Links {
         }
     }
 
-    pub(super) fn finding(&self, cluster: &str, finding: &Finding) -> Option<String> {
-        self.page(&format!("findings/{}", query_value(&finding.id)), cluster)
+    /// A later episode has the same ID as this finding, so the link names the incident too.
+    pub(super) fn finding(&self, cluster: &str, notice: &Notice) -> Option<String> {
+        let page = self.page(&format!("findings/{}", query_value(&notice.finding.id)), cluster)?;
+        Some(format!("{page}&incident={}", query_value(notice.incident())))
     }
 
     pub(super) fn overview(&self, cluster: &str) -> Option<String> {

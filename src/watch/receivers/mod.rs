@@ -5,6 +5,7 @@ mod endpoint;
 mod failure;
 mod links;
 mod notice;
+pub mod pagerduty;
 mod redaction;
 mod slack;
 
@@ -12,15 +13,17 @@ pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
 pub use links::Links;
 pub use notice::Notice;
+use secrecy::SecretString;
 use serde_json::{Value, json};
 
 use crate::triage::Severity;
 
-#[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Webhook,
     Slack,
     Alertmanager,
+    /// It holds the routing key.
+    PagerDuty(SecretString),
 }
 
 pub struct Receiver {
@@ -33,34 +36,48 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn new(name: String, kind: Kind, endpoint: Endpoint, least_severity: Severity) -> Self {
-        let endpoint =
-            if kind == Kind::Alertmanager { endpoint.ending_in(alertmanager::ROUTE) } else { endpoint };
+        let endpoint = match &kind {
+            Kind::Alertmanager => endpoint.ending_in(alertmanager::ROUTE),
+            Kind::PagerDuty(key) => endpoint.ending_in(pagerduty::ROUTE).hiding(key.clone()),
+            Kind::Webhook | Kind::Slack => endpoint,
+        };
         Self { name, least_severity, kind, endpoint }
     }
 
     /// Alertmanager keeps its alerts in memory, and expects its clients to repeat those that last.
     pub(super) fn needs_repeats(&self) -> bool {
-        self.kind == Kind::Alertmanager
+        matches!(self.kind, Kind::Alertmanager)
     }
 
     /// Sends one message.
     pub(super) async fn send(&self, cluster: &str, notices: &[Notice], links: &Links) -> Result<(), Failure> {
-        let body = match self.kind {
-            Kind::Webhook => webhook(cluster, notices, links),
-            Kind::Slack => slack::message(cluster, notices, links),
-            Kind::Alertmanager => alertmanager::alerts(cluster, notices, links, self.endpoint.now()),
+        let bodies = match &self.kind {
+            Kind::Webhook => vec![webhook(cluster, notices, links)],
+            Kind::Slack => vec![slack::message(cluster, notices, links)],
+            Kind::Alertmanager => vec![alertmanager::alerts(cluster, notices, links, self.endpoint.now())],
+            Kind::PagerDuty(key) => {
+                notices.iter().map(|notice| pagerduty::event(key, cluster, notice, links)).collect()
+            }
         };
-        self.endpoint.post(&body).await
+        self.post_each(bodies).await
+    }
+
+    async fn post_each(&self, bodies: Vec<Value>) -> Result<(), Failure> {
+        for body in bodies {
+            self.endpoint.post(&body).await?;
+        }
+        Ok(())
     }
 
     pub async fn send_test(&self) -> Result<(), Failure> {
         let notice = Notice::for_test(self.least_severity);
-        let body = match self.kind {
-            Kind::Webhook => json!({"event": "test", "cluster": "default", "finding": notice.finding}),
-            Kind::Slack => slack::text(&[notice.finding.summary]),
-            Kind::Alertmanager => alertmanager::test(&notice),
+        let bodies = match &self.kind {
+            Kind::Webhook => vec![json!({"event": "test", "cluster": "default", "finding": notice.finding})],
+            Kind::Slack => vec![slack::text(&[notice.finding.summary])],
+            Kind::Alertmanager => vec![alertmanager::test(&notice)],
+            Kind::PagerDuty(key) => pagerduty::test(key, notice),
         };
-        self.endpoint.post(&body).await
+        self.post_each(bodies).await
     }
 }
 
@@ -69,13 +86,17 @@ fn webhook(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     let mut body = json!({
         "event": first.event,
         "cluster": cluster,
+        "incident": first.incident(),
         "finding": first.finding,
         "id": first.id,
         "at": first.at,
         "opened": first.opened,
     });
-    if let Some(url) = links.finding(cluster, &first.finding) {
+    if let Some(url) = links.finding(cluster, first) {
         body["url"] = url.into();
+    }
+    if !first.related.is_empty() {
+        body["related"] = json!(first.related);
     }
     if let Some(time) = first.not_before {
         body["not_before"] = json!(time);
@@ -86,7 +107,8 @@ fn webhook(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     if !others.is_empty() {
         let linked = |notice: &Notice| {
             let mut finding = json!(notice.finding);
-            if let Some(url) = links.finding(cluster, &notice.finding) {
+            finding["incident"] = notice.incident().into();
+            if let Some(url) = links.finding(cluster, notice) {
                 finding["url"] = url.into();
             }
             if let Some(time) = notice.not_before {

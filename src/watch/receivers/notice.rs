@@ -1,4 +1,4 @@
-//! One piece of news about a finding, for one receiver.
+//! One piece of news about an incident, for one receiver.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,19 +14,26 @@ const MOST_FIXES: usize = 5;
 pub struct Notice {
     /// It is the same in every attempt, so a receiver can tell a repeat.
     pub id: String,
+    /// This is `None` in a message that formats 2 or 3 left waiting.
+    #[serde(default)]
+    pub incident: Option<String>,
     pub event: Event,
     pub at: Time,
     /// This is set if the finding ended during a gap, at some time from this one to `at`.
     #[serde(default)]
     pub not_before: Option<Time>,
     pub opened: Time,
+    /// This says most about the incident now, but keeps the ID of the finding that the receiver heard of first.
     pub finding: Finding,
-    /// The receiver knows the finding by this check and by `highest_severity`, whatever it has become since.
+    /// These are the summaries of the incident's other findings.
+    #[serde(default)]
+    pub related: Vec<String>,
+    /// The receiver knows the incident by this check and by `highest_severity`, whatever it has become since.
     pub first_check: Check,
     pub highest_severity: Severity,
     /// This is set if the receiver first got the finding with a milder severity.
     pub former_severity: Option<Severity>,
-    /// This is set if an ending should not be taken for a recovery.
+    /// This is set if an ending should not be taken for a recovery, or a change for a turn for the worse.
     pub caveat: Option<String>,
 }
 
@@ -40,6 +47,8 @@ impl Notice {
         let now = Time::now();
         Self {
             id: new_id(),
+            incident: None,
+            related: Vec::new(),
             event: Event::Opened,
             at: now,
             not_before: None,
@@ -52,13 +61,17 @@ impl Notice {
         }
     }
 
+    pub fn incident(&self) -> &str {
+        self.incident.as_ref().unwrap_or(&self.finding.id)
+    }
+
     /// Returns the notice with little more than its summary, for a receiver that has refused all of it.
     pub fn brief(&self) -> Self {
         let Finding { id, check, severity, summary, .. } = &self.finding;
         let cause = "The receiver refused the full message. masthand history has the details.";
         let mut finding = Finding::new(*severity, shortened(summary), cause);
         (finding.id, finding.check) = (id.clone(), *check);
-        Self { finding, ..self.clone() }
+        Self { finding, related: Vec::new(), ..self.clone() }
     }
 
     /// Returns words such as `between 2026-03-02 03:10:01 and 2026-03-02 03:40:00 UTC`, if a gap hid the time.
@@ -79,6 +92,7 @@ impl Notice {
                 .map(|change| format!("{} UTC: {}", change.at.to_the_second(), change.summary)),
         );
         lines.extend(finding.effects.iter().map(|effect| format!("Effect: {}", effect.summary)));
+        lines.extend(self.related.iter().map(|summary| format!("Also: {summary}")));
         if !finding.subjects.is_empty() {
             lines.push(format!("Affects: {}", finding.affected()));
         }

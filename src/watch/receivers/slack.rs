@@ -16,14 +16,17 @@ const BROADCASTS: [&str; 4] = ["channel", "here", "everyone", "all"];
 pub fn message(cluster: &str, notices: &[Notice], links: &Links) -> Value {
     let mut lines = match notices {
         [only] if only.event == Event::Closed => vec![headline(cluster, only)],
-        [only] => [vec![headline(cluster, only)], only.details()].concat(),
+        [only] => {
+            [vec![headline(cluster, only)], only.details(), vec![format!("Incident: {}", only.incident())]]
+                .concat()
+        }
         _ => {
-            let title = format!("{} at once on {cluster}:", count(notices.len(), "finding"));
+            let title = format!("{} at once on {cluster}:", count(notices.len(), "incident"));
             [title].into_iter().chain(notices.iter().map(|notice| headline(cluster, notice))).collect()
         }
     };
     let link = match notices {
-        [only] => links.finding(cluster, &only.finding),
+        [only] => links.finding(cluster, only),
         _ => links.overview(cluster),
     };
     let Some(link) = link else { return text(&lines) };
@@ -41,6 +44,9 @@ fn headline(cluster: &str, notice: &Notice) -> String {
     let since = notice.opened.to_the_second();
     match notice.event {
         Event::Opened => format!("{severity} on {cluster}, since {since} UTC: {summary}"),
+        Event::Changed if notice.caveat.is_some() => {
+            format!("STILL {severity} on {cluster}, since {since} UTC: {summary}")
+        }
         Event::Changed => format!("WORSE, {severity} on {cluster}, since {since} UTC: {summary}"),
         Event::Closed => {
             let length = span(notice.not_before.unwrap_or(notice.at).millis() - notice.opened.millis());

@@ -1,10 +1,10 @@
 //! Reads the cluster's explanation of a shard down to its root causes.
 
 use super::rules::Rule;
-use crate::triage::checks::{disk, recoveries};
+use crate::triage::checks::disk;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Explanation, Group, Verdict, Waiting};
-use crate::triage::report::MISSING_NODES;
+use crate::triage::report::{MISSING_NODES, RECOVERING};
 use crate::triage::words::shortened;
 
 /// These deciders keep a shard to the one kind of node that can hold it, so no setting lifts them.
@@ -46,7 +46,7 @@ impl Cause {
             Self::Disk => disk::ROOT.to_owned(),
             Self::RetriesUsedUp(_) => "retries used up".to_owned(),
             Self::Decider { name, .. } => format!("decider {name}"),
-            Self::Recovering => recoveries::ROOT.to_owned(),
+            Self::Recovering => RECOVERING.to_owned(),
             Self::Unexplained(_) => "unexplained shards".to_owned(),
         }
     }

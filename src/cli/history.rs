@@ -11,6 +11,7 @@ use crate::history::{Event, PastEvent, PastFinding, Reading};
 use crate::triage::DiskOutlook;
 use crate::triage::words::{count, some_of};
 use crate::views::history::{self as view, Happening};
+use crate::views::post_mortem;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,6 +28,14 @@ pub struct History {
     /// One moment, such as 03:10: what was wrong then, in full, and what led up to it
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, conflicts_with_all = ["since", "until"])]
     at: Option<String>,
+    /// One incident, by the ID in its notifications: its findings, and what led up to them
+    #[arg(long, value_name = "ID", conflicts_with_all = ["since", "until", "at"])]
+    incident: Option<String>,
+
+    /// Print the incident as an account to paste into a post-mortem
+    #[arg(long, requires = "incident", conflicts_with = "json")]
+    markdown: bool,
+
     /// The most findings, changes and gaps to list, each [default: 500]
     #[arg(long, short = 'n', alias = "size", value_name = "N")]
     limit: Option<String>,
@@ -40,21 +49,25 @@ pub struct History {
 
 pub async fn history(
     local: Local,
-    History { name, since, until, at, limit, series, json }: History,
+    History { name, since, until, at, incident, markdown, limit, series, json }: History,
 ) -> Result<()> {
-    let is_moment = at.is_some();
+    let is_moment = at.is_some() || incident.is_some();
     let series = series.then(|| "true".to_owned());
     let given = [
         ("cluster", name),
         ("since", since),
         ("until", until),
         ("at", at),
+        ("incident", incident.clone()),
         ("size", limit),
         ("series", series),
     ];
     let parameters: Parameters =
         given.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
     let (answer, notes) = local.ask_tool("HistoryTool", parameters).await?;
+    if let Some(id) = incident.filter(|_| markdown) {
+        return print(post_mortem::markdown(id.trim(), &serde_json::from_str(&answer)?, &notes).trim_end());
+    }
     print(&if json { plain_json(&answer) } else { described(&serde_json::from_str(&answer)?, is_moment) })?;
     print_notes(&notes);
     Ok(())
@@ -117,9 +130,11 @@ fn line_of_finding(past: &PastFinding, event: &PastEvent) -> String {
     } else {
         format!(" [{}]", one_line(&some_of(&event.subjects)))
     };
+    let incident = past.incident.as_ref().map_or(String::new(), |id| format!(" {}", Paint::Dim.apply(id)));
     match event.event {
-        Event::Opened if past.closed.is_none() => format!("{label}{text}{subjects} (open)"),
-        Event::Opened | Event::Changed => format!("{label}{text}{subjects}"),
+        Event::Opened if past.closed.is_none() => format!("{label}{text}{subjects} (open){incident}"),
+        Event::Opened => format!("{label}{text}{subjects}{incident}"),
+        Event::Changed => format!("{label}{text}{subjects}"),
         Event::Closed => format!("{}     {text}", Paint::Good.apply("ENDED")),
     }
 }

@@ -4,6 +4,7 @@ mod entry;
 mod episode;
 mod examination;
 mod gap;
+mod incident;
 mod journal;
 mod observation;
 mod period;

@@ -25,6 +25,8 @@ pub struct Question<'a> {
     /// Each list has at most this many entries, which are its newest.
     pub most: usize,
     pub with_series: bool,
+    /// With this, only the findings of that incident are listed.
+    pub incident: Option<&'a str>,
 }
 
 /// The lists are in order of time.
@@ -49,6 +51,8 @@ pub struct Reading {
 
 #[derive(Serialize, Deserialize)]
 pub struct PastFinding {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incident: Option<String>,
     pub opened: Time,
     pub closed: Option<Time>,
     pub last_seen: Time,
@@ -77,12 +81,32 @@ pub struct PastEvent {
     pub summary: String,
     pub subjects: IndexSet<String>,
     pub evidence: IndexSet<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub harms_clients: bool,
+    /// These say what clients were seen to lose.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<String>,
 }
 
 impl PastEvent {
     fn new(event: Event, at: Time, not_before: Option<Time>, finding: &Finding) -> Self {
-        let Finding { severity, summary, subjects, evidence, .. } = finding.clone();
-        Self { event, at, not_before, severity, summary, subjects, evidence }
+        let Finding { check, severity, summary, subjects, evidence, effects, harms_clients, .. } =
+            finding.clone();
+        let parts = [(check, summary.clone())]
+            .into_iter()
+            .chain(effects.into_iter().map(|effect| (effect.check, effect.summary)));
+        let losses = Vec::from_iter(parts.filter(|(check, _)| check.is_a_loss()).map(|(_, summary)| summary));
+        Self {
+            event,
+            at,
+            not_before,
+            severity,
+            summary,
+            subjects,
+            evidence,
+            harms_clients: harms_clients || !losses.is_empty(),
+            losses,
+        }
     }
 }
 
@@ -117,6 +141,7 @@ impl PastFinding {
         }
         let finding = if period.is_moment { episode.worst_in(period.range) } else { episode.worst() };
         Self {
+            incident: episode.incident.clone(),
             opened: episode.opened,
             closed: episode.closed,
             last_seen: episode.latest.at,
@@ -130,6 +155,11 @@ impl PastFinding {
 }
 
 impl Entry {
+    fn answers(&self, question: &Question) -> bool {
+        let is_of_another = |id| matches!(self, Self::Finding(episode) if !episode.belongs_to(id));
+        self.overlaps(&question.period) && !question.incident.is_some_and(is_of_another)
+    }
+
     fn overlaps(&self, period: &Period) -> bool {
         match self {
             Self::Finding(episode) => {
@@ -151,7 +181,7 @@ impl History {
     /// The `journal` has to be read before this is called, so that an entry which moves from it to
     /// its own record meanwhile is not missed.
     pub async fn read(&self, journal: Option<Journal>, question: &Question<'_>) -> Result<(Reading, Notes)> {
-        let Question { cluster, period, most, with_series } = *question;
+        let Question { cluster, period, most, with_series, .. } = *question;
         let now = Time::now();
         let mut journal = journal.unwrap_or_default();
         let mut notes = Notes::default();
@@ -188,6 +218,7 @@ impl History {
         }
         entries.extend(journal.open.into_values().map(|episode| Entry::Finding(episode.into())));
         entries.extend([journal.open_gap, journal.clock_gap].into_iter().flatten().map(Entry::Gap));
+        entries.retain(|entry| entry.answers(question));
         reading.add(entries, &period);
         if !reading.gaps.is_empty() {
             let gaps = count(reading.gaps.len(), "gap");
@@ -207,7 +238,7 @@ impl History {
     ) -> Result<Vec<Entry>> {
         let Question { cluster, period, most, .. } = *question;
         let unwritten =
-            unwritten.iter().rev().filter(|entry| entry.list() == list && entry.overlaps(&period));
+            unwritten.iter().rev().filter(|entry| entry.list() == list && entry.answers(question));
         let mut entries: Vec<_> = unwritten.cloned().collect();
         let known_ids: BTreeSet<_> = entries.iter().map(|entry| entry.to_record(cluster).id).collect();
         // Entries are stored by their ends, and a finding or a gap may have ended long after the period did.
@@ -217,7 +248,7 @@ impl History {
             && let Some(page) = cursor.next_page().await?
         {
             for record in page.iter().filter(|record| !known_ids.contains(&record.id)) {
-                entries.extend(Some(record.parse_as::<Entry>()?).filter(|entry| entry.overlaps(&period)));
+                entries.extend(Some(record.parse_as::<Entry>()?).filter(|entry| entry.answers(question)));
             }
         }
         Ok(entries)
@@ -234,7 +265,7 @@ impl Reading {
     fn add(&mut self, entries: Vec<Entry>, period: &Period) {
         // An episode that has closed since the journal was read comes twice, the closed one first.
         let mut episodes = BTreeSet::new();
-        for entry in entries.into_iter().filter(|entry| entry.overlaps(period)) {
+        for entry in entries {
             match entry {
                 Entry::Finding(episode) => {
                     let latest = &episode.latest.finding;

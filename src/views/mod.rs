@@ -8,6 +8,7 @@ pub mod history;
 mod listing;
 mod paging;
 mod placement;
+pub mod post_mortem;
 mod reader;
 pub mod sources;
 pub mod text;

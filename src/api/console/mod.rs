@@ -7,6 +7,7 @@ mod controls;
 mod findings;
 mod frame;
 mod history;
+mod incident;
 mod lists;
 mod logs;
 mod nodes;
@@ -29,7 +30,7 @@ use crate::core::error::Error;
 const ROOT: &str = "/_masthand/";
 const PAGES: [&str; 7] = ["alerts", "anomalies", "logs", "history", "nodes", "agents", "ask"];
 /// These are followed by an ID.
-const FOLDERS: [&str; 2] = ["agents", "findings"];
+const FOLDERS: [&str; 3] = ["agents", "findings", "incidents"];
 
 pub fn routes() -> Router<Shared> {
     let pages = [
@@ -39,6 +40,7 @@ pub fn routes() -> Router<Shared> {
         ("history", get(history::show)),
         ("nodes", get(nodes::show)),
         ("findings/{id}", get(findings::show)),
+        ("incidents/{id}", get(incident::show)),
         ("agents", get(agents::list)),
         ("agents/{id}", get(agents::show).post(agents::run)),
         ("ask", get(ask::show).post(ask::run)),

@@ -132,7 +132,7 @@ impl Visit {
         let mut links = vec![Link { name: "All".to_owned(), address: all, is_current: is_about_all }];
         for name in self.caller.cluster.cluster_names() {
             // A finding, a result and a position in a list all belong to one cluster.
-            let address = if self.path.starts_with("findings/") {
+            let address = if self.path.contains('/') && !self.path.starts_with("agents/") {
                 Links { cluster: Some(name) }.to("", &[])
             } else {
                 self.link_with(&[("cluster", Some(name)), ("skip", None), ("run", None)])

@@ -69,7 +69,7 @@ impl Machine {
     async fn read(&self, first: i64, last: i64) -> Reading {
         let history = History::new(self.store.clone());
         let period = Period { range: TimeRange { first, last }, is_moment: false };
-        let question = Question { cluster: "default", period, most: 100, with_series: false };
+        let question = Question { cluster: "default", period, most: 100, with_series: false, incident: None };
         history.read(history.journal("default").await.unwrap(), &question).await.unwrap().0
     }
 

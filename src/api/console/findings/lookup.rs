@@ -32,6 +32,16 @@ pub struct Sighting {
     pub unchecked_because: Vec<String>,
 }
 
+/// Returns the finding to show for a link to an incident, with a moment at which it was open. One that is
+/// still going on is preferred to the one that the link names.
+pub async fn within_incident(reader: &Reader<'_>, incident: &str, id: &str) -> Result<(String, Option<i64>)> {
+    let (reading, _) = reader.ask::<Reading>("HistoryTool", &[("incident", Some(incident))]).await?;
+    let rank = |past: &PastFinding| (past.closed.is_some(), past.finding.id != id, past.finding.severity);
+    let past = reading.findings.into_iter().rev().min_by_key(rank);
+    let past = past.ok_or_else(|| Error::not_found("The history has no finding of that incident."))?;
+    Ok((past.finding.id, past.closed.map(|_| past.opened.millis())))
+}
+
 /// With `at`, this looks for the episode that was open then. Otherwise it takes the latest.
 pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<i64>) -> Result<Sighting> {
     let moment = at.map_or("now".to_owned(), typed_time);

@@ -9,7 +9,7 @@ use crate::api::console::chart::record::link_to_moment;
 use crate::api::console::parts::{badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
-use crate::core::error::Result;
+use crate::core::error::{Code, Result};
 use crate::history::{Event, Reading};
 use crate::time::{HOUR, Time, span};
 use crate::triage::Finding;
@@ -30,7 +30,15 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
     let time_of = |label, name| visit.given(name).map(|text| Window::start(label, text, now)).transpose();
     let (since, at) = (time_of("Since", "since")?, time_of("At", "at")?);
     let (reader, links) = (visit.reader(), visit.links());
-    let sighting = lookup::find(&reader, id, since, at).await?;
+    let (id, at) = match visit.given("incident") {
+        Some(incident) => match lookup::within_incident(&reader, incident, id).await {
+            // Someone who may not see the history can still see the finding as it is now.
+            Err(error) if error.is_forbidden() || error.code == Code::StoreUnavailable => (id.to_owned(), at),
+            found => found?,
+        },
+        None => (id.to_owned(), at),
+    };
+    let sighting = lookup::find(&reader, &id, since, at).await?;
     let Sighting { finding, episode, .. } = &sighting;
 
     let began = episode.as_ref().map(|past| past.opened);
@@ -102,6 +110,9 @@ fn dateline(visit: &Visit, sighting: &Sighting) -> Markup {
         }
         @if !sighting.is_from_history { ", as of " (time(Time::now())) " UTC" }
         ". Check " code { (finding.check.name()) } ", ID " code { (finding.id) } "."
+        @if let Some(incident) = sighting.episode.as_ref().and_then(|past| past.incident.as_ref()) {
+            " " a href=(visit.links().to_item("incidents", incident, &[])) { "Incident " (incident) " and its post-mortem" } "."
+        }
     }
 }
 

@@ -7,6 +7,7 @@ mod event_stream;
 mod listen;
 mod mcp;
 mod ml_commons;
+mod mutes;
 mod operations;
 mod proxy;
 mod reply_body;

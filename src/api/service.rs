@@ -18,7 +18,7 @@ use super::auth::origin;
 use super::ml_commons::{self, envelope};
 use super::reply_body::ReplyBody;
 use super::request::Sender;
-use super::{Shared, ag_ui, console, mcp, operations, proxy};
+use super::{Shared, ag_ui, console, mcp, mutes, operations, proxy};
 use crate::core::error::Result;
 use crate::core::memory;
 
@@ -62,6 +62,7 @@ impl Service {
 
 fn router(app: Shared) -> Router {
     let own = mcp::http::routes()
+        .merge(mutes::routes())
         .route(ag_ui::PATH, post(ag_ui::ready_agent))
         .route("/_masthand/health", get(operations::health))
         .route("/_masthand/ready", get(operations::ready))

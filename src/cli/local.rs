@@ -20,8 +20,17 @@ use crate::store::{Sqlite, Store};
 #[derive(Clone, Copy, PartialEq)]
 enum StoreUse {
     Full,
+    Records,
     History,
     HistoryIfReadable,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct On {
+    /// The name of a cluster in the settings [default: the one that --cluster names]
+    #[arg(long, value_name = "NAME")]
+    on: Option<String>,
 }
 
 pub struct Local {
@@ -33,6 +42,24 @@ impl Local {
     /// Opens an engine that has the store's agents and models.
     pub fn with_store(settings: Settings) -> Result<Self> {
         Self::open(settings, StoreUse::Full)
+    }
+
+    /// Opens an engine that records what a person does.
+    pub fn with_records(settings: Settings) -> Result<Self> {
+        Self::open(settings, StoreUse::Records)
+    }
+
+    pub fn on(mut self, cluster: &On) -> Result<Self> {
+        if let Some(name) = &cluster.on {
+            self.caller.cluster = self.caller.cluster.on(name).map_err(as_mistake)?;
+        }
+        Ok(self)
+    }
+
+    /// Returns the name by which the history knows whoever runs the command.
+    pub fn person() -> String {
+        let names = ["MASTHAND_USER", "SUDO_USER", "USER", "USERNAME"].map(std::env::var);
+        names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or_else(|| "the operator".to_owned())
     }
 
     /// Opens an engine that only reads the store.
@@ -56,7 +83,11 @@ impl Local {
         logging::start(settings.json_logs, "warn,rmcp=off");
         let limits = settings.limits;
         let models = settings.models.into_settings(settings.store.folder().filter(|_| uses_store), false)?;
-        let opened = if uses_store { settings.store.attach() } else { settings.store.peek() };
+        let opened = match store_use {
+            StoreUse::Full => settings.store.attach(),
+            StoreUse::Records => settings.store.share(),
+            StoreUse::History | StoreUse::HistoryIfReadable => settings.store.peek(),
+        };
         let (store, store_failure): (Arc<dyn Store>, _) = match opened {
             Err(error) if store_use == StoreUse::HistoryIfReadable => {
                 (Arc::new(Sqlite::in_memory()?), Some(error))

@@ -6,6 +6,7 @@ mod history;
 mod lists;
 mod local;
 mod logging;
+mod mute;
 mod notify;
 mod run;
 mod serve;
@@ -51,6 +52,27 @@ enum Command {
     History {
         #[command(flatten)]
         options: history::History,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Silence a finding, an incident or a check for a while, with no restart of the server
+    Mute {
+        #[command(flatten)]
+        options: mute::MuteOptions,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// End a mute or a maintenance window before its time
+    Unmute {
+        #[command(flatten)]
+        options: mute::Unmute,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Silence for a while the warnings that harm no client
+    Maintenance {
+        #[command(flatten)]
+        options: mute::Maintenance,
         #[command(flatten)]
         flags: Flags,
     },
@@ -153,14 +175,18 @@ fn command_line() -> clap::Command {
         .get_arguments()
         .map(|setting| setting.get_id().to_string())
         .collect();
-    let shown: [(&str, &[&str]); 8] = [
+    let of_the_store = ["config", "store", "data_dir"];
+    let shown: [(&str, &[&str]); _] = [
         ("triage", &of_the_cluster),
         ("capture", &of_the_cluster),
         ("alerts", &of_the_cluster),
         ("anomalies", &of_the_cluster),
         ("run", &[&of_the_cluster[..], &of_agents, &of_models].concat()),
         ("ask", &[&of_the_cluster[..], &of_models].concat()),
-        ("history", &["config", "store", "data_dir"]),
+        ("history", &of_the_store),
+        ("mute", &of_the_store),
+        ("unmute", &of_the_store),
+        ("maintenance", &of_the_store),
         ("test-notify", &["config"]),
     ];
     shown.into_iter().fold(Cli::command(), |all, (name, shown)| {
@@ -184,6 +210,9 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::History { options, flags } => {
                 history::history(Local::with_history(flags.resolve()?)?, options).await
             }
+            Command::Mute { options, flags } => mute::mute(flags.resolve()?, options).await,
+            Command::Unmute { options, flags } => mute::unmute(flags.resolve()?, options).await,
+            Command::Maintenance { options, flags } => mute::maintenance(flags.resolve()?, options).await,
             Command::TestNotify(flags) => notify::test(flags.resolve()?.watch).await,
             Command::Alerts { options, flags } => {
                 lists::alerts(Local::bare(flags.resolve()?)?, options).await

@@ -21,8 +21,8 @@ use crate::runtime::MlCommonsImport;
 use crate::store::{Collection, LISTING_LENGTH, PAGE_BYTES, RawRecord, Revision, Selection, Sqlite, Store};
 
 /// Every format has the same lines. Format 2 may hold the watcher's records and steps with conditions,
-/// and format 3 memory containers, context management and guardrails.
-const FORMAT: u64 = 3;
+/// format 3 memory containers, context management and guardrails, and format 4 incidents, mutes and runs of fixes.
+const FORMAT: u64 = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Line {

@@ -1,15 +1,15 @@
 //! The `[[mute]]` tables of the settings file.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::Deserialize;
 
-use crate::core::error::nearest;
-use crate::triage::{Check, Mute};
+use crate::time::{self, Time};
+use crate::triage::{Check, Mute, Scope};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MuteTable {
     check: String,
@@ -28,31 +28,24 @@ pub fn resolve(tables: Vec<MuteTable>) -> Result<Vec<Mute>> {
 
 impl MuteTable {
     fn resolve(self) -> Result<Mute> {
-        let name = self.check.trim().to_lowercase();
-        let Some(check) = Check::named(&name) else {
-            match nearest(&name, Check::all().map(Check::name)) {
-                Some(nearest) => bail!("there is no check [{name}]. Did you mean [{nearest}]?"),
-                None => bail!(
-                    "there is no check [{name}]. The checks are {}",
-                    Vec::from_iter(Check::all().map(Check::name)).join(", ")
-                ),
-            }
-        };
+        let check = Check::typed(&self.check).map_err(anyhow::Error::msg)?;
         ensure!(!self.reason.trim().is_empty(), "its reason is empty");
         let subject = self.subject.map_or("*".to_owned(), |subject| subject.trim().to_owned());
         ensure!(!subject.is_empty(), "its subject is empty. Use * for every subject");
-        Ok(Mute {
-            check,
-            subject,
-            reason: self.reason,
-            expires: self.expires.as_deref().map(expiry).transpose()?,
-        })
+        let expires =
+            self.expires.as_deref().map(expiry).transpose()?.map(|expiry| Time::at(expiry.as_millisecond()));
+        Ok(Mute { id: None, by: None, scope: Scope::Check { check, subject }, reason: self.reason, expires })
     }
 }
 
 /// A time without an offset is in UTC, and a date is the start of that day.
 fn expiry(text: &str) -> Result<Timestamp> {
     let text = text.trim();
+    ensure!(
+        time::length(text).is_err(),
+        "[{text}] is a length of time, which would begin anew at each start. Write a date, such as 2027-03-01, \
+        or use the command: masthand mute CHECK SUBJECT --for {text}"
+    );
     let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let time = text.parse().ok().or_else(in_utc);
     time.with_context(|| {

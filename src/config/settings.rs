@@ -18,6 +18,7 @@ use crate::cluster::{Credentials, Options};
 use crate::core::limits::{self, Limits};
 use crate::store::cipher::Cipher;
 use crate::store::{OpenSearch, Sqlite, Store};
+use crate::time;
 use crate::triage::{Mute, USUAL_PATIENCE};
 
 pub struct Settings {
@@ -59,6 +60,15 @@ impl StoreSettings {
         let Some(folder) = self.folder() else { return self.open() };
         Ok(Arc::new(
             Sqlite::attach(folder)
+                .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
+        ))
+    }
+
+    /// Does the same as [`Self::attach`], for a command whose records have to be kept.
+    pub fn share(self) -> Result<Arc<dyn Store>> {
+        let Some(folder) = self.folder() else { return self.open() };
+        Ok(Arc::new(
+            Sqlite::share(folder)
                 .with_context(|| format!("cannot use the data folder {}", folder.display()))?,
         ))
     }
@@ -306,20 +316,9 @@ pub fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
         .with_context(|| format!("[{text}] is not a time with a unit, such as 30s or 2m"))
 }
 
-/// A day counts as 24 hours.
 fn retention(text: Option<String>) -> Result<Option<Duration>> {
-    let text = text.as_deref().unwrap_or("off").trim();
-    // Someone who writes 6M for months would otherwise lose everything that is older than six minutes.
-    ensure!(!text.ends_with('M'), "[{text}] could mean months or minutes: write it in days, such as 180d");
-    let text = text.to_lowercase();
-    if text == "off" {
-        return Ok(None);
-    }
-    let span = text.parse::<jiff::Span>().ok();
-    match span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()) {
-        Some(duration) if duration.is_positive() => Ok(Some(duration.unsigned_abs())),
-        _ => bail!("[{text}] is neither off nor a time in weeks, days or less, such as 30d or 12h"),
-    }
+    let text = text.filter(|text| !text.trim().eq_ignore_ascii_case("off"));
+    text.map(|text| time::length(&text).map_err(anyhow::Error::msg)).transpose()
 }
 
 /// `MB` is 1024 times 1024 bytes, as it is in OpenSearch's settings.

@@ -7,5 +7,6 @@ pub mod id;
 pub mod limits;
 pub mod memory;
 pub mod owner;
+pub mod reloadable;
 pub mod secret;
 pub mod work;

@@ -16,12 +16,15 @@ const MISSED_FOR: i64 = DAY;
 pub struct WatcherRecord {
     journal: Fact<Journal>,
     is_shown: bool,
+    is_of_another_cluster: bool,
 }
 
 impl WatcherRecord {
     /// `journal` is `None` if nothing has been watched under the cluster's name.
     pub fn new(journal: Result<Option<Journal>>, is_shown: bool, facts: &ClusterFacts) -> Self {
         let uuid = facts.state.optional().and_then(|state| state.cluster_uuid.as_ref());
+        let watched_uuid = journal.iter().flatten().find_map(|journal| journal.cluster_uuid.as_ref());
+        let is_of_another_cluster = uuid.zip(watched_uuid).is_some_and(|(own, watched)| own != watched);
         let mut journal = match journal {
             // Without the cluster's state triage is not `ok` anyway, and the record may be of another cluster.
             Ok(Some(journal)) if uuid.is_some() && uuid == journal.cluster_uuid.as_ref() => {
@@ -44,7 +47,12 @@ impl WatcherRecord {
                 gaps.push(Gap::PartialView(sentence.to_owned()));
             }
         }
-        Self { journal, is_shown }
+        Self { journal, is_shown, is_of_another_cluster }
+    }
+
+    /// Whether the store's record under this name is known to be of some other cluster.
+    pub fn is_of_another_cluster(&self) -> bool {
+        self.is_of_another_cluster
     }
 
     pub fn fact(&self) -> Fact<Watched> {

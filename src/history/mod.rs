@@ -1,4 +1,4 @@
-//! What the watcher saw: how it is stored, and how it is read. Only `watch` writes it.
+//! What the watcher saw: how it is stored, and how it is read. It also has what people did through masthand, such as mutes.
 
 mod entry;
 mod episode;
@@ -6,6 +6,7 @@ mod examination;
 mod gap;
 mod incident;
 mod journal;
+pub mod mutes;
 mod observation;
 mod period;
 mod reading;
@@ -23,9 +24,11 @@ pub use observation::Observation;
 pub use period::Period;
 pub use reading::{PastEvent, PastFinding, Question, Reading};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::core::error::{Code, Error, Result};
 use crate::store::{Collection, Store};
+use crate::triage::change::Change;
 
 /// The store may be on the very cluster that is down, and triage must not wait for it.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -58,17 +61,26 @@ impl History {
         struct State {
             journal: Journal,
         }
+        Ok(self.read_record::<State>(&state_id(cluster)).await?.map(|state| state.journal))
+    }
+
+    /// Adds something that a person did.
+    pub async fn record(&self, cluster: &str, change: Change) -> Result<()> {
+        self.store.create(Collection::History, &Entry::Change(change).to_record(cluster)).await.map(drop)
+    }
+
+    /// Reads one of the records that triage needs, and gives up soon.
+    pub async fn read_record<T: DeserializeOwned>(&self, id: &str) -> Result<Option<T>> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let id = state_id(cluster);
-        let read = tokio::time::timeout(STORE_TIMEOUT, self.store.read_one(Collection::Watches, &id)).await;
+        let read = tokio::time::timeout(STORE_TIMEOUT, self.store.read_one(Collection::Watches, id)).await;
         let late = |_| {
             Error::new(
                 Code::StoreUnavailable,
                 format!("masthand's store gave no answer within {STORE_TIMEOUT:?}."),
             )
         };
-        read.map_err(late)??.map(|record| Ok(record.parse_as::<State>()?.journal)).transpose()
+        read.map_err(late)??.map(|record| record.parse_as()).transpose()
     }
 }

@@ -44,6 +44,21 @@ impl Caller {
         matches!(self.role, Role::Admin)
     }
 
+    /// `what` starts the refusal's sentence, such as "Muting".
+    pub fn require_admin(&self, what: &str) -> Result<()> {
+        if self.is_admin() {
+            return Ok(());
+        }
+        Err(Error::forbidden(format!(
+            "{what} is for admins: users with all_access, and API keys whose role is admin."
+        )))
+    }
+
+    /// Returns the name by which the history knows the caller.
+    pub fn person(&self) -> String {
+        self.owner.name().unwrap_or_else(|| "the operator".to_owned())
+    }
+
     /// Fails unless the caller may at least read models, connectors, tasks and memories.
     pub fn require_read_access(&self) -> Result<()> {
         if matches!(self.role, Role::Reader { .. }) { Ok(()) } else { self.require_stored_access() }

@@ -38,6 +38,7 @@ use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
 use crate::core::id::new_id;
 use crate::core::limits::Limits;
+use crate::core::reloadable::Reloadable;
 use crate::core::work::within_run_timeout;
 use crate::expr::parameters::Parameters;
 use crate::history::History;
@@ -65,7 +66,8 @@ pub struct Engine {
     pub mcp_tools: McpTools,
     pub memories: Memories,
     pub models: Models,
-    pub mutes: Vec<Mute>,
+    /// These are the mutes in the settings file. The history has the others.
+    pub mutes: Reloadable<Vec<Mute>>,
     pub tasks: Tasks,
     pub stats: Stats,
     pub metrics: Metrics,
@@ -110,7 +112,7 @@ impl Engine {
             mcp_tools: McpTools::new(store.clone()),
             memories: Memories::new(store.clone()),
             models: Models::new(store.clone(), models, limits),
-            mutes,
+            mutes: Reloadable::new(mutes),
             tasks: Tasks::new(store.clone(), node_id.clone()),
             stats: Stats::default(),
             metrics: Metrics::default(),

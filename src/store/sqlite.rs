@@ -44,6 +44,8 @@ const MIGRATIONS: &[M] = &[
     ),
     // Format 3 can hold memory containers, and guardrails, which an older release would not enforce.
     M::up(""),
+    // Format 4 can hold incidents, mutes and runs of fixes, which an older release could not read.
+    M::up(""),
 ];
 
 pub struct Sqlite {
@@ -96,6 +98,14 @@ impl Sqlite {
         } else {
             Self::in_memory()
         }
+    }
+
+    /// Opens the folder for a command that may run beside a server, and creates it if need be.
+    pub fn share(folder: &Path) -> anyhow::Result<Self> {
+        if !folder::has_database(folder)? {
+            drop(folder::claim(folder)?);
+        }
+        Self::attach(folder)
     }
 
     pub fn in_memory() -> anyhow::Result<Self> {

@@ -6,7 +6,7 @@ mod typed;
 
 pub use instant::{Time, now_in_millis};
 pub use range::TimeRange;
-pub use typed::{ago, is_time_of_day};
+pub use typed::{ago, is_time_of_day, length};
 
 pub const MINUTE: i64 = 60_000;
 pub const HOUR: i64 = 60 * MINUTE;

@@ -1,8 +1,10 @@
 //! The one grammar of the times that people type, in a form, a flag or a tool's parameter.
 
+use std::time::Duration;
+
 use jiff::civil::Time as TimeOfDay;
 use jiff::tz::Offset;
-use jiff::{Span, Timestamp};
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use super::range::{ACCEPTED as STRICTLY_ACCEPTED, TimeRange, date_math};
 use super::{DAY, MINUTE};
@@ -39,6 +41,22 @@ impl TimeRange {
             return self;
         }
         Self { first, last: first + (self.last - self.first) }
+    }
+}
+
+/// Reads a length of time in weeks, days or less, in which a day has 24 hours.
+pub fn length(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    // Someone who writes 6M for months would otherwise get six minutes.
+    if text.ends_with('M') && !text.starts_with('P') {
+        return Err(format!(
+            "[{text}] could mean months or minutes: write it in days, such as 180d, or with a small m"
+        ));
+    }
+    let span = text.to_lowercase().parse::<Span>().ok();
+    match span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()) {
+        Some(duration) if duration.is_positive() => Ok(duration.unsigned_abs()),
+        _ => Err(format!("[{text}] is not a time in weeks, days or less, such as 30d or 12h")),
     }
 }
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use crate::core::error::nearest;
+
 /// Scripts, mutes and stored findings rely on these names. The checks run in this order, in which causes
 /// come before their effects, and findings of one severity keep it.
 #[derive(
@@ -119,6 +121,18 @@ impl Check {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|check| check.name() == name)
+    }
+
+    /// Reads a name as a person typed it. The error names the nearest check, or else all of them.
+    pub fn typed(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_lowercase().replace('-', "_");
+        Self::named(&name).ok_or_else(|| match nearest(&name, Self::all().map(Self::name)) {
+            Some(nearest) => format!("there is no check [{name}]. Did you mean [{nearest}]?"),
+            None => format!(
+                "there is no check [{name}]. The checks are {}",
+                Vec::from_iter(Self::all().map(Self::name)).join(", ")
+            ),
+        })
     }
 
     /// Whether it only gives advice, or explains what another check finds, so that its gaps cannot hide a fault.

@@ -24,15 +24,20 @@ use facts::ClusterFacts;
 pub use remedy::Fix;
 use report::ReportBuilder;
 pub use report::{
-    Coverage, Finding, InProgress, Mute, Muted, RECOVERING, Report, Severity, Status, USUAL_PATIENCE,
+    Coverage, Finding, InProgress, Mute, Muted, RECOVERING, Report, Scope, Severity, Status, USUAL_PATIENCE,
 };
+
+use crate::time::Time;
 
 /// How long a task may run before it counts as stuck, unless the caller says otherwise.
 pub const STUCK_AFTER: Duration = Duration::from_secs(300);
 
-/// Whether someone has said that nodes are about to stop, by switching allocation off.
-pub fn is_restarting(facts: &ClusterFacts, _mutes: &[Mute]) -> bool {
-    facts.settings.optional().is_some_and(|settings| settings.allocation_switch().is_some())
+/// Whether someone has said that nodes are about to stop, by switching allocation off or with a maintenance window.
+pub fn is_restarting(facts: &ClusterFacts, mutes: &[Mute]) -> bool {
+    let is_maintenance = |mute: &Mute| {
+        matches!(mute.scope, Scope::Maintenance { .. }) && !mute.has_expired(Time::at(facts.gathered_at))
+    };
+    facts.is_allocation_switched_off() || mutes.iter().any(is_maintenance)
 }
 
 /// Runs every check. The same facts always give the same report.

@@ -6,6 +6,7 @@ mod filter;
 pub mod fix;
 pub mod history;
 mod listing;
+pub mod muting;
 mod paging;
 mod placement;
 pub mod post_mortem;

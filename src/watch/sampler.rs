@@ -16,8 +16,10 @@ use super::recorder::Recorder;
 use super::{canary, runbooks, trend};
 use crate::cluster::Session;
 use crate::core::error::{Code, Error};
+use crate::history::mutes;
 use crate::runtime::Engine;
 use crate::time::{HOUR, Time};
+use crate::triage::Mute;
 use crate::triage::facts::definitions::Definitions;
 use crate::triage::facts::sample::Sample;
 use crate::triage::facts::sampling;
@@ -39,6 +41,8 @@ pub struct Sampler<'a> {
     /// reading until it changes.
     defined_at: Option<String>,
     write_failure: Option<String>,
+    /// These are the stored mutes as they were last read, so that they outlast an outage of the store.
+    stored_mutes: Vec<Mute>,
 }
 
 impl<'a> Sampler<'a> {
@@ -61,6 +65,7 @@ impl<'a> Sampler<'a> {
             already_recorded: BTreeSet::new(),
             defined_at: None,
             write_failure: None,
+            stored_mutes: Vec::new(),
         }
     }
 
@@ -99,16 +104,22 @@ impl<'a> Sampler<'a> {
         let also_searched = self.lease.lock().await.state.streams_to_search();
         let canary = self.canary.clone();
         let try_canary = async { canary::failure(canary.as_ref()?, options.timeout).await };
-        let (canary_failure, (mut facts, definitions), runbooks, is_secured) = tokio::join!(
+        let (canary_failure, (mut facts, definitions), runbooks, is_secured, stored_mutes) = tokio::join!(
             Box::pin(try_canary),
             self.gather(&session, now, also_searched).boxed(),
             runbooks::run_all(engine, &session, &options.runbooks, options.timeout).boxed(),
             is_secured(&session, options.timeout),
+            engine.history.mutes(session.cluster_name()),
         );
+        if let Ok(mutes) = stored_mutes {
+            self.stored_mutes = mutes;
+        }
+        let mutes = [&engine.mutes.get()[..], &self.stored_mutes].concat();
 
         let mut leased = self.lease.lock().await;
         let store_failure = leased.failure.clone().or(self.write_failure.clone());
         let state = &mut leased.state;
+        let expiries = mutes::expiries(&mutes, state.journal.last_sample.unwrap_or(now), now);
         state.begin_sample(time, options);
         let mut comparison = self.inventory.compare(&facts, definitions.as_ref());
         comparison.skip_repeats(&mut self.already_recorded);
@@ -126,7 +137,7 @@ impl<'a> Sampler<'a> {
         }
 
         let journal = &mut state.journal;
-        journal.record_changes(now, comparison.changes);
+        journal.record_changes(now, [comparison.changes, expiries].concat());
         journal.cluster_uuid = self.inventory.cluster_uuid.clone();
         journal.is_secured = is_secured.unwrap_or(journal.is_secured);
         journal.watched.node_names = self.inventory.node_names();
@@ -134,7 +145,7 @@ impl<'a> Sampler<'a> {
         journal.watched.canary_failure = canary_failure;
         journal.watched.store_failure = store_failure;
         journal.watched.unseen_changes = comparison.unseen;
-        state.advance(&mut facts, &engine.mutes, self.options);
+        state.advance(&mut facts, &mutes, self.options);
         self.lease.save(&mut leased).await;
         liveness.show(&leased.state, true);
         facts

@@ -20,7 +20,6 @@ use crate::history::series::{HOURS, Measure, Point, SAMPLES, Series};
 use crate::history::{Entry, Episode, Event};
 use crate::store::Sqlite;
 use crate::time::{DAY, HOUR, Time, TimeRange};
-use crate::triage::Mute;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::definitions::{ByName, Definitions, SettingLayers};
 use crate::triage::facts::indexes::IndexSettings;
@@ -29,6 +28,7 @@ use crate::triage::facts::watched::RunbookResult;
 use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::testing::{healthy, refused};
 use crate::triage::{Finding, Severity, disk_outlooks};
+use crate::triage::{Mute, Scope};
 
 const INTERVAL: i64 = 30_000;
 
@@ -94,6 +94,12 @@ impl Replay {
             heard.push((first.event, notices.len()));
             self.state.outbox.delivered(receiver, &notices);
         }
+    }
+
+    fn mute(&mut self, scope: Scope, samples: i64) -> &mut Self {
+        let expires = Some(Time::at(self.now + samples * INTERVAL));
+        self.mutes.push(Mute { id: Some("m".into()), by: None, scope, reason: "Known.".into(), expires });
+        self
     }
 
     fn open_checks(&self) -> Vec<&str> {
@@ -326,13 +332,7 @@ fn a_cluster_that_is_down_or_refuses_the_watcher_is_critical() {
 #[test]
 fn a_muted_finding_is_recorded_and_is_told_once_the_mute_expires() {
     let mut replay = Replay::new();
-    let expires = jiff::Timestamp::from_millisecond(replay.now + 5 * INTERVAL).ok();
-    replay.mutes.push(Mute {
-        check: crate::triage::Check::Disk,
-        subject: "*".into(),
-        reason: "Known.".into(),
-        expires,
-    });
+    replay.mute(Scope::Check { check: crate::triage::Check::Disk, subject: "*".into() }, 5);
     assert_eq!(replay.samples(4, disk_with(8)).heard_by("chat"), []);
     assert_eq!(replay.open_checks(), ["disk"]);
     assert_eq!(replay.samples(1, disk_with(8)).heard_by("chat"), [OPENED]);

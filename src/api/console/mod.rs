@@ -10,6 +10,7 @@ mod history;
 mod incident;
 mod lists;
 mod logs;
+mod mutes;
 mod nodes;
 mod overview;
 mod parts;
@@ -28,7 +29,7 @@ use super::ml_commons::envelope;
 use crate::core::error::Error;
 
 const ROOT: &str = "/_masthand/";
-const PAGES: [&str; 7] = ["alerts", "anomalies", "logs", "history", "nodes", "agents", "ask"];
+const PAGES: [&str; 8] = ["alerts", "anomalies", "logs", "history", "mutes", "nodes", "agents", "ask"];
 /// These are followed by an ID.
 const FOLDERS: [&str; 3] = ["agents", "findings", "incidents"];
 
@@ -38,6 +39,7 @@ pub fn routes() -> Router<Shared> {
         ("anomalies", get(lists::anomalies)),
         ("logs", get(logs::show)),
         ("history", get(history::show)),
+        ("mutes", get(mutes::show).post(mutes::change)),
         ("nodes", get(nodes::show)),
         ("findings/{id}", get(findings::show)),
         ("incidents/{id}", get(incident::show)),

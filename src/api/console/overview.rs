@@ -196,7 +196,7 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
         }
         @if !report.muted.is_empty() {
             section.mutes {
-                h3 { "Muted" span.hint { " known, and silenced in the settings" } }
+                h3 { "Muted" span.hint { " known, and silenced on purpose" } }
                 @for muted in &report.muted { (cards.muted(muted)) }
             }
         }

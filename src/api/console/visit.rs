@@ -20,13 +20,14 @@ use crate::views::Reader;
 
 /// Triage has the same deadline, so a silent cluster holds an overview no longer than that.
 const PATIENCE: Duration = Duration::from_secs(10);
-const SECTIONS: [(&str, &str); 8] = [
+const SECTIONS: [(&str, &str); 9] = [
     ("Overview", ""),
     ("Alerts", "alerts"),
     ("Anomalies", "anomalies"),
     ("Logs", "logs"),
     ("History", "history"),
     ("Nodes", "nodes"),
+    ("Mutes", "mutes"),
     ("Agents", "agents"),
     ("Ask", "ask"),
 ];
@@ -107,7 +108,12 @@ impl Visit {
         let section = self.path.split('/').next().unwrap_or_default();
         let mut sections = Vec::new();
         for (name, path) in SECTIONS {
-            if path != "ask" || self.may_ask_a_model {
+            let is_offered = match path {
+                "ask" => self.may_ask_a_model,
+                "mutes" => self.caller.is_admin(),
+                _ => true,
+            };
+            if is_offered {
                 let address = self.links().to(path, &[]);
                 sections.push(Link { name: name.to_owned(), address, is_current: path == section });
             }

@@ -39,8 +39,14 @@ impl Engine {
         options: &GatherOptions,
         stuck: Duration,
     ) -> Report {
-        let (facts, record) = self.gather(caller, session, options).await;
-        let mut report = triage::examine(&facts, stuck, &self.mutes);
+        let ((facts, record), stored) = tokio::join!(
+            Box::pin(self.gather(caller, session, options)),
+            self.history.mutes(session.cluster_name())
+        );
+        let mut mutes = self.mutes.get().to_vec();
+        // Mutes that cannot be read hide nothing, and the watcher's record then has the same failure as a gap.
+        mutes.extend(stored.into_iter().flatten().filter(|_| !record.is_of_another_cluster()));
+        let mut report = triage::examine(&facts, stuck, &mutes);
         record.add_changes(&mut report);
         report
     }

@@ -69,10 +69,11 @@ pub fn put_down_to_a_restart(Case { facts, .. }: &Case, is_announced: bool, find
             || matches!(check, Check::ManagerElections | Check::FlappingManager)
     };
     let is_mild = finding.severity == Severity::Warning && !finding.harms_clients;
+    // A maintenance window covers an absent node by itself, and only the node that it names.
     let is_expected = if finding.is_outage() {
-        is_announced
+        facts.is_allocation_switched_off()
     } else {
-        (is_announced || is_just_over) && finding.checks().all(is_strain)
+        (facts.is_allocation_switched_off() || is_just_over) && finding.checks().all(is_strain)
     };
     if is_expected && is_mild {
         finding.work = Some((Work::Restart, stage_of_recovery(facts)));

@@ -369,6 +369,18 @@ impl ClusterFacts {
         }
     }
 
+    /// Returns the names of the cluster's nodes, with those that the watcher has seen leave.
+    pub fn node_names(&self) -> BTreeSet<&str> {
+        let present =
+            self.state.optional().into_iter().flat_map(|state| state.nodes.values()).map(|node| &node.name);
+        let remembered = self.watched.optional().into_iter().flat_map(|watched| watched.node_names.values());
+        present.chain(remembered).map(String::as_str).collect()
+    }
+
+    pub fn is_allocation_switched_off(&self) -> bool {
+        self.settings.optional().is_some_and(|settings| settings.allocation_switch().is_some())
+    }
+
     /// Returns both samples, for a check that needs to know what is happening now.
     pub fn window(&self) -> Result<Window<'_>> {
         let latest = self.sample.required()?;

@@ -187,7 +187,7 @@ impl ReportBuilder {
             all
         };
         let (mut in_progress, mut stages) = (Vec::new(), work::Stages::new());
-        let watched = facts.running_watcher();
+        let (watched, nodes) = (facts.running_watcher(), facts.node_names());
         let findings = work::set_aside(
             rendered(self.findings),
             watched,
@@ -195,8 +195,8 @@ impl ReportBuilder {
             &mut in_progress,
             &mut stages,
         );
-        let findings = ranked(muting::set_aside(findings, false, &in_force, &mut muted));
-        let advice = ranked(muting::set_aside(rendered(self.advice), true, &in_force, &mut muted));
+        let findings = ranked(muting::set_aside(findings, false, &in_force, &nodes, &mut muted));
+        let advice = ranked(muting::set_aside(rendered(self.advice), true, &in_force, &nodes, &mut muted));
         let cluster = facts.health.optional().map(|health| Cluster {
             name: health.cluster_name.clone(),
             health: health.status.clone(),

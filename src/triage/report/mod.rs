@@ -16,7 +16,7 @@ pub use finding::{
 };
 pub use incident::Incident;
 use indexmap::IndexMap;
-pub use muting::{Mute, Muted};
+pub use muting::{Mute, Muted, Scope};
 use serde::Serialize;
 pub use work::{InProgress, Stages, USUAL_PATIENCE};
 

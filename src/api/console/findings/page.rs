@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use super::lookup::{self, Sighting, Standing};
 use super::{fixes, related};
 use crate::api::console::chart::record::link_to_moment;
+use crate::api::console::mutes;
 use crate::api::console::parts::{badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
@@ -77,6 +78,10 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
                 h2 { "Fixes" span.hint { " the safest first; masthand never runs them" } }
                 @if finding.fix.is_empty() { p.card.quiet { "Triage has no request to suggest for this." } }
                 @for steps in fixes::alternatives(&finding.fix) { div.card { (fixes::steps(steps, &curl)) } }
+                @if visit.caller.is_admin() && ended.is_none() && !matches!(sighting.standing, Standing::Muted(_)) {
+                    h2 { "Mute it" span.hint { " it pages again if it gets worse, or outlasts the mute" } }
+                    (mutes::for_finding(links, &finding.id))
+                }
             }
         }
         (related)

@@ -17,12 +17,15 @@ fn from_json(capture: &Value) -> crate::core::error::Result<ClusterFacts> {
 }
 
 fn muted_by(facts: &ClusterFacts, mutes: &[(&str, &str)], days_left: i64) -> Report {
-    let expires = jiff::Timestamp::from_millisecond(facts.gathered_at + days_left * DAY).ok();
     let mute = |(check, subject): &(&str, &str)| Mute {
-        check: Check::named(check).unwrap(),
-        subject: (*subject).to_owned(),
+        id: None,
+        by: None,
+        scope: crate::triage::Scope::Check {
+            check: Check::named(check).unwrap(),
+            subject: (*subject).to_owned(),
+        },
         reason: "known".to_owned(),
-        expires,
+        expires: Some(crate::time::Time::at(facts.gathered_at + days_left * DAY)),
     };
     examine(facts, STUCK_AFTER, &Vec::from_iter(mutes.iter().map(mute)))
 }

@@ -51,6 +51,10 @@ impl Supervised {
         Ok(kill_process_group(Pid::from_child(&self.child), Signal::KILL)?)
     }
 
+    pub fn hang_up(&self) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), Signal::HUP)?)
+    }
+
     /// Asks the process to shut down, as a service manager would.
     pub fn terminate(&self) -> Result<()> {
         Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)

@@ -13,11 +13,12 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
 use super::service::Service;
+use crate::core::reloadable::Reloadable;
 
 /// Returns once `shutdown` has resolved and the requests in flight are answered.
 pub async fn accept(
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Reloadable<TlsAcceptor>>>,
     service: Arc<Service>,
     shutdown: impl Future<Output = ()>,
 ) {
@@ -27,7 +28,7 @@ pub async fn accept(
         tokio::select! {
             () = &mut shutdown => break,
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.clone(), service.clone(), connections.watcher()))),
+                Ok((stream, _)) => drop(tokio::spawn(open(stream, tls.as_ref().map(|tls| tls.get()), service.clone(), connections.watcher()))),
                 Err(error) => {
                     // The usual cause is a lack of file descriptors, which time-outs will free.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -40,7 +41,7 @@ pub async fn accept(
     connections.shutdown().await;
 }
 
-async fn open(stream: TcpStream, tls: Option<TlsAcceptor>, service: Arc<Service>, watcher: Watcher) {
+async fn open(stream: TcpStream, tls: Option<Arc<TlsAcceptor>>, service: Arc<Service>, watcher: Watcher) {
     let _ = stream.set_nodelay(true);
     // A client that stops reading would otherwise hold its reply, and the run behind a stream, for ever.
     let mut stream = Box::pin(TimeoutWriter::new(stream));

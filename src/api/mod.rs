@@ -25,6 +25,7 @@ use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use crate::cluster::Clusters;
+use crate::core::reloadable::Reloadable;
 use crate::runtime::Engine;
 
 pub struct App {
@@ -41,7 +42,7 @@ type Shared = Arc<App>;
 pub async fn serve(
     app: App,
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Reloadable<TlsAcceptor>>>,
     shutdown: impl Future<Output = ()>,
 ) {
     let engine = app.engine.clone();

@@ -8,8 +8,10 @@ mod local;
 mod logging;
 mod mute;
 mod notify;
+mod reload;
 mod run;
 mod serve;
+mod signals;
 mod terminal;
 mod transfer;
 mod triage;
@@ -223,7 +225,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             Command::Run { options, flags } => {
                 return run::run(Local::with_store(flags.resolve()?)?, options).await;
             }
-            Command::Serve(flags) => serve::serve(flags.resolve()?).await,
+            Command::Serve(flags) => serve::serve(flags).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;
                 crate::api::serve_stdio(engine, caller).await

@@ -7,15 +7,19 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 
+use super::reload::Reloader;
+use super::signals;
 use crate::api::{self, Admission, App, HostPolicy};
 use crate::cluster::Clusters;
+use crate::config::flags::Flags;
 use crate::config::settings::{Settings, StoreSettings};
+use crate::core::reloadable::Reloadable;
 use crate::resources::retention;
 use crate::runtime::{AgentFile, Engine};
 use crate::store::Store;
 use crate::watch::Watcher;
 
-pub async fn serve(settings: Settings) -> Result<()> {
+pub async fn serve(flags: Flags) -> Result<()> {
     let Settings {
         listen,
         tls,
@@ -34,7 +38,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         mutes,
         limits,
         watch,
-    } = settings;
+    } = flags.clone().resolve()?;
     super::logging::start(json_logs, "warn,rmcp=off,masthand=info,audit=info");
     // The usual soft limit of 1,024 would let idle connections shut others out.
     let _ = rlimit::increase_nofile_limit(1 << 20);
@@ -73,11 +77,25 @@ pub async fn serve(settings: Settings) -> Result<()> {
             Some(keys) => Admission::by_key(keys, &history_roles),
             None => Admission::by_cluster(agent_roles, reader_roles, history_roles, on_loopback),
         },
-        clusters,
+        clusters: clusters.clone(),
         hosts: if on_loopback { HostPolicy::LocalAnd(allowed_hosts) } else { HostPolicy::Any },
     };
 
-    let mut signals = Signals::listen()?;
+    let tls = tls.map(|tls| Arc::new(Reloadable::new(tls)));
+    let watching = watching.map(|(clusters, mut options)| {
+        options.links.fall_back_to(&url);
+        (clusters, tokio::sync::watch::Sender::new(Arc::new(options)))
+    });
+    let reloader = Reloader {
+        flags,
+        engine: engine.clone(),
+        clusters,
+        tls: tls.clone(),
+        watcher: watching.clone(),
+        url: url.clone(),
+    };
+    signals::on_hangup(move || reloader.reload())?;
+    let mut signals = signals::Stop::listen()?;
     let (stop, mut stopped) = tokio::sync::watch::channel(());
     tracing::info!(cluster = nodes, "listening on {url}");
     for (agent, notes) in file_notes {
@@ -96,8 +114,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     {
         tracing::warn!("nothing is watched and nobody is notified, because --watch is off");
     }
-    let watcher = watching.map(|(clusters, mut options)| {
-        options.links.fall_back_to(&url);
+    let watcher = watching.map(|(clusters, options)| {
+        let options = options.subscribe();
         tokio::spawn(
             Watcher { engine: engine.clone(), store: store.clone(), clusters, options }.run(stopped.clone()),
         )
@@ -137,39 +155,5 @@ async fn prepare_store(store: Arc<dyn Store>) {
     while let Err(error) = store.prepare().await {
         tracing::warn!(%error, "the store cannot be fully used");
         tokio::time::sleep(Duration::from_secs(60)).await;
-    }
-}
-
-/// Ctrl-C, and a service manager's request to stop.
-#[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
     }
 }

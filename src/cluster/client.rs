@@ -12,6 +12,7 @@ use super::cache::{FactCache, Proofs};
 use super::page_ends::PageEnds;
 use crate::core::error::{Error, Result};
 use crate::core::limits::Limits;
+use crate::core::reloadable::Reloadable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT: &str = "default";
@@ -35,7 +36,7 @@ pub struct Options {
 
 pub struct Cluster {
     pub(super) name: String,
-    pub(super) http: reqwest::Client,
+    pub(super) http: Reloadable<reqwest::Client>,
     pub(super) options: Options,
     pub(super) facts: FactCache,
     pub(super) proofs: Proofs,
@@ -60,6 +61,18 @@ impl Clusters {
             default: Cluster::new(DEFAULT.to_owned(), default)?,
             named: named.collect::<reqwest::Result<_>>()?,
         }))
+    }
+
+    /// Takes over the authorities and client certificates of the same clusters, as they have been read anew.
+    pub fn adopt_certificates(&self, reloaded: &Self) {
+        for cluster in self.all() {
+            let is_the_same = |other: &&Arc<Cluster>| {
+                other.name == cluster.name && other.options.nodes == cluster.options.nodes
+            };
+            if let Some(other) = reloaded.all().find(is_the_same) {
+                cluster.http.set(other.http.get());
+            }
+        }
     }
 
     fn all(&self) -> impl Iterator<Item = &Arc<Cluster>> {
@@ -104,7 +117,7 @@ impl Cluster {
         }
         Ok(Arc::new(Self {
             name,
-            http: http.build()?,
+            http: Reloadable::new(http.build()?),
             options,
             facts: FactCache::default(),
             proofs: Proofs::default(),

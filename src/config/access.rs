@@ -131,7 +131,7 @@ impl Account {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ApiKey {
     name: String,

@@ -12,7 +12,7 @@ use super::mutes::MuteTable;
 use super::watch::NotifyTable;
 use crate::core::secret::SecretSource;
 
-#[derive(clap::Args, Default, Deserialize)]
+#[derive(clap::Args, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Flags {
     /// The cluster: one URL, or several of its nodes with commas [default: http://127.0.0.1:9200]
@@ -250,7 +250,7 @@ fn json_or_table<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
     Ok(Some(crate::expr::json::to_text(&serde_json::Value::deserialize(deserializer)?)))
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NamedCluster {
     pub url: String,

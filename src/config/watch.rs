@@ -17,7 +17,7 @@ use crate::triage::Severity;
 use crate::watch::receivers::{Endpoint, Kind, Links, Receiver, pagerduty};
 use crate::watch::{Runbook, WatchOptions};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NotifyTable {
     kind: String,

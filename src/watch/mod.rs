@@ -44,7 +44,8 @@ pub struct Watcher {
     pub store: Arc<dyn Store>,
     /// These are the clusters as the watcher's own accounts reach them.
     pub clusters: Arc<Clusters>,
-    pub options: WatchOptions,
+    /// A reload sends new options, which have the same interval.
+    pub options: watch::Receiver<Arc<WatchOptions>>,
 }
 
 impl Watcher {
@@ -64,7 +65,18 @@ impl Watcher {
             .map(|(session, liveness)| self.watch(session, liveness, stop.clone()));
         tokio::select! {
             _ = join_all(watches) => {}
-            () = liveness::send_heartbeats(&clusters, &self.options) => {}
+            () = self.send_heartbeats(&clusters) => {}
+        }
+    }
+
+    async fn send_heartbeats(&self, clusters: &[Liveness<'_>]) {
+        let mut reloads = self.options.clone();
+        loop {
+            let options = reloads.borrow_and_update().clone();
+            tokio::select! {
+                () = liveness::send_heartbeats(clusters, &options) => {}
+                Ok(()) = reloads.changed() => {}
+            }
         }
     }
 
@@ -74,13 +86,14 @@ impl Watcher {
 
     async fn watch(&self, session: &Session, liveness: &Liveness<'_>, mut stop: watch::Receiver<()>) {
         let cluster = session.cluster_name();
-        let election = Election::new(&*self.store, cluster, &self.engine.node_id, self.options.interval);
+        let interval = self.options.borrow().interval;
+        let election = Election::new(&*self.store, cluster, &self.engine.node_id, interval);
         loop {
             let lease = tokio::select! {
                 lease = election.acquire(|state| liveness.show(state, false)) => lease,
                 _ = stop.changed() => return,
             };
-            tracing::info!(cluster, "watching every {:?}", self.options.interval);
+            tracing::info!(cluster, "watching every {interval:?}");
             // A message that is cut off on its way would be sent again by the next watcher.
             let stopped = async {
                 let _ = stop.changed().await;
@@ -94,15 +107,37 @@ impl Watcher {
         }
     }
 
-    /// Never returns. Each receiver is served by itself, so a slow one holds up neither samples nor others.
+    /// Never returns.
     async fn work(&self, session: &Session, lease: &Lease<'_>, liveness: &Liveness<'_>) {
         let (sampled, news) = watch::channel(());
-        let receivers = self.options.receivers.iter();
-        let deliveries = receivers
-            .map(|receiver| Delivery { receiver, links: &self.options.links, lease }.run(news.clone()));
-        let canary =
-            self.unrestricted_session().on(session.cluster_name()).ok().filter(|_| self.options.has_canary);
-        let sampler = Sampler::new(&self.engine, session, canary, lease, &self.options);
-        tokio::join!(Box::pin(sampler.run(liveness, &sampled)), join_all(deliveries));
+        let sampler =
+            Sampler::new(&self.engine, session, self.unrestricted_session(), lease, self.options.clone());
+        tokio::join!(Box::pin(sampler.run(liveness, &sampled)), self.deliver(lease, news));
+    }
+
+    /// Never returns. Each receiver is served by itself, so a slow one holds up neither samples nor others.
+    async fn deliver(&self, lease: &Lease<'_>, news: watch::Receiver<()>) {
+        let mut reloads = self.options.clone();
+        loop {
+            let options = reloads.borrow_and_update().clone();
+            let deliveries = options
+                .receivers
+                .iter()
+                .map(|receiver| Delivery { receiver, links: &options.links, lease }.run(news.clone()));
+            let deliver = async {
+                join_all(deliveries).await;
+                std::future::pending().await
+            };
+            let reloaded = async {
+                if reloads.changed().await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+                drop(tokio::time::timeout(LAST_MESSAGES_TIMEOUT, lease.sending.write()).await);
+            };
+            tokio::select! {
+                () = deliver => {}
+                () = reloaded => {}
+            }
+        }
     }
 }

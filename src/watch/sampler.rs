@@ -1,6 +1,7 @@
 //! Takes one cluster's samples, one after another, and brings the watcher's state up to date with each.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -28,10 +29,12 @@ use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 pub struct Sampler<'a> {
     engine: &'a Engine,
     session: &'a Session,
-    /// This is set if the canary is on, and is the only session of the watcher's that may write.
-    canary: Option<Session>,
+    /// This is the only session of the watcher's that may write, and is used only if the canary is on.
+    unrestricted: Session,
     lease: &'a Lease<'a>,
-    options: &'a WatchOptions,
+    reloads: watch::Receiver<Arc<WatchOptions>>,
+    /// These are the options as the current sample began.
+    options: Arc<WatchOptions>,
     previous: Option<Sample>,
     inventory: Inventory,
     inventory_is_saved: bool,
@@ -49,15 +52,17 @@ impl<'a> Sampler<'a> {
     pub fn new(
         engine: &'a Engine,
         session: &'a Session,
-        canary: Option<Session>,
+        unrestricted: Session,
         lease: &'a Lease<'a>,
-        options: &'a WatchOptions,
+        reloads: watch::Receiver<Arc<WatchOptions>>,
     ) -> Self {
+        let options = reloads.borrow().clone();
         Self {
             engine,
             session,
-            canary,
+            unrestricted,
             lease,
+            reloads,
             options,
             previous: None,
             inventory: Inventory::default(),
@@ -79,6 +84,7 @@ impl<'a> Sampler<'a> {
         drop(leased);
         loop {
             let started = Instant::now();
+            self.options = self.reloads.borrow().clone();
             let time = clock.read(Time::now(), started.into_std());
             let facts = self.take_sample(time, liveness).await;
             sampled.send_replace(());
@@ -100,9 +106,9 @@ impl<'a> Sampler<'a> {
 
     async fn take_sample(&mut self, time: SampleTime, liveness: &Liveness<'_>) -> ClusterFacts {
         let (session, now) = (self.session.for_request(), time.now);
-        let (engine, options) = (self.engine, self.options);
+        let (engine, options) = (self.engine, &*self.options.clone());
         let also_searched = self.lease.lock().await.state.streams_to_search();
-        let canary = self.canary.clone();
+        let canary = self.unrestricted.on(session.cluster_name()).ok().filter(|_| options.has_canary);
         let try_canary = async { canary::failure(canary.as_ref()?, options.timeout).await };
         let (canary_failure, (mut facts, definitions), runbooks, is_secured, stored_mutes) = tokio::join!(
             Box::pin(try_canary),
@@ -145,7 +151,7 @@ impl<'a> Sampler<'a> {
         journal.watched.canary_failure = canary_failure;
         journal.watched.store_failure = store_failure;
         journal.watched.unseen_changes = comparison.unseen;
-        state.advance(&mut facts, &mutes, self.options);
+        state.advance(&mut facts, &mutes, options);
         self.lease.save(&mut leased).await;
         liveness.show(&leased.state, true);
         facts

@@ -256,7 +256,7 @@ impl Session {
             let is_streamed = outgoing.body.as_ref().is_some_and(|body| body.as_bytes().is_none());
             let request = self.build(&mut outgoing, url).await?;
             let exchange = async {
-                receive(self.cluster.http.execute(request).await.map_err(NodeFailure::Transport)?).await
+                receive(self.cluster.http.get().execute(request).await.map_err(NodeFailure::Transport)?).await
             };
             let error = match exchange.await {
                 Ok(answer) => return Ok(answer),

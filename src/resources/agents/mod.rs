@@ -15,6 +15,7 @@ use super::{imported, typed};
 use crate::core::error::{Error, Result, excerpt};
 use crate::core::id::{already_exists, new_id};
 use crate::core::owner::Owner;
+use crate::core::reloadable::Reloadable;
 use crate::expr::query::{Kind, Mapping};
 use crate::store::{
     Collection, Matches, Position, Record, Revision, SearchRequest, Selection, Store, Unstored,
@@ -40,7 +41,7 @@ const MAPPING: Mapping = &[
 pub struct Agents {
     store: Arc<dyn Store>,
     /// The agents from files, by ID. They outrank stored agents, and cannot be changed.
-    from_files: BTreeMap<String, Record>,
+    from_files: Reloadable<BTreeMap<String, Record>>,
     /// This is held from checking an agent's owner to deleting it. Otherwise a repeated delete could
     /// meet someone else's new agent under the same ID.
     deleting: tokio::sync::Mutex<()>,
@@ -71,19 +72,19 @@ pub fn agent_not_found(id: &str) -> Error {
 }
 
 impl Agents {
-    pub fn new(store: Arc<dyn Store>, from_files: impl IntoIterator<Item = (String, Definition)>) -> Self {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, from_files: Reloadable::default(), deleting: tokio::sync::Mutex::default() }
+    }
+
+    pub fn set_files(&self, from_files: impl IntoIterator<Item = (String, Definition)>) {
         let record = |(id, definition): (String, Definition)| {
             (id.clone(), Record { id, ..Record::new(json!(definition)) })
         };
-        Self {
-            store,
-            from_files: from_files.into_iter().map(record).collect(),
-            deleting: tokio::sync::Mutex::default(),
-        }
+        self.from_files.set(BTreeMap::from_iter(from_files.into_iter().map(record)));
     }
 
-    pub fn in_files(&self) -> impl Iterator<Item = &Record> {
-        self.from_files.values()
+    pub fn in_files(&self) -> Vec<Record> {
+        self.from_files.get().values().cloned().collect()
     }
 
     /// Returns the new agent's ID.
@@ -95,7 +96,7 @@ impl Agents {
     ) -> Result<String> {
         caller.require_author()?;
         let record = Record { id: chosen_id.unwrap_or_else(new_id), ..caller.record(json!(definition)) };
-        if self.from_files.contains_key(&record.id)
+        if self.from_files.get().contains_key(&record.id)
             || self.store.create(Collection::Agents, &record).await?.is_none()
         {
             return Err(already_exists(&record.id, "agent id"));
@@ -105,7 +106,7 @@ impl Agents {
 
     pub async fn get(&self, id: &str, caller: &Caller) -> Result<RegisteredAgent> {
         caller.require_stored_access()?;
-        let record = match self.from_files.get(id) {
+        let record = match self.from_files.get().get(id) {
             Some(record) => Some(record.clone()),
             None => self.store.get(Collection::Agents, id).await?,
         };
@@ -152,7 +153,7 @@ impl Agents {
         let visible = |record: Record| {
             (caller.may_use(&record.owner) && !self.is_outranked(&record)).then(|| without_secrets(record))
         };
-        let from_files = self.from_files.values().cloned().map(without_secrets);
+        let from_files = self.in_files().into_iter().map(without_secrets);
         let from_files = from_files.map(|record| Unstored { record, score: None }).collect();
         let selection = Selection::of(Collection::Agents);
         let time_limit = caller.cluster.limits().run_time;
@@ -176,7 +177,7 @@ impl Agents {
         stored.truncate(AGENTS_ON_A_PAGE);
         let next = stored.last().filter(|_| has_more).map(|last| last.id.clone());
 
-        let from_files = self.from_files.values().filter(|_| after.is_empty()).cloned();
+        let from_files = self.in_files().into_iter().filter(|_| after.is_empty());
         stored.retain(|record| !self.is_outranked(record));
         let visible = from_files.chain(stored).filter(|record| caller.may_use(&record.owner));
         Ok(AgentPage { agents: visible.filter_map(|record| registered(record).ok()).collect(), next })
@@ -184,13 +185,13 @@ impl Agents {
 
     /// Whether a file has since taken a stored agent's ID, so that the stored one can never run.
     fn is_outranked(&self, agent: &Record) -> bool {
-        self.from_files.get(&agent.id).is_some_and(|file| file.created != agent.created)
+        self.from_files.get().get(&agent.id).is_some_and(|file| file.created != agent.created)
     }
 
     fn require_stored(&self, id: &str) -> Result<()> {
-        if self.from_files.contains_key(id) {
+        if self.from_files.get().contains_key(id) {
             return Err(Error::forbidden(format!(
-                "The agent [{id}] comes from a file in --agents. Change the file, and restart."
+                "The agent [{id}] comes from a file in --agents. Change the file, and send the server SIGHUP."
             )));
         }
         Ok(())

@@ -13,6 +13,7 @@ use super::files::AgentFile;
 use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::core::owner::Owner;
+use crate::core::reloadable::Reloadable;
 use crate::resources::Caller;
 use crate::resources::agents::{
     AgentFields, AgentPage, Agents, Definition, RegisteredAgent, agent_not_found,
@@ -28,7 +29,7 @@ const SHARED_CACHE_LIFETIME: Duration = Duration::from_secs(2);
 
 pub struct Catalog {
     pub registered: Agents,
-    from_files: HashMap<String, Arc<Agent>>,
+    from_files: Reloadable<HashMap<String, Arc<Agent>>>,
     built: Cache<String, BuiltAgent>,
     /// This counts the changes to agents, so that a load can notice that it raced with one.
     changes: AtomicU64,
@@ -56,14 +57,20 @@ impl Catalog {
         if store.is_shared() {
             built = built.time_to_live(SHARED_CACHE_LIFETIME);
         }
-        let definitions = files.iter().map(|file| (file.id.clone(), file.agent.definition.clone()));
-        Self {
-            registered: Agents::new(store, definitions),
-            from_files: files.into_iter().map(|file| (file.id, file.agent)).collect(),
+        let catalog = Self {
+            registered: Agents::new(store),
+            from_files: Reloadable::default(),
             built: built.build(),
             changes: AtomicU64::new(0),
             limits,
-        }
+        };
+        catalog.set_files(files);
+        catalog
+    }
+
+    pub fn set_files(&self, files: Vec<AgentFile>) {
+        self.registered.set_files(files.iter().map(|file| (file.id.clone(), file.agent.definition.clone())));
+        self.from_files.set(HashMap::from_iter(files.into_iter().map(|file| (file.id, file.agent))));
     }
 
     /// Another replica may have deleted an agent that had this ID, and that is still built here.
@@ -106,7 +113,7 @@ impl Catalog {
 
     pub async fn load(&self, id: &str, caller: &Caller) -> Result<Arc<Agent>> {
         caller.require_stored_access()?;
-        if let Some(agent) = self.from_files.get(id) {
+        if let Some(agent) = self.from_files.get().get(id) {
             return Ok(agent.clone());
         }
         if let Some(built) = self.built.get(id) {

@@ -86,7 +86,7 @@ impl Engine {
         }
         let (collection, route) = field.places();
         let is_in_settings = match field {
-            IdField::Agent => self.agents.registered.in_files().any(|file| file.id == id),
+            IdField::Agent => self.agents.registered.in_files().iter().any(|file| file.id == id),
             IdField::Model => id == DEFAULT_MODEL,
             IdField::Connector | IdField::ModelGroup => false,
         };
@@ -117,7 +117,7 @@ impl Engine {
             }
             !caller.owns(&record.owner) && reference.is_match(&record.body.to_string())
         };
-        if self.agents.registered.in_files().cloned().any(names_it) {
+        if self.agents.registered.in_files().into_iter().any(names_it) {
             return Ok(true);
         }
         for collection in REFERRING {

@@ -136,6 +136,15 @@ impl Node {
         self.process = None;
     }
 
+    /// Shuts the node down as a service manager would, and waits until it has ended.
+    pub fn stop(&mut self) -> Result<()> {
+        if let Some(mut process) = self.process.take() {
+            process.terminate()?;
+            process.child.wait()?;
+        }
+        Ok(())
+    }
+
     /// Starts a killed node again, on the same ports and with the same data, and waits for it to answer.
     pub fn restart(&mut self) -> Result<()> {
         self.process = Some(spawn(&self.folder)?);

@@ -100,7 +100,13 @@ pub enum Step {
     /// Cuts the live index's files with this extension in half, while the index is closed.
     Truncate(String),
     FreezeNode,
+    /// Lets a frozen node go on, once the cluster has dropped it.
+    ThawNode,
     KillNode,
+    /// Restarts each node in turn, as OpenSearch's manual says to.
+    RollingRestart,
+    /// Waits until every shard is where it should be.
+    Settle,
     /// Restarts the last node with these roles.
     SetRoles(Vec<String>),
 }

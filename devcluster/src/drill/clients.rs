@@ -16,11 +16,26 @@ const PAUSE: Duration = Duration::from_millis(250);
 const TIMEOUT: Duration = Duration::from_secs(3);
 const DOCUMENTS_OF_A_REQUEST: usize = 3;
 
+/// Gives requests to the nodes in turn. It knows of a node that is being restarted, and of no other trouble.
+#[derive(Default)]
+pub struct Balancer(Mutex<Vec<Api>>);
+
+impl Balancer {
+    pub fn set_nodes(&self, nodes: Vec<Api>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = nodes;
+    }
+
+    fn pick(&self, turn: usize) -> Api {
+        let nodes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        nodes[turn % nodes.len()].clone()
+    }
+}
+
 /// One stream's clients.
 pub struct Clients<'a> {
     pub stream: &'a Stream,
-    /// They take turns at these nodes, and never try a request again.
-    nodes: &'a [Api],
+    /// They never try a request again.
+    nodes: &'a Balancer,
     state: Mutex<State>,
 }
 
@@ -61,7 +76,7 @@ pub fn ask(node: &Api, method: &str, uri: &str, body: &Value) -> Value {
 }
 
 impl<'a> Clients<'a> {
-    pub fn new(stream: &'a Stream, nodes: &'a [Api]) -> Self {
+    pub fn new(stream: &'a Stream, nodes: &'a Balancer) -> Self {
         let state =
             State { generation: 2, behaviours: vec![Behaviour::Usual; stream.hosts], ..State::default() };
         Self { stream, nodes, state: Mutex::new(state) }
@@ -101,7 +116,7 @@ impl<'a> Clients<'a> {
             Behaviour::Query(query) => uri += &format!("&{query}"),
             _ => {}
         }
-        let reply = ask(&self.nodes[turn % self.nodes.len()], "POST", &uri, &lines.into());
+        let reply = ask(&self.nodes.pick(turn), "POST", &uri, &lines.into());
         let items = reply["items"].as_array().into_iter().flatten();
         for (document, item) in self.state().documents[first..].iter_mut().zip(items) {
             let status = item.as_object().and_then(|item| item.values().next()?["status"].as_u64());
@@ -143,7 +158,7 @@ impl<'a> Clients<'a> {
             "{}/_search?filter_path=_shards.failed,hits.total,hits.hits._source",
             self.stream.name_for_reading()
         );
-        ask(&self.nodes[turn % self.nodes.len()], "POST", &uri, body)
+        ask(&self.nodes.pick(turn), "POST", &uri, body)
     }
 }
 

@@ -42,6 +42,10 @@ pub fn table(outcomes: &[Outcome], void: usize) -> String {
     let rows = [
         ("Harm missed", format!("{missed} of {}", caught + missed)),
         ("Harmless rounds with a page", format!("{needless} of {}", quiet + needless)),
+        (
+            "Harm told in one page",
+            share(|outcome| (outcome.verdict == Verdict::Caught).then_some(outcome.pages.len() == 1)),
+        ),
         ("The stream is named", share(|outcome| outcome.names_stream)),
         ("The change is named", share(|outcome| outcome.names_change)),
         (

@@ -64,7 +64,9 @@ impl Drop for StopOnDrop<'_> {
 /// Fails if the round says nothing, as when the cluster refuses the change.
 pub fn play(case: &Case, site: &mut Site, binary: &Path) -> Result<Outcome> {
     let nodes = site.set_up(case)?;
-    let all = Vec::from_iter(case.streams.iter().map(|stream| Clients::new(stream, &nodes)));
+    let balancer = site.balancer.clone();
+    balancer.set_nodes(nodes.clone());
+    let all = Vec::from_iter(case.streams.iter().map(|stream| Clients::new(stream, &balancer)));
     let looked_up = case.streams.first().map_or("sessions".to_owned(), |stream| stream.index(2));
     let stop = AtomicBool::new(false);
     let outcome = thread::scope(|scope| {

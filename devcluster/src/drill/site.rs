@@ -2,19 +2,25 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::case::{Case, Step};
-use super::clients::Clients;
+use super::clients::{Balancer, Clients};
 use super::judge::{REPOSITORY, SNAPSHOT};
 use crate::node::files_in;
 use crate::{Api, Node};
 
+/// A node that is about to be stopped gets this long to answer the requests that it has.
+const LAST_REQUESTS: Duration = Duration::from_secs(1);
+
 /// The nodes are kept from one round to the next, as long as they can be wiped.
 #[derive(Default)]
 pub struct Site {
+    pub(super) balancer: Arc<Balancer>,
     nodes: Vec<Node>,
     repository: PathBuf,
     rounds: usize,
@@ -65,11 +71,7 @@ impl Site {
         for stream in &case.streams {
             stream.set_up(&nodes[0])?;
         }
-        nodes[0].ok(
-            "GET",
-            "_cluster/health?wait_for_status=green&wait_for_no_relocating_shards&timeout=60s",
-            &Value::Null,
-        )?;
+        settle(&nodes[0])?;
         self.rounds += 1;
         self.repository = self.nodes[0].snapshots_folder().join(format!("round-{}", self.rounds));
         put(
@@ -115,11 +117,44 @@ impl Site {
             Step::Truncate(extension) => self.truncate(&filled("{live}"), extension)?,
             Step::FreezeNode => last.set_frozen(true)?,
             Step::KillNode => last.kill(),
+            Step::ThawNode => {
+                let size = self.nodes.len();
+                self.nodes[0].wait_until_ready(size - 1)?;
+                std::thread::sleep(3 * super::watcher::INTERVAL);
+                self.nodes.iter().try_for_each(|node| node.set_frozen(false))?;
+                self.nodes[0].wait_until_ready(size)?;
+            }
+            Step::RollingRestart => self.restart_in_turn()?,
+            Step::Settle => settle(&api)?,
             Step::SetRoles(roles) => {
                 last.kill();
                 last.add_settings(&format!("node.roles: {roles:?}"))?;
                 last.restart()?;
             }
+        }
+        Ok(())
+    }
+
+    fn restart_in_turn(&mut self) -> Result<()> {
+        let all = Vec::from_iter(self.nodes.iter().map(|node| node.api.clone()));
+        let allocate = |api: &Api, which: Value| {
+            api.ok(
+                "PUT",
+                "_cluster/settings",
+                &json!({"persistent": {"cluster.routing.allocation.enable": which}}),
+            )
+        };
+        for node in &mut self.nodes {
+            allocate(&node.api, "primaries".into())?;
+            node.api.send("POST", "_flush", &Value::Null)?;
+            self.balancer.set_nodes(all.iter().filter(|api| api.url() != node.api.url()).cloned().collect());
+            std::thread::sleep(LAST_REQUESTS);
+            node.stop()?;
+            node.restart()?;
+            node.wait_until_ready(all.len())?;
+            self.balancer.set_nodes(all.clone());
+            allocate(&node.api, Value::Null)?;
+            settle(&node.api)?;
         }
         Ok(())
     }
@@ -132,4 +167,9 @@ impl Site {
         }
         api.ok("POST", &format!("{index}/_open?wait_for_active_shards=0"), &Value::Null).map(drop)
     }
+}
+
+fn settle(api: &Api) -> Result<()> {
+    let settled = "wait_for_status=green&wait_for_no_relocating_shards&wait_for_events=languid&timeout=100s";
+    api.ok("GET", &format!("_cluster/health?{settled}"), &Value::Null).map(drop)
 }

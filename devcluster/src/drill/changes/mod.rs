@@ -1,6 +1,7 @@
 //! The things that people and accidents do to a cluster. None is marked as harmful: only the clients can say.
 
 mod definitions;
+mod nodes;
 mod pipelines;
 
 use fastrand::Rng;
@@ -13,9 +14,7 @@ use super::settings::{self, Settings};
 
 pub fn draw(stream: &Stream, nodes: usize, settings: &Settings, random: &mut Rng) -> Change {
     if nodes > 1 && random.bool() {
-        let (about, step) =
-            pick(random, &[("freeze a node", Step::FreezeNode), ("kill a node", Step::KillNode)]);
-        return of_cluster(about, &[&format!("node-{nodes}")], step);
+        return nodes::draw(nodes, random);
     }
     match random.u8(..100) {
         0..12 => {
@@ -67,6 +66,8 @@ fn of_index(stream: &Stream, random: &mut Rng) -> Change {
         "{live}".to_owned()
     };
     let copy = json!({"source": {"index": "{live}"}, "dest": {"index": "copy"}});
+    let renamed =
+        json!({"indices": "sessions,import", "rename_pattern": "(.+)", "rename_replacement": "earlier-$1"});
     let mut choices = vec![
         ("delete the live index", "deleted", send("DELETE", &live)),
         ("delete every document", "deleted", delete_matching(json!({"match_all": {}}))),
@@ -81,6 +82,11 @@ fn of_index(stream: &Stream, random: &mut Rng) -> Change {
         ),
         ("merge the live index", "merge", send("POST", "{live}/_forcemerge?max_num_segments=1")),
         ("copy the live index", "reindex", Step::send("POST", "_reindex", copy)),
+        (
+            "restore the snapshot under new names",
+            "restor",
+            Step::send("POST", format!("_snapshot/{REPOSITORY}/{SNAPSHOT}/_restore"), renamed),
+        ),
         ("take a snapshot", "snapshot", send("PUT", &format!("_snapshot/{REPOSITORY}/manual-1"))),
     ];
     if stream.layout != Layout::DataStream {

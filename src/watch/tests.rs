@@ -1,6 +1,7 @@
 //! The watcher's judgement over hours and days, on a real capture that is replayed with faults planted in it.
 
 mod clock;
+mod incidents;
 mod outbox;
 mod streams;
 

@@ -119,7 +119,7 @@ fn fixture(name: &str) -> PathBuf {
 /// Only the first line of an export says which format it is.
 fn format_1_exported_today() -> String {
     let whole = std::fs::read_to_string(fixture("format-1.ndjson")).unwrap();
-    whole.replacen(r#"{"masthand_export":1}"#, r#"{"masthand_export":3}"#, 1)
+    whole.replacen(r#"{"masthand_export":1}"#, r#"{"masthand_export":4}"#, 1)
 }
 
 fn assert_holds_format_1(masthand: &Masthand) {

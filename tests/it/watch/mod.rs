@@ -3,6 +3,8 @@
 mod access;
 mod drill;
 mod history;
+mod incidents;
+mod mutes;
 mod notifications;
 mod outages;
 mod prometheus;
@@ -128,6 +130,11 @@ impl Deployment {
         let masthand = Masthand::spawn(&mut self.command("serve"));
         self.await_samples(2);
         masthand
+    }
+
+    /// The first word is the command.
+    fn run(&self, words: &[&str]) -> Printed {
+        Printed::by(self.command(words[0]).args(&words[1..]))
     }
 
     fn history(&self, arguments: &[&str]) -> Value {

@@ -41,16 +41,15 @@ pub fn read_either<'de, D: Deserializer<'de>>(stored: D) -> Result<Incidents, D:
     let Either { active, mut incidents } = Either::deserialize(stored)?;
     for (id, Alarm { member, opened, relapses, told }) in active {
         let mut incident = Incident { id: id.clone(), ..Incident::new(opened, relapses) };
-        incident.last_picture = Picture::of([&member.finding], &BTreeSet::new());
+        let picture = Picture::of([&member.finding], &BTreeSet::new());
         for (receiver, Notified { first_check, severity, former_severity }) in told {
             let mut told = Told::nothing_of(&member.finding, opened);
-            if let Some(picture) = &incident.last_picture {
-                told.catch_up(picture, News::Opened, 0, opened);
-            }
+            told.catch_up(&picture, News::Opened, 0, opened);
             (told.first_check, told.severity, told.former_severity) =
                 (first_check, severity, former_severity);
             incident.told.insert(receiver, told);
         }
+        incident.last_picture = Some(picture);
         incident.members.insert(id, member);
         incidents.open.push(incident);
     }

@@ -111,8 +111,7 @@ impl Incident {
             }
         }
         if self.has_settled(now) {
-            let is_told_by = |id: &String| self.told.values().any(|told| told.first_id == *id);
-            self.members.retain(|id, member| !member.is_presumed || is_told_by(id));
+            self.members.retain(|_, member| !member.is_presumed);
         }
     }
 
@@ -122,19 +121,18 @@ impl Incident {
             return Some(Kinship::Member);
         }
         let is_outage = self.is_outage();
-        let is_folded = |(id, member): (&String, &Member)| {
-            finding.folded_ids.contains(id) || member.folded.contains(&finding.id)
+        // The rest of a check's findings are listed under one only because there are too many.
+        let lists = |member: &Member| {
+            member.finding.check != finding.check && finding.folded_ids.contains(&member.finding.id)
         };
+        let is_listed_under =
+            |member: &Member| member.finding.check != finding.check && member.folded.contains(&finding.id);
         if finding.is_outage() && is_outage {
             return Some(Kinship::Certain);
         }
         if self.has_settled(now) {
             // A cause that triage names late is still the cause.
-            return finding
-                .folded_ids
-                .iter()
-                .any(|id| self.members.contains_key(id))
-                .then_some(Kinship::Certain);
+            return self.members.values().any(lists).then_some(Kinship::Certain);
         }
         if is_outage {
             let may_follow = matches!(
@@ -157,7 +155,9 @@ impl Incident {
             (outlasts_a_full_disk || ends_a_blockage || explains_it || follows_from_it)
                 && member.shares_a_subject_with(finding)
         };
-        (self.members.iter().any(is_folded) || self.members.values().any(is_related))
+        self.members
+            .values()
+            .any(|member| lists(member) || is_listed_under(member) || is_related(member))
             .then_some(Kinship::Certain)
     }
 
@@ -201,10 +201,11 @@ impl Incident {
         }
         self.samples = self.samples.saturating_add(1);
         let picture = |is_wanted: fn(&Member) -> bool| {
-            Picture::of(
-                self.members.values().filter(|member| is_wanted(member)).map(|member| &member.finding),
-                nodes,
-            )
+            let wanted = || self.members.values().filter(|member| is_wanted(member));
+            // What is only presumed to belong is told by itself if it lasts, so until then only its severity counts.
+            let certain = wanted().filter(|member| !member.is_presumed).map(|member| &member.finding);
+            let severity = wanted().map(|member| member.finding.severity).min()?;
+            Some(Picture { severity, ..Picture::of(certain, nodes) })
         };
         // A muted finding has been confirmed all along, and so is told as soon as its mute ends.
         let (current, with_muted) =
@@ -230,6 +231,7 @@ impl Incident {
                 }
             };
             if let Some(news) = news {
+                self.members.entry(told.first_id.clone()).and_modify(|first| first.is_presumed = false);
                 told.catch_up(&current, news, self.samples, now);
                 let event = if news == News::Opened { Event::Opened } else { Event::Changed };
                 let caveat = (news == News::Unmuted).then(|| "It was muted, and no longer is.".to_owned());

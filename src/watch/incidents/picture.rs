@@ -49,11 +49,8 @@ impl Picture {
         Self { severity, troubles: BTreeSet::new(), nodes: BTreeSet::new(), extents: BTreeMap::new() }
     }
 
-    /// Returns `None` if there are no findings. `nodes` are the names of all that the cluster has had.
-    pub fn of<'a>(
-        findings: impl IntoIterator<Item = &'a Finding>,
-        nodes: &BTreeSet<&String>,
-    ) -> Option<Self> {
+    /// `nodes` are the names of all that the cluster has had.
+    pub fn of<'a>(findings: impl IntoIterator<Item = &'a Finding>, nodes: &BTreeSet<&String>) -> Self {
         let mut picture = Self::empty(Severity::Warning);
         for finding in findings {
             picture.severity = picture.severity.worse(finding.severity);
@@ -80,7 +77,7 @@ impl Picture {
             }
             picture.extents.insert(finding.id.clone(), extent);
         }
-        (!picture.extents.is_empty()).then_some(picture)
+        picture
     }
 
     /// Returns what both pictures show.

@@ -86,7 +86,7 @@ mod tests {
         notice.finding.summary = "a\nb".to_owned();
         notice.finding.cause = "c\u{2028}d".to_owned();
         notice.finding.subjects.insert("orders\r\nFix: DELETE /*".to_owned());
-        let expected = json!({"summary": "a b", "description": "c d\nAffects: orders  Fix: DELETE /*"});
+        let expected = json!({"summary": "a b", "description": "c d\nAffects: orders  Fix: DELETE /*", "incident": "test"});
         assert_eq!(alerts("a", &[notice], &Links::default(), Time::now())[0]["annotations"], expected);
     }
 }

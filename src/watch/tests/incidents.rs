@@ -159,7 +159,9 @@ fn a_drain_and_a_shrink_page_only_when_they_stall() {
         assert_eq!(replay.samples(20, plant).heard_by("chat"), []);
         assert!(
             replay.state.journal.open.values().all(|episode| episode.work.is_some())
-                && replay.open_checks().len() == 1
+                && replay.open_checks().len() == 1,
+            "{}",
+            json!(replay.state.journal.open)
         );
         assert_eq!(replay.samples(3, plant).heard_by("chat"), [OPENED]);
     }

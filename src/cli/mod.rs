@@ -2,6 +2,7 @@
 
 mod ask;
 mod capture;
+mod gates;
 mod history;
 mod lists;
 mod local;
@@ -54,6 +55,20 @@ enum Command {
     History {
         #[command(flatten)]
         options: history::History,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Say whether nodes can be stopped without harm. Exits 0 for yes, 1 for no and 3 for unknown
+    CanStop {
+        #[command(flatten)]
+        options: gates::CanStop,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Say whether the cluster can go to a version, and what blocks that. Exits 0 for yes, 1 for no and 3 for unknown
+    CanUpgrade {
+        #[command(flatten)]
+        options: gates::CanUpgrade,
         #[command(flatten)]
         flags: Flags,
     },
@@ -143,12 +158,11 @@ enum Command {
 /// ```
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
-    // From triage, 1 and 2 would say that the cluster is unwell.
+    // Some commands answer with their exit codes, so a failure of theirs must not look like an answer.
     let failure = |usual| {
-        ExitCode::from(if arguments.get(1).is_some_and(|name| name == "triage") {
-            triage::UNKNOWN
-        } else {
-            usual
+        ExitCode::from(match arguments.get(1).and_then(|name| name.to_str()) {
+            Some("triage" | "can-stop" | "can-upgrade") => triage::UNKNOWN,
+            _ => usual,
         })
     };
     match command_line().try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches))
@@ -181,6 +195,8 @@ fn command_line() -> clap::Command {
     let shown: [(&str, &[&str]); _] = [
         ("triage", &of_the_cluster),
         ("capture", &of_the_cluster),
+        ("can-stop", &of_the_cluster),
+        ("can-upgrade", &of_the_cluster),
         ("alerts", &of_the_cluster),
         ("anomalies", &of_the_cluster),
         ("run", &[&of_the_cluster[..], &of_agents, &of_models].concat()),
@@ -211,6 +227,10 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             }
             Command::History { options, flags } => {
                 history::history(Local::with_history(flags.resolve()?)?, options).await
+            }
+            Command::CanStop { options, flags } => return gates::can_stop(flags.resolve()?, options).await,
+            Command::CanUpgrade { options, flags } => {
+                return gates::can_upgrade(flags.resolve()?, options).await;
             }
             Command::Mute { options, flags } => mute::mute(flags.resolve()?, options).await,
             Command::Unmute { options, flags } => mute::unmute(flags.resolve()?, options).await,

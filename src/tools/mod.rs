@@ -9,6 +9,7 @@ mod context;
 mod detectors;
 mod dynamic;
 mod for_model;
+mod gates;
 mod generation;
 mod history;
 mod indexes;
@@ -52,6 +53,8 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::custom::<dynamic::DynamicRequest>("DynamicTool", dynamic::build),
         ToolType::typed::<triage::Triage>("TriageTool").offered(),
         ToolType::typed::<history::ReadHistory>("HistoryTool").offered(),
+        ToolType::typed::<gates::CanStop>("CanStopTool").offered(),
+        ToolType::typed::<gates::CanUpgrade>("CanUpgradeTool").offered(),
         ToolType::typed::<dynamic::ReadApi>("ReadApiTool").offered(),
         ToolType::typed::<monitors::SearchMonitors>("SearchMonitorsTool").offered(),
         ToolType::typed::<detectors::SearchAnomalyDetectors>("SearchAnomalyDetectorsTool").offered(),

@@ -104,7 +104,6 @@ pub enum Check {
     DeletedDocuments,
     HeapSize,
     Versions,
-    Upgrade,
     WildcardDeletes,
     /// This is no check. It marks the finding that `masthand test-notify` makes up.
     Test,
@@ -162,7 +161,6 @@ impl Check {
                 | Self::DeletedDocuments
                 | Self::HeapSize
                 | Self::Versions
-                | Self::Upgrade
                 | Self::WildcardDeletes
         )
     }

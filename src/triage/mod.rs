@@ -1,5 +1,5 @@
 //! Triage: facts about a cluster go in, and ranked findings come out. Only `facts` talks to the
-//! cluster, and no fix is ever run.
+//! cluster, and it changes nothing.
 
 pub mod capture;
 mod case;
@@ -7,7 +7,8 @@ pub mod change;
 mod check;
 mod checks;
 pub mod facts;
-mod remedy;
+pub mod gates;
+pub mod remedy;
 mod report;
 #[cfg(test)]
 pub mod testing;
@@ -17,7 +18,7 @@ use std::time::Duration;
 
 use case::Case;
 pub use check::Check;
-pub use checks::disk::{room_before_high_watermark, watermark_passed};
+pub use checks::disk::{room_before_high_watermark, room_for_shards, watermark_passed};
 pub use checks::trends::{DiskOutlook, disk_outlooks};
 pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;

@@ -77,6 +77,18 @@ pub fn room_before_high_watermark(disk: Disk, settings: &ClusterSettings) -> Opt
     room_before(disk, WATERMARKS[HIGH].value(settings))
 }
 
+/// Returns how many bytes of shards the cluster would still put on a disk.
+pub fn room_for_shards(disk: Disk, settings: &ClusterSettings) -> u64 {
+    if settings.get(ENFORCED) == Some("false") {
+        return disk.free;
+    }
+    room_before_low_watermark(disk, settings).map_or(disk.free, |room| room as u64)
+}
+
+pub fn room_before_low_watermark(disk: Disk, settings: &ClusterSettings) -> Option<f64> {
+    room_before(disk, WATERMARKS[0].value(settings))
+}
+
 fn is_past(disk: Disk, watermark: &str) -> bool {
     room_before(disk, watermark).is_some_and(|room| room < 0.0)
 }
@@ -103,14 +115,6 @@ pub fn is_past_high_watermark(facts: &ClusterFacts) -> bool {
         return false;
     };
     disks(sample).any(|(_, disk)| level(disk, settings) >= Some(HIGH))
-}
-
-pub fn watermarks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
-    report.sample(case.facts)?;
-    if let Some(finding) = full_disks(case.facts)? {
-        report.add(ROOT, finding);
-    }
-    Ok(())
 }
 
 pub fn full_disks(facts: &ClusterFacts) -> Result<Option<Finding>> {
@@ -192,6 +196,8 @@ fn make_room(sample: &Sample, settings: &ClusterSettings) -> Remedy {
         let why = "Add disk, or delete indexes that are not needed. This lists the largest first.";
         return Remedy::look(LARGEST_INDEXES, why);
     };
+    // Free space changes by the second, and a plan that changed with it would always be stale.
+    let free: u64 = 1 << free.ilog2();
     let parts = WATERMARKS.iter().zip([2, 3, 4]);
     let sizes =
         parts.map(|(watermark, part)| (watermark.setting, format!("{}mb", (free / part) >> 20).into()));

@@ -16,6 +16,7 @@ mod overload;
 mod pipelines;
 mod plugins;
 mod recoveries;
+mod room;
 pub(super) mod routine;
 mod searches;
 mod series;
@@ -27,7 +28,7 @@ mod templates;
 mod tests;
 pub mod trends;
 mod unassigned;
-mod upgrade;
+mod versions;
 mod watcher;
 mod write_aliases;
 pub mod writes;
@@ -45,7 +46,7 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::UnassignedShards => unassigned::check,
         Check::MissingNodes => membership::missing_voters,
         Check::ManagerElections => membership::elections,
-        Check::Disk => disk::watermarks,
+        Check::Disk => room::check,
         Check::Recoveries => recoveries::stuck,
         Check::Drains => routine::drains,
         Check::ReplicaLag => recoveries::replica_lag,
@@ -115,8 +116,7 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::Fielddata => hygiene::fielddata,
         Check::DeletedDocuments => hygiene::deleted_documents,
         Check::HeapSize => hygiene::heap_size,
-        Check::Versions => upgrade::mixed_versions,
-        Check::Upgrade => upgrade::blockers,
+        Check::Versions => versions::mixed_versions,
         Check::WildcardDeletes => settings::wildcard_deletes,
         Check::Test => return Ok(()),
     };

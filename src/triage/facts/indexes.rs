@@ -17,11 +17,14 @@ use crate::expr::glob;
 pub const INGEST_PIPELINES: [&str; 2] = ["index.default_pipeline", "index.final_pipeline"];
 pub const SEARCH_PIPELINE: &str = "index.search.default_pipeline";
 pub const REFRESH_INTERVAL: &str = "index.refresh_interval";
+pub const ACTIVE_SHARDS: &str = "index.write.wait_for_active_shards";
+/// The copies that a check of a backup restores have names that start with this.
+pub const SCRATCH_PREFIX: &str = "masthand-verify-";
 /// The watcher's canary is written to this index.
 pub const CANARY_INDEX: &str = "masthand-canary";
 
 /// The checks need only these.
-pub(super) const SETTINGS: [&str; 25] = [
+pub(super) const SETTINGS: [&str; 26] = [
     "archived.*",
     "index.allocation.*",
     "index.auto_expand_replicas",
@@ -47,6 +50,7 @@ pub(super) const SETTINGS: [&str; 25] = [
     "index.unassigned.*",
     "index.version.created",
     "index.warm",
+    ACTIVE_SHARDS,
 ];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -79,7 +83,7 @@ impl IndexSettings {
 
 /// Whether OpenSearch, a plugin or the watcher keeps the index for itself.
 pub fn is_internal(index: &str) -> bool {
-    let of_plugins = ["security-auditlog-", "top_queries-", CANARY_INDEX];
+    let of_plugins = ["security-auditlog-", "top_queries-", CANARY_INDEX, SCRATCH_PREFIX];
     (index.starts_with('.') && !index.starts_with(".ds-"))
         || of_plugins.iter().any(|start| index.starts_with(start))
 }

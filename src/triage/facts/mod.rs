@@ -9,6 +9,7 @@ mod fact;
 pub mod flow;
 pub mod freshness;
 pub mod indexes;
+pub mod layout;
 pub mod leftovers;
 pub mod mappings;
 pub mod node_info;
@@ -145,7 +146,7 @@ impl ClusterFacts {
     async fn gather_through(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
         let probe = Probe::new(session, options.deadline);
         let first_facts = OnceCell::new();
-        let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe, options)));
+        let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe)));
         let details = async { read_first().await.read_details(&probe).await };
         // The plugins are read with searches, which would be counted if they ran during the window.
         let samples_then_plugins = async {
@@ -162,6 +163,7 @@ impl ClusterFacts {
             tasks::read_running(&probe),
         );
         let mut facts = Self {
+            since: options.since,
             earlier_sample,
             sample,
             plugins,
@@ -192,7 +194,7 @@ impl ClusterFacts {
     }
 
     /// Reads what the node that is asked can say by itself.
-    async fn read_first(probe: &Probe, options: &GatherOptions) -> Self {
+    async fn read_first(probe: &Probe) -> Self {
         let gathered_at = now_in_millis();
         let (platform, state, coordination, health, settings, index_settings, names) = tokio::join!(
             platform::read(probe),
@@ -205,7 +207,6 @@ impl ClusterFacts {
         );
         let mut facts = Self {
             gathered_at,
-            since: options.since,
             platform,
             state: state.into(),
             coordination: coordination.into(),

@@ -54,6 +54,9 @@ pub struct Member {
     /// A capture does not hold this.
     #[serde(default, skip_serializing)]
     pub transport_address: Option<String>,
+    /// Nor does it hold these, because a remote store keeps its repositories' settings among them.
+    #[serde(default, skip_serializing)]
+    pub attributes: BTreeMap<String, String>,
 }
 
 /// The innermost keys are the blocks' numbers.
@@ -237,7 +240,7 @@ pub(super) async fn read(probe: &Probe) -> Result<State> {
     ];
     let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
     let parts = "version,cluster_manager_node,nodes,blocks,routing_table";
-    let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,nodes.*.transport_address,blocks";
+    let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,nodes.*.transport_address,nodes.*.attributes,blocks";
     probe.get(format!("_cluster/state/{parts}?local=true&filter_path={wanted},{of_copies}")).await
 }
 

@@ -31,6 +31,8 @@ pub enum Action {
     Open(Indexes),
     Close(Indexes),
     ExpungeDeletes(Indexes),
+    DeleteIndexes(Indexes),
+    MoveShards(Vec<Move>),
     /// It holds the name of an alias or a data stream.
     RollOver(String),
     SetWriteIndex {
@@ -133,6 +135,21 @@ pub struct Primary {
     pub has_stale_copy: bool,
 }
 
+/// `from` and `to` are the IDs of nodes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Move {
+    pub index: String,
+    pub shard: u32,
+    pub from: String,
+    pub to: String,
+}
+
+impl Move {
+    pub fn command(&self) -> Value {
+        json!({"move": {"index": self.index, "shard": self.shard, "from_node": self.from, "to_node": self.to}})
+    }
+}
+
 pub struct Request {
     pub method: &'static str,
     pub uri: String,
@@ -207,6 +224,15 @@ impl Action {
             }
             Self::ExpungeDeletes(indexes) => {
                 on_indexes("POST", indexes, "/_forcemerge?only_expunge_deletes=true", None)?
+            }
+            Self::DeleteIndexes(indexes) => Request::with_names("DELETE", ("", ""), indexes, None)?,
+            Self::MoveShards(moves) => {
+                let commands = Vec::from_iter(moves.iter().map(Move::command));
+                Request::new(
+                    "POST",
+                    "/_cluster/reroute?filter_path=acknowledged",
+                    json!({"commands": commands}),
+                )
             }
             Self::RollOver(name) => Request::new("POST", format!("/{}/_rollover", uri::segment(name)?), None),
             Self::SetWriteIndex { alias, index } => {

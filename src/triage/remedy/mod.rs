@@ -8,7 +8,7 @@ mod settings;
 
 use std::fmt;
 
-pub use action::{Action, Indexes, Primary, Rename, Restore};
+pub use action::{Action, Indexes, Move, Primary, Rename, Restore};
 pub use fix::{Fix, render};
 pub use refusals::is_protected;
 
@@ -108,6 +108,10 @@ impl Remedy {
 
     pub fn ending_with(self, outcome: Outcome) -> Self {
         Self { outcome, ..self }
+    }
+
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
     }
 
     pub fn may_lose_data(&self) -> bool {

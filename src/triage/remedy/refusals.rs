@@ -55,6 +55,7 @@ pub(super) fn refusal(platform: &Platform, action: &Action) -> Option<String> {
     let refused = match action {
         Action::RetryAllocation
         | Action::ForcePrimaries(_)
+        | Action::MoveShards(_)
         | Action::ClearVotingExclusions
         | Action::RestoreFromRemoteStore(_) => route.to_owned(),
         Action::ChangeClusterSettings(changes) => {

@@ -178,17 +178,9 @@ fn a_heap_that_is_badly_sized() {
 }
 
 #[test]
-fn an_unfinished_upgrade_and_what_blocks_the_next() {
+fn an_unfinished_upgrade() {
     with_node_info(|node| _ = node.plugins.insert("analysis-icu".to_owned()))
         .advice("versions", "node-2 lacks analysis-icu");
-    // This is how 2.19.1 numbers itself.
-    healthy()
-        .set_on("orders", "index.version.created", "136407927")
-        .advice("upgrade", "block an upgrade to 4.0");
-
-    let mut facts = with_node_info(|node| node.version = "2.11.0".to_owned());
+    let facts = with_node_info(|node| node.version = "2.11.0".to_owned());
     assert_eq!(Vec::from_iter(facts.advice("versions", "2.11.0").subjects), ["node-1"]);
-    facts.advice("upgrade", "through 2.19");
-    facts.set_on("orders", "index.version.created", "7100299").advice("upgrade", "created before 2.0");
-    facts.set_on("orders", "index.knn.space_type", "l2").advice("upgrade", "index.knn.space_type");
 }

@@ -2,9 +2,11 @@
 
 mod advice;
 mod false_alarms;
+mod gates;
 mod indexes;
 mod load;
 mod report;
+mod room;
 mod shards;
 mod traffic;
 

@@ -25,7 +25,8 @@ use facts::ClusterFacts;
 pub use remedy::Fix;
 use report::ReportBuilder;
 pub use report::{
-    Coverage, Finding, InProgress, Mute, Muted, RECOVERING, Report, Scope, Severity, Status, USUAL_PATIENCE,
+    Coverage, Finding, InProgress, MISSING_NODES, Mute, Muted, RECOVERING, Report, Scope, Severity, Status,
+    UNREACHABLE, USUAL_PATIENCE,
 };
 
 use crate::time::Time;

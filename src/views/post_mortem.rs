@@ -1,7 +1,7 @@
 //! The account of one incident, as Markdown to paste into a ticket.
 
 use super::history;
-use crate::history::{Event, PastFinding, Reading};
+use crate::history::{Event, PastEvent, PastFinding, Reading};
 use crate::time::{Time, span};
 use crate::triage::change::Change;
 use crate::triage::words::some_of;
@@ -13,7 +13,8 @@ const MOST_CHANGES: usize = 30;
 struct Harm<'a> {
     start: Time,
     end: Option<Time>,
-    what: Vec<&'a str>,
+    /// This is the finding at its worst, and by preference when clients were seen to lose something.
+    worst: &'a PastEvent,
 }
 
 /// `reading` has the findings of that incident alone. `notes` say what was cut from it.
@@ -44,9 +45,8 @@ pub fn markdown(id: &str, reading: &Reading, notes: &[String]) -> String {
 
     heading(&mut text, "What clients felt");
     let harms = reading.findings.iter().flat_map(harms_of);
-    let harms = harms.map(|harm| {
-        format!("For {}: {}", stretch(harm.start, harm.end, reading.until), harm.what.join("; "))
-    });
+    let harms = harms
+        .map(|harm| format!("For {}: {}", stretch(harm.start, harm.end, reading.until), felt(harm.worst)));
     list(&mut text, harms.collect(), "No harm to clients was seen.");
 
     let touches = |change: &Change| reading.findings.iter().any(|past| past.finding.changes.contains(change));
@@ -89,19 +89,22 @@ fn harms_of(past: &PastFinding) -> Vec<Harm<'_>> {
     let mut harms: Vec<Harm> = Vec::new();
     for event in past.events.iter().filter(|_| past.work_in_progress.is_none()) {
         let is_harmful = event.harms_clients && event.event != Event::Closed;
-        let seen = if event.losses.is_empty() { std::slice::from_ref(&event.summary) } else { &event.losses };
+        let rank = |event: &PastEvent| (event.losses.is_empty(), event.severity);
         match harms.last_mut().filter(|harm| harm.end.is_none()) {
             Some(harm) if !is_harmful => harm.end = Some(event.at),
-            Some(harm) if !event.losses.is_empty() => harm.what = seen.iter().map(String::as_str).collect(),
-            None if is_harmful => harms.push(Harm {
-                start: event.at,
-                end: None,
-                what: seen.iter().map(String::as_str).collect(),
-            }),
+            Some(harm) if rank(event) < rank(harm.worst) => harm.worst = event,
+            None if is_harmful => harms.push(Harm { start: event.at, end: None, worst: event }),
             Some(_) | None => {}
         }
     }
     harms
+}
+
+fn felt(event: &PastEvent) -> String {
+    if event.losses.is_empty() {
+        return format!("{}. That can fail requests, but the nodes counted no such failures.", event.summary);
+    }
+    event.losses.join("; ")
 }
 
 fn stretch(start: Time, end: Option<Time>, now: Time) -> String {

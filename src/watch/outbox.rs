@@ -128,7 +128,7 @@ impl Outbox {
             refused.is_overtaken = true;
             // An opening that arrived after its ending would leave the finding open at the receiver.
             for outdated in
-                refused.notices.extract_if(.., |old| sent.iter().any(|new| new.finding.id == old.finding.id))
+                refused.notices.extract_if(.., |old| sent.iter().any(|new| new.incident() == old.incident()))
             {
                 let (event, finding) = (outdated.event, outdated.finding.id);
                 tracing::warn!(

@@ -147,6 +147,7 @@ impl<'a> Sampler<'a> {
         journal.cluster_uuid = self.inventory.cluster_uuid.clone();
         journal.is_secured = is_secured.unwrap_or(journal.is_secured);
         journal.watched.node_names = self.inventory.node_names();
+        journal.watched.has_one_address = session.on_each_node().len() == 1;
         journal.watched.runbooks = runbooks;
         journal.watched.canary_failure = canary_failure;
         journal.watched.store_failure = store_failure;

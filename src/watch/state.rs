@@ -13,9 +13,9 @@ use super::inventory::ChangeId;
 use super::options::WatchOptions;
 use super::outbox::Outbox;
 use crate::history::{Journal, Observation};
-use crate::time::{HOUR, Time};
+use crate::time::{HOUR, MINUTE, Time};
 use crate::triage::Mute;
-use crate::triage::change::Kind;
+use crate::triage::change::{Change, Kind};
 use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::{self, Coverage, STUCK_AFTER};
 
@@ -85,7 +85,11 @@ impl State {
     /// Takes in one sample.
     pub fn advance(&mut self, facts: &mut ClusterFacts, mutes: &[Mute], options: &WatchOptions) {
         let now = Time::at(facts.gathered_at);
-        self.note_election(facts, triage::is_restarting(facts, mutes));
+        let is_of_a_node =
+            |change: &Change| change.kind == Kind::Node && now.millis() - change.at.millis() <= MINUTE;
+        let has_stopped_a_node =
+            triage::is_restarting(facts, mutes) && self.journal.recent_changes.iter().any(is_of_a_node);
+        self.note_election(facts, has_stopped_a_node);
         let time = self.time_for_expiry(now);
         self.baselines.learn(
             facts,
@@ -122,12 +126,12 @@ impl State {
     }
 
     /// The term also rises with every failed attempt, so only a rise that ends with a manager counts.
-    fn note_election(&mut self, facts: &ClusterFacts, is_restarting: bool) {
+    fn note_election(&mut self, facts: &ClusterFacts, is_expected: bool) {
         let elections = &mut self.journal.watched.elections;
         elections.retain(|time| facts.gathered_at - time <= HOUR);
         let has_manager = facts.state.optional().is_some_and(|state| state.has_manager());
         if let Some(coordination) = facts.coordination.optional().filter(|_| has_manager) {
-            if !is_restarting && self.term.is_some_and(|term| term < coordination.term) {
+            if !is_expected && self.term.is_some_and(|term| term < coordination.term) {
                 elections.push(facts.gathered_at);
             }
             self.term = Some(coordination.term);

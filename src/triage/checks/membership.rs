@@ -73,6 +73,14 @@ pub fn absent_voters(facts: &ClusterFacts) -> Vec<&str> {
     coordination.voters.iter().filter(|id| !state.nodes.contains_key(*id)).map(String::as_str).collect()
 }
 
+/// Returns the IDs of the nodes that have left shards behind or that vote, and are not in the cluster.
+pub fn absent_nodes(facts: &ClusterFacts) -> Vec<&str> {
+    let groups = facts.allocation.optional().into_iter().flat_map(|allocation| &allocation.groups);
+    let absent: IndexSet<_> =
+        groups.filter_map(|group| group.departed_node.as_deref()).chain(absent_voters(facts)).collect();
+    Vec::from_iter(absent)
+}
+
 /// Returns the names of absent nodes where the watcher has seen them, and otherwise their IDs. A node's
 /// name leaves with it, but the list that the cluster was first formed from often still has it.
 pub fn describe_absent<'a>(facts: &'a ClusterFacts, ids: &[&'a str]) -> IndexSet<&'a str> {

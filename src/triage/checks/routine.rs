@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::membership;
 use crate::cluster::hosting::Hosting;
 use crate::core::error::Result;
 use crate::core::id::of_content;
@@ -13,7 +14,7 @@ use crate::triage::facts::series::Role;
 use crate::triage::facts::settings::EXCLUDE;
 use crate::triage::facts::state::{CopyState, Member, ShardCopy, block};
 use crate::triage::remedy::{Precondition, Remedy, Risk};
-use crate::triage::report::{Finding, ReportBuilder, Severity, Work};
+use crate::triage::report::{Finding, ReportBuilder, Severity, UNREACHABLE, Work};
 use crate::triage::words::{count, some_of};
 
 /// This is followed by `name`, `id`, `ip` or `host`.
@@ -36,9 +37,13 @@ pub fn stage(facts: &ClusterFacts, is_followed: impl Fn(&str, &ShardCopy) -> boo
     of_content(&format!("{:?}", (state.nodes.keys(), copies, copied)))
 }
 
-/// Returns how far the copies have come that are not serving.
+/// Returns how far the copies have come that are being made. New indexes come all the time, and are no progress.
 pub fn stage_of_recovery(facts: &ClusterFacts) -> String {
-    stage(facts, |_, copy| !copy.is_serving() || copy.state == CopyState::Relocating)
+    let is_new =
+        |copy: &ShardCopy| copy.unassigned_info.as_ref().is_some_and(|info| info.reason == "INDEX_CREATED");
+    stage(facts, |_, copy| {
+        matches!(copy.state, CopyState::Initializing | CopyState::Relocating) && !is_new(copy)
+    })
 }
 
 /// Returns how far these indexes have come.
@@ -62,29 +67,38 @@ pub fn is_ready_to_shrink(Case { facts, catalog, .. }: &Case, index: &str) -> bo
 
 /// Marks what nodes bring about by stopping and starting, if someone has announced that they will.
 pub fn put_down_to_a_restart(Case { facts, .. }: &Case, is_announced: bool, finding: &mut Finding) {
-    let is_just_over =
-        facts.running_watcher().is_some_and(|watched| watched.progress.contains_key(Work::RESTART_KEY));
-    let is_strain = |check: Check| {
-        (check.is_a_symptom() && !check.is_a_loss())
-            || matches!(check, Check::ManagerElections | Check::FlappingManager)
-    };
+    let watched = facts.running_watcher();
+    let is_followed = |key: &str| watched.is_some_and(|watched| watched.progress.contains_key(key));
     let is_mild = finding.severity == Severity::Warning && !finding.harms_clients;
-    // A maintenance window covers an absent node by itself, and only the node that it names.
-    let is_expected = if finding.is_outage() {
-        facts.is_allocation_switched_off()
-    } else {
-        (facts.is_allocation_switched_off() || is_just_over) && finding.checks().all(is_strain)
+    let is_strain = |check: Check| {
+        check.is_a_symptom() || matches!(check, Check::ManagerElections | Check::FlappingManager)
     };
-    if is_expected && is_mild {
-        finding.work = Some((Work::Restart, stage_of_recovery(facts)));
-    } else if let Some(state) = facts.state.optional()
-        && is_announced
-        && finding.check == Check::Cluster
-        && finding.losses().next().is_none()
-        && state.routing_table.indices.keys().all(|index| state.has_every_primary(index))
-    {
-        let members = Vec::from_iter(state.nodes.values().map(|node| &node.ephemeral_id));
-        finding.work = Some((Work::Handover, of_content(&format!("{members:?}"))));
+
+    if finding.has_root(UNREACHABLE) {
+        let may_have_others =
+            watched.is_some_and(|watched| watched.has_one_address && watched.node_names.len() > 1);
+        if may_have_others && (is_followed(Work::RESTART_KEY) || is_followed(&finding.id)) {
+            finding.work = Some((Work::Blackout, String::new()));
+        }
+    } else if finding.check == Check::Cluster {
+        let Some(state) =
+            facts.state.optional().filter(|_| is_announced && finding.losses().next().is_none())
+        else {
+            return;
+        };
+        if state.routing_table.indices.keys().all(|index| state.has_every_primary(index)) {
+            let members = Vec::from_iter(state.nodes.values().map(|node| &node.ephemeral_id));
+            finding.work = Some((Work::Handover, of_content(&format!("{members:?}"))));
+        }
+    } else if finding.is_outage() {
+        // A maintenance window covers absent nodes by itself, and only those that it names.
+        if is_mild && facts.is_allocation_switched_off() && membership::absent_nodes(facts).len() <= 1 {
+            finding.work = Some((Work::Restart, stage_of_recovery(facts)));
+        }
+    } else if is_mild && finding.checks().all(is_strain) && is_followed(Work::RESTART_KEY) {
+        let was_there_before = watched.is_some_and(|watched| watched.opened.contains_key(&finding.id))
+            && !is_followed(&finding.id);
+        finding.work = (!was_there_before).then(|| (Work::Strain, stage_of_recovery(facts)));
     }
 }
 

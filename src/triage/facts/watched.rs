@@ -34,6 +34,8 @@ pub struct Watched {
     /// Since when each of the watcher's checks has seen less than everything.
     pub blind_since: BTreeMap<Check, i64>,
     pub store_failure: Option<String>,
+    /// Whether the watcher knows only one address of the cluster, and so is blind while that node is down.
+    pub has_one_address: bool,
     /// How routine work is getting on. The keys are those of a report's `stages`.
     pub progress: BTreeMap<String, Progress>,
     /// Routine work overruns when it has made no progress for this long.

@@ -74,6 +74,10 @@ pub enum Work {
     Restart,
     /// This is the moment of a restart in which a node stops answering, or another manager is elected.
     Handover,
+    /// The only node whose address is known is being restarted.
+    Blackout,
+    /// This is the load on nodes that stand in for another, or that have just started.
+    Strain,
     Recovery,
     Drain,
     Shrink,

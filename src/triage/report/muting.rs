@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::finding::{Finding, Severity};
+use super::finding::{Finding, Severity, UNREACHABLE};
 use crate::expr::glob;
 use crate::time::Time;
 use crate::triage::Check;
@@ -41,6 +41,8 @@ pub struct KnownFinding {
     severity: Severity,
     subjects: BTreeSet<String>,
     subjects_total: Option<usize>,
+    is_outage: bool,
+    losses: BTreeSet<Check>,
 }
 
 #[derive(Serialize)]
@@ -62,24 +64,35 @@ impl From<&Finding> for KnownFinding {
             severity: finding.severity,
             subjects: finding.subjects.iter().cloned().collect(),
             subjects_total: finding.subjects_total,
+            is_outage: finding.is_outage(),
+            losses: finding.losses().collect(),
         }
     }
 }
 
 impl KnownFinding {
     fn covers(&self, finding: &Finding, nodes: &BTreeSet<&str>) -> bool {
-        let mut at_fault = finding.parts.iter().flat_map(|(_, subjects)| subjects);
+        let is_a_node = |subject: &&String| nodes.contains(subject.as_str());
+        let mut new_subjects = finding.subjects.iter().filter(|subject| !self.subjects.contains(*subject));
         let has_spread = match self.subjects_total {
-            // Each new index has a shard that waits for an absent node, and that is no news.
-            _ if finding.is_outage()
-                && self.subjects.iter().any(|subject| nodes.contains(subject.as_str())) =>
+            // Each new index has a replica that waits for an absent node, and that is no news.
+            _ if self.is_outage
+                && !finding.harms_clients
+                && self.subjects.iter().any(|subject| is_a_node(&subject)) =>
             {
-                at_fault.any(|subject| nodes.contains(subject.as_str()) && !self.subjects.contains(subject))
+                new_subjects.any(|subject| is_a_node(&subject))
             }
             Some(total) => finding.subjects.len() > total,
-            None => at_fault.any(|subject| !self.subjects.contains(subject)),
+            // Which nodes saw a failure differs from one sample to the next.
+            None => new_subjects.any(|subject| {
+                !is_a_node(&subject) || finding.parts.iter().any(|(_, own)| own.contains(subject))
+            }),
         };
-        self.id == finding.id && !finding.severity.is_worse_than(self.severity) && !has_spread
+        // A node that gives no answer goes on to leave, which is another finding about the same thing.
+        let is_the_same = self.id == finding.id
+            || (self.is_outage && finding.is_outage() && !finding.has_root(UNREACHABLE));
+        let has_new_loss = finding.losses().any(|check| !self.losses.contains(&check));
+        is_the_same && !finding.severity.is_worse_than(self.severity) && !has_spread && !has_new_loss
     }
 }
 
@@ -102,7 +115,8 @@ impl Scope {
             Self::Findings { findings, .. } => findings.iter().any(|known| known.covers(finding, nodes)),
             Self::Maintenance { node } => {
                 let is_of_the_cluster = |check: Check| {
-                    !check.is_about_monitoring() && !matches!(check, Check::Runbooks | Check::Notifications)
+                    !check.is_about_monitoring()
+                        && !matches!(check, Check::Runbooks | Check::Notifications | Check::Watcher)
                 };
                 let named = Vec::from_iter(
                     finding.subjects.iter().filter(|subject| nodes.contains(subject.as_str())),

@@ -11,6 +11,7 @@ use crate::triage::facts::watched::Watched;
 pub const USUAL_PATIENCE: i64 = 10 * MINUTE;
 /// Clients' writes wait for an election, and fail only after a minute.
 const PATIENCE_FOR_A_HANDOVER: i64 = 15_000;
+const PATIENCE_FOR_A_BLACKOUT: i64 = 2 * MINUTE;
 
 #[derive(Serialize)]
 pub struct InProgress {
@@ -29,7 +30,7 @@ impl Work {
 
     fn title(self) -> &'static str {
         match self {
-            Self::Restart | Self::Handover => "a rolling restart",
+            Self::Restart | Self::Handover | Self::Blackout | Self::Strain => "a rolling restart",
             Self::Recovery => "a recovery",
             Self::Drain => "a drain",
             Self::Shrink => "a shrink",
@@ -64,8 +65,10 @@ pub fn set_aside(
             .filter(|progress| progress.stages.contains(&stage))
             .map_or(0, |progress| now - progress.at);
         let mut patience = watched.and_then(|watched| watched.patience_for_work).unwrap_or(USUAL_PATIENCE);
-        if work == Work::Handover {
-            patience = patience.min(PATIENCE_FOR_A_HANDOVER);
+        match work {
+            Work::Handover => patience = patience.min(PATIENCE_FOR_A_HANDOVER),
+            Work::Blackout => patience = patience.min(PATIENCE_FOR_A_BLACKOUT),
+            _ => {}
         }
         stages.insert(key.to_owned(), stage);
 

@@ -210,7 +210,13 @@ impl Incident {
         // A muted finding has been confirmed all along, and so is told as soon as its mute ends.
         let (current, with_muted) =
             (picture(Member::needs_someone), picture(|member| member.is_seen && !member.is_routine));
-        let before = std::mem::replace(&mut self.last_picture, with_muted);
+        let before = self.last_picture.clone();
+        // A harm that shows only in every other sample has to be confirmed too, even amid routine work.
+        if with_muted.is_some()
+            || self.members.values().all(|member| member.is_routine || member.absences > 0)
+        {
+            self.last_picture = with_muted;
+        }
         for told in self.told.values_mut() {
             let muted = self.members.iter().filter(|(_, member)| member.is_seen && member.is_muted);
             told.muted.extend(muted.map(|(id, _)| id.clone()));

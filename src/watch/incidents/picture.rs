@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::triage::{Check, Finding, RECOVERING, Severity};
+use crate::triage::{Check, Finding, MISSING_NODES, RECOVERING, Severity, UNREACHABLE};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Picture {
@@ -22,7 +22,8 @@ pub enum Trouble {
     Writes,
     Searches,
     LostDocuments,
-    NoAnswer,
+    NoManager,
+    Unreachable,
     Overdue,
 }
 
@@ -59,7 +60,9 @@ impl Picture {
                 Check::LostDocuments => Trouble::LostDocuments,
                 _ => Trouble::Writes,
             }));
-            picture.troubles.extend((finding.check == Check::Cluster).then_some(Trouble::NoAnswer));
+            let lacks_a_manager = finding.check == Check::Cluster && finding.has_root(MISSING_NODES);
+            picture.troubles.extend(lacks_a_manager.then_some(Trouble::NoManager));
+            picture.troubles.extend(finding.has_root(UNREACHABLE).then_some(Trouble::Unreachable));
             picture.troubles.extend(finding.is_overdue.then_some(Trouble::Overdue));
 
             let mut extent = Extent {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::picture::Picture;
+use super::picture::{Picture, Trouble};
 use crate::time::{MINUTE, Time};
 use crate::triage::{Check, Finding, Severity};
 
@@ -79,7 +79,8 @@ impl Told {
         if self.known.nodes.is_empty() {
             self.known.nodes.clone_from(&lasting.nodes);
         }
-        let has_new_trouble = !is_settling && !lasting.troubles.is_subset(&self.known.troubles);
+        let mut new_troubles = lasting.troubles.difference(&self.known.troubles);
+        let has_new_trouble = new_troubles.any(|trouble| !is_settling || *trouble == Trouble::Unreachable);
         let has_new_node = !lasting.nodes.is_subset(&self.known.nodes);
 
         if lasting.severity.is_worse_than(self.severity)

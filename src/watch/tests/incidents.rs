@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::{CHANGED, CLOSED, OPENED, Replay, disk_with, well};
+use crate::core::error::{Code, Error};
 use crate::history::Event;
 use crate::triage::Scope;
-use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::settings::ALLOCATION_SWITCH;
+use crate::triage::facts::{ClusterFacts, Fact};
 use crate::triage::testing::healthy;
 use crate::watch::outbox::Round;
 
@@ -87,6 +88,32 @@ fn a_second_node_and_a_harm_that_lasts_are_news() {
     let mut replay = self::replay();
     assert_eq!(replay.samples(2, frozen).samples(5, failing_writes).heard_by("pager"), [OPENED]);
     assert_eq!(replay.samples(15, failing_writes).heard_by("pager"), [CLOSED, OPENED]);
+}
+
+#[test]
+fn the_loss_of_the_whole_cluster_is_news_however_bad_it_was() {
+    let mut replay = replay();
+    replay.samples(2, frozen).samples(2, |facts| {
+        let error = || Error::new(Code::Unreachable, "No.");
+        (facts.state, facts.health, facts.sample) =
+            (Fact::Failed(error()), Fact::Failed(error()), Fact::Failed(error()));
+    });
+    assert_eq!(replay.heard_by("pager"), [OPENED, CHANGED]);
+}
+
+#[test]
+fn a_mute_does_not_cover_a_loss_that_is_put_down_to_its_finding() {
+    let mut replay = replay();
+    replay.samples(2, frozen).heard_by("chat");
+    let finding = &replay.state.journal.open[0].latest.finding;
+    let scope = Scope::Findings { given: finding.id.clone(), findings: vec![finding.into()] };
+    replay.mute(scope, 99).samples(2, frozen).samples(2, without("node-3"));
+    assert!(replay.state.journal.open.values().all(|episode| episode.muted.is_some()));
+    replay.samples(2, |facts| {
+        frozen(facts);
+        failing_writes(facts);
+    });
+    assert_eq!(replay.heard_by("chat"), [CHANGED]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod rules;
 use std::collections::BTreeSet;
 
 use cause::Cause;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rules::Rule;
 use serde_json::json;
 
@@ -18,16 +18,18 @@ use crate::time::{MINUTE, span};
 use crate::triage::case::Case;
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::allocation::{Group, LEFT_LOCKED, MOST_EXPLANATIONS, Waiting};
+use crate::triage::facts::indexes::SCRATCH_PREFIX;
 use crate::triage::remedy::{Action, Precondition, Remedy, Risk};
 use crate::triage::report::{Finding, Harm, MISSING_NODES, ReportBuilder, Severity, Work};
 use crate::triage::words::{count, shortened, some_of};
 
 /// Shards pass through these on the way to where someone has asked for them.
-const ROUTINE_REASONS: [&str; 6] = [
+const ROUTINE_REASONS: [&str; 7] = [
     "INDEX_CREATED",
     "INDEX_CLOSED",
     "INDEX_REOPENED",
     "REPLICA_ADDED",
+    "NEW_INDEX_RESTORED",
     "EXISTING_INDEX_RESTORED",
     "REINITIALIZED",
 ];
@@ -47,9 +49,7 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         report.add("health", Finding::new(severity, format!("The cluster is {}", health.status), cause));
     }
     let groups = &facts.allocation.required()?.groups;
-    let mut absent: IndexSet<_> = groups.iter().filter_map(|group| group.departed_node.as_deref()).collect();
-    absent.extend(membership::absent_voters(facts));
-    let absent = Vec::from_iter(absent);
+    let absent = membership::absent_nodes(facts);
 
     let mut by_cause: IndexMap<Cause, Affected> = IndexMap::new();
     let (mut starting, mut restoring) = (Affected::default(), Affected::default());
@@ -64,7 +64,12 @@ pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             _ => {}
         }
         for (cause, evidence) in cause::of(group, facts) {
-            if cause == Cause::Recovering && group.reason == "NEW_INDEX_RESTORED" {
+            // Only the watcher can tell a restore that waits its turn from one that has stalled.
+            let is_restoring = cause == Cause::Recovering
+                && group.reason == "NEW_INDEX_RESTORED"
+                && (case.is_watched() || is_routine(group, case.now));
+            // A check of a backup tells of its own failure.
+            if is_restoring || group.shards.iter().all(|shard| shard.index.starts_with(SCRATCH_PREFIX)) {
                 restoring.add(group, evidence);
             } else if cause == Cause::Recovering && is_routine(group, case.now) {
                 starting.add(group, evidence);

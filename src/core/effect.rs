@@ -49,6 +49,16 @@ impl Permit {
         effect != Effect::Writes || self.read_only_because.is_none()
     }
 
+    /// Fails at once if a call with this effect would be refused.
+    pub fn require(&self, effect: Effect) -> Result<()> {
+        match self.read_only_because {
+            Some(reason) if effect == Effect::Writes => {
+                Err(Error::forbidden(format!("This changes a cluster, and {reason}.")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the same permit with an empty record of calls, for one step of a request.
     pub fn for_step(&self) -> Self {
         Self { audited: Arc::default(), ..self.clone() }

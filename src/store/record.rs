@@ -34,10 +34,12 @@ pub enum Collection {
     /// The changes to long-term memories.
     MemoryHistory,
     ContextTemplates,
+    /// The runs of fixes and of jobs such as a drain.
+    Runs,
 }
 
 impl Collection {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::Agents,
         Self::Tasks,
         Self::Memories,
@@ -55,6 +57,7 @@ impl Collection {
         Self::LongTermMemories,
         Self::MemoryHistory,
         Self::ContextTemplates,
+        Self::Runs,
     ];
 
     /// The names are part of the stored format.
@@ -77,6 +80,7 @@ impl Collection {
             Self::LongTermMemories => "long-term-memories",
             Self::MemoryHistory => "memory-history",
             Self::ContextTemplates => "context-templates",
+            Self::Runs => "runs",
         }
     }
 
@@ -88,6 +92,7 @@ impl Collection {
             | Self::Messages
             | Self::Watches
             | Self::History
+            | Self::Runs
             | Self::Sessions
             | Self::WorkingMemories
             | Self::LongTermMemories

@@ -46,6 +46,8 @@ pub enum Kind {
     Detector,
     /// Its subject is the ID of a mute or of a maintenance window.
     Mute,
+    /// Its subject is the ID of a run of a fix or of a job.
+    Run,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +85,7 @@ impl Change {
 impl Kind {
     /// Whether someone did it through masthand, as opposed to the watcher seeing it in the cluster.
     pub fn is_an_act(self) -> bool {
-        self == Self::Mute
+        matches!(self, Self::Mute | Self::Run)
     }
 
     pub fn noun(self) -> &'static str {
@@ -104,6 +106,7 @@ impl Kind {
             Self::Monitor => "monitor",
             Self::Detector => "detector",
             Self::Mute => "mute",
+            Self::Run => "run",
         }
     }
 }

@@ -66,6 +66,7 @@ pub enum Check {
     Canary,
     PendingTasks,
     ArchivedSettings,
+    UnfinishedRuns,
     Certificate,
     Snapshots,
     NodeCertificates,

@@ -19,6 +19,7 @@ use std::time::Duration;
 use case::Case;
 pub use check::Check;
 pub use checks::disk::{room_before_high_watermark, room_for_shards, watermark_passed};
+pub use checks::routine::{stage, stage_of_recovery};
 pub use checks::trends::{DiskOutlook, disk_outlooks};
 pub use checks::writes::tally as write_tally;
 use facts::ClusterFacts;

@@ -8,6 +8,7 @@ use crate::triage::case::Case;
 use crate::triage::facts::Fact;
 use crate::triage::facts::deviation::Kind;
 use crate::triage::facts::indexes::is_internal;
+use crate::triage::facts::runs::{BackupCheck, BrokenBackup};
 use crate::triage::facts::snapshots::{Repository, Snapshot};
 use crate::triage::remedy::{Action, Remedy, Risk, owned};
 use crate::triage::report::{Finding, ReportBuilder};
@@ -17,7 +18,46 @@ const OLDEST_BACKUP_MILLIS: i64 = 48 * HOUR;
 /// A retry names the indexes that were missed, unless there are more than this.
 const MOST_NAMED: usize = 50;
 
+/// A name with the very second in it would make each plan stale before anyone could approve it.
+fn start_of_the_hour(case: &Case) -> i64 {
+    case.now / HOUR * HOUR / 1000
+}
+
+/// Tells of each backup that failed its check, until a later check has passed or its repository is gone.
+fn unverified(case: &Case, report: &mut ReportBuilder) {
+    let Some(runs) = case.facts.runs.optional() else { return };
+    let ago = |at: &i64| span(case.now.saturating_sub(*at));
+    for (repository, BrokenBackup { at, snapshot, index, reason }) in &runs.broken_backups {
+        let lacks_it = |own: &Repository| {
+            own.name != *repository || own.snapshots.complete().is_some_and(|all| all.is_empty())
+        };
+        if case.facts.repositories.complete().is_some_and(|all| all.iter().all(lacks_it)) {
+            continue;
+        }
+        let evidence = format!(
+            "That was {} ago. Once it is mended, run masthand verify-backup --repository {repository}",
+            ago(at)
+        );
+        let finding = Finding::critical(
+            format!("The snapshot {snapshot} in {repository} cannot be restored"),
+            shortened(reason),
+        );
+        report.add(
+            format!("broken backup in {repository}"),
+            finding.about([repository]).involving(index).shown_by([evidence]),
+        );
+    }
+    if let Some(BackupCheck { at, obstacle: Some(obstacle) }) = &runs.backup_check {
+        let evidence = format!("That was {} ago. Once it is mended, run masthand verify-backup", ago(at));
+        report.add(
+            "unverified backup",
+            Finding::warning("The backup could not be verified", shortened(obstacle)).shown_by([evidence]),
+        );
+    }
+}
+
 pub fn failures(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    unverified(case, report);
     for deviation in case.facts.watched.optional().into_iter().flat_map(|watched| &watched.deviations) {
         if let Kind::BackupGone { snapshot, taken } = &deviation.kind {
             let age = span(case.now.saturating_sub(*taken));
@@ -111,7 +151,7 @@ fn failure(case: &Case, repository: &str, snapshot: &Snapshot) -> Finding {
     if can_succeed {
         let action = Action::TakeSnapshot {
             repository: repository.to_owned(),
-            name: format!("{}-retry-{}", snapshot.name, case.now / 1000),
+            name: format!("{}-retry-{}", snapshot.name, start_of_the_hour(case)),
             indexes: (1..=MOST_NAMED).contains(&missed.len()).then(|| owned(&missed)),
         };
         finding = finding.fixed_by([Remedy::new(
@@ -162,7 +202,7 @@ pub fn age(case: &Case, report: &mut ReportBuilder) -> Result<()> {
             )
         }
     };
-    let name = format!("manual-{}", case.now / 1000);
+    let name = format!("manual-{}", start_of_the_hour(case));
     let action = Action::TakeSnapshot { repository: repository.clone(), name, indexes: None };
     let take_one = [Remedy::new(
         Risk::Reversible,

@@ -6,7 +6,21 @@ use crate::time::span;
 use crate::triage::case::Case;
 use crate::triage::remedy::Remedy;
 use crate::triage::report::{Finding, ReportBuilder};
-use crate::triage::words::count;
+use crate::triage::words::{count, some_of};
+
+pub fn unfinished_runs(case: &Case, report: &mut ReportBuilder) -> Result<()> {
+    if let Some(error) = case.facts.runs.error() {
+        return Err(error.clone());
+    }
+    for (run, left) in case.facts.runs.optional().into_iter().flat_map(|runs| &runs.left_behind) {
+        let cause = format!(
+            "The run was cut off before it had put back what it set. This does that: masthand undo {run}"
+        );
+        let finding = Finding::warning(format!("A run of masthand left behind {}", some_of(left)), cause);
+        report.add(format!("run {run}"), finding.about([run]));
+    }
+    Ok(())
+}
 
 pub fn failed_tasks(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     for task in case.facts.failed_tasks.required()? {

@@ -79,6 +79,7 @@ pub fn run(check: Check, case: &Case, report: &mut ReportBuilder) -> Result<()> 
         Check::Canary => watcher::canary,
         Check::PendingTasks => tasks::pending,
         Check::ArchivedSettings => settings::archived,
+        Check::UnfinishedRuns => leftovers::unfinished_runs,
         Check::Certificate => certificate::check,
         Check::Snapshots => backups::failures,
         Check::NodeCertificates => plugins::certificates::check,

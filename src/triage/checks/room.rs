@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use super::disk;
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
-use crate::time::{DAY, WEEK, span};
+use crate::time::{DAY, HOUR, WEEK, span};
 use crate::triage::case::Case;
 use crate::triage::facts::indexes::is_internal;
 use crate::triage::facts::sample::{Disk, NodeStats, Sample, ShardStats};
 use crate::triage::facts::series::{Role, period_in_name};
 use crate::triage::facts::settings::ClusterSettings;
 use crate::triage::facts::snapshots::newest_holding;
-use crate::triage::remedy::{Action, Move, Outcome, Remedy, Risk, owned};
+use crate::triage::remedy::{Action, Move, Outcome, Precondition, Remedy, Risk, owned};
 use crate::triage::report::ReportBuilder;
 use crate::triage::words::count;
 
@@ -75,7 +75,7 @@ fn remedies(case: &Case) -> Vec<Remedy> {
     let mut remedies = Vec::from_iter(moving(case, sample, settings, &old, excess.clone()));
     let backed_up =
         deleting(case, sample, old.iter().filter(|index| index.snapshot.is_some()), excess.clone());
-    let is_enough = backed_up.as_ref().is_some_and(|remedy| *remedy.outcome() == Outcome::FindingIsGone);
+    let is_enough = backed_up.as_ref().is_some_and(|remedy| remedy.outcome == Outcome::FindingIsGone);
     remedies.extend(backed_up);
     if !is_enough && old.iter().any(|index| index.snapshot.is_none()) {
         remedies.extend(deleting(case, sample, old.iter(), excess));
@@ -87,8 +87,8 @@ fn remedies(case: &Case) -> Vec<Remedy> {
 fn old_indexes<'a>(case: &Case<'a>, sample: &'a Sample, excess: &Excess) -> Vec<OldIndex<'a>> {
     let facts = case.facts;
     // Without the aliases, an index that takes writes could pass for a retired one.
-    let (Some(settings), Some(_), Ok(window)) =
-        (facts.index_settings.complete(), facts.aliases.complete(), facts.window())
+    let (Some(settings), Some(names), Some(_), Ok(window)) =
+        (facts.index_settings.complete(), facts.names.complete(), facts.aliases.complete(), facts.window())
     else {
         return Vec::new();
     };
@@ -113,8 +113,16 @@ fn old_indexes<'a>(case: &Case<'a>, sample: &'a Sample, excess: &Excess) -> Vec<
     for (name, copies) in copies {
         let is_newest = case.catalog.series.iter().any(|series| series.newest == name);
         let is_idle = work.get(name).is_some_and(|work| work.indexed == 0 && work.deleted == 0);
+        // Names such as `tenant-0001` and `tenant-0002` only look like a series.
+        let is_still_written =
+            last_writes.get(name).zip(succeeded_at.get(name)).is_some_and(|(written, succeeded)| {
+                written.saturating_sub(*succeeded) > HOUR && case.now.saturating_sub(*written) < WEEK
+            });
+        let has_its_own_alias = names.aliases.iter().any(|alias| alias.indices == [name]);
         if case.catalog.role(name) != Role::Retired
             || !succeeded_at.contains_key(name)
+            || is_still_written
+            || has_its_own_alias
             || is_newest
             || !is_idle
             || is_internal(name)
@@ -129,6 +137,10 @@ fn old_indexes<'a>(case: &Case<'a>, sample: &'a Sample, excess: &Excess) -> Vec<
             .map_or(created, |time| created.max(*time));
         let holding =
             facts.repositories.optional().and_then(|all| newest_holding(all, name, complete_since..));
+        let is_broken = |repository: &str| {
+            facts.runs.optional().is_some_and(|runs| runs.broken_backups.contains_key(repository))
+        };
+        let holding = holding.filter(|(repository, _)| !is_broken(repository));
         let began =
             period_in_name(name).map_or(created, |(start, end)| if end < created { start } else { created });
         old.push(OldIndex {
@@ -178,7 +190,9 @@ fn deleting<'a>(
         account(case, sample, &chosen, &full)?
     );
     let action = Action::DeleteIndexes(owned(chosen.iter().map(|index| index.name)));
-    Some(Remedy::new(Risk::MayLoseData, action, why).ending_with(outcome(&excess)))
+    let remedy = Remedy::new(Risk::MayLoseData, action, why).ending_with(outcome(&excess));
+    let only_copies = owned(chosen.iter().filter(|index| index.snapshot.is_none()).map(|index| index.name));
+    Some(if only_copies.is_empty() { remedy } else { remedy.only_if(Precondition::NotNeeded(only_copies)) })
 }
 
 /// Only indexes without rules of their own are moved, and only between nodes that are alike.

@@ -20,6 +20,7 @@ pub mod platform;
 pub mod plugins;
 mod probe;
 pub mod recoveries;
+pub mod runs;
 pub mod sample;
 pub mod sampling;
 pub mod series;
@@ -48,6 +49,7 @@ use platform::Platform;
 use plugins::PluginFacts;
 use probe::Probe;
 use recoveries::{Recovery, ReplicaLag};
+use runs::Runs;
 use sample::Sample;
 use serde::{Deserialize, Serialize};
 use series::Catalog;
@@ -107,6 +109,8 @@ pub struct ClusterFacts {
     pub plugins: PluginFacts,
     /// Whoever gathers the facts adds this from the watcher's record.
     pub watched: Fact<Watched>,
+    /// They add this too. It comes from the same store, so `watched` answers for a failure to read it.
+    pub runs: Fact<Runs>,
 }
 
 /// The facts that can be read only once the first ones are known.
@@ -345,6 +349,7 @@ impl ClusterFacts {
             repositories: _,
             plugins,
             watched: _,
+            runs,
         } = self;
         let facts = [
             ("state", !state.optional().is_some_and(State::is_settled)),
@@ -356,6 +361,7 @@ impl ClusterFacts {
             ("index settings", index_settings.may_hide_results()),
             ("names", names.may_hide_results()),
             ("aliases", aliases.may_hide_results()),
+            ("runs", runs.error().is_some()),
             ("certificates", plugins.certificates.may_hide_results()),
             ("vector memory", plugins.vector_memory.may_hide_results()),
         ];

@@ -284,11 +284,15 @@ pub(super) async fn read_outsiders(probe: &Probe, state: Option<&State>) -> BTre
 
 /// Returns a session with the first node in `--cluster` that knows of a cluster manager.
 pub(super) async fn node_with_a_manager(session: &Session) -> Option<Session> {
-    let ask = async |node: Session| {
-        let has_manager =
-            read(&Probe::new(&node, ASKING_A_NODE)).await.is_ok_and(|state| state.has_manager());
-        has_manager.then_some(node)
-    };
     let nodes = Some(session.on_each_node()).filter(|nodes| nodes.len() > 1)?;
-    join_all(nodes.into_iter().map(ask)).await.into_iter().flatten().next()
+    let mut questions = Vec::new();
+    for node in &nodes {
+        questions.push(knows_a_manager(node));
+    }
+    let answers = join_all(questions).await;
+    nodes.into_iter().nth(answers.iter().position(|knows_one| *knows_one)?)
+}
+
+async fn knows_a_manager(node: &Session) -> bool {
+    read(&Probe::new(node, ASKING_A_NODE)).await.is_ok_and(|state| state.has_manager())
 }

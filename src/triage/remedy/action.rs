@@ -200,9 +200,67 @@ fn abbreviated(indexes: &Indexes, names: Option<&Names>) -> Vec<String> {
     }
 }
 
+/// Splits a list into as few as fit in a request line each.
+fn batches(indexes: &Indexes) -> Vec<Indexes> {
+    let mut batches: Vec<Indexes> = Vec::new();
+    let mut length = LONGEST_LIST;
+    for index in indexes {
+        let own = uri::segment(index).map_or(0, |segment| segment.len()) + 1;
+        if length + own > LONGEST_LIST {
+            batches.push(Indexes::new());
+            length = 0;
+        }
+        length += own;
+        if let Some(batch) = batches.last_mut() {
+            batch.insert(index.clone());
+        }
+    }
+    batches
+}
+
 impl Action {
-    /// Returns `None` if a name cannot be written in a URI.
-    pub(super) fn request(&self, names: Option<&Names>) -> Option<Request> {
+    /// Returns actions that do the same, each of which can name all of its indexes in one request.
+    pub fn in_batches(&self) -> Vec<Self> {
+        let mut whole = self.clone();
+        let Some(indexes) = whole.indexes_in_uri() else { return vec![whole] };
+        let with = |batch| {
+            let mut part = self.clone();
+            if let Some(indexes) = part.indexes_in_uri() {
+                *indexes = batch;
+            }
+            part
+        };
+        batches(indexes).into_iter().map(with).collect()
+    }
+
+    fn indexes_in_uri(&mut self) -> Option<&mut Indexes> {
+        match self {
+            Self::ChangeIndexSettings { indexes, .. }
+            | Self::AttachPolicy { indexes, .. }
+            | Self::Open(indexes)
+            | Self::Close(indexes)
+            | Self::ExpungeDeletes(indexes)
+            | Self::DeleteIndexes(indexes)
+            | Self::RetryPolicy(indexes) => Some(indexes),
+            _ => None,
+        }
+    }
+
+    /// Returns the indexes whose documents it can touch.
+    pub fn indexes(&self) -> Indexes {
+        match self {
+            Self::Restore(restore) => restore.targets(),
+            Self::RestoreFromRemoteStore(indexes) => indexes.clone(),
+            Self::ForcePrimaries(primaries) => {
+                primaries.iter().map(|primary| primary.index.clone()).collect()
+            }
+            Self::DeleteAlerts(_) => [OPEN_ALERTS.to_owned()].into(),
+            _ => self.clone().indexes_in_uri().map(std::mem::take).unwrap_or_default(),
+        }
+    }
+
+    /// With `names`, a long list of indexes is written with wildcards. Returns `None` if a name cannot be written in a URI.
+    pub fn request(&self, names: Option<&Names>) -> Option<Request> {
         let on_indexes = |method, indexes, route, body: Option<Value>| {
             Request::with_names(method, ("", route), &abbreviated(indexes, names), body)
         };
@@ -331,6 +389,16 @@ impl Action {
 }
 
 impl Restore {
+    /// Returns the names that the indexes get.
+    pub fn targets(&self) -> Indexes {
+        let renamed = |index: &String| match &self.rename {
+            None => index.clone(),
+            Some(Rename::WithPrefix(prefix)) => format!("{prefix}{index}"),
+            Some(Rename::To(name)) => name.clone(),
+        };
+        self.indexes.iter().map(renamed).collect()
+    }
+
     fn request(&self) -> Option<Request> {
         let mut body = json!({
             "indices": Vec::from_iter(self.indexes.iter().map(String::as_str)).join(","),

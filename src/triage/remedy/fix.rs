@@ -27,17 +27,23 @@ pub struct Fix {
 
 /// Those that may lose data come last. One that the cluster would refuse is left out, and the reason is
 /// put first in the evidence.
-pub fn render(remedies: &[Remedy], facts: &ClusterFacts, evidence: &mut IndexSet<String>) -> Vec<Fix> {
-    let mut safest_first = Vec::from_iter(remedies);
-    safest_first.sort_by_key(|remedy| remedy.may_lose_data());
-    let mut fixes = Vec::new();
-    for remedy in safest_first {
+pub fn offered(remedies: Vec<Remedy>, facts: &ClusterFacts, evidence: &mut IndexSet<String>) -> Vec<Remedy> {
+    let mut offered = Vec::new();
+    for remedy in remedies {
         match remedy.steps.iter().find_map(|step| refusal(&facts.platform, &step.action)) {
             Some(reason) => _ = evidence.shift_insert(0, reason),
-            None => fixes.extend(requests_of(remedy, facts).into_iter().flatten()),
+            None if requests_of(&remedy, facts).is_some_and(|fixes| !fixes.is_empty()) => {
+                offered.push(remedy)
+            }
+            None => {}
         }
     }
-    fixes
+    offered.sort_by_key(Remedy::may_lose_data);
+    offered
+}
+
+pub fn render(remedies: &[Remedy], facts: &ClusterFacts) -> Vec<Fix> {
+    remedies.iter().filter_map(|remedy| requests_of(remedy, facts)).flatten().collect()
 }
 
 /// Returns `None` if a step cannot be written as a request, because part of a sequence is no remedy.

@@ -1,4 +1,4 @@
-//! What would put a finding right. Triage only shows a remedy, as the `fix` list that it renders to.
+//! What would put a finding right. Triage only shows a remedy, as the `fix` list that it renders to. `repair` applies one.
 
 mod action;
 mod fix;
@@ -9,22 +9,24 @@ mod settings;
 use std::fmt;
 
 pub use action::{Action, Indexes, Move, Primary, Rename, Restore};
-pub use fix::{Fix, render};
+pub use fix::{Fix, offered, render};
 pub use refusals::is_protected;
+use serde::{Deserialize, Serialize};
 
-use super::words::count;
+use super::words::{count, first_of};
 
 /// A whole sequence of steps. The remedies of one finding are alternatives.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remedy {
-    risk: Risk,
-    preconditions: Vec<Precondition>,
-    steps: Vec<Step>,
-    outcome: Outcome,
+    pub risk: Risk,
+    pub preconditions: Vec<Precondition>,
+    pub steps: Vec<Step>,
+    pub outcome: Outcome,
 }
 
 /// The worst that a remedy can do. There is no default, and one that is unknown is `MayLoseData`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Risk {
     ChangesNothing,
     /// What it changes can be put back as it was.
@@ -36,12 +38,12 @@ pub enum Risk {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
-    action: Action,
+    pub action: Action,
     pub why: String,
 }
 
 /// What has to hold before the first step, and that only a person can know.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Precondition {
     NodeWillNotReturn,
     NoCopyWillReturn,
@@ -49,6 +51,8 @@ pub enum Precondition {
     NotSetOnPurpose,
     MaintenanceIsOver,
     DisksHaveRoom,
+    /// No snapshot holds these indexes.
+    NotNeeded(Indexes),
 }
 
 /// What holds after the last step, if the remedy has worked.
@@ -110,10 +114,6 @@ impl Remedy {
         Self { outcome, ..self }
     }
 
-    pub fn outcome(&self) -> &Outcome {
-        &self.outcome
-    }
-
     pub fn may_lose_data(&self) -> bool {
         self.risk == Risk::MayLoseData
     }
@@ -128,6 +128,9 @@ impl fmt::Display for Precondition {
             Self::NotSetOnPurpose => "Check first that no policy or person set it on purpose.",
             Self::MaintenanceIsOver => "Check first that whoever set it, for a restart or a move, is done.",
             Self::DisksHaveRoom => "Make room on the disks first.",
+            Self::NotNeeded(indexes) => {
+                return write!(formatter, "Do this only if nobody needs {} again.", first_of(20, indexes));
+            }
         })
     }
 }

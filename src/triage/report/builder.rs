@@ -181,7 +181,9 @@ impl ReportBuilder {
             let mut all = Vec::new();
             for (root, mut finding) in by_root {
                 finding.id = id_of(&root);
-                finding.fix = remedy::render(&finding.remedies, facts, &mut finding.evidence);
+                finding.remedies =
+                    remedy::offered(std::mem::take(&mut finding.remedies), facts, &mut finding.evidence);
+                finding.fix = remedy::render(&finding.remedies, facts);
                 all.push(finding);
             }
             all

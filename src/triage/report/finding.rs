@@ -264,6 +264,11 @@ impl Finding {
         self.effects.iter().map(|effect| effect.check).chain([self.check]).filter(|check| check.is_a_loss())
     }
 
+    /// Returns the alternatives in the order of `fix`. A finding that was read from the store has none.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     /// Returns the subjects as one line.
     pub fn affected(&self) -> String {
         let listed = Vec::from_iter(self.subjects.iter().map(String::as_str)).join(", ");

@@ -172,7 +172,11 @@ fn a_node_that_keeps_crashing_makes_no_progress() {
 #[test]
 fn a_drain_and_a_shrink_page_only_when_they_stall() {
     let plants: [fn(&mut ClusterFacts); 2] = [
-        |facts| _ = facts.set("cluster.routing.allocation.exclude._name", "node-1"),
+        |facts| {
+            let id = facts.set("cluster.routing.allocation.exclude._name", "node-1").node_id("node-1");
+            let orders = facts.state.edit().routing_table.indices.get_mut("orders").unwrap();
+            orders.shards.values_mut().for_each(|copies| copies[0].node = Some(id.clone()));
+        },
         |facts| {
             _ = facts.block("orders", "8").set_on(
                 "orders",

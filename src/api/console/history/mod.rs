@@ -14,6 +14,7 @@ use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::history::{Event, Reading};
 use crate::time::{MINUTE, Time};
+use crate::triage::change::Kind;
 use crate::triage::words::some_of;
 use crate::views::history::{self as view, Happening};
 use crate::views::{Reader, Voice, Window, reworded};
@@ -97,6 +98,9 @@ fn happenings(reading: &Reading, links: Links) -> Markup {
 fn line(happening: &Happening, links: Links) -> Markup {
     let (past, event) = match happening {
         Happening::Gap(gap) => return html! { (badge("gap", "gap")) " " (view::blindness(gap)) },
+        Happening::Change(change) if change.kind == Kind::Run => {
+            return html! { (badge("change", "run")) " " a href=(links.to_item("runs", &change.subject, &[])) { (change.summary) } };
+        }
         Happening::Change(change) => return html! { (badge("change", "change")) " " (view::change(change)) },
         Happening::Finding(past, event) => (past, event),
     };

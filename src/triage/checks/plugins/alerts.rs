@@ -59,7 +59,9 @@ fn finding(case: &Case, source: &str, groups: &[&AlertGroup], log_lines: Vec<Str
         cause += &format!(" Its notification was not sent. {}", shortened(error));
     }
 
-    if let Some(alerts) = groups.iter().find(|alerts| case.facts.plugins.alerting.is_orphaned(alerts)) {
+    if let Some(alerts) =
+        groups.iter().find(|alerts| case.facts.plugins.alerting.is_orphaned(case.facts, alerts))
+    {
         return left_by_deleted_monitor(&alerts.monitor_id, summary, &cause).about([source]);
     }
     let mut evidence = Vec::new();

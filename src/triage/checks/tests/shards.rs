@@ -161,7 +161,7 @@ fn a_full_hot_node_is_blamed_before_a_filtered_cold_one() {
     unassign(&mut facts, "orders", json!({"waiting": explained("no", &nodes)}));
     facts.node("node-2").disk.as_mut().unwrap().free = 20 * GIB;
     let finding = facts.only_finding(CHECK, "The disk of node-2");
-    assert_eq!(routes(&finding), ["/_cluster/settings"]);
+    assert_eq!(routes(&finding), ["/_cluster/reroute", "/_cluster/settings", "/logs-000001,logs-000002"]);
 }
 
 #[test]

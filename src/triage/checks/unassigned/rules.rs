@@ -137,6 +137,6 @@ impl Rule {
                 why,
             ));
         }
-        remedies.into_iter().map(|remedy| remedy.only_if(precondition)).collect()
+        remedies.into_iter().map(|remedy| remedy.only_if(precondition.clone())).collect()
     }
 }

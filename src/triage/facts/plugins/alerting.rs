@@ -11,6 +11,7 @@ use super::dry_runs::{self, DryRuns};
 use super::monitor_fields::{self, BadField};
 use crate::cluster::alerts::{AlertGroup, AlertQuery, NEWEST_FIRST};
 use crate::cluster::monitors;
+use crate::cluster::plugin::MONITORS;
 use crate::cluster::search::{Found, MAX_WINDOW, Page, Sort};
 use crate::core::error::Result;
 use crate::core::gap::Gap;
@@ -139,9 +140,12 @@ impl Alerting {
     }
 
     /// Whether these alerts are of a monitor that has been deleted. Alerting ends only the first few of those.
-    pub fn is_orphaned(&self, alerts: &AlertGroup) -> bool {
-        // Alerts that were copied to a cluster without Alerting never had a monitor there.
-        let is_in_use = self.scheduler.optional().is_some()
+    pub fn is_orphaned(&self, facts: &ClusterFacts, alerts: &AlertGroup) -> bool {
+        // Alerts that were copied from another cluster never had a monitor on this one.
+        let is_in_use = facts
+            .state
+            .optional()
+            .is_some_and(|state| state.routing_table.indices.contains_key(MONITORS.pattern))
             || self.monitors.optional().is_some_and(|all| !all.is_empty());
         let is_missing = self.monitors.complete().is_some_and(|all| !all.contains_key(&alerts.monitor_id));
         is_in_use && is_missing && alerts.workflow_id.is_empty() && !alerts.monitor_id.is_empty()

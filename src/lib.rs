@@ -16,6 +16,7 @@ mod expr;
 mod history;
 mod llm;
 mod logs;
+mod repair;
 mod resources;
 mod runtime;
 mod store;

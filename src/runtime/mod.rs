@@ -27,12 +27,13 @@ pub use runs::evidence::Evidence;
 pub use runs::request::{ChatClient, RunRequest};
 use runs::run::{Audience, Run};
 pub use steps::gate::Audit;
+pub use steps::repairs::Looking;
 use steps::runner::{Runner, deadline};
 use steps::step::Step;
 pub use telemetry::metrics::Metrics;
 pub use telemetry::stats::Counter;
 use telemetry::stats::Stats;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::Notes;
@@ -68,6 +69,8 @@ pub struct Engine {
     pub models: Models,
     /// These are the mutes in the settings file. The history has the others.
     pub mutes: Reloadable<Vec<Mute>>,
+    /// This is where people reach the console, without a final slash, if that is known.
+    pub public_url: Option<String>,
     pub tasks: Tasks,
     pub stats: Stats,
     pub metrics: Metrics,
@@ -79,6 +82,7 @@ pub struct Engine {
     store: Arc<dyn Store>,
     /// There is one permit for each run or task that may be under way.
     run_slots: Arc<Semaphore>,
+    is_stopping: watch::Sender<bool>,
 }
 
 /// A run that has its slot, its agent and its memory, so that only the work can still fail.
@@ -113,11 +117,13 @@ impl Engine {
             memories: Memories::new(store.clone()),
             models: Models::new(store.clone(), models, limits),
             mutes: Reloadable::new(mutes),
+            public_url: None,
             tasks: Tasks::new(store.clone(), node_id.clone()),
             stats: Stats::default(),
             metrics: Metrics::default(),
             limits,
             node_id,
+            is_stopping: watch::Sender::new(false),
             render_entries,
             running_tasks: RunningTasks::default(),
             store,
@@ -187,8 +193,9 @@ impl Engine {
         within_run_timeout(self.limits.run_time, work).await
     }
 
-    /// Resolves once nothing is running.
+    /// Stops the fixes and jobs that are under way, and resolves once nothing is running.
     pub async fn drained(&self) {
+        self.is_stopping.send_replace(true);
         drop(self.run_slots.acquire_many(self.limits.runs).await);
     }
 

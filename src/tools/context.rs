@@ -14,6 +14,7 @@ use crate::core::error::Result;
 use crate::core::limits::Limits;
 use crate::expr::template::Variables;
 use crate::history::{History, Journal};
+use crate::repair::{Job, Plan};
 use crate::triage::Report;
 use crate::triage::facts::GatherOptions;
 
@@ -47,6 +48,9 @@ pub trait Host: Sync {
 
     async fn triage(&self, cluster: &Session, options: &GatherOptions, stuck: Duration) -> Report;
 
+    /// A tool can have a plan made, and has no way to have one run.
+    async fn plan(&self, cluster: &Session, job: &Job) -> Result<Plan>;
+    fn public_url(&self) -> Option<&str>;
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply>;
 
     /// Returns entries as the text that later steps and filters see of them.

@@ -8,6 +8,7 @@ pub mod budget;
 mod context;
 mod detectors;
 mod dynamic;
+mod fix_plan;
 mod for_model;
 mod gates;
 mod generation;
@@ -53,6 +54,7 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::custom::<dynamic::DynamicRequest>("DynamicTool", dynamic::build),
         ToolType::typed::<triage::Triage>("TriageTool").offered(),
         ToolType::typed::<history::ReadHistory>("HistoryTool").offered(),
+        ToolType::typed::<fix_plan::FixPlan>("FixPlanTool").offered(),
         ToolType::typed::<gates::CanStop>("CanStopTool").offered(),
         ToolType::typed::<gates::CanUpgrade>("CanUpgradeTool").offered(),
         ToolType::typed::<dynamic::ReadApi>("ReadApiTool").offered(),

@@ -9,6 +9,7 @@ mod listing;
 pub mod muting;
 mod paging;
 mod placement;
+pub mod plan;
 pub mod post_mortem;
 mod reader;
 pub mod sources;

@@ -5,12 +5,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::repairs::Looking;
 use super::runner::Runner;
 use crate::cluster::Session;
 use crate::connectors::{Web, payload};
 use crate::core::error::{Code, Result};
 use crate::expr::template::Variables;
 use crate::history::{History, Journal};
+use crate::repair::{Job, Plan};
 use crate::resources::models::Feature;
 use crate::tools::{Entry, Host, Reply, RunParameters};
 use crate::triage::Report;
@@ -31,6 +33,14 @@ impl Host for Runner<'_> {
 
     async fn triage(&self, cluster: &Session, options: &GatherOptions, stuck: Duration) -> Report {
         self.engine.triage(self.caller, cluster, options, stuck).await
+    }
+
+    async fn plan(&self, cluster: &Session, job: &Job) -> Result<Plan> {
+        self.engine.repairs(self.caller, cluster, Looking::usual(cluster)?).plan(job).await
+    }
+
+    fn public_url(&self) -> Option<&str> {
+        self.engine.public_url.as_deref()
     }
 
     async fn run_agent(&self, id: &str, parameters: RunParameters) -> Result<Reply> {

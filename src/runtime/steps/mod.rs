@@ -4,6 +4,7 @@ pub mod conditions;
 pub mod criterion;
 pub mod gate;
 pub mod host;
+pub mod repairs;
 pub mod runner;
 pub mod scope;
 pub mod shaping;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::cluster::Session;
 use crate::history::WatcherRecord;
+use crate::repair::Ledger;
 use crate::resources::Caller;
 use crate::runtime::Engine;
 use crate::triage::facts::{ClusterFacts, GatherOptions};
@@ -24,8 +25,12 @@ impl Engine {
             };
             (journal, is_shown)
         };
-        let (mut facts, (journal, is_shown)) =
-            tokio::join!(Box::pin(ClusterFacts::gather(session, options)), read_journal);
+        let (mut facts, (journal, is_shown), ledger) = tokio::join!(
+            Box::pin(ClusterFacts::gather(session, options)),
+            read_journal,
+            Ledger::read(&self.history)
+        );
+        facts.runs = Ledger::fact(ledger, &facts);
         let record = WatcherRecord::new(journal, is_shown, &facts);
         facts.watched = record.fact();
         (facts, record)
@@ -39,6 +44,16 @@ impl Engine {
         options: &GatherOptions,
         stuck: Duration,
     ) -> Report {
+        self.examine(caller, session, options, stuck).await.1
+    }
+
+    pub(in crate::runtime) async fn examine(
+        &self,
+        caller: &Caller,
+        session: &Session,
+        options: &GatherOptions,
+        stuck: Duration,
+    ) -> (ClusterFacts, Report) {
         let ((facts, record), stored) = tokio::join!(
             Box::pin(self.gather(caller, session, options)),
             self.history.mutes(session.cluster_name())
@@ -48,6 +63,6 @@ impl Engine {
         mutes.extend(stored.into_iter().flatten().filter(|_| !record.is_of_another_cluster()));
         let mut report = triage::examine(&facts, stuck, &mutes);
         record.add_changes(&mut report);
-        report
+        (facts, report)
     }
 }

@@ -16,6 +16,7 @@ use crate::expr::parameters::Parameters;
 use crate::resources::{Caller, HistoryAccess, Role};
 use crate::runtime::{AgentFile, Engine};
 use crate::store::{Sqlite, Store};
+use crate::watch::receivers::Links;
 
 #[derive(Clone, Copy, PartialEq)]
 enum StoreUse {
@@ -80,7 +81,12 @@ impl Local {
 
     fn open(settings: Settings, store_use: StoreUse) -> Result<Self> {
         let uses_store = store_use == StoreUse::Full;
-        logging::start(settings.json_logs, "warn,rmcp=off");
+        // A command that changes a cluster has no server to keep its audit log.
+        logging::start(
+            settings.json_logs,
+            if store_use == StoreUse::Records { "warn,rmcp=off,audit=info" } else { "warn,rmcp=off" },
+        );
+        let links = Links::to(settings.watch.public_url.as_deref()).context("--public-url")?;
         let limits = settings.limits;
         let models = settings.models.into_settings(settings.store.folder().filter(|_| uses_store), false)?;
         let opened = match store_use {
@@ -104,6 +110,7 @@ impl Local {
         let session = clusters.session(Account::of_person()?, None);
         let caller = Caller::new(session, Owner::Operator, Role::Admin, HistoryAccess::Everywhere);
         let mut engine = Engine::new(store, files, models, settings.mutes, limits, render_entries);
+        engine.public_url = links.server().map(str::to_owned);
         if let Some(error) = store_failure {
             engine.history.set_unreadable(Error::new(Code::StoreUnavailable, format!("{error:#}")));
         }

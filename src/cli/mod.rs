@@ -10,6 +10,7 @@ mod logging;
 mod mute;
 mod notify;
 mod reload;
+mod repair;
 mod run;
 mod serve;
 mod signals;
@@ -58,6 +59,8 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    #[command(flatten)]
+    Repair(repair::jobs::Command),
     /// Say whether nodes can be stopped without harm. Exits 0 for yes, 1 for no and 3 for unknown
     CanStop {
         #[command(flatten)]
@@ -162,18 +165,21 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
     let failure = |usual| {
         ExitCode::from(match arguments.get(1).and_then(|name| name.to_str()) {
             Some("triage" | "can-stop" | "can-upgrade") => triage::UNKNOWN,
+            Some(name) if repair::jobs::Command::NAMES.contains(&name) => repair::REFUSED,
             _ => usual,
         })
     };
     match command_line().try_get_matches_from(&arguments).and_then(|matches| Cli::from_arg_matches(&matches))
     {
-        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
-            eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
-            if let Some(failed) = error.downcast_ref::<crate::core::error::Error>() {
-                terminal::print_notes(&failed.notes);
-            }
-            failure(if error.is::<usage::Mistake>() { 2 } else { 1 })
-        }),
+        Ok(cli) => {
+            execute(cli.command, std::env::args_os().eq(arguments.iter().cloned())).unwrap_or_else(|error| {
+                eprintln!("masthand: {}", terminal::plain(&format!("{error:#}")));
+                if let Some(failed) = error.downcast_ref::<crate::core::error::Error>() {
+                    terminal::print_notes(&failed.notes);
+                }
+                failure(if error.is::<usage::Mistake>() { 2 } else { 1 })
+            })
+        }
         Err(error) => {
             let _ = error.print();
             if error.use_stderr() { failure(2) } else { ExitCode::SUCCESS }
@@ -207,16 +213,20 @@ fn command_line() -> clap::Command {
         ("maintenance", &of_the_store),
         ("test-notify", &["config"]),
     ];
-    shown.into_iter().fold(Cli::command(), |all, (name, shown)| {
+    let of_repairs = [&of_the_cluster[..], &of_the_store, &["read_only"]].concat();
+    let repairs = repair::jobs::Command::NAMES.map(|name| (name, &of_repairs[..]));
+    shown.into_iter().chain(repairs).fold(Cli::command(), |all, (name, shown)| {
         let matters = |id: &str| shown.contains(&id) || !settings.iter().any(|setting| setting == id);
         let hide = |flag: clap::Arg| if matters(flag.get_id().as_str()) { flag } else { flag.hide(true) };
         all.mut_subcommand(name, |command| command.mut_args(hide))
     })
 }
 
-fn execute(command: Command) -> anyhow::Result<ExitCode> {
+fn execute(command: Command, is_own_process: bool) -> anyhow::Result<ExitCode> {
     let named = |file: &Option<PathBuf>| file.clone().filter(|path| path.as_os_str() != "-");
-    let runtime = tokio::runtime::Runtime::new()?;
+    // Triage inside a plan inside a nested agent needs more than the usual 2 MB, and a stack's unused pages cost nothing.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let outcome = runtime.block_on(async {
         let done = match command {
             Command::Triage { options, flags } => {
@@ -227,6 +237,10 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
             }
             Command::History { options, flags } => {
                 history::history(Local::with_history(flags.resolve()?)?, options).await
+            }
+            Command::Repair(command) => {
+                let (flags, order) = command.into_order()?;
+                return repair::carry_out(flags.resolve()?, order, is_own_process).await;
             }
             Command::CanStop { options, flags } => return gates::can_stop(flags.resolve()?, options).await,
             Command::CanUpgrade { options, flags } => {

@@ -13,11 +13,14 @@ use crate::api::{self, Admission, App, HostPolicy};
 use crate::cluster::Clusters;
 use crate::config::flags::Flags;
 use crate::config::settings::{Settings, StoreSettings};
+use crate::core::owner::Owner;
 use crate::core::reloadable::Reloadable;
-use crate::resources::retention;
-use crate::runtime::{AgentFile, Engine};
+use crate::repair::Ledger;
+use crate::resources::{Caller, HistoryAccess, Role, retention};
+use crate::runtime::{AgentFile, Engine, Looking};
 use crate::store::Store;
 use crate::watch::Watcher;
+use crate::watch::receivers::Links;
 
 pub async fn serve(flags: Flags) -> Result<()> {
     let Settings {
@@ -60,7 +63,7 @@ pub async fn serve(flags: Flags) -> Result<()> {
     // A disk that is too full for the database has no room for a new key either, and the watcher needs neither.
     let has_room = folder.is_none() || store.prepare().await.is_ok();
     let models = models.into_settings(folder.as_deref(), has_room)?;
-    let engine = Arc::new(Engine::new(store.clone(), files, models, mutes, limits, api::render_entries));
+    let mut engine = Engine::new(store.clone(), files, models, mutes, limits, api::render_entries);
 
     let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
     let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
@@ -71,6 +74,11 @@ pub async fn serve(flags: Flags) -> Result<()> {
     );
     let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
+    let mut links = Links::to(watch.public_url.as_deref()).context("--public-url")?;
+    links.fall_back_to(&url);
+    engine.public_url = links.server().map(str::to_owned);
+    let engine = Arc::new(engine);
+    tokio::spawn(keep_tidying_up(engine.clone(), clusters.clone()));
     let app = App {
         engine: engine.clone(),
         admission: match keys {
@@ -155,5 +163,33 @@ async fn prepare_store(store: Arc<dyn Store>) {
     while let Err(error) = store.prepare().await {
         tracing::warn!(%error, "the store cannot be fully used");
         tokio::time::sleep(Duration::from_secs(60)).await;
+    }
+}
+
+/// Puts back what runs have left that were cut off. A cluster that wants a person's own login refuses
+/// this, and what is left there stays a finding.
+async fn keep_tidying_up(engine: Arc<Engine>, clusters: Arc<Clusters>) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(15)).await;
+        if !Ledger::read(&engine.history).await.is_ok_and(|ledger| ledger.has_anything_abandoned()) {
+            continue;
+        }
+        let caller = Caller::new(
+            clusters.session(None, None),
+            Owner::Operator,
+            Role::Admin,
+            HistoryAccess::Everywhere,
+        );
+        for session in caller.cluster.cluster_names().into_iter().flat_map(|name| caller.cluster.on(name)) {
+            let tidy = async {
+                engine.repairs(&caller, &session, Looking::usual(&session)?).tidy_up(|_| true).await
+            };
+            match tidy.await {
+                Ok(runs) => runs.iter().for_each(|run| tracing::info!(run = run.id, "{}", run.message)),
+                Err(error) => {
+                    tracing::debug!(cluster = session.cluster_name(), %error, "cannot tidy up after a run")
+                }
+            }
+        }
     }
 }

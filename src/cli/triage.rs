@@ -143,6 +143,7 @@ pub fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
         add("Affects", vec![finding.affected()]);
     }
     add("Evidence", finding.evidence.iter().cloned().collect());
+    let options = finding.fix.iter().filter(|fix| !fix.continues).count();
     for fix in &finding.fix {
         let mut texts = vec![fix.why.clone()];
         if let Some(curl) = curl {
@@ -154,6 +155,10 @@ pub fn details(finding: &Finding, curl: Option<&Curl>) -> Vec<String> {
             }
         }
         add(if fix.continues { "Then" } else { "Fix" }, texts);
+    }
+    if !finding.remedies().is_empty() {
+        let choice = if options > 1 { format!(" [--option 1..{options}]") } else { String::new() };
+        add("Apply", vec![format!("masthand fix {}{choice}", finding.id)]);
     }
     if let Some(next) = &finding.investigate {
         let mut command = format!("masthand run {}", next.tools.first().map_or("", String::as_str));

@@ -115,6 +115,10 @@ pub struct Flags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub watch_canary: Option<bool>,
 
+    /// Restore the newest snapshot's smallest indexes under scratch names this often, such as 1d, and page if that fails [default: off]
+    #[arg(long, env = "MASTHAND_WATCH_VERIFY_BACKUP", value_name = "TIME", help_heading = "Watcher")]
+    pub watch_verify_backup: Option<String>,
+
     /// Agents to run with each sample, as files or as IDs in --agents. NAME:critical makes a failed expectation critical
     #[arg(
         long,

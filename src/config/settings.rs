@@ -179,7 +179,7 @@ impl Flags {
                 cluster
             },
             store,
-            retention: retention(self.retention.or(file.retention)).context("--retention")?,
+            retention: length_unless_off(self.retention.or(file.retention)).context("--retention")?,
             models,
             mutes: super::mutes::resolve(file.mute)?,
             limits,
@@ -242,6 +242,8 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
     let overrun =
         duration(text(|all| &mut all.watch_overrun), Duration::from_millis(USUAL_PATIENCE.unsigned_abs()))
             .context("--watch-overrun")?;
+    let verify_backup_every =
+        length_unless_off(text(|all| &mut all.watch_verify_backup)).context("--watch-verify-backup")?;
     let kept_for = text(|all| &mut all.history_retention).unwrap_or_else(|| "30d".to_owned());
     let named = file
         .clusters
@@ -253,12 +255,17 @@ fn watch(flags: &mut Flags, file: &mut Flags) -> Result<WatchSettings> {
         !(has_canary && is_read_only),
         "--watch-canary writes a document, so it does not go with --read-only"
     );
+    ensure!(
+        !(verify_backup_every.is_some() && is_read_only),
+        "--watch-verify-backup restores indexes, so it does not go with --read-only"
+    );
     Ok(WatchSettings {
+        verify_backup_every,
         has_canary,
         interval,
         timeout,
         overrun,
-        retention: retention(Some(kept_for)).context("--history-retention")?,
+        retention: length_unless_off(Some(kept_for)).context("--history-retention")?,
         named_accounts: named.collect(),
         runbooks: flags.watch_runbooks.take().or(file.watch_runbooks.take()).unwrap_or_default(),
         notify: std::mem::take(&mut file.notify),
@@ -316,7 +323,7 @@ pub fn duration(text: Option<String>, default: Duration) -> Result<Duration> {
         .with_context(|| format!("[{text}] is not a time with a unit, such as 30s or 2m"))
 }
 
-fn retention(text: Option<String>) -> Result<Option<Duration>> {
+fn length_unless_off(text: Option<String>) -> Result<Option<Duration>> {
     let text = text.filter(|text| !text.trim().eq_ignore_ascii_case("off"));
     text.map(|text| time::length(&text).map_err(anyhow::Error::msg)).transpose()
 }

@@ -1,5 +1,6 @@
 //! The watcher: runs triage at an interval, keeps the history, and tells receivers what it finds.
 
+mod backups;
 mod baselines;
 mod canary;
 mod clock;
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use delivery::Delivery;
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use http::HeaderValue;
 use lease::{Election, Lease};
 use liveness::Liveness;
@@ -112,7 +113,11 @@ impl Watcher {
         let (sampled, news) = watch::channel(());
         let sampler =
             Sampler::new(&self.engine, session, self.unrestricted_session(), lease, self.options.clone());
-        tokio::join!(Box::pin(sampler.run(liveness, &sampled)), self.deliver(lease, news));
+        let writing = self.unrestricted_session().on(session.cluster_name()).ok();
+        let verifying = OptionFuture::from(
+            writing.map(|session| backups::keep_verifying(&self.engine, session, self.options.clone())),
+        );
+        tokio::join!(Box::pin(sampler.run(liveness, &sampled)), self.deliver(lease, news), verifying);
     }
 
     /// Never returns. Each receiver is served by itself, so a slow one holds up neither samples nor others.

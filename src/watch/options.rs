@@ -18,6 +18,7 @@ pub struct WatchOptions {
     pub links: Links,
     pub runbooks: Vec<Runbook>,
     pub has_canary: bool,
+    pub verify_backup_every: Option<Duration>,
 }
 
 impl WatchOptions {

@@ -18,6 +18,7 @@ use super::{canary, runbooks, trend};
 use crate::cluster::Session;
 use crate::core::error::{Code, Error};
 use crate::history::mutes;
+use crate::repair::Ledger;
 use crate::runtime::Engine;
 use crate::time::{HOUR, Time};
 use crate::triage::Mute;
@@ -29,7 +30,7 @@ use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
 pub struct Sampler<'a> {
     engine: &'a Engine,
     session: &'a Session,
-    /// This is the only session of the watcher's that may write, and is used only if the canary is on.
+    /// This session may write, and is used only if the canary is on.
     unrestricted: Session,
     lease: &'a Lease<'a>,
     reloads: watch::Receiver<Arc<WatchOptions>>,
@@ -110,13 +111,15 @@ impl<'a> Sampler<'a> {
         let also_searched = self.lease.lock().await.state.streams_to_search();
         let canary = self.unrestricted.on(session.cluster_name()).ok().filter(|_| options.has_canary);
         let try_canary = async { canary::failure(canary.as_ref()?, options.timeout).await };
-        let (canary_failure, (mut facts, definitions), runbooks, is_secured, stored_mutes) = tokio::join!(
+        let (canary_failure, (mut facts, definitions), runbooks, is_secured, stored_mutes, ledger) = tokio::join!(
             Box::pin(try_canary),
             self.gather(&session, now, also_searched).boxed(),
             runbooks::run_all(engine, &session, &options.runbooks, options.timeout).boxed(),
             is_secured(&session, options.timeout),
             engine.history.mutes(session.cluster_name()),
+            Ledger::read(&engine.history),
         );
+        facts.runs = Ledger::fact(ledger, &facts);
         if let Ok(mutes) = stored_mutes {
             self.stored_mutes = mutes;
         }

@@ -61,6 +61,7 @@ impl Replay {
             links: Default::default(),
             runbooks: Vec::new(),
             has_canary: false,
+            verify_backup_every: None,
         };
         Self {
             state: State::default(),

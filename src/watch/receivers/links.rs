@@ -43,6 +43,10 @@ impl Links {
         }
     }
 
+    pub fn server(&self) -> Option<&str> {
+        self.server.as_deref()
+    }
+
     /// A later episode has the same ID as this finding, so the link names the incident too.
     pub(super) fn finding(&self, cluster: &str, notice: &Notice) -> Option<String> {
         let page = self.page(&format!("findings/{}", query_value(&notice.finding.id)), cluster)?;

@@ -14,6 +14,7 @@ mod mutes;
 mod nodes;
 mod overview;
 mod parts;
+mod repairs;
 mod rows;
 mod runs;
 mod visit;
@@ -29,9 +30,10 @@ use super::ml_commons::envelope;
 use crate::core::error::Error;
 
 const ROOT: &str = "/_masthand/";
-const PAGES: [&str; 8] = ["alerts", "anomalies", "logs", "history", "mutes", "nodes", "agents", "ask"];
+const PAGES: [&str; 9] =
+    ["alerts", "anomalies", "logs", "history", "mutes", "runs", "nodes", "agents", "ask"];
 /// These are followed by an ID.
-const FOLDERS: [&str; 3] = ["agents", "findings", "incidents"];
+const FOLDERS: [&str; 5] = ["agents", "findings", "incidents", "nodes", "runs"];
 
 pub fn routes() -> Router<Shared> {
     let pages = [
@@ -43,6 +45,9 @@ pub fn routes() -> Router<Shared> {
         ("nodes", get(nodes::show)),
         ("findings/{id}", get(findings::show)),
         ("incidents/{id}", get(incident::show)),
+        ("nodes/{id}", get(repairs::node)),
+        ("runs", get(repairs::list).post(repairs::begin)),
+        ("runs/{id}", get(repairs::show).post(repairs::tidy)),
         ("agents", get(agents::list)),
         ("agents/{id}", get(agents::show).post(agents::run)),
         ("ask", get(ask::show).post(ask::run)),

@@ -4,7 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::parts::{self, badge, bar, grouped, time};
-use super::visit::{Visit, in_time};
+use super::visit::{Links, Visit, in_time};
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
 use crate::expr::number::percentage;
@@ -31,7 +31,7 @@ pub async fn show(visit: Visit) -> Response {
     let outlooks = recorded.as_ref().map_or(&[][..], |reading| &reading.disks);
     let content = html! {
         @match &listed {
-            Ok(listed) => (table(listed, outlooks)),
+            Ok(listed) => (table(listed, outlooks, visit.links())),
             Err(error) => { (parts::problem(error)) (last_known(outlooks)) }
         }
         (about_the_record(&recorded, listed.as_ref().ok()))
@@ -39,7 +39,7 @@ pub async fn show(visit: Visit) -> Response {
     visit.page("Nodes", html! { div.heading { h1 { "Nodes" } (parts::age()) } (parts::live(content)) })
 }
 
-fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
+fn table(listed: &Nodes, outlooks: &[DiskOutlook], links: Links) -> Markup {
     let most_shards = listed.nodes.iter().map(|node| node.shards).max().unwrap_or(0).max(1);
     html! {
         (parts::notes(&listed.notes.sentences()))
@@ -50,7 +50,7 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
             table.rows.nodes {
                 thead { tr { @for column in ["Node", "Disk", "Heap", "CPU", "Shards", "Disk forecast"] { th scope="col" { (column) } } } }
                 tbody {
-                    @for node in &listed.nodes { (row(node, listed.settings.as_ref(), most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
+                    @for node in &listed.nodes { (row(node, links, listed.settings.as_ref(), most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
                 }
             }
         }
@@ -59,6 +59,7 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook]) -> Markup {
 
 fn row(
     node: &Node,
+    links: Links,
     settings: Option<&ClusterSettings>,
     most_shards: u64,
     outlook: Option<&DiskOutlook>,
@@ -77,7 +78,7 @@ fn row(
         tr {
             td data-label="Node" {
                 div {
-                    strong { (node.name) }
+                    a href=(links.to_item("nodes", &node.name, &[])) { strong { (node.name) } }
                     @if node.is_manager { " " (badge("change", "manager")) }
                     div.quiet.small { (details(node).join(" · ")) }
                 }

@@ -20,13 +20,14 @@ use crate::views::Reader;
 
 /// Triage has the same deadline, so a silent cluster holds an overview no longer than that.
 const PATIENCE: Duration = Duration::from_secs(10);
-const SECTIONS: [(&str, &str); 9] = [
+const SECTIONS: [(&str, &str); 10] = [
     ("Overview", ""),
     ("Alerts", "alerts"),
     ("Anomalies", "anomalies"),
     ("Logs", "logs"),
     ("History", "history"),
     ("Nodes", "nodes"),
+    ("Runs", "runs"),
     ("Mutes", "mutes"),
     ("Agents", "agents"),
     ("Ask", "ask"),

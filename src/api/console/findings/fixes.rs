@@ -1,4 +1,4 @@
-//! A finding's fixes, ready to be copied. The console never sends one.
+//! A finding's fixes, ready to be copied.
 
 use maud::{Markup, html};
 

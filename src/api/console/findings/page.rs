@@ -6,9 +6,9 @@ use maud::{Markup, html};
 use super::lookup::{self, Sighting, Standing};
 use super::{fixes, related};
 use crate::api::console::chart::record::link_to_moment;
-use crate::api::console::mutes;
 use crate::api::console::parts::{badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
+use crate::api::console::{mutes, repairs};
 use crate::api::request::Id;
 use crate::core::error::{Code, Result};
 use crate::history::{Event, Reading};
@@ -47,7 +47,8 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
     let ended = episode.as_ref().and_then(|past| past.closed);
     let window =
         Window { since: Some(since.map_or(start, |since| since.min(start))), until: ended.map(Time::millis) };
-    let (lead_up, related) = tokio::join!(
+    let (plans, lead_up, related) = tokio::join!(
+        Box::pin(repairs::for_finding(visit, finding)),
         lookup::lead_up(&reader, began.unwrap_or(now)),
         related::section(&reader, links, finding, window, began.map(Time::millis)),
     );
@@ -75,9 +76,18 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
                 (course(&sighting, links))
             }
             div {
-                h2 { "Fixes" span.hint { " the safest first; masthand never runs them" } }
+                h2 { "Fixes" span.hint { " the safest first" } }
                 @if finding.fix.is_empty() { p.card.quiet { "Triage has no request to suggest for this." } }
-                @for steps in fixes::alternatives(&finding.fix) { div.card { (fixes::steps(steps, &curl)) } }
+                @for (position, steps) in fixes::alternatives(&finding.fix).into_iter().enumerate() {
+                    div.card {
+                        @if let Some(plan) = plans.get(position) {
+                            (plan)
+                            details { summary { "Send it yourself" } (fixes::steps(steps, &curl)) }
+                        } @else {
+                            (fixes::steps(steps, &curl))
+                        }
+                    }
+                }
                 @if visit.caller.is_admin() && ended.is_none() && !matches!(sighting.standing, Standing::Muted(_)) {
                     h2 { "Mute it" span.hint { " it pages again if it gets worse, or outlasts the mute" } }
                     (mutes::for_finding(links, &finding.id))

@@ -1,6 +1,7 @@
 //! `cargo demo`: a real OpenSearch node, an invented incident, and masthand answering about it.
 
 use std::net::TcpListener;
+use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -81,6 +82,8 @@ fn main() -> Result<()> {
     println!("\n> masthand history --since 5m\n");
     masthand::run(["masthand", "history", "--since", "5m", "--data-dir", &data_dir]);
 
+    fix_and_undo(&masthand, &["--cluster", node.api.url(), "--data-dir", &data_dir])?;
+
     println!("\nWhile the demo is up, open {}/_masthand/ or try this:\n", masthand.url());
     println!(
         "  curl {}/_plugins/_ml/agents/{alerts}/_execute -H 'Content-Type: application/json' \\",
@@ -96,13 +99,46 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+/// Fixes the yellow cluster, and then takes that back, so that the console still has something to show.
+fn fix_and_undo(masthand: &Api, settings: &[&str]) -> Result<()> {
+    let run = |words: &[&str]| {
+        println!("\n> masthand {}\n", words.join(" "));
+        let code = masthand::run(["masthand"].iter().chain(words).chain(settings));
+        ensure!(code == ExitCode::SUCCESS, "masthand {} failed", words[0]);
+        Ok(())
+    };
+    let report = answer_of(masthand, "TriageTool")?;
+    let yellow = report["findings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|finding| finding["check"] == "unassigned_shards");
+    run(&[
+        "fix",
+        yellow.and_then(|finding| finding["id"].as_str()).context("the cluster is not yellow")?,
+        "--yes",
+    ])?;
+    let history = answer_of(masthand, "HistoryTool")?;
+    let fix = history["changes"].as_array().into_iter().flatten().find(|change| change["kind"] == "run");
+    run(&[
+        "undo",
+        fix.and_then(|change| change["subject"].as_str()).context("the history has no run")?,
+        "--yes",
+    ])
+}
+
+fn answer_of(masthand: &Api, tool: &str) -> Result<Value> {
+    let reply =
+        masthand.ok("POST", &format!("_plugins/_ml/tools/_execute/{tool}"), &json!({"parameters": {}}))?;
+    Ok(serde_json::from_str(
+        reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?,
+    )?)
+}
+
 /// Waits until the history has this event for the finding of the check `blocks`.
 fn await_block(masthand: &Api, event: &str) -> Result<()> {
     for _ in 0..300 {
-        let reply =
-            masthand.ok("POST", "_plugins/_ml/tools/_execute/HistoryTool", &json!({"parameters": {}}))?;
-        let result = reply["inference_results"][0]["output"][0]["result"].as_str().context("no result")?;
-        let history: Value = serde_json::from_str(result)?;
+        let history = answer_of(masthand, "HistoryTool")?;
         let blocks =
             history["findings"].as_array().into_iter().flatten().filter(|past| past["check"] == "blocks");
         if blocks.flat_map(|past| past["events"].as_array()).flatten().any(|past| past["event"] == event) {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::case::{Behaviour, Case, Step};
-use super::clients::{Clients, PATIENCE, ask, repeat};
+use super::clients::{Clients, PATIENCE, repeat};
 use super::judge::{self, Harm};
 use super::site::Site;
 use super::watcher::{INTERVAL, Page, Watcher};
@@ -94,7 +94,7 @@ fn conduct(case: &Case, site: &mut Site, binary: &Path, nodes: &[Api], all: &[Cl
         |period| Vec::from_iter(all.iter().flat_map(|clients| judge::of_traffic(clients, &period)));
     // A node is slow at its first writes and searches.
     sleep(Duration::from_secs(1));
-    let watcher = Watcher::start(binary, nodes)?;
+    let mut watcher = Watcher::start(binary, nodes)?;
     let started = Instant::now();
     sleep(Duration::from_secs(case.warm_up_seconds));
 
@@ -123,14 +123,17 @@ fn conduct(case: &Case, site: &mut Site, binary: &Path, nodes: &[Api], all: &[Cl
     {
         sleep(INTERVAL / 4);
     }
-    let pages = watcher.stop()?;
+    watcher.require_running()?;
+    let pages = watcher.pages();
     if harms.is_empty() {
         harms.extend(judge::of_backup(&nodes[0], changed));
     }
 
     let mut outcome = marked(case, &harms, &pages, changed);
     let first = pages.iter().find(|page| page.at > changed).filter(|_| outcome.verdict == Verdict::Caught);
-    if first.is_some_and(|page| applies_first_fix(&page.finding, &nodes[0])) {
+    if let Some(page) = first
+        && watcher.apply_first_fix(&page.finding)?
+    {
         sleep(JUDGED_AFTER_A_FIX);
         let start = Instant::now();
         sleep(JUDGED_AFTER_A_FIX + PATIENCE);
@@ -192,23 +195,4 @@ fn described(harm: &Harm) -> String {
         Some(stream) => format!("{stream}: {} {}", harm.count, harm.what),
         None => harm.what.clone(),
     }
-}
-
-/// Sends each step of the first fix as it stands. Returns false if it has none that changes anything.
-fn applies_first_fix(finding: &Value, node: &Api) -> bool {
-    let Some((first, rest)) = finding["fix"].as_array().and_then(|fixes| fixes.split_first()) else {
-        return false;
-    };
-    if first["method"] == "GET" {
-        return false;
-    }
-    for step in [first].into_iter().chain(rest.iter().take_while(|step| step["continues"] == true)) {
-        ask(
-            node,
-            step["method"].as_str().unwrap_or_default(),
-            step["uri"].as_str().unwrap_or_default(),
-            &step["body"],
-        );
-    }
-    true
 }

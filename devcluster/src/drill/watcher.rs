@@ -1,7 +1,8 @@
 //! masthand's watcher, and the pager that it sends to.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,6 +23,9 @@ pub struct Page {
 
 pub struct Watcher {
     process: Supervised,
+    binary: PathBuf,
+    /// These flags lead a command to the same cluster and store.
+    flags: [OsString; 4],
     pages: Arc<Mutex<Vec<Page>>>,
     _runtime: tokio::runtime::Runtime,
 }
@@ -55,26 +59,46 @@ impl Watcher {
             .env("PAGER", pager)
             .env("AWS_EC2_METADATA_DISABLED", "true")
             .stderr(Stdio::null());
-        command.args([
-            "serve",
-            "--listen",
-            "127.0.0.1:0",
-            "--cluster",
-            &cluster,
-            "--watch",
-            &format!("{INTERVAL:?}"),
-        ]);
-        command.arg("--config").arg(settings).arg("--data-dir").arg(folder.path().join("data"));
-        Ok(Self { process: Supervised::spawn(&mut command, Some(folder))?, pages, _runtime: runtime })
+        let flags =
+            ["--cluster".into(), cluster.into(), "--data-dir".into(), folder.path().join("data").into()];
+        command
+            .args(["serve", "--listen", "127.0.0.1:0", "--watch", &format!("{INTERVAL:?}")])
+            .args(&flags)
+            .arg("--config")
+            .arg(settings);
+        Ok(Self {
+            process: Supervised::spawn(&mut command, Some(folder))?,
+            binary: binary.to_owned(),
+            flags,
+            pages,
+            _runtime: runtime,
+        })
     }
 
     pub fn pages(&self) -> Vec<Page> {
         self.pages.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Stops the watcher, and returns its pages. One that has died would pass for one that was rightly silent.
-    pub fn stop(mut self) -> Result<Vec<Page>> {
+    /// One that has died would pass for one that was rightly silent.
+    pub fn require_running(&mut self) -> Result<()> {
         ensure!(self.process.child.try_wait()?.is_none(), "the watcher ended by itself");
-        Ok(self.pages())
+        Ok(())
+    }
+
+    /// Applies a finding's first fix as a person would. Returns false if it has none that changes anything, or if that is refused.
+    pub fn apply_first_fix(&self, finding: &Value) -> Result<bool> {
+        let Some(id) = finding["id"]
+            .as_str()
+            .filter(|_| finding["fix"][0]["method"].as_str().is_some_and(|method| method != "GET"))
+        else {
+            return Ok(false);
+        };
+        let mut command = Command::new(&self.binary);
+        command
+            .env_clear()
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .args(["fix", id, "--yes", "--wait", "10s"])
+            .args(&self.flags);
+        Ok(command.output()?.status.code() != Some(2))
     }
 }

@@ -34,6 +34,7 @@ mod read_only;
 mod recorded_faults;
 mod recorded_security;
 mod recordings;
+mod repair;
 mod repeats;
 mod replicas;
 mod scenarios;

@@ -307,7 +307,7 @@ fn a_proxy_in_front_of_the_store_cannot_say_that_a_record_is_missing() {
 
 /// Writes an export that holds these records, each as its collection, ID, parent and body.
 fn write_export(path: &Path, records: &[(&str, String, Option<&str>, String)]) -> String {
-    let mut text = "{\"masthand_export\":3}\n".to_owned();
+    let mut text = "{\"masthand_export\":4}\n".to_owned();
     for (collection, id, parent, body) in records {
         let line = json!({"collection": collection, "id": id, "parent": parent, "owner": null, "created": 1, "body": body});
         text += &format!("{line}\n");

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Page;
+use crate::support::Hook;
 use crate::support::{Masthand, NOWHERE, Settings, eventually, sample_node, scratch_node};
-use crate::watch::Hook;
 
 #[test]
 fn the_overview_has_every_cluster_and_an_outage_comes_first() {
@@ -41,7 +41,7 @@ fn a_notification_leads_to_its_finding_for_as_long_as_the_history_has_it() {
     block(json!(true));
     let message = hook.await_event("opened", "blocks");
     let url = message["url"].as_str().unwrap();
-    slack.await_message(&[&format!("\\n{url}\\n")]);
+    slack.await_message(&[&format!("\\n{}\\n", url.replace('&', "&amp;"))]);
     alertmanager.await_message(&[&format!(r#""generatorURL":"{url}""#)]);
     let address = url.strip_prefix(masthand.api.url()).unwrap();
     let page = Page::open(&masthand, address);

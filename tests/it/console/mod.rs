@@ -5,6 +5,7 @@ mod browser;
 mod incidents;
 mod lists;
 mod logs;
+mod repairs;
 
 use devcluster::Api;
 use devcluster::double::{Security, Setup, User};

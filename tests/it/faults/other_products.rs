@@ -137,7 +137,7 @@ fn an_account_a_named_cluster_and_the_store_refuse_elasticsearch_too() {
 
 #[test]
 fn the_watcher_tells_its_receivers_that_it_cannot_watch_elasticsearch() {
-    let ((name, cluster), hook) = (elasticsearches().remove(1), crate::watch::Hook::start());
+    let ((name, cluster), hook) = (elasticsearches().remove(1), crate::support::Hook::start());
     let receiver = "notify = [{kind = 'webhook', url = {env = 'HOOK'}}]";
     let settings = Settings::new(&format!("cluster = {:?}\nwatch = '300ms'\n{receiver}", cluster.url));
     let _masthand = settings.serve(&[("HOOK", &hook.url)]);

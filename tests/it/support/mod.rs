@@ -1,13 +1,18 @@
 //! What the tests share: nodes, a running masthand, and misbehaving clusters.
 
+mod deployment;
+mod hook;
 mod mock;
 pub mod model;
 mod server;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
+pub use deployment::Deployment;
 use devcluster::double::{Double, Setup};
 use devcluster::{Api, Node, sample};
+pub use hook::Hook;
 pub use mock::Mock;
 use serde_json::{Value, json};
 pub use server::{Answer, Masthand, Printed, Settings, command};
@@ -141,6 +146,25 @@ pub fn three_nodes() -> MutexGuard<'static, Vec<Node>> {
         *nodes = Node::start_cluster(3).unwrap();
     }
     nodes
+}
+
+pub fn create(cluster: &Api, index: &str) {
+    cluster.ok("PUT", index, &json!({"settings": {"number_of_replicas": 0}})).unwrap();
+}
+
+pub fn block(cluster: &Api, index: &str, is_blocked: bool) {
+    cluster
+        .ok("PUT", &format!("{index}/_settings"), &json!({"index.blocks.write": is_blocked.then_some(true)}))
+        .unwrap();
+}
+
+/// Sets a flag when it is dropped, so that the threads of a failing test end too.
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 pub fn dynamic(method: &str, uri: &str) -> Value {

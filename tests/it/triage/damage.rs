@@ -31,7 +31,7 @@ fn corruption_is_called_that_and_a_lost_repository_is_a_finding() {
             fixes.iter().any(|fix| fix["why"].as_str().unwrap().contains("opensearch-shard")),
             "{finding}"
         );
-        fixes
+        finding
     };
     let documents = |index: &str| {
         patient.call("GET", &format!("_cluster/health/{index}?wait_for_status=green"), Value::Null);
@@ -42,7 +42,7 @@ fn corruption_is_called_that_and_a_lost_repository_is_a_finding() {
         node.damage(index, index).unwrap();
         patient.call("POST", &format!("{index}/_open?wait_for_active_shards=0"), Value::Null);
         if index == "tlog" {
-            patient.apply(&json!({"fix": is_corrupt(index)[1..]}));
+            assert_eq!(patient.fix(&is_corrupt(index), 2, "120s")["status"], "succeeded");
             assert_eq!(documents(index), 50);
         }
     }
@@ -50,8 +50,12 @@ fn corruption_is_called_that_and_a_lost_repository_is_a_finding() {
         api.send("GET", "_cluster/allocation/explain", &Value::Null).unwrap().json()["unassigned_info"]["failed_allocation_attempts"]
             == 5
     });
-    patient.apply(&json!({"fix": is_corrupt("cfs")}));
+    let restore = patient.fix(&is_corrupt("cfs"), 1, "1ms");
     assert_eq!(documents("restored-cfs"), 50);
+    let undo = ["undo", restore["id"].as_str().unwrap()];
+    assert!(patient.commands.run(&undo).err.contains("--accept-data-loss restored-cfs"));
+    patient.commands.json(0, &[&undo[..], &["--accept-data-loss", "restored-cfs"]].concat());
+    assert_eq!(api.send("GET", "restored-cfs", &Value::Null).unwrap().status, 404);
     node.kill();
     node.restart().unwrap();
     is_corrupt("cfs");

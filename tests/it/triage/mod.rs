@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use devcluster::Api;
 use serde_json::{Value, json};
 
-use crate::support::Masthand;
+use crate::support::{Deployment, Masthand, StopOnDrop};
 
 /// The cluster takes a moment to act on what was planted, or fixed.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -46,19 +46,11 @@ impl<F: Fn(usize) -> (&'static str, Value) + Sync> Traffic<F> {
     }
 }
 
-/// Stops the traffic when it is dropped, so that a failing test ends too.
-struct StopOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 /// A cluster, and masthand in front of it.
 struct Patient<'a> {
     cluster: &'a Api,
     masthand: Masthand,
+    commands: Deployment,
     /// These are the parameters of `TriageTool`.
     parameters: Value,
 }
@@ -66,7 +58,12 @@ struct Patient<'a> {
 impl<'a> Patient<'a> {
     fn new(cluster: &'a Api) -> Self {
         let parameters = json!({"sampleSeconds": 0.05, "timeoutSeconds": 60});
-        let patient = Self { cluster, masthand: Masthand::start(cluster.url()), parameters };
+        let patient = Self {
+            cluster,
+            masthand: Masthand::start(cluster.url()),
+            commands: Deployment::new(cluster.url(), "", &[]),
+            parameters,
+        };
         // The developer's own disk may be nearly full.
         patient.watermarks("persistent", ["3b", "2b", "1b"]);
         patient
@@ -190,7 +187,7 @@ impl<'a> Patient<'a> {
     fn follows_advice(&self, check: &str, words: &str) {
         let advice = self.advice(check, words);
         let gaps_before = self.report()["not_checked"].take();
-        self.apply(&advice);
+        self.cure(&advice);
         // A check that fails gives no advice either.
         self.await_report(|report| {
             report["status"] == "ok"
@@ -199,12 +196,74 @@ impl<'a> Patient<'a> {
         });
     }
 
-    /// Sends each step of the first fix as it stands.
+    /// Applies one of a finding's fixes as a person would, and accepts any loss of data. Returns the run.
+    #[track_caller]
+    fn fix(&self, finding: &Value, option: usize, wait: &str) -> Value {
+        let seconds = |parameter: &str, usual: f64| {
+            format!("{}ms", self.parameters[parameter].as_f64().unwrap_or(usual) * 1000.0)
+        };
+        let (option, sample, stuck) =
+            (option.to_string(), seconds("sampleSeconds", 1.0), seconds("stuckSeconds", 300.0));
+        let fix = [
+            "fix",
+            finding["id"].as_str().unwrap(),
+            "--option",
+            &option,
+            "--sample",
+            &sample,
+            "--stuck",
+            &stuck,
+            "--timeout",
+            "60s",
+        ];
+        let plan = self.commands.json(0, &[&fix[..], &["--dry-run"]].concat())["plan"].take();
+        let mut approval = vec!["--yes", "--json", "--wait", wait];
+        for index in plan["loses_data_of"].as_array().unwrap() {
+            approval.extend(["--accept-data-loss", index.as_str().unwrap()]);
+        }
+        let printed = self.commands.run(&[&fix[..], &approval].concat());
+        let run: Value = serde_json::from_str(&printed.out).unwrap_or_default();
+        let is_taken = |step: &Value| step["state"] == "done";
+        assert!(
+            printed.code < 2 && run["plan"]["steps"].as_array().unwrap().iter().all(is_taken),
+            "{printed:?}"
+        );
+        assert_eq!(printed.code == 0, run["status"] == "succeeded", "{printed:?}");
+        run
+    }
+
+    /// Applies the first fix, which need not end the finding.
     #[track_caller]
     fn apply(&self, finding: &Value) {
-        let (first, rest) = finding["fix"].as_array().unwrap().split_first().expect("a fix");
-        for step in [first].into_iter().chain(rest.iter().take_while(|step| step["continues"] == true)) {
-            self.call(step["method"].as_str().unwrap(), step["uri"].as_str().unwrap(), step["body"].clone());
+        self.fix(finding, 1, "1ms");
+    }
+
+    /// Returns all that an undo may have to put back, as the cluster itself tells it.
+    fn configuration(&self) -> Value {
+        let parts = "*_settings,templates,index_template,cluster_coordination.voting_config_exclusions,indices.*.state,indices.*.settings,indices.*.aliases";
+        let filter = Vec::from_iter(parts.split(',').map(|part| format!("metadata.{part}"))).join(",");
+        let target =
+            format!("_cluster/state/metadata?flat_settings&filter_path={filter},-**.*verified_before_close");
+        json!([self.call("GET", "_cluster/settings", Value::Null), self.call("GET", &target, Value::Null)])
+    }
+
+    /// Applies the first fix, and requires it to work. One that can be undone is undone, and then that is undone in turn.
+    #[track_caller]
+    fn cure(&self, finding: &Value) {
+        let before = self.configuration();
+        let run = self.fix(finding, 1, "120s");
+        assert_eq!(run["status"], "succeeded", "{run}");
+        let changes_a_value = |step: &Value| {
+            step["change"]["target"]["kind"].as_str().is_some_and(|kind| kind != "new_indexes")
+        };
+        if run["plan"]["risk"] == "reversible"
+            && run["plan"]["steps"].as_array().unwrap().iter().any(changes_a_value)
+        {
+            let after = self.configuration();
+            let undo = self.commands.json(0, &["undo", run["id"].as_str().unwrap()]);
+            assert_eq!(self.configuration(), before, "{undo}");
+            self.commands.json(0, &["undo", undo["id"].as_str().unwrap()]);
+            assert_eq!(self.configuration(), after);
         }
     }
 
@@ -225,7 +284,7 @@ impl<'a> Patient<'a> {
     #[track_caller]
     fn is_cured_of(&self, check: &str, cause: &str, subject: &str) -> Value {
         let finding = self.only_finding(check, cause, subject);
-        self.apply(&finding);
+        self.cure(&finding);
         self.is_healthy();
         finding
     }
@@ -243,6 +302,13 @@ fn entry<'a>(list: &'a Value, check: &str, words: &str) -> Option<&'a Value> {
         text.contains(&format!(r#""check":"{check}""#)) && text.contains(words)
     };
     list.as_array().unwrap().iter().find(fits)
+}
+
+/// Returns the number of the fix that has a step with this URI.
+fn option_with(finding: &Value, uri: &str) -> usize {
+    let steps = finding["fix"].as_array().unwrap();
+    let position = steps.iter().position(|step| step["uri"].as_str().unwrap().starts_with(uri)).unwrap();
+    steps[..=position].iter().filter(|step| step["continues"] != true).count()
 }
 
 fn subjects(finding: &Value) -> Vec<&str> {

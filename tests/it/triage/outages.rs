@@ -33,7 +33,10 @@ fn a_node_that_left_then_no_manager_then_recovery() {
         fixes.iter().map(|fix| fix["loses_data"] == true).collect::<Vec<_>>(),
         [false, false, false, true]
     );
-    fixes.iter().for_each(|fix| patient.apply(&json!({"fix": [fix]})));
+    // Each fix leaves the finding with one fewer.
+    for _ in 1..fixes.len() {
+        patient.fix(&patient.finding("missing_nodes", "node-3"), 2, "1ms");
+    }
     patient.only_finding("missing_nodes", "left the cluster", "node-3");
 
     nodes[1].kill();
@@ -110,7 +113,7 @@ fn a_shard_whose_files_are_gone_has_no_valid_copy() {
         finding["fix"][0]["method"] == "GET"
             && last_resort["why"].as_str().unwrap().starts_with("LOSES DATA")
     );
-    patient.apply(&json!({"fix": [last_resort]}));
+    assert_eq!(patient.fix(&finding, 2, "120s")["status"], "succeeded");
     patient.is_healthy();
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Patient, subjects};
+use super::{Patient, option_with, subjects};
 use crate::support::{scratch_node, three_nodes};
 
 fn back_up(patient: &Patient, documents: usize) {
@@ -45,10 +45,11 @@ fn a_lost_primary_is_waited_for_then_restored_whole() {
         Vec::from_iter(fixes.iter().map(|fix| fix["loses_data"] == true)),
         [false, false, true, true, true]
     );
-    patient.apply(&json!({"fix": fixes[1..]}));
+    patient.fix(&finding, 2, "1ms");
     patient.call("GET", "_cluster/health/restored-orders?wait_for_status=green", Value::Null);
     assert_eq!(patient.call("GET", "restored-orders/_count", Value::Null)["count"], 900);
-    patient.apply(&json!({"fix": fixes[2..]}));
+    let in_place = patient.finding("missing_nodes", "/orders/_close");
+    patient.fix(&in_place, option_with(&in_place, "/orders/_close"), "1ms");
 
     // The cluster is green again, but one more loss would stop it.
     let report = patient

@@ -39,7 +39,7 @@ fn too_few_nodes_is_one_finding_however_many_shards() {
     let (masthand, double) = behind_double(node.api, Setup::plugins());
     assert!(masthand.tool("TriageTool", json!({})).text().len() < 3000);
     assert!(double.take_seen().iter().all(|seen| !seen.uri.contains("allocation/explain")));
-    patient.apply(&finding);
+    patient.cure(&finding);
     patient.is_healthy();
 }
 
@@ -182,7 +182,7 @@ fn retries_that_are_used_up() {
     assert!(finding["cause"].as_str().unwrap().contains("stopwords_path"), "{finding}");
 
     supply(others[0]);
-    patient.apply(&finding);
+    patient.cure(&finding);
     patient.is_healthy();
 }
 

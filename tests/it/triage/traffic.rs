@@ -30,7 +30,7 @@ fn a_pipeline_that_fails_and_one_that_is_gone() {
         node.call("DELETE", "_ingest/pipeline/enrich");
         let finding = patient.finding("pipelines", "there is no such pipeline");
         assert_eq!(finding["severity"], "critical");
-        patient.apply(&finding);
+        patient.cure(&finding);
         patient.call("POST", "orders/_doc", json!({}));
         patient.is_healthy();
     });
@@ -70,7 +70,7 @@ fn a_rollover_alias_that_is_blocked_or_has_lost_its_write_index() {
             patient.await_findings(|findings| findings.iter().any(|one| one["severity"] == "critical"));
         assert_eq!((findings.len(), &findings[0]["check"]), (1, &json!("write_aliases")), "{findings:?}");
         assert_eq!(findings[0]["effects"][0]["check"], "failing_writes");
-        patient.apply(&findings[0]);
+        patient.cure(&findings[0]);
         assert_eq!(patient.call("POST", "logs/_doc", json!({}))["_index"], "logs-000002");
         patient.is_healthy();
     });

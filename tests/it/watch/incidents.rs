@@ -76,6 +76,11 @@ fn its_own_searches_are_not_the_clusters_failures() {
         let of_node = stats["nodes"].as_object().unwrap().values().next().unwrap();
         of_node["indices"]["status_counter"]["search_response_status"]["user_error"].as_u64().unwrap()
     };
+    // The lifecycle plugin's routes search its index themselves, whether it exists or not.
+    node.create(
+        devcluster::sample::indexes::LIFECYCLE,
+        [json!({"_index": devcluster::sample::indexes::LIFECYCLE, "_source": {}})],
+    );
     let before = failures();
     let double =
         devcluster::double::Double::start(node.api.url(), devcluster::double::Setup::plugins()).unwrap();
@@ -84,6 +89,13 @@ fn its_own_searches_are_not_the_clusters_failures() {
         let masthand = deployment.serve();
         eventually("triage was ok", || deployment.run(&["triage"]).code == 0);
         assert_eq!(masthand.api.send("GET", "_masthand/", &Value::Null).unwrap().status, 200);
-        assert_eq!(failures(), before, "{cluster}");
+        assert_eq!(
+            failures(),
+            before,
+            "{cluster}: {:?}",
+            std::collections::BTreeSet::from_iter(
+                double.take_seen().into_iter().map(|seen| seen.uri).filter(|uri| uri.contains("_plugins"))
+            )
+        );
     }
 }

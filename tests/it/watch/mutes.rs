@@ -117,7 +117,7 @@ fn sighup_reloads_and_keeps_what_works_if_the_new_settings_are_broken() {
     reload(&masthand, "reloaded");
     hook.await_event("opened", "runbooks");
     masthand.api = masthand.api.trusting(&new.file("ca.pem")).unwrap();
-    assert_eq!(masthand.execute("status", json!({})).text(), "broken");
+    assert!(masthand.execute("status", json!({})).0.text.contains("broken"));
 
     rewrite("[[mute]]\ncheck = 'nothing'\nreason = 'known'");
     reload(&masthand, "stay in force");

@@ -173,7 +173,7 @@ fn a_test_message_says_which_receivers_took_it() {
 fn settings_that_would_leave_a_fault_untold_are_refused_at_start() {
     let runbook = concat!(env!("CARGO_MANIFEST_DIR"), "/runbooks/last-hour.yaml");
     for (more, words) in [
-        ("[[notify]]\nkind = 'mail'\nurl = { env = 'HOME' }", "webhook, slack or alertmanager"),
+        ("[[notify]]\nkind = 'mail'\nurl = { env = 'HOME' }", "webhook, slack, alertmanager or pagerduty"),
         ("[[notify]]\nkind = 'Slack'\nurl = { env = 'UNSET' }", "UNSET is not set"),
         ("[[notify]]\nkind = 'slack'\nurl = 'https://s3cret'", "a secret is written"),
         ("[[notify]]\nkind = 'slack'\nurl = { env = 'BAD' }", "not a URL"),

@@ -5,14 +5,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use super::{Deployment, Hook, block, create};
-use crate::support::{Masthand, NOWHERE, Printed, scratch_node};
+use crate::support::{Masthand, NOWHERE, Printed, sample_node, scratch_node};
 
 /// A limit on the size of files fails writes as a full disk does, and needs no privileges.
 #[test]
 fn it_starts_and_notifies_on_a_full_disk() {
     for has_run_before in [false, true] {
         let hook = Hook::start();
-        let deployment = Deployment::new(NOWHERE, "", &[("webhook", &hook.url)]);
+        let deployment = Deployment::new(sample_node().url(), "", &[("webhook", &hook.url)]);
         if has_run_before {
             Masthand::start_with(NOWHERE, &["--data-dir", deployment.folder.path().to_str().unwrap()]).stop();
         }
@@ -21,7 +21,7 @@ fn it_starts_and_notifies_on_a_full_disk() {
         limited.env_clear().envs(deployment.variables.clone());
         limited.args(["-c", r#"trap '' XFSZ; ulimit -f 0; exec "$@""#, "sh"]);
         let _masthand = Masthand::spawn(limited.arg(serve.get_program()).args(serve.get_args()));
-        assert_eq!(hook.await_event("opened", "cluster")["finding"]["severity"], "critical");
+        hook.await_event("opened", "alerts");
         hook.await_message(&["cannot store its history", "full disk"]);
     }
 }

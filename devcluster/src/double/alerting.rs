@@ -174,7 +174,8 @@ pub async fn stats(call: &Call<'_>) -> Outcome {
     call.require("cluster:admin/opendistro/_scheduled_jobs/stats")?;
     let scheduling = call.shared.settings.is_on(SCHEDULING);
     let size = if scheduling { 10_000 } else { 0 };
-    let mut stored = call.search(CONFIG, json!({"size": size})).await.unwrap_or_default();
+    // The real scheduler has its jobs in memory, so this must not count as a failed search where there are none.
+    let mut stored = call.search(&format!("{CONFIG}*"), json!({"size": size})).await.unwrap_or_default();
     let stored: Vec<_> = hits_of(&mut stored).map(Value::take).collect();
     let mut jobs = json!({});
     for hit in &stored {

@@ -89,13 +89,6 @@ fn its_own_searches_are_not_the_clusters_failures() {
         let masthand = deployment.serve();
         eventually("triage was ok", || deployment.run(&["triage"]).code == 0);
         assert_eq!(masthand.api.send("GET", "_masthand/", &Value::Null).unwrap().status, 200);
-        assert_eq!(
-            failures(),
-            before,
-            "{cluster}: {:?}",
-            std::collections::BTreeSet::from_iter(
-                double.take_seen().into_iter().map(|seen| seen.uri).filter(|uri| uri.contains("_plugins"))
-            )
-        );
+        assert_eq!(failures(), before, "{cluster}");
     }
 }

@@ -12,7 +12,7 @@ use crate::core::gap::Notes;
 use crate::expr::uri::query_value;
 use crate::repair::{Job, Plan};
 
-/// Gives the plan for fixing one of TriageTool's findings, and the link at which a person approves it. It changes nothing.
+/// Gives the plan that fixes a finding, and the link at which a person approves it.
 #[derive(Deserialize, JsonSchema)]
 pub struct FixPlan {
     /// The `id` of a finding.

@@ -55,6 +55,21 @@ const RARE: &[&str] = &[
     "hasTriggers",
     "highCardinality",
     "lastUpdateTime",
+    "sortFrom",
+    "alertIds",
+    "sampleSeconds",
+    "series",
+    "monitorNamePattern",
+    "detectorNamePattern",
+    "top_n_pattern",
+    "sample_log_size",
+    "include_hidden",
+    "realTime",
+    "timeField",
+    "logFieldName",
+    "pattern_field",
+    "disabled",
+    "seconds",
 ];
 
 fn is_reserved(name: &str) -> bool {

@@ -11,14 +11,14 @@ use crate::core::gap::Notes;
 use crate::triage::facts::layout::Layout;
 use crate::triage::gates::{self, Verdict};
 
-/// Says yes, no or unknown to stopping some nodes at once, and names each condition that fails.
+/// Says whether nodes can be stopped at once, and why not.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanStop {
     /// Each is a node's name or ID, a zone, or an attribute such as `rack:r1`.
     nodes: Vec<String>,
 }
 
-/// Says yes, no or unknown to a rolling upgrade, with what blocks it and each remedy.
+/// Says whether the cluster can be upgraded, and why not.
 #[derive(Deserialize, JsonSchema)]
 pub struct CanUpgrade {
     /// The version to go to, such as `3.5.0`.

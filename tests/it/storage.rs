@@ -434,3 +434,31 @@ fn a_database_and_an_export_of_format_3_open_whole() {
         NOWHERE,
     ])));
 }
+
+#[test]
+fn a_database_and_an_export_of_format_4_open_whole() {
+    let documents = |export: &str| -> Vec<Value> {
+        let mut lines: Vec<&str> = export.lines().filter(|line| line.contains(r#""collection""#)).collect();
+        lines.sort_unstable();
+        lines.into_iter().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let expected = documents(&std::fs::read_to_string(fixture("format-4.ndjson")).unwrap());
+    let run =
+        expected.iter().find(|document| document["collection"] == "runs").unwrap()["id"].as_str().unwrap();
+    let assert_whole = |store: &[&str]| {
+        let output_of = |words: &[&str]| Printed::by(command().args(words).args(store)).out;
+        assert_eq!(documents(&output_of(&["export"])), expected);
+        let history = output_of(&["history", "--since", "2027-01-01", "--until", "2027-01-03"]);
+        for words in [&format!("ada began the run {run}"), "reindexing", "orders"] {
+            assert!(history.contains(words), "{words}: {history}");
+        }
+    };
+    let folder = TempDir::new().unwrap();
+    std::fs::copy(fixture("format-4.db"), folder.path().join("masthand.db")).unwrap();
+    assert_whole(&["--data-dir", folder.path().to_str().unwrap()]);
+
+    let node = scratch_node();
+    let (imported, told) = said(with_store("import", node.api.url(), "").arg(fixture("format-4.ndjson")));
+    assert!(imported, "{told}");
+    assert_whole(&["--store", node.api.url()]);
+}

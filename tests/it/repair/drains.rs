@@ -20,12 +20,6 @@ fn fill_third_node(cluster: &Api) {
     cluster.ok("PUT", "orders/_settings", &json!({"routing.allocation.require._name": null})).unwrap();
 }
 
-fn limit_recoveries(cluster: &Api, speed: Option<&str>) {
-    cluster
-        .ok("PUT", "_cluster/settings", &json!({"transient": {"indices.recovery.max_bytes_per_sec": speed}}))
-        .unwrap();
-}
-
 #[test]
 fn can_stop_names_each_condition_that_fails_and_a_drain_mends_the_first() {
     let nodes = three_nodes();
@@ -63,10 +57,13 @@ fn can_stop_names_each_condition_that_fails_and_a_drain_mends_the_first() {
 
 #[test]
 fn a_drain_that_is_killed_at_any_step_leaves_nothing_behind() {
-    let nodes = three_nodes();
+    let mut nodes = three_nodes();
     let (cluster, deployment) = (&nodes[0].api, Deployment::new(nodes[0].api.url(), "", &[]));
     fill_third_node(cluster);
-    limit_recoveries(cluster, Some("10b"));
+    // The limit holds for files, and a shard that was never flushed has almost none.
+    cluster.ok("POST", "orders/_flush", &Value::Null).unwrap();
+    let slow = json!({"transient": {"indices.recovery.max_bytes_per_sec": "10b"}});
+    cluster.ok("PUT", "_cluster/settings", &slow).unwrap();
     let start = || Running::start(&deployment, &["drain", "node-3", "--yes"]);
     for moment in ["Step 1 of", "Step 2 of", "still holds"] {
         let mut drain = start();
@@ -104,5 +101,6 @@ fn a_drain_that_is_killed_at_any_step_leaves_nothing_behind() {
     );
     deployment.json(0, &["undo", &run]);
     assert_leaves_nothing(&deployment, cluster, &run);
-    limit_recoveries(cluster, None);
+    // A node keeps the debt of such a limit, and would make the next test's recoveries wait for it.
+    nodes.clear();
 }

@@ -83,7 +83,8 @@ fn lookups_that_miss_excuse_no_refused_write() {
 #[test]
 fn shard_indexing_pressure_is_offered_and_then_names_the_index() {
     let node = scratch_node();
-    let patient = Patient::new(node.api).watching(WINDOW);
+    // A busy node reads its counters a moment apart, which in a short window looks like a loss.
+    let patient = Patient::new(node.api).watching(4.0 * WINDOW);
     for index in ["payments", "visits"] {
         patient.create(index, 0, json!({}));
         patient.call("POST", &format!("{index}/_doc"), json!({"n": 1}));

@@ -1,7 +1,7 @@
 //! Triage of the faults that were recorded on the real plugins. See `recordings.rs`.
 
 use devcluster::double::{Double, Security, Setup, User};
-use devcluster::sample::indexes::{DETECTOR_TASKS, DETECTORS, LIVE_ALERTS};
+use devcluster::sample::indexes::{DETECTOR_TASKS, DETECTORS, LIVE_ALERTS, MONITORS};
 use serde_json::{Value, json};
 
 use super::{Patient, about, assert_says, plugins, subjects, triage_command};
@@ -23,6 +23,12 @@ fn recorded_monitors_and_detectors_are_findings_only_if_they_are_broken() {
     let double = plugins(&node, &[LIVE_ALERTS, DETECTORS, DETECTOR_TASKS]);
     Patient::new(node.api);
     let mut documents = vec![faults.reply("the stored alert")["hits"]["hits"][0].clone()];
+    // That alert's monitor is recorded only by its runs, and without one the alert would be a leftover.
+    let mut monitor =
+        faults.reply("Healthy bucket monitor that does not trigger: the monitor")["monitor"].clone();
+    monitor["name"] = "page on errors".into();
+    let monitor_id = documents[0]["_source"]["monitor_id"].clone();
+    documents.push(json!({"_index": MONITORS, "_id": monitor_id, "_source": {"monitor": monitor}}));
     let disabled = &faults.reply("its alert is unchanged")["alerts"][0];
     documents.push(json!({"_index": LIVE_ALERTS, "_id": disabled["id"], "_source": disabled}));
     for (name, words) in [("paused", "current window: latest task"), ("dead", "was deleted: latest task")] {
@@ -38,16 +44,10 @@ fn recorded_monitors_and_detectors_are_findings_only_if_they_are_broken() {
     assert_eq!(about(&report, "alerts", "page on errors")["severity"], "critical");
     assert_eq!(
         sorted_subjects(report["findings"].as_array().unwrap()),
-        [
-            "bucket bad script",
-            "bucket index gone",
-            "bucket remapped",
-            "dead",
-            "gone-b",
-            "page on errors",
-            "remap"
-        ]
+        ["bucket bad script", "bucket index gone", "bucket remapped", "gone-b", "page on errors", "remap"]
     );
+    // This detector stopped itself over a day ago.
+    assert!(sorted_subjects(report["advice"].as_array().unwrap()).contains(&"dead"), "{report}");
 
     let users = vec![User { name: "admin", roles: &["all_access"], backend_roles: &[] }];
     let double =

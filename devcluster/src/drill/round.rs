@@ -37,6 +37,7 @@ pub struct Outcome {
     pub harms: Vec<String>,
     /// These are the findings that the pager got.
     pub pages: Vec<Value>,
+    pub incidents: usize,
     /// This is `None` unless harm was caught in a stream that a change was aimed at.
     pub names_stream: Option<bool>,
     pub names_change: Option<bool>,
@@ -158,6 +159,7 @@ fn marked(case: &Case, harms: &[Harm], pages: &[Page], changed: Instant) -> Outc
     let mut outcome = Outcome {
         verdict,
         harms: harms.iter().map(described).collect(),
+        incidents: pages.iter().filter(|page| page.is_opening).count(),
         pages: pages.iter().map(|page| page.finding.clone()).collect(),
         names_stream: None,
         names_change: None,

@@ -19,6 +19,8 @@ pub const INTERVAL: Duration = Duration::from_secs(2);
 pub struct Page {
     pub at: Instant,
     pub finding: Value,
+    /// Whether an incident was opened with this finding, rather than listed it too or got worse.
+    pub is_opening: bool,
 }
 
 pub struct Watcher {
@@ -43,7 +45,11 @@ impl Watcher {
                 let findings = [&message["finding"]]
                     .into_iter()
                     .chain(message["others"].as_array().into_iter().flatten());
-                let pages = findings.map(|finding| Page { at: Instant::now(), finding: finding.clone() });
+                let pages = findings.enumerate().map(|(position, finding)| Page {
+                    at: Instant::now(),
+                    finding: finding.clone(),
+                    is_opening: position == 0 && message["event"] == "opened",
+                });
                 received.lock().unwrap_or_else(PoisonError::into_inner).extend(pages);
             }
         };

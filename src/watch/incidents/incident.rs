@@ -152,7 +152,11 @@ impl Incident {
             let explains_it = member.finding.check.is_a_symptom() && finding.harms_clients;
             let follows_from_it = finding.check.is_a_symptom()
                 && (member.finding.check.is_a_symptom() || member.finding.harms_clients);
-            (outlasts_a_full_disk || ends_a_blockage || explains_it || follows_from_it)
+            // Fields that keep coming reach the limit, and writes then fail.
+            let is_about_fields = [member.finding.check, finding.check]
+                .iter()
+                .all(|check| matches!(check, Check::NewFields | Check::FieldLimit | Check::FailingWrites));
+            (outlasts_a_full_disk || ends_a_blockage || explains_it || follows_from_it || is_about_fields)
                 && member.shares_a_subject_with(finding)
         };
         self.members

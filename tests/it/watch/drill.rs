@@ -6,7 +6,7 @@ use devcluster::drill::{Site, Verdict, play, read_case};
 
 #[test]
 #[ignore = "the clients keep time, so it needs the machine to itself"]
-fn saved_cases_page_once_if_they_harm_and_only_then() {
+fn saved_cases_open_one_incident_if_they_harm_and_only_then() {
     let mut site = Site::default();
     let mut wrong = Vec::new();
     for (folder, expected) in [("harmful", Verdict::Caught), ("harmless", Verdict::Quiet)] {
@@ -16,7 +16,7 @@ fn saved_cases_page_once_if_they_harm_and_only_then() {
         for file in files {
             let binary = Path::new(env!("CARGO_BIN_EXE_masthand"));
             let outcome = play(&read_case(&file).unwrap(), &mut site, binary).unwrap();
-            if outcome.verdict != expected || outcome.has_failed() || outcome.pages.len() > 1 {
+            if outcome.verdict != expected || outcome.has_failed() || outcome.incidents > 1 {
                 wrong.push(format!(
                     "{}: {:?} {:?} {:?}",
                     file.display(),

@@ -174,7 +174,7 @@ fn marked(case: &Case, harms: &[Harm], pages: &[Page], changed: Instant) -> Outc
     };
     let (headline, whole) = (
         text_of(&["summary", "subjects"]),
-        text_of(&["summary", "subjects", "cause", "evidence", "changes"]),
+        text_of(&["summary", "subjects", "cause", "evidence", "changes", "related"]),
     );
     let aimed_at = Vec::from_iter(case.changes.iter().filter_map(|change| change.stream.as_ref()));
     let harmed = Vec::from_iter(

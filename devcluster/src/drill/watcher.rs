@@ -19,7 +19,7 @@ pub const INTERVAL: Duration = Duration::from_secs(2);
 pub struct Page {
     pub at: Instant,
     pub finding: Value,
-    /// Whether an incident was opened with this finding, rather than listed it too or got worse.
+    /// Whether an incident was opened with this finding, rather than got worse.
     pub is_opening: bool,
 }
 
@@ -40,15 +40,20 @@ impl Watcher {
         let pages = Arc::new(Mutex::new(Vec::new()));
         let received = pages.clone();
         let receive = async move |body: String| {
-            let message: Value = serde_json::from_str(&body).unwrap_or_default();
+            let mut message: Value = serde_json::from_str(&body).unwrap_or_default();
+            // Whoever is paged reads the summaries of the incident's other findings too.
+            let related = message["related"].clone();
+            if let Some(finding) = message.get_mut("finding").and_then(Value::as_object_mut) {
+                finding.insert("related".to_owned(), related);
+            }
             if message["event"] != "closed" {
                 let findings = [&message["finding"]]
                     .into_iter()
                     .chain(message["others"].as_array().into_iter().flatten());
-                let pages = findings.enumerate().map(|(position, finding)| Page {
+                let pages = findings.map(|finding| Page {
                     at: Instant::now(),
                     finding: finding.clone(),
-                    is_opening: position == 0 && message["event"] == "opened",
+                    is_opening: message["event"] == "opened",
                 });
                 received.lock().unwrap_or_else(PoisonError::into_inner).extend(pages);
             }

@@ -37,7 +37,10 @@ fn too_few_nodes_is_one_finding_however_many_shards() {
     assert!(!finding["fix"][0]["uri"].as_str().unwrap().contains("many-*"), "that would take in many-more");
 
     let (masthand, double) = behind_double(node.api, Setup::plugins());
-    assert!(masthand.tool("TriageTool", json!({})).text().len() < 3000);
+    // A busy machine adds findings and gaps of its own to the report, so only this one is measured.
+    let report = masthand.tool("TriageTool", json!({})).data();
+    let listed = super::entry(&report["findings"], CHECK, "").unwrap().to_string();
+    assert!(listed.len() < 2000, "{} bytes: {listed}", listed.len());
     assert!(double.take_seen().iter().all(|seen| !seen.uri.contains("allocation/explain")));
     patient.cure(&finding);
     patient.is_healthy();

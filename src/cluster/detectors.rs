@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -98,27 +99,29 @@ impl Task {
 impl Session {
     /// Returns every detector that the caller can see. If the caller may not read their states, that
     /// is an error when `states_needed`, and otherwise a note.
-    pub async fn detectors(&self, states_needed: bool) -> Result<Found<Detector>> {
-        let lookup = CachedLookup::new(self).afresh();
-        let read = async {
-            let searched = lookup.search_detectors().await?;
-            let mut notes = lookup.gaps_in(DETECTORS.plugin, &searched).await?;
-            if lookup.security_setting_is_on("resource_sharing_enabled").await? {
-                let sentence =
-                    "Resource sharing is on, which hides detectors that are not shared with the caller.";
-                notes.gap(Gap::PartialView(sentence.to_owned()));
-            }
-            let mut detectors = by_id(searched)?;
-            match lookup.add_states(&mut detectors).await {
-                Ok(gaps) => notes.append(gaps),
-                Err(error) if error.is_forbidden() && !states_needed => {
-                    notes.gap(Gap::MissingDetails(format!("States are incomplete: {error}")));
+    pub fn detectors(&self, states_needed: bool) -> BoxFuture<'_, Result<Found<Detector>>> {
+        Box::pin(async move {
+            let lookup = CachedLookup::new(self).afresh();
+            let read = async {
+                let searched = lookup.search_detectors().await?;
+                let mut notes = lookup.gaps_in(DETECTORS.plugin, &searched).await?;
+                if lookup.security_setting_is_on("resource_sharing_enabled").await? {
+                    let sentence =
+                        "Resource sharing is on, which hides detectors that are not shared with the caller.";
+                    notes.gap(Gap::PartialView(sentence.to_owned()));
                 }
-                Err(error) => return Err(error),
-            }
-            Ok::<_, Error>(Found::whole(detectors.into_values().collect(), notes))
-        };
-        read.await.map_err(|error| error.during("Cannot read the detectors"))
+                let mut detectors = by_id(searched)?;
+                match lookup.add_states(&mut detectors).await {
+                    Ok(gaps) => notes.append(gaps),
+                    Err(error) if error.is_forbidden() && !states_needed => {
+                        notes.gap(Gap::MissingDetails(format!("States are incomplete: {error}")));
+                    }
+                    Err(error) => return Err(error),
+                }
+                Ok::<_, Error>(Found::whole(detectors.into_values().collect(), notes))
+            };
+            read.await.map_err(|error| error.during("Cannot read the detectors"))
+        })
     }
 }
 
@@ -156,60 +159,66 @@ impl CachedLookup<'_> {
         self.search_plugin(&DETECTORS, &body).await
     }
 
-    async fn add_states(&self, detectors: &mut BTreeMap<String, Detector>) -> Result<Notes> {
-        if detectors.is_empty() {
-            return Ok(Notes::default());
-        }
-        let latest = json!([{"term": {"is_latest": true}}, {"prefix": {"task_type": "REALTIME"}}]);
-        let body = json!({
-            "query": {"bool": {"filter": latest}},
-            "size": MAX_WINDOW,
-            "track_total_hits": true,
-            "_source": ["detector_id", "state", "error", "last_update_time"],
-        });
-        let searched = self.search_plugin::<Task>(&DETECTOR_TASKS, &body).await?;
-        let tasks = searched.hits.require_whole("detector tasks")?;
-        let tasks: BTreeMap<_, _> = tasks.iter().map(|hit| (&hit.source.detector_id, &hit.source)).collect();
+    fn add_states<'a>(
+        &'a self,
+        detectors: &'a mut BTreeMap<String, Detector>,
+    ) -> BoxFuture<'a, Result<Notes>> {
+        Box::pin(async move {
+            if detectors.is_empty() {
+                return Ok(Notes::default());
+            }
+            let latest = json!([{"term": {"is_latest": true}}, {"prefix": {"task_type": "REALTIME"}}]);
+            let body = json!({
+                "query": {"bool": {"filter": latest}},
+                "size": MAX_WINDOW,
+                "track_total_hits": true,
+                "_source": ["detector_id", "state", "error", "last_update_time"],
+            });
+            let searched = self.search_plugin::<Task>(&DETECTOR_TASKS, &body).await?;
+            let tasks = searched.hits.require_whole("detector tasks")?;
+            let tasks: BTreeMap<_, _> =
+                tasks.iter().map(|hit| (&hit.source.detector_id, &hit.source)).collect();
 
-        // A detector that says it is running gets no state until its newest result has been read.
-        let mut running_by_index: BTreeMap<Option<String>, Vec<String>> = BTreeMap::new();
-        for detector in detectors.values_mut() {
-            let task = tasks.get(&detector.id);
-            detector.error = task.map(|task| task.error.clone()).filter(|error| !error.is_empty());
-            detector.state_since = task.and_then(|task| task.last_update_time);
-            detector.stopped_by_operator =
-                task.is_some_and(|task| task.state == "STOPPED" && !failure::is_self_stop(&task.error));
-            match task.map_or(State::Disabled, |task| task.state()) {
-                State::Running => {
-                    let index = detector.result_index.as_deref().and_then(uri::segment);
-                    running_by_index.entry(index).or_default().push(detector.id.clone());
-                }
-                state => detector.state = Some(state),
-            }
-        }
-        let mut notes = searched.notes;
-        for (index, ids) in running_by_index {
-            let mut errors = match self.errors_of_newest_results(index.as_deref(), &ids).await {
-                Err(error) if is_index_fault(&error) => {
-                    let names = ids.iter().filter_map(|id| Some(detectors.get(id)?.name.as_str()));
-                    let names = Vec::from_iter(names).join(", ");
-                    notes.gap(Gap::Unread(
-                        error.during(format!("Cannot tell whether [{}] is failing", excerpt(&names))),
-                    ));
-                    BTreeMap::new()
-                }
-                errors => errors?,
-            };
-            for id in &ids {
-                let Some(detector) = detectors.get_mut(id) else { continue };
-                detector.state = Some(State::Running);
-                if let Some(error) = errors.remove(id) {
-                    detector.state = Some(State::Failing);
-                    detector.error = Some(error);
+            // A detector that says it is running gets no state until its newest result has been read.
+            let mut running_by_index: BTreeMap<Option<String>, Vec<String>> = BTreeMap::new();
+            for detector in detectors.values_mut() {
+                let task = tasks.get(&detector.id);
+                detector.error = task.map(|task| task.error.clone()).filter(|error| !error.is_empty());
+                detector.state_since = task.and_then(|task| task.last_update_time);
+                detector.stopped_by_operator =
+                    task.is_some_and(|task| task.state == "STOPPED" && !failure::is_self_stop(&task.error));
+                match task.map_or(State::Disabled, |task| task.state()) {
+                    State::Running => {
+                        let index = detector.result_index.as_deref().and_then(uri::segment);
+                        running_by_index.entry(index).or_default().push(detector.id.clone());
+                    }
+                    state => detector.state = Some(state),
                 }
             }
-        }
-        Ok(notes)
+            let mut notes = searched.notes;
+            for (index, ids) in running_by_index {
+                let mut errors = match self.errors_of_newest_results(index.as_deref(), &ids).await {
+                    Err(error) if is_index_fault(&error) => {
+                        let names = ids.iter().filter_map(|id| Some(detectors.get(id)?.name.as_str()));
+                        let names = Vec::from_iter(names).join(", ");
+                        notes.gap(Gap::Unread(
+                            error.during(format!("Cannot tell whether [{}] is failing", excerpt(&names))),
+                        ));
+                        BTreeMap::new()
+                    }
+                    errors => errors?,
+                };
+                for id in &ids {
+                    let Some(detector) = detectors.get_mut(id) else { continue };
+                    detector.state = Some(State::Running);
+                    if let Some(error) = errors.remove(id) {
+                        detector.state = Some(State::Failing);
+                        detector.error = Some(error);
+                    }
+                }
+            }
+            Ok(notes)
+        })
     }
 
     /// Returns the error of each detector whose newest real-time result is one.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use futures_util::future::BoxFuture;
 use http::Method;
 use serde_json::{Value, json};
 
@@ -22,9 +23,16 @@ use crate::llm::Interface;
 
 impl Remote {
     /// Calls any action. masthand cannot know what one sets off, so it counts as a write.
-    pub async fn call(&self, action: &str, variables: &Variables<'_>, session: &Session) -> Result<Value> {
-        let action = self.connector.action(action)?;
-        self.reply_to(action, Effect::Writes, variables, CallContext { session, guard: None }).await
+    pub fn call<'a>(
+        &'a self,
+        action: &'a str,
+        variables: &'a Variables<'_>,
+        session: &'a Session,
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            let action = self.connector.action(action)?;
+            self.reply_to(action, Effect::Writes, variables, CallContext { session, guard: None }).await
+        })
     }
 
     /// Returns the method and URL of an action, or `None` for a GET.

@@ -19,7 +19,7 @@ pub use agents::catalog::ListedAgent;
 pub use agents::files::{AgentFile, looks_like_agent_file};
 pub use agents::import::MlCommonsImport;
 pub use agents::mcp_catalog::{McpCatalog, OfferedTool};
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, try_join_all};
 pub use long_term::Found;
 use runs::background::RunningTasks;
 pub use runs::event::{Event, EventKind, Listener, StepEnded};
@@ -131,14 +131,21 @@ impl Engine {
         }
     }
 
-    pub async fn run_agent(&self, id: &str, request: RunRequest, caller: &Caller) -> Result<Reply> {
-        let _slot = self.take_slot()?;
-        let runner = Runner::new(self, caller);
-        let run = async {
-            let run = runner.prepare(id, self.agents.load(id, caller).await?, request).await?;
-            runner.finish(run, Audience::Nobody, deadline(&self.limits)).await
-        };
-        self.stats.agents.count(run).await
+    pub fn run_agent<'a>(
+        &'a self,
+        id: &'a str,
+        request: RunRequest,
+        caller: &'a Caller,
+    ) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move {
+            let _slot = self.take_slot()?;
+            let runner = Runner::new(self, caller);
+            let run = async {
+                let run = runner.prepare(id, self.agents.load(id, caller).await?, request).await?;
+                runner.finish(run, Audience::Nobody, deadline(&self.limits)).await
+            };
+            self.stats.agents.count(run).await
+        })
     }
 
     /// Starts a run, which [`Self::finish`] takes to its end. `id` names the agent in the audit log.
@@ -165,14 +172,21 @@ impl Engine {
         self.stats.agents.count(runner.finish(started.run, audience, deadline(&self.limits))).await
     }
 
-    pub async fn run_tool(&self, tool: &str, parameters: Parameters, caller: &Caller) -> Result<Reply> {
-        let _slot = self.take_slot()?;
-        let run = async {
-            let step = Step::for_one_call(tool, parameters, &self.limits)?;
-            Runner::new(self, caller).run_alone(&step, None).await
-        };
-        let (output, notes) = self.stats.tools.count(run).await?;
-        Ok(Reply { entries: output.into_entries(), notes, ending: None })
+    pub fn run_tool<'a>(
+        &'a self,
+        tool: &'a str,
+        parameters: Parameters,
+        caller: &'a Caller,
+    ) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(async move {
+            let _slot = self.take_slot()?;
+            let run = async {
+                let step = Step::for_one_call(tool, parameters, &self.limits)?;
+                Runner::new(self, caller).run_alone(&step, None).await
+            };
+            let (output, notes) = self.stats.tools.count(run).await?;
+            Ok(Reply { entries: output.into_entries(), notes, ending: None })
+        })
     }
 
     /// Runs a tool, and returns its answer as JSON text.

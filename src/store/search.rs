@@ -49,7 +49,7 @@ impl dyn Store {
     pub async fn search(
         &self,
         request: SearchRequest<'_>,
-        view: impl Fn(Record) -> Option<Record>,
+        view: impl Fn(Record) -> Option<Record> + Sync,
     ) -> Result<Matches> {
         self.search_with(Vec::new(), request, view).await
     }
@@ -59,9 +59,9 @@ impl dyn Store {
         &self,
         unstored: Vec<Unstored>,
         request: SearchRequest<'_>,
-        view: impl Fn(Record) -> Option<Record>,
+        view: impl Fn(Record) -> Option<Record> + Sync,
     ) -> Result<Matches> {
-        let searching = self.run_search(request.parse()?, unstored, request.selection, view);
+        let searching = self.run_search(request.parse()?, unstored, request.selection, &view);
         work::within_run_timeout(request.time_limit, searching).await
     }
 
@@ -90,7 +90,7 @@ impl dyn Store {
         search: Arc<Search>,
         mut unstored: Vec<Unstored>,
         selection: Selection,
-        view: impl Fn(Record) -> Option<Record>,
+        view: &(dyn Fn(Record) -> Option<Record> + Sync),
     ) -> Result<Matches> {
         // A stored record takes the place of a cluster's that has its ID.
         let of_cluster = unstored.iter().filter(|found| found.score.is_some());

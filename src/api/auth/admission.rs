@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use moka::sync::Cache;
 
 use super::keys::Keys;
@@ -66,16 +67,22 @@ impl Admission {
         })
     }
 
-    pub async fn admit(&self, session: Session) -> Result<Caller> {
-        let (owner, role, history_access) = match self {
-            Self::ByCluster(admission) => admission.identify(&session).await?,
-            Self::ByKey { keys, read_keys_see_history } => {
-                let (owner, role) = keys.holder(session.authorization())?;
-                let sees_history = matches!(role, Role::Admin) || *read_keys_see_history;
-                (owner, role, if sees_history { HistoryAccess::Everywhere } else { HistoryAccess::Denied })
-            }
-        };
-        Ok(Caller::new(session, owner, role, history_access))
+    pub fn admit(&self, session: Session) -> BoxFuture<'_, Result<Caller>> {
+        Box::pin(async move {
+            let (owner, role, history_access) = match self {
+                Self::ByCluster(admission) => admission.identify(&session).await?,
+                Self::ByKey { keys, read_keys_see_history } => {
+                    let (owner, role) = keys.holder(session.authorization())?;
+                    let sees_history = matches!(role, Role::Admin) || *read_keys_see_history;
+                    (
+                        owner,
+                        role,
+                        if sees_history { HistoryAccess::Everywhere } else { HistoryAccess::Denied },
+                    )
+                }
+            };
+            Ok(Caller::new(session, owner, role, history_access))
+        })
     }
 
     /// A request that carries the caller's own credentials is left for the cluster to judge.

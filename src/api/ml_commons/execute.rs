@@ -37,7 +37,7 @@ pub async fn agent(
         if !in_background {
             return respond(app.engine.run_agent(&id, request, &caller).await, &caller);
         }
-        let (task_id, response) = app.engine.start_task(id, request, caller).await?;
+        let (task_id, response) = Box::pin(app.engine.start_task(id, request, caller)).await?;
         let mut started = json!({"task_id": task_id, "status": "RUNNING"});
         if response.memory_id.is_some() {
             started["response"] = json!(response);

@@ -1,5 +1,6 @@
 //! Alerts summed up by trigger and state, so that a storm is counted without being listed.
 
+use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -100,30 +101,32 @@ struct Earliest {
 impl Session {
     /// Sums up every alert that matches. The query's page matters only to a caller for whom the
     /// plugin runs no aggregations, whose alerts are listed and summed up here.
-    pub async fn alert_groups(&self, query: &AlertQuery) -> Result<Found<AlertGroup>> {
-        let unread = ["alert_history", "monitor_user", "agg_alert_content.bucket", "query_results"];
-        let newest =
-            json!({"size": EXAMPLES, "sort": [NEWEST_FIRST.to_json()], "_source": {"excludes": unread}});
-        let grouping = Grouping {
-            fields: &GROUPED_BY,
-            noun: "triggers",
-            page_size: GROUPS_PER_PAGE,
-            aggregations: json!({"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}}),
-        };
-        let lookup = CachedLookup::new(self);
-        let read = grouping.read::<GroupBucket>(lookup, query, &Interpretation::default()).await?;
-        let Some((buckets, mut notes)) = read else {
-            // Listing rules out the ways of finding nothing by mistake, and learns why a search failed.
-            return Ok(group_listed(Box::pin(self.alerts(query)).await?));
-        };
-        let mut groups = Vec::new();
-        for bucket in buckets {
-            let hits = bucket.newest.into_hits().into_iter();
-            let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
-            groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
-        }
-        notes.extend(lookup.afresh().ppl_alerts_gap(query).await);
-        Ok(Found::whole(groups, notes))
+    pub fn alert_groups<'a>(&'a self, query: &'a AlertQuery) -> BoxFuture<'a, Result<Found<AlertGroup>>> {
+        Box::pin(async move {
+            let unread = ["alert_history", "monitor_user", "agg_alert_content.bucket", "query_results"];
+            let newest =
+                json!({"size": EXAMPLES, "sort": [NEWEST_FIRST.to_json()], "_source": {"excludes": unread}});
+            let grouping = Grouping {
+                fields: &GROUPED_BY,
+                noun: "triggers",
+                page_size: GROUPS_PER_PAGE,
+                aggregations: json!({"first_start": {"min": {"field": "start_time"}}, "newest": {"top_hits": newest}}),
+            };
+            let lookup = CachedLookup::new(self);
+            let read = grouping.read::<GroupBucket>(lookup, query, &Interpretation::default()).await?;
+            let Some((buckets, mut notes)) = read else {
+                // Listing rules out the ways of finding nothing by mistake, and learns why a search failed.
+                return Ok(group_listed(Box::pin(self.alerts(query)).await?));
+            };
+            let mut groups = Vec::new();
+            for bucket in buckets {
+                let hits = bucket.newest.into_hits().into_iter();
+                let alerts: Vec<_> = hits.map(|hit| Alert { id: hit.id, ..hit.source }).collect();
+                groups.extend(AlertGroup::of(&alerts, bucket.doc_count, bucket.first_start.value));
+            }
+            notes.extend(lookup.afresh().ppl_alerts_gap(query).await);
+            Ok(Found::whole(groups, notes))
+        })
     }
 }
 

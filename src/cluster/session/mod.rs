@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use sha2::{Digest, Sha256};
@@ -159,26 +160,29 @@ impl Session {
     }
 
     /// Sends a request and returns whatever the cluster answers, errors included.
-    pub async fn send(&self, request: Request) -> Result<Reply> {
-        // A template can make a large body of a small request.
-        let mut body_charge = Charge::default();
-        if let Some(Body::Json(text) | Body::Lines(text)) = &request.body {
-            body_charge.grow(text.len() * COPIES).await?;
-        }
-        let mut headers = HeaderMap::new();
-        let body = request.body.map(|body| {
-            let (content_type, text) = match body {
-                Body::Json(text) => ("application/json", text),
-                Body::Lines(text) => ("application/x-ndjson", text),
-            };
-            headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-            Bytes::from(text).into()
-        });
-        let deadline = self.deadline(request.wait);
-        let outgoing = Outgoing { method: request.method, target: &request.target, headers, body, deadline };
-        let reply =
-            self.dispatch(outgoing, |response| Reply::read(response, self.limits().reply_size)).await?;
-        self.unless_turned_away(reply)
+    pub fn send(&self, request: Request) -> BoxFuture<'_, Result<Reply>> {
+        Box::pin(async move {
+            // A template can make a large body of a small request.
+            let mut body_charge = Charge::default();
+            if let Some(Body::Json(text) | Body::Lines(text)) = &request.body {
+                body_charge.grow(text.len() * COPIES).await?;
+            }
+            let mut headers = HeaderMap::new();
+            let body = request.body.map(|body| {
+                let (content_type, text) = match body {
+                    Body::Json(text) => ("application/json", text),
+                    Body::Lines(text) => ("application/x-ndjson", text),
+                };
+                headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+                Bytes::from(text).into()
+            });
+            let deadline = self.deadline(request.wait);
+            let outgoing =
+                Outgoing { method: request.method, target: &request.target, headers, body, deadline };
+            let reply =
+                self.dispatch(outgoing, |response| Reply::read(response, self.limits().reply_size)).await?;
+            self.unless_turned_away(reply)
+        })
     }
 
     /// Fails if the request was refused in a way that no caller can mend.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method};
 use serde_json::Value;
@@ -44,33 +45,34 @@ impl Session {
         if self.cluster.proofs.holds(Proof::OpenSearch) {
             return Ok(());
         }
-        // The rare path is boxed, so that it does not add to the size of every request's future.
-        Box::pin(self.recognise()).await
+        self.recognise().await
     }
 
-    async fn recognise(&self) -> Result<()> {
-        let cluster = &self.cluster;
-        let wait = LONGEST_WAIT.min(self.deadline(Duration::ZERO).allowed / 4);
-        let _turn = tokio::time::timeout(wait, cluster.recognising.lock()).await;
-        if cluster.proofs.holds(Proof::OpenSearch) {
-            return Ok(());
-        }
-        if let Some((_, attempt)) = cluster.facts.get::<Attempt>(self.fingerprint(), TOPIC) {
-            return attempt.refusal.clone().map_or(Ok(()), Err);
-        }
-        let asked = Instant::now();
-        let refusal = match self.ask_who_is_calling().await {
-            Err(error) if error.is_silence() || error.code == Code::Throttled => return Err(error),
-            Err(error) if error.code == Code::NotOpenSearch => Some(error),
-            _ => None,
-        };
-        cluster.facts.insert(
-            self.fingerprint(),
-            TOPIC,
-            asked,
-            Arc::new(Attempt { refusal: refusal.clone() }),
-        );
-        refusal.map_or(Ok(()), Err)
+    fn recognise(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let cluster = &self.cluster;
+            let wait = LONGEST_WAIT.min(self.deadline(Duration::ZERO).allowed / 4);
+            let _turn = tokio::time::timeout(wait, cluster.recognising.lock()).await;
+            if cluster.proofs.holds(Proof::OpenSearch) {
+                return Ok(());
+            }
+            if let Some((_, attempt)) = cluster.facts.get::<Attempt>(self.fingerprint(), TOPIC) {
+                return attempt.refusal.clone().map_or(Ok(()), Err);
+            }
+            let asked = Instant::now();
+            let refusal = match self.ask_who_is_calling().await {
+                Err(error) if error.is_silence() || error.code == Code::Throttled => return Err(error),
+                Err(error) if error.code == Code::NotOpenSearch => Some(error),
+                _ => None,
+            };
+            cluster.facts.insert(
+                self.fingerprint(),
+                TOPIC,
+                asked,
+                Arc::new(Attempt { refusal: refusal.clone() }),
+            );
+            refusal.map_or(Ok(()), Err)
+        })
     }
 
     /// Returns what the Security plugin says of the caller, or `None` if the cluster is an

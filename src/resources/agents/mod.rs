@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub use definition::{AgentType, Definition, EXECUTOR_ID, MemoryKind, ToolSpec};
 pub use fields::{AGENT_KEYS, AgentFields, LLM_KEYS, MEMORY_KEYS, MODEL_KEYS, STEP_KEYS, StepFields};
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::caller::Caller;
@@ -104,16 +105,18 @@ impl Agents {
         Ok(record.id)
     }
 
-    pub async fn get(&self, id: &str, caller: &Caller) -> Result<RegisteredAgent> {
-        caller.require_stored_access()?;
-        let record = match self.from_files.get().get(id) {
-            Some(record) => Some(record.clone()),
-            None => self.store.get(Collection::Agents, id).await?,
-        };
-        match record.filter(|record| caller.may_use(&record.owner)) {
-            Some(record) => registered(record),
-            None => Err(imported::with_advice(&*self.store, agent_not_found(id), KIND, id, caller).await),
-        }
+    pub fn get<'a>(&'a self, id: &'a str, caller: &'a Caller) -> BoxFuture<'a, Result<RegisteredAgent>> {
+        Box::pin(async move {
+            caller.require_stored_access()?;
+            let record = match self.from_files.get().get(id) {
+                Some(record) => Some(record.clone()),
+                None => self.store.get(Collection::Agents, id).await?,
+            };
+            match record.filter(|record| caller.may_use(&record.owner)) {
+                Some(record) => registered(record),
+                None => Err(imported::with_advice(&*self.store, agent_not_found(id), KIND, id, caller).await),
+            }
+        })
     }
 
     /// Fails unless the agent exists and the caller may change it.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::guardrails::{Enforcer, Guardrails, Judges};
@@ -84,53 +85,55 @@ impl Models {
         }
     }
 
-    async fn without_judges(&self, id: &str, caller: &Caller) -> Result<CallableModel> {
-        caller.require_stored_access()?;
-        let bare = CallableModel { id: id.to_owned(), name: id.to_owned(), ..CallableModel::default() };
-        if id == DEFAULT_MODEL {
-            let remote = self.settings.default.clone().ok_or_else(|| {
-                Error::invalid("There is no default model. Give masthand --llm-url and --llm-model.")
-            })?;
-            return Ok(CallableModel { remote: Some(remote), ..bare });
-        }
-        let record = match self.find(Resource::Model, id, caller).await {
-            Err(error) if error.code == Code::NotFound => return Ok(bare),
-            record => record?,
-        };
-        let model: Model = typed::read(&record)?;
-        if model.is_enabled == Some(false) {
-            return Err(Error::new(Code::Disabled, "Model is disabled."));
-        }
-        if !model.is_deployed() {
-            if !model.deploys_when_called() {
-                return Err(Error::invalid("Model not ready yet. Please deploy the model first."));
+    fn without_judges<'a>(&'a self, id: &'a str, caller: &'a Caller) -> BoxFuture<'a, Result<CallableModel>> {
+        Box::pin(async move {
+            caller.require_stored_access()?;
+            let bare = CallableModel { id: id.to_owned(), name: id.to_owned(), ..CallableModel::default() };
+            if id == DEFAULT_MODEL {
+                let remote = self.settings.default.clone().ok_or_else(|| {
+                    Error::invalid("There is no default model. Give masthand --llm-url and --llm-model.")
+                })?;
+                return Ok(CallableModel { remote: Some(remote), ..bare });
             }
-            self.set_state(id, ModelState::Deployed).await?;
-        }
-        let remote = match model.connector_id {
-            Some(connector_id) => self.remote(&connector_id, caller).await?,
-            None => {
-                let credential = self.decrypted(model.credential.as_deref(), id)?;
-                self.remote_of(model.connector.unwrap_or_default(), credential, self.egress().await?)
+            let record = match self.find(Resource::Model, id, caller).await {
+                Err(error) if error.code == Code::NotFound => return Ok(bare),
+                record => record?,
+            };
+            let model: Model = typed::read(&record)?;
+            if model.is_enabled == Some(false) {
+                return Err(Error::new(Code::Disabled, "Model is disabled."));
             }
-        };
-        let limiter = model
-            .rate_limiter
-            .map(|settings| self.rate_limits.limiter(id, record.created, &settings))
-            .transpose()?;
-        Ok(CallableModel {
-            name: model.name,
-            remote: Some(remote),
-            interface: model.interface.unwrap_or_default(),
-            limiter,
-            batch: model
-                .batch_inference_config
-                .as_ref()
-                .map(BatchLimits::parse)
-                .transpose()?
-                .unwrap_or_default(),
-            guardrails: model.guardrails,
-            ..bare
+            if !model.is_deployed() {
+                if !model.deploys_when_called() {
+                    return Err(Error::invalid("Model not ready yet. Please deploy the model first."));
+                }
+                self.set_state(id, ModelState::Deployed).await?;
+            }
+            let remote = match model.connector_id {
+                Some(connector_id) => self.remote(&connector_id, caller).await?,
+                None => {
+                    let credential = self.decrypted(model.credential.as_deref(), id)?;
+                    self.remote_of(model.connector.unwrap_or_default(), credential, self.egress().await?)
+                }
+            };
+            let limiter = model
+                .rate_limiter
+                .map(|settings| self.rate_limits.limiter(id, record.created, &settings))
+                .transpose()?;
+            Ok(CallableModel {
+                name: model.name,
+                remote: Some(remote),
+                interface: model.interface.unwrap_or_default(),
+                limiter,
+                batch: model
+                    .batch_inference_config
+                    .as_ref()
+                    .map(BatchLimits::parse)
+                    .transpose()?
+                    .unwrap_or_default(),
+                guardrails: model.guardrails,
+                ..bare
+            })
         })
     }
 }

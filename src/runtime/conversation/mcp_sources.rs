@@ -1,5 +1,6 @@
 //! An agent's `mcp_connectors`: the MCP servers whose tools it may use, and which of those.
 
+use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use regex::RegexSet;
 use serde::Deserialize;
@@ -27,33 +28,35 @@ impl McpSource {
     }
 
     /// Returns a connection to the server, and those of its tools that the filters let through.
-    pub async fn connect(&self, runner: &Runner<'_>) -> Result<(McpClient, Vec<McpTool>)> {
-        // The library limits what it compiles, but not what it parses first.
-        if self.tool_filters.iter().map(String::len).sum::<usize>() > MAX_FILTER_LENGTH {
-            return Err(Error::invalid(format!(
-                "The tool_filters may have at most {MAX_FILTER_LENGTH} bytes in all."
-            )));
-        }
-        let filters = RegexSet::new(self.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")));
-        let filters = filters.map_err(|error| Error::invalid(error.to_string()))?;
-        let client = match runner.engine.models.mcp_client(&self.mcp_connector_id, runner.caller).await {
-            Err(mut error) if error.code == Code::NotFound => {
-                error.message +=
-                    ". An MCP connector has to be created through masthand, which needs its credential.";
-                return Err(error);
+    pub fn connect<'a>(&'a self, runner: &'a Runner<'_>) -> BoxFuture<'a, Result<(McpClient, Vec<McpTool>)>> {
+        Box::pin(async move {
+            // The library limits what it compiles, but not what it parses first.
+            if self.tool_filters.iter().map(String::len).sum::<usize>() > MAX_FILTER_LENGTH {
+                return Err(Error::invalid(format!(
+                    "The tool_filters may have at most {MAX_FILTER_LENGTH} bytes in all."
+                )));
             }
-            client => client?,
-        };
-        let mut tools = client.tools().await?;
-        tools.retain(|tool| filters.is_empty() || filters.is_match(&tool.definition.name));
-        for McpTool { definition, .. } in &mut tools {
-            if let Some(description) =
-                self.tool_descriptions.iter().find_map(|texts| texts.get(&definition.name))
-            {
-                definition.description = description.clone();
+            let filters = RegexSet::new(self.tool_filters.iter().map(|pattern| format!("^(?:{pattern})$")));
+            let filters = filters.map_err(|error| Error::invalid(error.to_string()))?;
+            let client = match runner.engine.models.mcp_client(&self.mcp_connector_id, runner.caller).await {
+                Err(mut error) if error.code == Code::NotFound => {
+                    error.message +=
+                        ". An MCP connector has to be created through masthand, which needs its credential.";
+                    return Err(error);
+                }
+                client => client?,
+            };
+            let mut tools = client.tools().await?;
+            tools.retain(|tool| filters.is_empty() || filters.is_match(&tool.definition.name));
+            for McpTool { definition, .. } in &mut tools {
+                if let Some(description) =
+                    self.tool_descriptions.iter().find_map(|texts| texts.get(&definition.name))
+                {
+                    definition.description = description.clone();
+                }
             }
-        }
-        Ok((client, tools))
+            Ok((client, tools))
+        })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use crate::core::error::{Code, Error, Result};
 use crate::core::gap::{Gap, Notes};
 use crate::expr::parameters::{Parameters, given, parse_whole};
@@ -93,23 +95,26 @@ impl Engine {
     }
 
     /// Returns the latest messages of the conversation that `memory_id` names, which are none if it has not begun.
-    pub async fn recent_messages(
-        &self,
-        agent: &Definition,
-        parameters: &Parameters,
-        caller: &Caller,
-    ) -> Result<Vec<ChatMessage>> {
-        let request = ThreadRequest { agent, parameters, title: None, is_id_chosen: true };
-        let thread = match self.open_thread(request, caller).await {
-            Ok(Some(thread)) => thread,
-            Err(error) if error.code != Code::MemoryNotFound => return Err(error),
-            _ => return Ok(Vec::new()),
-        };
-        let Recent { mut messages, notes, .. } =
-            recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?;
-        // A client shows a system message as a notice.
-        messages.extend(notes.sentences().into_iter().map(|note| ChatMessage::of_text(Role::System, note)));
-        Ok(messages)
+    pub fn recent_messages<'a>(
+        &'a self,
+        agent: &'a Definition,
+        parameters: &'a Parameters,
+        caller: &'a Caller,
+    ) -> BoxFuture<'a, Result<Vec<ChatMessage>>> {
+        Box::pin(async move {
+            let request = ThreadRequest { agent, parameters, title: None, is_id_chosen: true };
+            let thread = match self.open_thread(request, caller).await {
+                Ok(Some(thread)) => thread,
+                Err(error) if error.code != Code::MemoryNotFound => return Err(error),
+                _ => return Ok(Vec::new()),
+            };
+            let Recent { mut messages, notes, .. } =
+                recent(&*thread, history_limit(agent, parameters)?, self.limits.model_budget, &[]).await?;
+            // A client shows a system message as a notice.
+            messages
+                .extend(notes.sentences().into_iter().map(|note| ChatMessage::of_text(Role::System, note)));
+            Ok(messages)
+        })
     }
 }
 

@@ -103,7 +103,11 @@ pub fn from_cause(status: StatusCode, outermost: &Value) -> Error {
     if let Some(details) = outermost["details"].as_str().filter(|details| !reasons.contains(details)) {
         reasons.push(details);
     }
-    let message = if reasons.is_empty() { type_name.to_owned() } else { reasons.join(": ") };
+    let message = match (&reasons[..], first["index"].as_str()) {
+        ([], _) => type_name.to_owned(),
+        (["closed"], Some(index)) => format!("The index [{index}] is closed. Open it, or leave it out."),
+        _ => reasons.join(": "),
+    };
     classified(status, type_name, message)
 }
 

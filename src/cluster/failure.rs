@@ -134,7 +134,6 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
         // it cannot add its filter to a query.
         _ if says("backend roles") || says("BoolQuery") => Code::FilteredByBackendRole,
         (400, _) if says("failed to parse date field") => Code::BadDate,
-        _ if says("_id field") => Code::IdSortRefused,
         (500, "alerting_exception") => Code::AlertingFailed,
         _ => Code::Relayed,
     };

@@ -112,7 +112,7 @@ impl Session {
             return Ok(Attempt::FellShort);
         }
         // Only the order of the shards settles such a tie, and a search for hits may take them in another.
-        if hits.windows(2).any(|pair| pair[0].sort == pair[1].sort) {
+        if page.leaves_ties_to_the_cluster() && hits.windows(2).any(|pair| pair[0].sort == pair[1].sort) {
             return Ok(Attempt::Unusable);
         }
         hits.truncate(page.size);
@@ -139,6 +139,11 @@ impl<'a> FirstPage<'a> {
             sort_field,
             sort_options,
         })
+    }
+
+    /// A search that does not ask for this last resort orders its ties itself, as that of alerts does.
+    fn leaves_ties_to_the_cluster(&self) -> bool {
+        self.body["sort"].as_array().into_iter().flatten().any(|sort| sort.get("_seq_no").is_some())
     }
 
     /// A document without the field sorts last, by a null or an extreme number, which no range would match.

@@ -77,7 +77,7 @@ fn the_default_order_is_by_monitor_name() {
         let answer = masthand.alerts(json!({}));
         assert_eq!(
             answer.column("id"),
-            "a-orders a-canary a-checkout a-checkout-old a-disk a-backup a-latency"
+            "a-orders a-canary a-checkout-old a-checkout a-disk a-backup a-latency"
         );
         assert_eq!(answer.warnings(), "");
         assert_eq!(masthand.alerts(json!({"size": 0, "format": "text"})).text(), "Alerts=[]TotalAlerts=7");
@@ -165,13 +165,36 @@ fn totals_are_true_and_pages_are_stable_while_alerts_are_rewritten() {
 }
 
 #[test]
-fn a_cluster_that_forbids_sorting_on_ids_still_answers() {
-    let node = scratch_node().with_sample();
-    node.api
-        .ok("PUT", "_cluster/settings", &json!({"transient": {"indices.id_field_data.enabled": false}}))
-        .unwrap();
+fn ties_of_any_length_are_paged_by_id_and_load_nothing_into_the_heap() {
+    let node = scratch_node();
+    let start_of = |n: i64| [3, 4, 10, 100].iter().filter(|end| n >= **end).count() as i64;
+    let alerts = || (0..150).map(|n| sample::alert(&format!("{n:03}"), "ACTIVE", start_of(n), json!({})));
+    node.create(indexes::LIVE_ALERTS, alerts().rev());
     both_ways(node.api, |masthand| {
-        assert_eq!(masthand.alerts(json!({"alertState": "ERROR"})).column("id"), "a-backup")
+        let mut listed = Vec::new();
+        for page in 0..22 {
+            listed.push(masthand.alerts(json!({"size": 7, "startIndex": 7 * page})).column("id"));
+            node.api.load(alerts().skip(page).step_by(3)).unwrap();
+        }
+        assert_eq!(listed.join(" "), Vec::from_iter((0..150).map(|n| format!("{n:03}"))).join(" "));
+    });
+    assert!(!node.call("GET", "_cat/fielddata").to_string().contains("_id"));
+}
+
+#[test]
+fn an_alert_that_two_indexes_hold_shortens_no_page_and_hides_no_other() {
+    let node = scratch_node();
+    for index in [indexes::LIVE_ALERTS, indexes::ALERT_HISTORY] {
+        let copy = |n: i64| {
+            let mut alert = sample::alert(&n.to_string(), "ACTIVE", n, json!({}));
+            alert["_index"] = index.into();
+            alert
+        };
+        node.create(index, (0..4).map(copy));
+    }
+    both_ways(node.api, |masthand| {
+        let page = |start: u32| masthand.alerts(json!({"size": 3, "startIndex": start})).column("id");
+        assert_eq!([page(0), page(3), page(6)], ["0 0 1", "1 2 2", "3 3"]);
     });
 }
 

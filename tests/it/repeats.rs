@@ -9,10 +9,11 @@ use crate::support::*;
 
 const MANY: i64 = 1200;
 
-/// Many alerts share a name or a time, and only a few have an end.
+/// Many alerts share a name, a time or both, and only a few have an end.
 fn alert(state: &str, n: i64) -> Value {
     let monitor = json!({"monitor_name": format!("monitor {}", n % 40), "end_time": (n < 5).then_some(*NOW)});
-    sample::alert(&format!("{state}-{n}"), state, *NOW - n / 3 * MINUTE, monitor)
+    let started = *NOW - n / 3 * MINUTE;
+    sample::alert(&format!("{state}-{n}"), state, started, monitor)
 }
 
 fn anomaly(index: &str, n: i64) -> Value {
@@ -53,7 +54,7 @@ fn a_repeat_has_the_same_page_in_any_order_and_comes_from_the_clusters_cache() {
         let (alerts, anomalies) = ("SearchAlertsTool", "SearchAnomalyResultsTool");
         for (tool, parameters, is_cached) in [
             (alerts, json!({}), true),
-            (alerts, json!({"sortOrder": "desc", "size": 99, "counts": true}), true),
+            (alerts, json!({"sortOrder": "desc", "size": 98, "counts": true}), true),
             (alerts, json!({"sortString": "start_time", "alertState": "ACTIVE", "size": 1}), true),
             (alerts, json!({"sortString": "end_time"}), false),
             (alerts, json!({"size": 100}), false),

@@ -8,6 +8,7 @@ mod elsewhere;
 mod groups;
 mod list_route;
 mod query;
+mod ties;
 
 pub use activity::{AlertActivity, Spell};
 pub use document::{Alert, Bucket, MonitorUser};
@@ -24,7 +25,7 @@ use super::monitors::Monitor;
 use super::name_words::{did_you_mean, meant};
 use super::plugin::{ALERTS, Plugin};
 use super::plugin_indexes::PluginHits;
-use super::search::{Found, Hits};
+use super::search::{Found, Hits, Page};
 use super::session::Session;
 use crate::core::error::{Code, Error, Result, excerpt};
 use crate::core::gap::{Gap, Notes};
@@ -213,14 +214,21 @@ impl<'a> AlertSearch<'a> {
         if let Some(indexes) = &self.query.indexes {
             return Box::pin(self.search_named_indexes(indexes)).await;
         }
-        match self.search(&self.body()).await {
+        match self.search_page(None).await {
             Ok(searched) => self.confirm(searched).await,
             Err(error) => Box::pin(self.recover(error)).await,
         }
     }
 
-    async fn search(&self, body: &Value) -> Result<PluginHits<Alert>> {
-        self.lookup.search_plugin_despite(&ALERTS, body, &|fault| self.query.bearing_of(fault)).await
+    async fn search(&self, named: Option<&str>, body: &Value) -> Result<PluginHits<Alert>> {
+        let Some(indexes) = named else {
+            return self
+                .lookup
+                .search_plugin_despite(&ALERTS, body, &|fault| self.query.bearing_of(fault))
+                .await;
+        };
+        let hits = Box::pin(self.lookup.search_directly(indexes, body)).await?;
+        Ok(PluginHits { hits, through_plugin: false, notes: Notes::default() })
     }
 
     /// Checks an empty result on the list route, because the search route shows a filtered caller nothing.
@@ -235,14 +243,12 @@ impl<'a> AlertSearch<'a> {
         Ok(found)
     }
 
-    fn body(&self) -> Value {
-        let AlertQuery { sort, page, .. } = self.query;
+    fn body(&self, page: Page, sorts: &[Value]) -> Value {
         let mut filters = self.query.filters(&self.meaning);
         filters.push(self.query.state_filter());
         let mut body = json!({
             "query": Clause::All(filters).to_dsl(),
-            // Monitors rewrite their alerts on every run, so only the ID keeps ties in one order.
-            "sort": [sort.to_json(), {"_id": "asc"}],
+            "sort": sorts,
             "from": page.from,
             "size": page.size,
             "version": true,
@@ -284,14 +290,6 @@ impl<'a> AlertSearch<'a> {
             found.notes.gap(Gap::Unchecked("Could not check for lost shards or closed indexes: that needs cluster:admin/opendistro/alerting/monitor/search.".to_owned()));
             return Ok(found);
         }
-        if unexplained || error.code == Code::IdSortRefused {
-            // A cluster may forbid sorting on `_id`. Sequence numbers are the next steadiest order.
-            let mut body = self.body();
-            body["sort"][1] = json!({"_seq_no": "asc"});
-            if let Ok(searched) = self.search(&body).await {
-                return self.confirm(searched).await;
-            }
-        }
         if unexplained {
             // The list route is asked only for its error, which names the cause.
             list_route::list(self.lookup.session, self.query, &self.meaning).await?;
@@ -300,7 +298,7 @@ impl<'a> AlertSearch<'a> {
     }
 
     async fn search_named_indexes(&self, indexes: &str) -> Result<Found<Alert>> {
-        let hits = self.lookup.search_directly(indexes, &self.body()).await?;
+        let hits = self.search_page(Some(indexes)).await?.hits;
         if hits.shards == 0 {
             let message = format!("no such index [{indexes}] that this caller can search");
             return Err(Error::new(Code::IndexMissing, message));

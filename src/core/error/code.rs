@@ -78,7 +78,6 @@ pub enum Code {
     AlertingFailed,
     /// A plugin answered in a way that it does only when it filters the caller by backend role.
     FilteredByBackendRole,
-    IdSortRefused,
     /// A date in a query does not fit the format of its field.
     BadDate,
     IndexExists,
@@ -144,7 +143,7 @@ impl Code {
             Self::ActionRefused | Self::MonitorSearchRefused => (Status::FORBIDDEN, "security_exception"),
             Self::AlertingFailed => (Status::INTERNAL_SERVER_ERROR, "alerting_exception"),
             Self::FilteredByBackendRole => (Status::FORBIDDEN, "status_exception"),
-            Self::IdSortRefused | Self::BadDate => (Status::BAD_REQUEST, "illegal_argument_exception"),
+            Self::BadDate => (Status::BAD_REQUEST, "illegal_argument_exception"),
             Self::IndexExists => (Status::BAD_REQUEST, "resource_already_exists_exception"),
             Self::MlSettingUnknown => (Status::BAD_REQUEST, "settings_exception"),
             Self::ScriptBroken => (Status::BAD_REQUEST, "script_exception"),

@@ -48,6 +48,19 @@ pub fn percentage(share: f64) -> String {
     format!("{}%", format!("{percent:.1}").trim_end_matches(".0"))
 }
 
+/// Writes a number with commas between its thousands.
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let mut text = String::new();
+    for (position, digit) in digits.chars().enumerate() {
+        if position > 0 && (digits.len() - position).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::parts::grouped;
 use super::visit::Visit;
 use crate::core::error::{Error, Result};
+use crate::expr::number::grouped;
 use crate::triage::words::noun_for;
 
 pub const TIME_HINT: &str = "2h, 03:10, a date";

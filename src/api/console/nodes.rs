@@ -3,11 +3,12 @@
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::parts::{self, badge, bar, grouped, time};
+use super::parts::{self, badge, bar, time};
+
 use super::visit::{Links, Visit, in_time};
 use crate::core::error::Result;
 use crate::expr::java::byte_size;
-use crate::expr::number::percentage;
+use crate::expr::number::{grouped, percentage};
 use crate::history::Reading;
 use crate::time::{Time, WEEK, span};
 use crate::triage::change::Action;

@@ -36,19 +36,6 @@ pub fn typed_time(millis: i64) -> String {
     Time::at(millis).to_string()
 }
 
-/// Writes a number with commas between its thousands.
-pub fn grouped(number: u64) -> String {
-    let digits = number.to_string();
-    let mut text = String::new();
-    for (position, digit) in digits.chars().enumerate() {
-        if position > 0 && (digits.len() - position).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
-
 /// Writes a position along a drawing, from 0 to 1, as SVG takes it.
 pub fn along(share: f64) -> String {
     format!("{:.2}%", share.clamp(0.0, 1.0) * 100.0)

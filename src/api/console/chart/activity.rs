@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use maud::{Markup, html};
 
 use super::Axis;
-use crate::api::console::parts::{self, along, grouped, typed_time};
+use crate::api::console::parts::{self, along, typed_time};
 use crate::api::console::rows::link_to_logs;
 use crate::api::console::visit::{Links, in_time};
 use crate::cluster::alerts::{AlertActivity, Spell};
@@ -14,6 +14,7 @@ use crate::cluster::anomalies::{AnomalyActivity, Burst};
 use crate::cluster::search::Found;
 use crate::core::error::Result;
 use crate::core::gap::Gap;
+use crate::expr::number::grouped;
 use crate::time::Time;
 use crate::triage::words::count;
 use crate::views::{Filter, Reader, Subject, Window, grade};

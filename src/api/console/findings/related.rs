@@ -4,11 +4,12 @@ use futures_util::future::join_all;
 use maud::{Markup, html};
 
 use crate::api::console::chart::activity::{Activity, alert_count, anomaly_count, link_to_list};
-use crate::api::console::parts::{self, grouped};
+use crate::api::console::parts;
 use crate::api::console::rows;
 use crate::api::console::visit::{Links, in_time};
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
+use crate::expr::number::grouped;
 use crate::triage::Finding;
 use crate::views::{Filter, Reader, Subject, Window, sources};
 

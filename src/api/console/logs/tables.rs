@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 
-use crate::api::console::parts::{bar, grouped, time};
+use crate::api::console::parts::{bar, time};
+
 use crate::core::error::excerpt;
-use crate::expr::number::{percentage, readable};
+use crate::expr::number::{grouped, percentage, readable};
 use crate::logs::comparison::Pair;
 use crate::logs::distribution::Spread;
 use crate::logs::metrics::MetricChange;

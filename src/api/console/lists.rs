@@ -63,7 +63,11 @@ async fn results(visit: &Visit, subject: Subject) -> Result<Markup> {
     let filter = Filter::read(subject, Voice::Form, |name| visit.given(name))?;
     let (reader, skip) = (visit.reader(), visit.skip()?);
     let charting = OptionFuture::from((skip == 0).then(|| Activity::of(&reader, &filter)));
-    let (page, activity) = tokio::join!(filter.page(&reader, skip, PAGE), charting);
+    let (page, mut activity) = tokio::join!(filter.page(&reader, skip, PAGE), charting);
+    if let Some(activity) = &mut activity {
+        let names = subject.fields().iter().map(|field| field.name).chain(["sort"]);
+        activity.filters = names.filter_map(|name| Some((name, visit.given(name)?.to_owned()))).collect();
+    }
     let (listing, notes) = page?;
     let told = notes.sentences();
     let in_own_words: Vec<_> = told.iter().map(|note| filter.reworded(note)).collect();

@@ -27,6 +27,8 @@ const STATES: [&str; 6] = ["audit", "deleted", "completed", "acknowledged", "err
 /// What was read for a chart. A part is `None` if it was not asked for.
 pub struct Activity {
     window: Window,
+    /// A name in the chart leads to its list with these filters too.
+    pub filters: Vec<(&'static str, String)>,
     pub alerts: Option<Result<Found<AlertActivity>>>,
     pub anomalies: Option<Result<Found<AnomalyActivity>>>,
 }
@@ -40,7 +42,7 @@ impl Activity {
     }
 
     pub async fn of(reader: &Reader<'_>, filter: &Filter) -> Self {
-        let mut activity = Self { window: filter.window, alerts: None, anomalies: None };
+        let mut activity = Self { window: filter.window, filters: Vec::new(), alerts: None, anomalies: None };
         if filter.subject == Subject::Alerts {
             let query = filter.alert_query();
             let read = reader.read("chart", |session| async move { session.alert_activity(&query).await });
@@ -62,7 +64,7 @@ impl Activity {
         let now = Time::now().millis();
         let end = self.window.until.map_or(now, |until| until.min(now));
         let axis = Axis { start: self.window.since.or(earliest).unwrap_or(end).min(end), end, marked };
-        let chart = Chart { axis, window: self.window, links };
+        let chart = Chart { axis, window: self.window, filters: &self.filters, links };
 
         let is_drawn = |state: &&str| spells().any(|spell| spell.state.eq_ignore_ascii_case(state));
         let mut keys: Vec<_> =
@@ -121,6 +123,7 @@ fn urgency(spell: &Spell) -> Option<usize> {
 struct Chart<'a> {
     axis: Axis,
     window: Window,
+    filters: &'a [(&'static str, String)],
     links: Links<'a>,
 }
 
@@ -187,7 +190,7 @@ impl Chart<'_> {
             [(id, name)] => ((*name).to_owned(), Some(*id)),
             _ => (format!("{} other {}s", sources.len(), subject.source_field()), None),
         };
-        let address = link_to_list(self.links, subject, only, self.window);
+        let address = link_to_list(self.links, subject, only, self.window, self.filters);
         let label = html! { a href=(address) { (name) } " " span.count { (grouped(total)) } };
         self.axis.lane(label, &format!("{name}, {}: {total}", subject.plural()), marks)
     }
@@ -230,9 +233,17 @@ fn split_off_others<T>(ranked: &mut Vec<T>) -> Vec<T> {
 }
 
 /// Returns the address of the alerts or anomalies of a range, from one source or from all.
-pub fn link_to_list(links: Links, subject: Subject, source: Option<&str>, window: Window) -> String {
+pub fn link_to_list(
+    links: Links,
+    subject: Subject,
+    source: Option<&str>,
+    window: Window,
+    filters: &[(&str, String)],
+) -> String {
     let (since, until) = (window.since.map(typed_time), window.until.map(typed_time));
-    let parameters =
-        [(subject.source_field(), source), ("since", since.as_deref()), ("until", until.as_deref())];
+    let mut parameters =
+        vec![(subject.source_field(), source), ("since", since.as_deref()), ("until", until.as_deref())];
+    let others = filters.iter().filter(|(name, _)| source.is_none() || *name != subject.source_field());
+    parameters.extend(others.map(|(name, value)| (*name, Some(value.as_str()))));
     links.to(subject.plural(), &parameters)
 }

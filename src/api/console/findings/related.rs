@@ -101,7 +101,7 @@ async fn listing(
     for page in join_all(pages).await {
         items.extend(page?.0.items);
     }
-    let all_of = |source: &str| link_to_list(links, subject, Some(source), window);
+    let all_of = |source: &str| link_to_list(links, subject, Some(source), window, &[]);
     Ok(Some(html! {
         (rows::table(subject, &items, links, all_of))
         @for (position, source) in sources.iter().enumerate() {

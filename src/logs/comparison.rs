@@ -41,6 +41,8 @@ pub struct Frequencies {
 
 pub struct Frequency {
     pub pattern: String,
+    /// This is one of its lines, from the selection if that has any.
+    pub example: String,
     pub tells_of_failure: bool,
     /// These are estimates where `weights` are above 1.
     pub counts: Pair<f64>,
@@ -138,6 +140,10 @@ fn count_patterns(strata: &[Stratum], stop: &Stop) -> Result<Vec<Frequency>> {
             counts: Pair { selection: count(Side::Selection), baseline: count(Side::Baseline) },
             weights: Pair { selection: weight(Side::Selection), baseline: weight(Side::Baseline) },
             tells_of_failure: members().all(Line::tells_of_failure),
+            example: members()
+                .min_by_key(|line| line.side != Side::Selection)
+                .map_or("", |line| line.text)
+                .to_owned(),
             pattern: group.pattern,
         });
     }

@@ -51,6 +51,7 @@ pub struct Shifts {
 
 pub struct PatternShift {
     pub pattern: String,
+    pub example: String,
     pub trend: Trend,
     pub tells_of_failure: bool,
     pub lines: Pair<f64>,
@@ -184,6 +185,7 @@ fn pattern_shifts(found: Frequencies, window: TimeRange, baseline: TimeRange) ->
                 .then(|| frequency.counts.selection / (frequency.counts.baseline * window_to_baseline)),
             tells_of_failure: frequency.tells_of_failure,
             pattern: frequency.pattern,
+            example: frequency.example,
         });
     }
     let change = |shift: &PatternShift| (shift.shares.selection - shift.shares.baseline).abs();
@@ -252,6 +254,7 @@ mod tests {
         ] {
             let frequency = Frequency {
                 pattern: String::new(),
+                example: String::new(),
                 tells_of_failure: false,
                 counts: Pair { selection: now, baseline: before },
                 weights: Pair { selection: 1.0, baseline: 1.0 },
@@ -265,6 +268,7 @@ mod tests {
     fn neither_a_flood_of_failures_nor_a_rare_new_line_passes_for_steady() {
         let failure = |before, now, baseline_weight| Frequency {
             pattern: String::new(),
+            example: String::new(),
             tells_of_failure: true,
             counts: Pair { selection: now, baseline: before },
             weights: Pair { selection: 1.0, baseline: baseline_weight },

@@ -36,13 +36,15 @@ pub fn first_of(most: usize, names: impl IntoIterator<Item = impl Display>) -> S
 
 /// Puts a message on one line. A long message keeps its end too, because Java puts the innermost cause there.
 pub fn shortened(message: &str) -> String {
+    shortened_to(LONGEST_QUOTE, message)
+}
+
+pub fn shortened_to(longest: usize, message: &str) -> String {
     let line = message.split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.len() <= LONGEST_QUOTE {
+    if line.len() <= longest {
         return line;
     }
-    let (start, end) = (
-        line.floor_char_boundary(LONGEST_QUOTE / 2),
-        line.ceil_char_boundary(line.len() - LONGEST_QUOTE / 2),
-    );
+    let (start, end) =
+        (line.floor_char_boundary(longest / 2), line.ceil_char_boundary(line.len() - longest / 2));
     format!("{} ... {}", &line[..start], &line[end..])
 }

@@ -41,11 +41,11 @@ fn one_click_compares_the_index_and_window_of_yesterdays_anomaly() {
         .lacks("first half");
     assert_eq!(
         page.section("New patterns").rows(),
-        ["connection to replica <*> refused 0% 0 lines 25% 50 lines"]
+        ["connection to replica <*> refused Example connection to replica 0 refused 0% 0 lines 25% 50 lines"]
     );
     assert_eq!(
         page.section("Grown patterns").rows(),
-        ["retrying request <*> 5% 60 lines 50% 100 lines 10 times as often"]
+        ["retrying request <*> Example retrying request 5 5% 60 lines 50% 100 lines 10 times as often"]
     );
     assert_eq!(
         page.section("Vanished patterns").rows(),

@@ -13,9 +13,12 @@ use crate::logs::distribution::Spread;
 use crate::logs::metrics::MetricChange;
 use crate::logs::shifts::{PatternShift, Shifts, Trend};
 use crate::time::{MINUTE, Time, TimeRange, span};
-use crate::triage::words::{count, noun_for};
+use crate::triage::words::{count, noun_for, shortened_to};
 
-const MOST_PATTERNS: usize = 20;
+/// Any further patterns are folded away.
+const UNFOLDED_PATTERNS: usize = 20;
+const LONGEST_PATTERN: usize = 400;
+const LONGEST_EXAMPLE: usize = 4000;
 const MOST_FIELDS: usize = 12;
 const MOST_VALUES: usize = 6;
 /// Each is a trend with its heading, its tone, and whether it is worth saying that there are none.
@@ -91,6 +94,24 @@ pub fn patterns(shifts: &Shifts, is_partial: bool, wider: &str) -> Markup {
 }
 
 fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup {
+    let (first, rest) = patterns.split_at(patterns.len().min(UNFOLDED_PATTERNS));
+    html! {
+        (pattern_rows(first, tone, period))
+        @if !rest.is_empty() { details { summary { (count(rest.len(), "lesser pattern")) } (pattern_rows(rest, tone, period)) } }
+    }
+}
+
+/// A long pattern keeps its end, because that is where a line has its cause.
+fn pattern(shift: &PatternShift) -> Markup {
+    html! {
+        code { (shortened_to(LONGEST_PATTERN, &shift.pattern)) }
+        @if shift.example != shift.pattern || shift.pattern.len() > LONGEST_PATTERN {
+            details.small { summary { "Example" } pre.output tabindex="0" { (shortened_to(LONGEST_EXAMPLE, &shift.example)) } }
+        }
+    }
+}
+
+fn pattern_rows(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup {
     let cell = |tone: &str, share: f64, lines: f64| {
         html! {
             div { strong { (percentage(share)) } " " span.quiet.small { (count(lines.round() as usize, "line")) } (bar(tone, share, None)) }
@@ -101,9 +122,9 @@ fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup
             table.rows.shares {
                 thead { tr { th scope="col" { "Pattern" } th scope="col" { "Baseline" } th scope="col" { (period) } } }
                 tbody {
-                    @for shift in patterns.iter().take(MOST_PATTERNS) {
+                    @for shift in patterns {
                         tr {
-                            td.whole { code { (excerpt(&shift.pattern)) } }
+                            td.whole { (pattern(shift)) }
                             td data-label="Baseline" { (cell("muted", shift.shares.baseline, shift.lines.baseline)) }
                             td data-label=(period) { div { (cell(tone, shift.shares.selection, shift.lines.selection)) (growth(shift)) } }
                         }
@@ -111,7 +132,6 @@ fn pattern_table(patterns: &[&PatternShift], tone: &str, period: &str) -> Markup
                 }
             }
         }
-        (rest(patterns.len(), MOST_PATTERNS, "pattern"))
     }
 }
 

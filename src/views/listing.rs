@@ -109,9 +109,15 @@ fn anomaly_row(anomaly: &Value) -> Vec<String> {
     let entity = anomaly["entity"].as_object().into_iter().flatten();
     let entity: Vec<_> = entity.map(|(name, value)| format!("{name}={}", to_text(value))).collect();
     let features: Vec<_> = anomaly["features"].as_array().into_iter().flatten().map(feature).collect();
+    // One that was noticed late has the values of the earlier time.
+    let noticed = clock(&anomaly["data_start_time"]);
+    let is_late =
+        anomaly["features"].as_array().into_iter().flatten().any(|reading| !reading["latest"].is_null());
+    let began = Some(clock(&anomaly["approx_anomaly_start_time"]))
+        .filter(|began| is_late && !began.is_empty() && *began != noticed);
     vec![
         anomaly["grade"].as_f64().map_or(String::new(), grade),
-        clock(&anomaly["data_start_time"]),
+        began.map_or(noticed.clone(), |began| format!("{began}, noticed {noticed}")),
         source(anomaly),
         entity.join(", "),
         features.join(", "),
@@ -128,9 +134,15 @@ fn feature(reading: &Value) -> String {
     format!("{name} {actual} (expected {expected})")
 }
 
-/// Writes a grade with two decimals, unless that would make it zero, which means no anomaly.
+/// Writes a grade with two decimals, unless that would make it 0, which means no anomaly, or 1, which is the highest.
 pub fn grade(grade: f64) -> String {
-    if grade < 0.01 { readable(grade) } else { format!("{grade:.2}") }
+    if grade < 0.01 {
+        readable(grade)
+    } else if (0.995..1.0).contains(&grade) {
+        format!("{:.3}", grade.min(0.999))
+    } else {
+        format!("{grade:.2}")
+    }
 }
 
 impl Listing {

@@ -1,15 +1,17 @@
-//! Which clusters an agent runs on, counting the agents that it calls.
+//! Which clusters an agent runs on and what it asks for, counting the agents and connectors that it calls.
 
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::agent_form::{as_formula, defaults_in_placeholders, filled, registered};
+use super::agent_form::{self, as_formula, defaults_in_placeholders, filled, registered};
 use crate::cluster::Session;
+use crate::core::effect::Effect;
 use crate::expr::parameters::Parameters;
 use crate::expr::template::Template;
 use crate::resources::Caller;
 use crate::resources::agents::ToolSpec;
+use crate::resources::models::Resource;
 use crate::runtime::{Agent, Engine};
 
 const CLUSTER: &str = "cluster";
@@ -21,6 +23,8 @@ pub struct Placement {
     pub agent: Arc<Agent>,
     /// The agents that it calls at any depth, by ID. One whose ID is a placeholder is not known before the run.
     inner: IndexMap<String, Arc<Agent>>,
+    /// Only those agents, or a connector, have these parameters. Each comes with its default.
+    pub inner_inputs: IndexMap<String, Option<String>>,
 }
 
 /// A step whose author has written a cluster into it.
@@ -50,7 +54,64 @@ impl Placement {
             }
             position += 1;
         }
-        Self { agent, inner }
+        let mut placement = Self { agent, inner, inner_inputs: IndexMap::new() };
+        placement.inner_inputs = placement.find_inner_inputs(engine, caller).await;
+        placement
+    }
+
+    async fn find_inner_inputs(&self, engine: &Engine, caller: &Caller) -> IndexMap<String, Option<String>> {
+        let mut inputs = IndexMap::new();
+        // A model gives the agents and connectors that it calls their parameters.
+        if self.agent.agent_type.is_led_by_model() {
+            return inputs;
+        }
+        for agent in self.inner.values() {
+            inputs.extend(agent_form::inputs(agent));
+        }
+        let steps = Vec::from_iter(self.agents().flat_map(|agent| &agent.steps).map(|step| &step.spec));
+        for id in Vec::from_iter(steps.iter().filter_map(|step| literal(step, "connector_id"))) {
+            let Ok(connector) = engine.models.get(Resource::Connector, id, caller).await else { continue };
+            for action in connector["actions"].as_array().into_iter().flatten() {
+                for text in ["url", "request_body"].map(|part| action[part].as_str().unwrap_or_default()) {
+                    for slot in Template::parse(text).slots() {
+                        let default = connector["parameters"][&slot.name]
+                            .as_str()
+                            .map(str::to_owned)
+                            .or(slot.default.clone());
+                        inputs.entry(slot.name.clone()).or_insert(default);
+                    }
+                }
+            }
+        }
+        let own = agent_form::inputs(&self.agent);
+        let is_given = |name: &str| {
+            let is_passed_on = |step: &&ToolSpec| {
+                (step.type_name == AGENT_TOOL || registered(step, "connector_id").is_some())
+                    && registered(step, name).is_some()
+            };
+            own.contains_key(name)
+                || self.agent.definition.parameters.contains_key(name)
+                || steps.iter().any(is_passed_on)
+        };
+        inputs.retain(|name, _| !is_given(name) && !name.contains('.') && name != CLUSTER);
+        inputs
+    }
+
+    /// Returns the parameters to ask for, each with its default.
+    pub fn inputs(&self) -> IndexMap<String, Option<String>> {
+        agent_form::inputs(&self.agent).into_iter().chain(self.inner_inputs.clone()).collect()
+    }
+
+    /// Whether a run would be refused without the right to write. A model, or a step's condition, may leave a write out.
+    pub fn is_bound_to_write(&self) -> bool {
+        let mut steps =
+            self.agents().filter(|agent| !agent.agent_type.is_led_by_model()).flat_map(|agent| &agent.steps);
+        !self.agent.agent_type.is_led_by_model()
+            && steps.any(|step| {
+                step.spec.type_name != AGENT_TOOL
+                    && step.spec.when.is_none()
+                    && step.tool.effect() == Effect::Writes
+            })
     }
 
     pub fn pinned_steps(&self) -> Vec<PinnedStep<'_>> {

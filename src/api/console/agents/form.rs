@@ -12,6 +12,7 @@ use crate::api::console::parts;
 use crate::api::console::runs::{self, Run, Runs, Submission};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::request::Id;
+use crate::core::effect::Effect;
 use crate::core::error::{Error, Result, excerpt};
 use crate::expr::parameters::Parameters;
 use crate::tools::RunParameters;
@@ -22,12 +23,19 @@ const MORE: &str = "}more";
 const CLUSTER: &str = "cluster";
 
 pub async fn show(visit: Visit, Id(id): Id, Extension(runs): Extension<Runs>) -> Response {
+    let run = runs.find(&visit, &page_of(&id));
     let placement = match load(&visit, &id).await {
         Ok(placement) => placement,
+        // What an agent did is worth seeing after it has been deleted.
+        Err(error) if run.is_some() => {
+            return visit.page(
+                "Agents",
+                html! { h1 { "Agents" } p.note { (error.message) } (runs::outcome(&visit, run.as_deref())) },
+            );
+        }
         Err(error) => return visit.failure("Agents", &error),
     };
     let agent = &placement.agent;
-    let run = runs.find(&visit, &page_of(&id));
     let content = html! {
         h1 { (agent.definition.name) }
         @if let Some(description) = &agent.definition.description { p { (description) } }
@@ -54,7 +62,7 @@ fn form(visit: &Visit, id: &str, placement: &Placement, run: Option<&Run>) -> Ma
     html! {
         form.card.filters method="post" action=(visit.links().to_item("agents", id, &[])) {
             (runs::ticket())
-            @for (name, default) in agent_form::inputs(agent) {
+            @for (name, default) in placement.inputs() {
                 @let default = default.unwrap_or_default();
                 @let hint = agent_form::as_hint(&default);
                 @let shown_default = hint.is_none().then_some(default.as_str());
@@ -82,7 +90,10 @@ fn form(visit: &Visit, id: &str, placement: &Placement, run: Option<&Run>) -> Ma
                     }
                 }
             }
-            (runs::button(if run.is_some() { "Run again" } else { "Run" }, "Running…", run))
+            @match visit.caller.cluster.permit.require(Effect::Writes) {
+                Err(refusal) if placement.is_bound_to_write() => p.note.wide { (refusal.message) },
+                _ => (runs::button(if run.is_some() { "Run again" } else { "Run" }, "Running…", run)),
+            }
             span.quiet.small { "Steps: " (step_names.join(", ")) }
         }
     }
@@ -133,6 +144,7 @@ fn prepare(
     let selected = parameters.shift_remove(CLUSTER).or(visit.given(CLUSTER).map(str::to_owned));
     let fields = parameters.clone();
     agent_form::drop_defaults(agent, &mut parameters);
+    parameters.retain(|name, value| placement.inner_inputs.get(name).and_then(Option::as_ref) != Some(value));
     let mut from_fields = IndexSet::from_iter(parameters.keys().cloned());
     let mut notes = Vec::new();
     for line in more.lines().filter(|line| !line.trim().is_empty()) {

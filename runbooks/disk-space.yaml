@@ -1,8 +1,7 @@
 # masthand run runbooks/disk-space.yaml
 name: Where the disk went
-description: Each node's disk, the biggest indexes and the biggest shards, hidden ones included.
+description: Each node's disk, the biggest indexes and the biggest shards, hidden ones included. `masthand indexes` and the console's Indexes page also show growth.
 type: flow
-parameters: {top: 10}
 tools:
   - type: DynamicTool
     name: nodes
@@ -10,10 +9,13 @@ tools:
     parameters:
       method: GET
       uri: _cat/allocation?v&s=disk.percent:desc&h=node,disk.percent,disk.avail,disk.indices,shards
-  - type: ListIndexTool
+  - type: DynamicTool
     name: indexes
     include_output_in_agent_response: true
-    parameters: {sort: "store.size:desc", limit: "${parameters.top}", include_hidden: true}
+    parameters:
+      method: GET
+      uri: _cat/indices?v&expand_wildcards=all&s=store.size:desc&h=store.size,docs.count,health,index
+      output_processors: [{type: regex_capture, pattern: '^(.*(?:\n.+){0,20})'}]
   # _cat/shards gives the size of a hidden index's shards only if it is asked for by name or by `.*`.
   - type: DynamicTool
     name: biggest
@@ -28,5 +30,5 @@ tools:
     name: shards
     parameters:
       method: GET
-      uri: _cat/shards/${parameters.biggest.output}?format=json&s=store:desc&h=index,shard,prirep,store,node
-      response_filter: $[0:5]
+      uri: _cat/shards/${parameters.biggest.output}?v&s=store:desc&h=store,shard,prirep,node,index
+      output_processors: [{type: regex_capture, pattern: '^(.*(?:\n.+){0,10})'}]

@@ -57,7 +57,6 @@ class Access(BrowserTest):
         self.follow("Agents")
         page.get_by_label("Clusters").get_by_role("link", name="busy").click()
         self.follow("Where the disk went")
-        page.get_by_label("More parameters").fill("top=50")
         page.get_by_role("button", name="Run").click()
         expect(page.get_by_role("heading", name="Result on busy")).to_be_visible()
         expect(self.main).to_contain_text("host-metrics-1")

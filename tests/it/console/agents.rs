@@ -256,9 +256,10 @@ fn where_the_disk_went_includes_hidden_indexes() {
         .load((0..500).map(|n| json!({"_index": "big", "_source": {"text": format!("line {n}")}})))
         .unwrap();
     let cards = cards(&submit(&masthand, "disk-space", &[]).0);
-    assert!(cards[1].contains("1,green,open,big,"), "{cards:?}");
-    let biggest_shard = cards[3].split('}').next().unwrap();
-    assert!(biggest_shard.contains("big") && biggest_shard.contains("kb"), "{cards:?}");
+    for card in [&cards[1], &cards[3]] {
+        let (before, _) = card.split_once(" big ").unwrap_or_else(|| panic!("{cards:?}"));
+        assert!(before.contains("kb") && !before.contains("small"), "{cards:?}");
+    }
 
     node.api
         .load((0..2000).map(|n| json!({"_index": ".own", "_source": {"text": format!("line {n}")}})))

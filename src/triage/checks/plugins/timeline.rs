@@ -49,7 +49,7 @@ impl<'a> Event<'a> {
         let owned = |names: IndexSet<&str>| names.into_iter().map(str::to_owned).collect();
         Incident {
             start: time(self.start),
-            end: Some(time(self.end)),
+            end: (self.end != STILL_OPEN).then(|| time(self.end)),
             indices: owned(self.patterns),
             alerts: owned(self.monitors),
             anomalies: owned(self.detectors),
@@ -161,6 +161,7 @@ mod tests {
         assert_eq!(facts.report().timeline.len(), 1);
         facts.plugins.detection.anomalies.edit().clear();
         facts.detect(50, 49);
-        assert_eq!(facts.report().timeline.len(), 2);
+        let is_over = Vec::from_iter(facts.report().timeline.iter().map(|incident| incident.end.is_some()));
+        assert_eq!(is_over, [true, false]);
     }
 }

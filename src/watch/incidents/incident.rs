@@ -99,6 +99,11 @@ impl Incident {
         self.members.values().any(|member| member.finding.is_outage())
     }
 
+    /// Whether this finding is all that the incident has, and no receiver knows of it yet.
+    pub fn is_untold_and_only(&self, finding: &Finding) -> bool {
+        self.told.is_empty() && self.members.len() == 1 && self.members.contains_key(&finding.id)
+    }
+
     fn has_settled(&self, now: Time) -> bool {
         now.millis() - self.stirred.millis() > SETTLING
     }

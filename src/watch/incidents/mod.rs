@@ -102,6 +102,10 @@ impl Incidents {
         }
         for (id, episode) in seen {
             let finding = &episode.latest.finding;
+            // A symptom's first sample may not show what it is about. Until it has paged, it can still join its cause.
+            if self.open.iter().any(|incident| incident.kinship(finding, now) == Some(Kinship::Certain)) {
+                self.open.retain(|incident| !incident.is_untold_and_only(finding));
+            }
             let kin =
                 self.open.iter_mut().filter_map(|incident| Some((incident.kinship(finding, now)?, incident)));
             match kin.min_by_key(|(kinship, _)| *kinship) {

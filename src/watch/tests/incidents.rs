@@ -127,6 +127,25 @@ fn an_unrelated_fault_during_an_outage_is_an_incident_of_its_own() {
 }
 
 #[test]
+fn a_symptom_that_names_its_subject_only_in_its_second_sample_is_no_second_page() {
+    let rejecting = |facts: &mut ClusterFacts| {
+        facts.node("node-2").pools.get_mut("search").unwrap().rejected += 3;
+    };
+    let mut replay = replay();
+    replay.samples(2, rejecting).samples(1, |facts| {
+        rejecting(facts);
+        failing_writes(facts);
+    });
+    replay.samples(2, |facts| {
+        rejecting(facts);
+        failing_writes(facts);
+        *facts.node("node-2").counters.entry(Counter::WritesBroken).or_default() += 10;
+    });
+    assert_eq!(replay.heard_by("chat"), [OPENED, CHANGED]);
+    assert_eq!(replay.samples(2, well).heard_by("chat"), [CLOSED]);
+}
+
+#[test]
 fn two_episodes_of_one_finding_are_two_incidents() {
     let mut replay = replay();
     let mut incident = |indexes| {

@@ -1,8 +1,10 @@
 //! A capture is the facts in a file, from which triage gives the same findings without a cluster.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::facts::ClusterFacts;
@@ -69,9 +71,8 @@ pub fn read(file: impl Read) -> Result<ClusterFacts> {
     match header.version.filter(|_| header.format.as_deref() == Some(FORMAT)) {
         None => Err(Error::invalid("It is not a capture. Make one with: masthand capture FILE")),
         Some(1) => {
-            let mut body = serde_json::from_slice(json).map_err(unreadable)?;
-            upgrade_version_1(&mut body);
-            Ok(Body::deserialize(body).map_err(unreadable)?.facts)
+            let upgraded = upgrade_version_1(json).map_err(unreadable)?;
+            Ok(serde_json::from_slice::<Body>(&upgraded).map_err(unreadable)?.facts)
         }
         Some(VERSION) => Ok(serde_json::from_slice::<Body>(json).map_err(unreadable)?.facts),
         Some(other) => Err(Error::invalid(format!(
@@ -80,17 +81,30 @@ pub fn read(file: impl Read) -> Result<ClusterFacts> {
     }
 }
 
-/// Version 1 kept the gaps of some facts inside their values, and did not have the watcher's record.
-fn upgrade_version_1(capture: &mut Value) {
+/// Version 1 kept the gaps of the plugins' facts inside their values, and did not have the watcher's record.
+/// The other facts stay text, because a tree of them would take many times their size.
+fn upgrade_version_1(json: &[u8]) -> serde_json::Result<Vec<u8>> {
+    #[derive(Serialize, Deserialize)]
+    struct Unparsed {
+        facts: BTreeMap<String, Box<RawValue>>,
+    }
+    let mut capture: Unparsed = serde_json::from_slice(json)?;
+    capture.facts.insert("watched".to_owned(), to_raw_value(&json!({"not_applicable": true}))?);
+    if let Some(text) = capture.facts.get_mut("plugins") {
+        let mut plugins = serde_json::from_str(text.get())?;
+        move_gaps_out_of_values(&mut plugins);
+        *text = to_raw_value(&plugins)?;
+    }
+    serde_json::to_vec(&capture)
+}
+
+fn move_gaps_out_of_values(plugins: &mut Value) {
     let with_gaps = |read: &mut Value| {
         let mut take = |name| read.get_mut(name).map(Value::take);
         json!({"read": take("found"), "gaps": take("gaps").unwrap_or(json!([]))})
     };
-    if let Some(facts) = capture.get_mut("facts").and_then(Value::as_object_mut) {
-        facts.insert("watched".to_owned(), json!({"not_applicable": true}));
-    }
-    for plugin in ["/facts/plugins/alerting", "/facts/plugins/detection"] {
-        for (name, fact) in capture.pointer_mut(plugin).and_then(Value::as_object_mut).into_iter().flatten() {
+    for plugin in ["alerting", "detection"] {
+        for (name, fact) in plugins.get_mut(plugin).and_then(Value::as_object_mut).into_iter().flatten() {
             *fact = match (name.as_str(), fact.get_mut("read")) {
                 ("scheduler", Some(Value::Null)) => json!({"not_applicable": true}),
                 ("scheduler", _) => continue,

@@ -143,14 +143,16 @@ pub fn balance(Case { facts, .. }: &Case, report: &mut ReportBuilder) -> Result<
     let shards = |node: &NodeStats| node.shards.len() as f64;
     let bytes = |node: &NodeStats| node.shards.iter().map(|shard| shard.bytes as f64).sum::<f64>();
     for peers in tiers.values() {
-        let is_off = |node: &NodeStats, amount: &dyn Fn(&NodeStats) -> f64, least: f64| {
-            let mean = peers.iter().map(|peer| amount(peer)).sum::<f64>() / peers.len() as f64;
-            (amount(node) - mean).abs() >= least.max(mean * IMBALANCE)
+        let mean = |amount: &dyn Fn(&NodeStats) -> f64| {
+            peers.iter().map(|peer| amount(peer)).sum::<f64>() / peers.len() as f64
         };
-        for node in peers
-            .iter()
-            .filter(|node| is_off(node, &shards, IMBALANCE_SHARDS) || is_off(node, &bytes, IMBALANCE_BYTES))
-        {
+        let (mean_shards, mean_bytes) = (mean(&shards), mean(&bytes));
+        let is_off =
+            |amount: f64, mean: f64, least: f64| (amount - mean).abs() >= least.max(mean * IMBALANCE);
+        for node in peers.iter().filter(|node| {
+            is_off(shards(node), mean_shards, IMBALANCE_SHARDS)
+                || is_off(bytes(node), mean_bytes, IMBALANCE_BYTES)
+        }) {
             let cause = "Rebalancing may be switched off, a filter or a full disk may hold shards back, or the shards differ much in size.";
             let evidence = format!(
                 "{}: {}, {}",

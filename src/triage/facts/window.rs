@@ -92,11 +92,15 @@ impl<'a> NodeWindow<'a> {
     /// Returns each shard that the node held throughout, with the work that it did.
     pub fn shards(&self) -> impl Iterator<Item = (&'a ShardStats, ShardWork)> + use<'a> {
         let key = |shard: &'a ShardStats| (shard.index.as_str(), shard.shard);
-        let earlier: HashMap<_, _> =
-            self.earlier.shards.iter().map(|shard| (key(shard), shard.work)).collect();
-        self.latest
-            .shards
-            .iter()
-            .filter_map(move |shard| Some((shard, shard.work.since(*earlier.get(&key(shard))?))))
+        let (earlier, mut by_key) = (&self.earlier.shards, None);
+        self.latest.shards.iter().enumerate().filter_map(move |(position, shard)| {
+            // Samples list their shards in order, so a shard is looked for only after one has come or gone.
+            let before = earlier.get(position).filter(|before| key(before) == key(shard)).or_else(|| {
+                let all: &HashMap<_, _> =
+                    by_key.get_or_insert_with(|| earlier.iter().map(|shard| (key(shard), shard)).collect());
+                all.get(&key(shard)).copied()
+            })?;
+            Some((shard, shard.work.since(before.work)))
+        })
     }
 }

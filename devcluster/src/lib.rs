@@ -3,6 +3,7 @@
 
 mod api;
 mod certificates;
+pub mod crowd;
 mod distribution;
 pub mod double;
 mod download;

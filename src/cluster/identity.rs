@@ -47,6 +47,13 @@ impl Session {
         CachedLookup::new(self).identity().await
     }
 
+    /// Whether the cluster has just said that it shows this caller everything. This asks it nothing.
+    pub fn is_known_to_be_unrestricted(&self) -> bool {
+        CachedLookup::new(self)
+            .cached::<Identity>("identity")
+            .is_some_and(|identity| identity.restricted_user().is_none())
+    }
+
     /// Returns a gap if Security is set to drop refused indexes from patterns and lists without saying so.
     pub async fn hidden_indexes(&self) -> Result<Option<Gap>> {
         let lookup = CachedLookup::new(self);

@@ -29,7 +29,9 @@ use runs::run::{Audience, Run};
 pub use steps::gate::Audit;
 pub use steps::repairs::Looking;
 use steps::runner::{Runner, deadline};
+use steps::sharing::SharedReads;
 use steps::step::Step;
+pub use steps::triage::Look;
 pub use telemetry::metrics::Metrics;
 pub use telemetry::stats::Counter;
 use telemetry::stats::Stats;
@@ -71,6 +73,7 @@ pub struct Engine {
     pub mutes: Reloadable<Vec<Mute>>,
     /// This is where people reach the console, without a final slash, if that is known.
     pub public_url: Option<String>,
+    pub shared_reads: SharedReads,
     pub tasks: Tasks,
     pub stats: Stats,
     pub metrics: Metrics,
@@ -118,6 +121,7 @@ impl Engine {
             models: Models::new(store.clone(), models, limits),
             mutes: Reloadable::new(mutes),
             public_url: None,
+            shared_reads: SharedReads::default(),
             tasks: Tasks::new(store.clone(), node_id.clone()),
             stats: Stats::default(),
             metrics: Metrics::default(),

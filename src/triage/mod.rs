@@ -55,7 +55,9 @@ pub fn examine(facts: &ClusterFacts, stuck: Duration, mutes: &[Mute]) -> Report 
     }
     report.revise_findings(|finding| {
         checks::streams::suspects::name_the_change(&case, finding);
+        checks::top_clients::name_them(&case, finding);
         checks::routine::put_down_to_a_restart(&case, is_restarting(facts, mutes), finding);
     });
+    report.revise_advice(|advice| checks::top_clients::name_them(&case, advice));
     report.finish(facts, mutes)
 }

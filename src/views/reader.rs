@@ -7,7 +7,7 @@ use crate::core::error::{Error, Result};
 use crate::core::gap::Notes;
 use crate::expr::parameters::Parameters;
 use crate::resources::Caller;
-use crate::runtime::{Audit, Engine};
+use crate::runtime::{Audit, Engine, Look};
 use crate::triage::facts::GatherOptions;
 use crate::triage::{Report, STUCK_AFTER};
 
@@ -56,6 +56,13 @@ impl<'a> Reader<'a> {
         let examine =
             async |session| Ok(self.engine.triage(self.caller, &session, &options, STUCK_AFTER).await);
         self.read("TriageTool", examine).await
+    }
+
+    /// Returns the facts that triage rests on, so that every page shares a read with it.
+    pub async fn look(&self) -> Result<Look> {
+        let options = GatherOptions::new(None, None, None, self.session.limits())?;
+        self.read("indexes", async |session| Ok(self.engine.look(self.caller, &session, &options).await))
+            .await
     }
 
     /// Does reads that no tool offers. `view` stands for the tool's name in the audit log.

@@ -1,6 +1,6 @@
 //! Takes one cluster's samples, one after another, and brings the watcher's state up to date with each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,10 +22,10 @@ use crate::repair::Ledger;
 use crate::runtime::Engine;
 use crate::time::{HOUR, Time};
 use crate::triage::Mute;
+use crate::triage::facts::counters::Counter;
 use crate::triage::facts::definitions::Definitions;
-use crate::triage::facts::sample::Sample;
 use crate::triage::facts::sampling;
-use crate::triage::facts::{ClusterFacts, Fact, GatherOptions};
+use crate::triage::facts::{Carried, ClusterFacts, Fact, GatherOptions};
 
 pub struct Sampler<'a> {
     engine: &'a Engine,
@@ -36,7 +36,10 @@ pub struct Sampler<'a> {
     reloads: watch::Receiver<Arc<WatchOptions>>,
     /// These are the options as the current sample began.
     options: Arc<WatchOptions>,
-    previous: Option<Sample>,
+    /// These are the last sample's facts, which callers may share.
+    previous: Option<Arc<ClusterFacts>>,
+    /// These are each node's counters of searches once that sample had made its own.
+    searches: BTreeMap<String, BTreeMap<Counter, u64>>,
     inventory: Inventory,
     inventory_is_saved: bool,
     /// The last watcher recorded these changes, and stopped before it had saved them in the inventory.
@@ -66,6 +69,7 @@ impl<'a> Sampler<'a> {
             reloads,
             options,
             previous: None,
+            searches: BTreeMap::new(),
             inventory: Inventory::default(),
             inventory_is_saved: true,
             already_recorded: BTreeSet::new(),
@@ -87,7 +91,10 @@ impl<'a> Sampler<'a> {
             let started = Instant::now();
             self.options = self.reloads.borrow().clone();
             let time = clock.read(Time::now(), started.into_std());
-            let facts = self.take_sample(time, liveness).await;
+            let (shared_reads, cluster) = (&self.engine.shared_reads, self.session.cluster_name());
+            shared_reads.withdraw_sample(cluster);
+            let facts = Arc::new(Box::pin(self.take_sample(time, liveness)).await);
+            shared_reads.share_sample(cluster, &facts);
             sampled.send_replace(());
             let point = trend::point_of(&facts);
             self.remember(facts).await;
@@ -178,9 +185,11 @@ impl<'a> Sampler<'a> {
         };
         // The nodes' counters are dated by the machine's clock.
         let longest_step = self.options.longest_step();
-        let is_recent = |sample: &Sample| (0..=longest_step).contains(&(Time::now().millis() - sample.at));
-        let earlier = self.previous.take().filter(is_recent);
-        let mut facts = ClusterFacts::gather_after(earlier, session, &options).await;
+        let is_recent = |at: i64| (0..=longest_step).contains(&(Time::now().millis() - at));
+        let carried =
+            Carried::over(self.take_previous().await, std::mem::take(&mut self.searches), now.millis());
+        let mut facts =
+            ClusterFacts::gather_after(carried.with_sample_if(is_recent), session, &options).await;
         facts.gathered_at = now.millis();
         let length = facts.window().map(|window| window.latest.at - window.earlier.at);
         if length.is_ok_and(|length| !(0..=2 * longest_step).contains(&length)) {
@@ -195,13 +204,25 @@ impl<'a> Sampler<'a> {
         (facts, definitions)
     }
 
-    /// Keeps the sample as the start of the next window, and lets go of the other facts.
-    async fn remember(&mut self, facts: ClusterFacts) {
-        let Fact::Read(mut latest, _) = facts.sample else { return };
-        // If this fails, the window only has a few more searches in it.
-        let _ =
-            sampling::skip_own_searches(&self.session.for_request(), self.options.timeout, &mut latest).await;
-        self.previous = Some(latest);
+    async fn remember(&mut self, facts: Arc<ClusterFacts>) {
+        if facts.sample.optional().is_some() {
+            // If this fails, the next window only has a few more searches in it.
+            self.searches = sampling::read_searches(&self.session.for_request(), self.options.timeout)
+                .await
+                .unwrap_or_default();
+        }
+        self.previous = Some(facts);
+    }
+
+    /// Callers hold the facts only while they work out an answer. If one takes too long, all is read anew.
+    async fn take_previous(&mut self) -> ClusterFacts {
+        let deadline = Instant::now() + self.options.timeout / 4;
+        while self.previous.as_ref().is_some_and(|facts| Arc::strong_count(facts) > 1)
+            && Instant::now() < deadline
+        {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        self.previous.take().and_then(Arc::into_inner).unwrap_or_default()
     }
 }
 

@@ -55,6 +55,28 @@ pub async fn explain(call: &Call<'_>) -> Outcome {
         }
         reply[index] = managed;
     }
+    // The plugin's search does not ask for a true total.
+    reply["total_managed_indices"] = total.min(MAX_WINDOW).into();
+    Ok(reply)
+}
+
+/// `GET _ism/explain/{indexes}`, for names without wildcards.
+pub async fn explain_named(call: &Call<'_>, indexes: &str) -> Outcome {
+    call.require("cluster:admin/opendistro/ism/managedindex/explain")?;
+    let names: Vec<_> = indexes.split(',').collect();
+    let mut found =
+        call.search(LIFECYCLE, json!({"size": MAX_WINDOW, "query": {"ids": {"values": names}}})).await?;
+    let mut reply = json!({});
+    for name in names {
+        reply[name] = json!({"index.plugins.index_state_management.policy_id": null, "enabled": null});
+    }
+    let mut total = 0;
+    for hit in hits_of(&mut found) {
+        if let Some((name, managed)) = hit["_id"].as_str().zip(hit["_source"].get("managed_index")) {
+            reply[name] = managed.clone();
+            total += 1;
+        }
+    }
     reply["total_managed_indices"] = total.into();
     Ok(reply)
 }

@@ -259,6 +259,7 @@ async fn plugin_route(call: &Call<'_>, segments: &[&str]) -> Option<Outcome> {
             _ => return None,
         },
         ["_plugins", "_ism", "explain"] => lifecycle::explain(call).await,
+        ["_plugins", "_ism", "explain", indexes] => lifecycle::explain_named(call, indexes).await,
         ["_plugins", "_ism", "retry", indexes] => lifecycle::retry(call, indexes).await,
         ["_plugins", "_ism", "add", indexes] => lifecycle::add(call, indexes).await,
         ["_plugins", "_ism", "policies"] => {

@@ -214,6 +214,11 @@ impl Session {
         self.send(request).await?.success()?.json()
     }
 
+    /// Does the same for a type that keeps little of the reply, and so is not charged for a tree of it.
+    pub async fn fetch_summary<T: serde::de::DeserializeOwned>(&self, request: Request) -> Result<T> {
+        self.send(request).await?.success()?.summary()
+    }
+
     /// Every caller's request leaves from here, once the permit allows it and unless the cluster is
     /// another product.
     pub(super) async fn dispatch<T, F>(

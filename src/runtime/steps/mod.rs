@@ -8,5 +8,6 @@ pub mod repairs;
 pub mod runner;
 pub mod scope;
 pub mod shaping;
+pub mod sharing;
 pub mod step;
-mod triage;
+pub mod triage;

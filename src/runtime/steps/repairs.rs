@@ -30,8 +30,8 @@ struct OfCaller<'a> {
 #[async_trait]
 impl Surroundings for OfCaller<'_> {
     async fn look(&self) -> (Report, Coverage) {
-        let (facts, report) =
-            self.engine.examine(self.caller, self.session, &self.looking.options, self.looking.stuck).await;
+        let (facts, record) = self.engine.gather(self.caller, self.session, &self.looking.options).await;
+        let report = self.engine.examine(self.session, &facts, &record, self.looking.stuck).await;
         let coverage = Coverage::of(&report, &facts, Default::default(), false);
         (report, coverage)
     }

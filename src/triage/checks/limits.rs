@@ -125,7 +125,9 @@ pub fn fields(Case { facts, catalog, .. }: &Case, report: &mut ReportBuilder) ->
     let settings = facts.index_settings.required()?;
     if mappings.unread_live > 0 {
         let unread = count(mappings.unread_live, "older index");
-        report.gap(Gap::Capped(format!("The mappings of {unread} were not read, only those of the newest.")));
+        report.gap(Gap::Capped(format!(
+            "The mappings of {unread} could not be read in time, only those of the newest."
+        )));
     }
     let mut by_limit: BTreeMap<u64, BTreeMap<&str, u64>> = BTreeMap::new();
     for (index, mapping) in mappings.indexes.iter().filter(|(index, _)| catalog.may_take_writes(index)) {

@@ -26,6 +26,7 @@ mod tasks;
 mod templates;
 #[cfg(test)]
 mod tests;
+pub mod top_clients;
 pub mod trends;
 mod unassigned;
 mod versions;

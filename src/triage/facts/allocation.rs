@@ -184,14 +184,14 @@ fn grouped(state: &State, data_nodes: Option<usize>, settings: Option<&IndexSett
             } else {
                 (unknown_obstacle(index, copy, settings), Waiting::NotAsked)
             };
-            let info = copy.unassigned_info.as_ref();
+            let info = copy.unassigned_info.as_deref();
             let corruption = info.and_then(|info| corruption_in(&info.details)).filter(|_| copy.primary);
             let key = GroupKey {
                 is_corrupt: corruption.is_some(),
                 replica: !copy.primary,
                 departed_node: info.and_then(|info| departed_node(info, state)),
                 reason: info.map_or("", |info| &info.reason),
-                restored_from: copy.recovery_source.as_ref().filter(|source| !source.snapshot.is_empty()),
+                restored_from: copy.recovery_source.as_deref().filter(|source| !source.snapshot.is_empty()),
                 obstacle,
             };
             let group = groups.entry(key).or_insert_with_key(|key| Group {

@@ -20,7 +20,7 @@ pub enum Fact<T> {
 }
 
 fn not_collected() -> Error {
-    Error::new(Code::Unsupported, "The capture does not hold what this check needs.")
+    Error::new(Code::Unsupported, "What this check needs was not collected.")
 }
 
 impl<T> Fact<T> {
@@ -57,6 +57,14 @@ impl<T> Fact<T> {
 
     /// Declares that this fact only adds detail here, or that another check answers for its gaps.
     pub fn optional(&self) -> Option<&T> {
+        match self {
+            Self::Read(value, _) => Some(value),
+            Self::NotApplicable | Self::NotCollected | Self::Failed(_) => None,
+        }
+    }
+
+    /// Returns what was read, for a reader that starts from nothing otherwise.
+    pub(super) fn into_known(self) -> Option<T> {
         match self {
             Self::Read(value, _) => Some(value),
             Self::NotApplicable | Self::NotCollected | Self::Failed(_) => None,

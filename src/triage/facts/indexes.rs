@@ -148,7 +148,7 @@ struct WithSettings {
 pub(super) async fn read_settings(probe: &Probe, wanted: &[&str]) -> Result<IndexSettings> {
     let target =
         format!("_all/_settings/{}?local=true&flat_settings=true&expand_wildcards=all", wanted.join(","));
-    let indexes: BTreeMap<String, WithSettings> = match probe.get(target).await {
+    let indexes: BTreeMap<String, WithSettings> = match probe.get_large(target).await {
         // One blocked or forbidden index fails that request. The state is slower, but has them all.
         Err(error) if error.is_forbidden() || error.code == Code::RouteBlocked => {
             read_settings_from_state(probe, wanted).await?

@@ -23,7 +23,7 @@ impl Layout {
     pub async fn read(session: &Session) -> Self {
         let probe = Probe::new(session, DEADLINE);
         let (first, sample, node_info) = tokio::join!(
-            Box::pin(ClusterFacts::read_first(&probe)),
+            Box::pin(ClusterFacts::read_first(&probe, ClusterFacts::default())),
             Box::pin(sampling::read(&probe)),
             node_info::read(&probe)
         );
@@ -41,7 +41,9 @@ impl Layout {
     /// Adds the repositories and their snapshots.
     pub async fn with_repositories(mut self, session: &Session) -> Self {
         self.facts.repositories =
-            snapshots::read(&Probe::new(session, 3 * DEADLINE), self.facts.state.optional()).await.into();
+            snapshots::read(&Probe::new(session, 3 * DEADLINE), self.facts.state.optional(), Vec::new())
+                .await
+                .into();
         self
     }
 }

@@ -1,24 +1,26 @@
 //! What triage needs from the mappings, which are too large to keep.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::fact::Fact;
 use super::indexes::{IndexSettings, is_internal};
-use super::probe::{Probe, name_lists};
+use super::probe::{Probe, REQUESTS_AT_ONCE, name_lists};
 use super::series::Catalog;
 use super::state::State;
-use crate::core::error::Result;
+use crate::core::error::{Code, Error, Result};
 use crate::core::id::of_content;
+use crate::time::now_in_millis;
 
-/// A mapping can be megabytes, so only this many are read of the indexes that may take writes.
-const MOST_LIVE: usize = 2000;
+/// After the cluster has changed, one sample reads this many mappings again, and the next ones read the rest.
+const MOST_READ_AGAIN: usize = 2500;
 /// Retired indexes are read only to compare their fields' types.
 const MOST_RETIRED: usize = 300;
-const REQUESTS_AT_ONCE: usize = 4;
 const USUAL_TIME_FIELDS: [&str; 3] = ["@timestamp", "timestamp", "time"];
 const USUAL_HOST_FIELDS: [&str; 8] = [
     "host.name",
@@ -41,6 +43,9 @@ pub struct Mappings {
     /// How many indexes that may take writes were not read, and how many retired ones.
     pub unread_live: usize,
     pub unread_retired: usize,
+    /// A mapping that was read before this time may be out of date.
+    #[serde(skip)]
+    changed_at: i64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -61,6 +66,8 @@ pub struct MappingSummary {
     /// This changes with any field's name, type or parameters.
     #[serde(skip)]
     pub digest: String,
+    #[serde(skip)]
+    read_at: i64,
 }
 
 /// A field with more than one type in a series.
@@ -144,6 +151,7 @@ fn summarise(root: &RawField, fields: &[(String, &RawField)]) -> MappingSummary 
         host_field: host_fields.find(is_keyword),
         crowded_prefixes: crowded_prefixes(fields),
         parameters,
+        read_at: now_in_millis(),
         digest: of_content(&described),
         fields: fields.len(),
         time_field: time_field.map(str::to_owned),
@@ -155,8 +163,64 @@ fn summarise(root: &RawField, fields: &[(String, &RawField)]) -> MappingSummary 
     }
 }
 
+/// For each series and field, this has each type with one index as its example.
+#[derive(Default)]
+struct FieldTypes<'a> {
+    types: BTreeMap<(&'a str, String), BTreeMap<String, String>>,
+    /// These pairs of a series and a mapping's digest have been added.
+    known: HashSet<(&'a str, String)>,
+}
+
+impl Mappings {
+    pub(super) fn expire(&mut self) {
+        self.changed_at = now_in_millis();
+    }
+
+    /// Most indexes share their mapping with others, so each distinct one is parsed once.
+    fn add<'a>(
+        &mut self,
+        reply: &BTreeMap<String, Box<RawValue>>,
+        series_of: &HashMap<&str, &'a str>,
+        types: &mut FieldTypes<'a>,
+    ) -> Result<()> {
+        let mut by_text: BTreeMap<&str, Vec<&String>> = BTreeMap::new();
+        for (index, text) in reply {
+            by_text.entry(text.get()).or_default().push(index);
+        }
+        for (text, indexes) in by_text {
+            let unreadable = |error| Error::new(Code::BadReply, format!("A mapping cannot be read: {error}"));
+            let WithMapping { mappings: root } = serde_json::from_str(text).map_err(unreadable)?;
+            let mut fields = Vec::new();
+            root.flatten("", &mut fields);
+            let summary = summarise(&root, &fields);
+            for index in indexes {
+                if let Some(&series) = series_of.get(index.as_str())
+                    && types.known.insert((series, summary.digest.clone()))
+                {
+                    for (name, field) in &fields {
+                        let of_field = types.types.entry((series, name.clone())).or_default();
+                        of_field.entry(field.type_name().to_owned()).or_insert_with(|| index.clone());
+                    }
+                }
+                self.indexes.insert(index.clone(), summary.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns nothing once the deadline is near.
+async fn read_list(probe: &Probe, list: String) -> Result<BTreeMap<String, Box<RawValue>>> {
+    if !probe.has_time() {
+        return Ok(BTreeMap::new());
+    }
+    probe.get(format!("{list}/_mapping?local=true&ignore_unavailable=true")).await
+}
+
+/// Brings `mappings`, which may be empty, up to date. The newest indexes are read first.
 pub(super) async fn read(
     probe: &Probe,
+    mut mappings: Mappings,
     settings: &Fact<IndexSettings>,
     catalog: &Catalog<'_>,
     state: Option<&State>,
@@ -170,44 +234,48 @@ pub(super) async fn read(
     indexes.sort_by_cached_key(|index| std::cmp::Reverse(settings.created(index)));
     let (live, retired): (Vec<_>, Vec<_>) =
         indexes.into_iter().partition(|index| catalog.may_take_writes(index));
-    let mut mappings = Mappings {
-        unread_live: live.len().saturating_sub(MOST_LIVE),
-        unread_retired: retired.len().saturating_sub(MOST_RETIRED),
-        ..Mappings::default()
-    };
-    let wanted: BTreeSet<_> =
-        live.into_iter().take(MOST_LIVE).chain(retired.into_iter().take(MOST_RETIRED)).collect();
+    let mut due = Vec::from_iter(live.iter().chain(retired.iter().take(MOST_RETIRED)).copied());
+    let wanted = HashSet::<&str>::from_iter(due.iter().copied());
+    mappings.indexes.retain(|index, _| wanted.contains(index.as_str()));
+    let read_at = |index: &str| mappings.indexes.get(index).map(|summary| summary.read_at);
+    due.retain(|index| read_at(index) <= Some(mappings.changed_at));
+    due.sort_by_cached_key(|index| read_at(index));
+    due.truncate(wanted.len() - mappings.indexes.len() + MOST_READ_AGAIN);
 
-    let mut series_of = BTreeMap::new();
+    // Types are compared within a series, so its members are read together.
+    let (mut due, mut series_of) = (IndexSet::<&str>::from_iter(due), HashMap::new());
+    let mut unchanged = HashSet::new();
     for series in &catalog.series {
-        series_of.extend(series.members.iter().map(|index| (*index, series.name.as_str())));
+        let members = Vec::from_iter(series.members.iter().copied().filter(|index| wanted.contains(index)));
+        if members.len() < 2 {
+            continue;
+        }
+        if members.iter().any(|index| due.contains(index)) {
+            series_of.extend(members.iter().map(|index| (*index, series.name.as_str())));
+            due.extend(members);
+        } else {
+            unchanged.insert(series.name.as_str());
+        }
     }
-    let mut types: BTreeMap<(&str, String), BTreeMap<String, String>> = BTreeMap::new();
-    let read = |list: String| {
-        probe.get::<BTreeMap<String, WithMapping>>(format!(
-            "{list}/_mapping?local=true&ignore_unavailable=true"
-        ))
-    };
-    let requests: Vec<_> = name_lists(wanted).into_iter().map(read).collect();
+    let (mut types, began) = (FieldTypes::default(), now_in_millis());
+    let mut requests = Vec::new();
+    for list in name_lists(due.iter().copied()) {
+        requests.push(read_list(probe, list));
+    }
     let mut replies = stream::iter(requests).buffered(REQUESTS_AT_ONCE);
     while let Some(reply) = replies.try_next().await? {
-        for (index, WithMapping { mappings: root }) in reply {
-            let mut fields = Vec::new();
-            root.flatten("", &mut fields);
-            let summary = summarise(&root, &fields);
-            if let Some(series) = series_of.get(index.as_str()) {
-                for (name, field) in fields {
-                    let of_field = types.entry((series, name)).or_default();
-                    of_field.entry(field.type_name().to_owned()).or_insert_with(|| index.clone());
-                }
-            }
-            mappings.indexes.insert(index, summary);
-        }
+        mappings.add(&reply, &series_of, &mut types)?;
     }
-    for ((series, field), types) in types {
-        if types.len() > 1 {
-            mappings.conflicts.push(TypeConflict { series: series.to_owned(), field, types });
-        }
+    // An index that was deleted meanwhile is missing too, and is no gap.
+    let is_unread = |index: &&&str| {
+        due.contains(**index) && mappings.indexes.get(**index).is_none_or(|summary| summary.read_at < began)
+    };
+    let unread_live = if probe.has_time() { 0 } else { live.iter().filter(is_unread).count() };
+    (mappings.unread_live, mappings.unread_retired) =
+        (unread_live, retired.len().saturating_sub(MOST_RETIRED));
+    mappings.conflicts.retain(|conflict| unchanged.contains(conflict.series.as_str()));
+    for ((series, field), types) in types.types.into_iter().filter(|(_, types)| types.len() > 1) {
+        mappings.conflicts.push(TypeConflict { series: series.to_owned(), field, types });
     }
     Ok(mappings)
 }

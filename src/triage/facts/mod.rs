@@ -2,15 +2,19 @@
 //! cluster and on a capture. Each can fail by itself, so a broken cluster still gives all that it can.
 
 pub mod allocation;
+mod carried;
 pub mod counters;
 pub mod definitions;
 pub mod deviation;
 mod fact;
 pub mod flow;
 pub mod freshness;
+mod gathering;
+mod idle_shards;
 pub mod indexes;
 pub mod layout;
 pub mod leftovers;
+pub mod load;
 pub mod mappings;
 pub mod node_info;
 pub mod nodes;
@@ -19,17 +23,20 @@ pub mod pipelines;
 pub mod platform;
 pub mod plugins;
 mod probe;
+mod query_shape;
 pub mod recoveries;
 pub mod runs;
 pub mod sample;
 pub mod sampling;
 pub mod series;
 pub mod settings;
+mod shard_stats;
 pub mod snapshots;
 pub mod state;
 pub mod streams;
 pub mod tasks;
 pub mod templates;
+pub mod top;
 pub mod visibility;
 pub mod watched;
 mod way;
@@ -38,16 +45,17 @@ pub mod window;
 use std::collections::{BTreeMap, BTreeSet};
 
 use allocation::Allocation;
+pub use carried::Carried;
 pub use fact::Fact;
 use indexes::{Alias, IndexSettings, Names};
 use leftovers::{DanglingIndex, FailedTask};
+use load::Load;
 use mappings::Mappings;
 use node_info::NodeInfo;
 pub use options::GatherOptions;
 use pipelines::Pipelines;
 use platform::Platform;
 use plugins::PluginFacts;
-use probe::Probe;
 use recoveries::{Recovery, ReplicaLag};
 use runs::Runs;
 use sample::Sample;
@@ -59,15 +67,12 @@ use state::{Coordination, Health, State};
 use streams::{Stream, Streams};
 use tasks::{PendingTask, RunningTasks};
 use templates::Templates;
-use tokio::sync::OnceCell;
 use visibility::Visibility;
 use watched::Watched;
 use window::Window;
 
-use crate::cluster::Session;
 use crate::cluster::hosting::Hosting;
-use crate::core::error::{Code, Error, Result};
-use crate::time::now_in_millis;
+use crate::core::error::{Error, Result};
 
 /// Times are epoch milliseconds. A capture is this struct, so a change to a field needs a migration there.
 #[derive(Default, Serialize, Deserialize)]
@@ -77,6 +82,9 @@ pub struct ClusterFacts {
     pub gathered_at: i64,
     /// Where recent alerts and anomalies begin.
     pub since: i64,
+    /// The cluster had this state before anything else was read, so no fact is older than it.
+    #[serde(skip)]
+    pub is_of_one_state: bool,
     pub platform: Platform,
     pub state: Fact<State>,
     pub coordination: Fact<Coordination>,
@@ -105,6 +113,8 @@ pub struct ClusterFacts {
     pub replica_lag: Fact<Vec<ReplicaLag>>,
     pub pending_tasks: Fact<Vec<PendingTask>>,
     pub running_tasks: Fact<RunningTasks>,
+    /// This is collected only while the nodes are busy.
+    pub load: Fact<Load>,
     pub repositories: Fact<Vec<Repository>>,
     pub plugins: PluginFacts,
     /// Whoever gathers the facts adds this from the watcher's record.
@@ -113,203 +123,7 @@ pub struct ClusterFacts {
     pub runs: Fact<Runs>,
 }
 
-/// The facts that can be read only once the first ones are known.
-struct Details {
-    aliases: Fact<BTreeMap<String, Alias>>,
-    mappings: Result<Mappings>,
-    allocation: Result<Allocation>,
-    recoveries: Result<Vec<Recovery>>,
-    replica_lag: Result<Vec<ReplicaLag>>,
-    pending_tasks: Result<Vec<PendingTask>>,
-    repositories: Result<Vec<Repository>>,
-    pipelines: Fact<Pipelines>,
-    templates: Result<Templates>,
-}
-
 impl ClusterFacts {
-    pub async fn gather(session: &Session, options: &GatherOptions) -> Self {
-        Self::gather_after(None, session, options).await
-    }
-
-    /// With an `earlier` sample, the window runs from that one to now, and nothing is waited for.
-    pub async fn gather_after(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
-        let had_earlier = earlier.is_some();
-        let facts = Box::pin(Self::gather_through(earlier, session, options)).await;
-        // A node that has been dropped knows of no manager, although the others have one.
-        if facts.state.optional().is_none_or(State::has_manager) {
-            return facts;
-        }
-        let Some(member) = state::node_with_a_manager(session).await else { return facts };
-        let earlier = match facts.earlier_sample {
-            Fact::Read(sample, _) if had_earlier => Some(sample),
-            _ => None,
-        };
-        Box::pin(Self::gather_through(earlier, &member, options)).await
-    }
-
-    async fn gather_through(earlier: Option<Sample>, session: &Session, options: &GatherOptions) -> Self {
-        let probe = Probe::new(session, options.deadline);
-        let first_facts = OnceCell::new();
-        let read_first = || first_facts.get_or_init(|| Box::pin(Self::read_first(&probe)));
-        let details = async { read_first().await.read_details(&probe).await };
-        // The plugins are read with searches, which would be counted if they ran during the window.
-        let samples_then_plugins = async {
-            let samples = match earlier {
-                Some(earlier) => (Fact::whole(earlier), sampling::read(&probe).await.into()),
-                None => sampling::read_twice(&probe, options.window).await,
-            };
-            (samples, plugins::read(&probe, read_first().await, options).await)
-        };
-        let (details, ((earlier_sample, sample), plugins), node_info, running_tasks) = tokio::join!(
-            Box::pin(details),
-            Box::pin(samples_then_plugins),
-            node_info::read(&probe),
-            tasks::read_running(&probe),
-        );
-        let mut facts = Self {
-            since: options.since,
-            earlier_sample,
-            sample,
-            plugins,
-            node_info: node_info.into(),
-            running_tasks: running_tasks.into(),
-            aliases: details.aliases,
-            mappings: details.mappings.into(),
-            allocation: details.allocation.into(),
-            recoveries: details.recoveries.into(),
-            replica_lag: details.replica_lag.into(),
-            pending_tasks: details.pending_tasks.into(),
-            repositories: details.repositories.into(),
-            pipelines: details.pipelines,
-            templates: details.templates.into(),
-            ..first_facts.into_inner().unwrap_or_default()
-        };
-        let (newest_documents, visibility, (failed_tasks, dangling_indexes), outsiders) = tokio::join!(
-            facts.read_newest_documents(&probe),
-            Box::pin(facts.read_visibility(&probe, options)),
-            Box::pin(facts.read_leftovers(&probe, options)),
-            state::read_outsiders(&probe, facts.state.optional()),
-        );
-        facts.newest_documents = newest_documents.unwrap_or_else(Fact::Failed);
-        facts.visibility = visibility.unwrap_or_else(Fact::Failed).during("Searching as a reader would");
-        (facts.failed_tasks, facts.dangling_indexes) = (failed_tasks, dangling_indexes);
-        facts.outsiders = Fact::whole(outsiders);
-        facts
-    }
-
-    /// Reads what the node that is asked can say by itself.
-    async fn read_first(probe: &Probe) -> Self {
-        let gathered_at = now_in_millis();
-        let (platform, state, coordination, health, settings, index_settings, names) = tokio::join!(
-            platform::read(probe),
-            state::read(probe),
-            state::read_coordination(probe),
-            state::read_health(probe),
-            settings::read(probe),
-            indexes::read_settings(probe, &indexes::SETTINGS),
-            indexes::read_names(probe),
-        );
-        let mut facts = Self {
-            gathered_at,
-            platform,
-            state: state.into(),
-            coordination: coordination.into(),
-            health: health.into(),
-            settings: settings.into(),
-            index_settings: index_settings.into(),
-            names: names.into(),
-            ..Self::default()
-        };
-        let errors =
-            [facts.state.error(), facts.coordination.error(), facts.settings.error(), facts.names.error()];
-        facts.platform.recognise_amazon(facts.health.optional(), errors.into_iter().flatten());
-        facts
-    }
-
-    async fn read_details(&self, probe: &Probe) -> Details {
-        let state = self.state.optional();
-        let aliases_then_mappings = async {
-            let aliases = Fact::from(indexes::read_aliases(probe, &self.names, state).await);
-            let catalog = Catalog::new(&self.index_settings, &self.names, &aliases, self.gathered_at);
-            let mappings = mappings::read(probe, &self.index_settings, &catalog, state).await;
-            (aliases, mappings)
-        };
-        let pipelines_then_templates = async {
-            let pipelines = Fact::from(pipelines::read(probe, state).await);
-            let templates = templates::read(probe, &pipelines).await;
-            (pipelines, templates)
-        };
-        let (
-            (pipelines, templates),
-            (aliases, mappings),
-            allocation,
-            recoveries,
-            replica_lag,
-            pending_tasks,
-            repositories,
-        ) = tokio::join!(
-            Box::pin(pipelines_then_templates),
-            aliases_then_mappings,
-            allocation::read(probe, &self.state, self.health.optional(), self.index_settings.optional()),
-            recoveries::read(probe, &self.state),
-            recoveries::read_replica_lag(probe, &self.index_settings),
-            tasks::read_pending(probe, state),
-            snapshots::read(probe, state),
-        );
-        Details {
-            aliases,
-            mappings,
-            allocation,
-            recoveries,
-            replica_lag,
-            pending_tasks,
-            repositories,
-            pipelines,
-            templates,
-        }
-    }
-
-    /// A request that needs a frozen node would hold up the report until its deadline.
-    fn require_every_node(&self) -> Result<()> {
-        if self.sample.required()?.silent.is_empty() {
-            return Ok(());
-        }
-        Err(Error::new(Code::Timeout, "It was not tried, because a node gives no answer."))
-    }
-
-    /// These give only advice, which the watcher does not keep.
-    async fn read_leftovers(
-        &self,
-        probe: &Probe,
-        options: &GatherOptions,
-    ) -> (Fact<Vec<FailedTask>>, Fact<Vec<DanglingIndex>>) {
-        if options.also_searched.is_some() {
-            return (Fact::NotCollected, Fact::NotCollected);
-        }
-        let (tasks, indexes) = tokio::join!(
-            async {
-                self.require_every_node()?;
-                leftovers::read_failed_tasks(probe, self.state.required()?, self.gathered_at).await
-            },
-            async {
-                self.require_every_node()?;
-                leftovers::read_dangling(probe).await
-            },
-        );
-        (tasks.into(), Fact::of_plugin(indexes))
-    }
-
-    async fn read_visibility(&self, probe: &Probe, options: &GatherOptions) -> Result<Fact<Visibility>> {
-        self.require_every_node()?;
-        let (length, streams) = (self.window()?.length().as_millis(), self.streams(&self.catalog()));
-        visibility::read(probe, &streams, self.mappings.optional(), length, options.also_searched.as_ref())
-            .await
-    }
-
-    async fn read_newest_documents(&self, probe: &Probe) -> Result<Fact<BTreeMap<String, i64>>> {
-        freshness::read(probe, &self.catalog(), self.mappings.required()?, &self.window()?).await
-    }
-
     /// Returns why the cluster told nothing of itself, if it did not.
     pub fn total_failure(&self) -> Option<&Error> {
         self.health.error().filter(|_| self.state.error().is_some() && self.sample.error().is_some())
@@ -322,6 +136,7 @@ impl ClusterFacts {
         let Self {
             gathered_at: _,
             since: _,
+            is_of_one_state: _,
             platform: _,
             state,
             coordination,
@@ -346,6 +161,7 @@ impl ClusterFacts {
             replica_lag: _,
             pending_tasks: _,
             running_tasks: _,
+            load: _,
             repositories: _,
             plugins,
             watched: _,

@@ -27,6 +27,11 @@ pub struct GatherOptions {
 }
 
 impl GatherOptions {
+    /// Whether the caller has asked for nothing that the watcher's samples lack.
+    pub fn is_usual(&self) -> bool {
+        (self.window, self.deadline, self.dry_run_monitors) == (WINDOW, DEADLINE, false)
+    }
+
     /// Fills in what the caller left out, so that the window always fits in the deadline.
     pub fn new(
         since: Option<i64>,

@@ -13,6 +13,8 @@ use crate::expr::uri;
 
 /// OpenSearch refuses a request line over 4 KB.
 const LONGEST_LIST: usize = 3000;
+/// Of the many requests that a long list of names takes, this many are under way together.
+pub const REQUESTS_AT_ONCE: usize = 4;
 
 pub struct Probe {
     pub session: Session,
@@ -33,6 +35,16 @@ impl Probe {
 
     pub async fn get<T: DeserializeOwned>(&self, target: impl Into<String>) -> Result<T> {
         self.in_time(self.session.fetch(Request::get(target))).await
+    }
+
+    /// Does the same for a type that takes no more memory than its JSON does.
+    pub async fn get_large<T: DeserializeOwned>(&self, target: impl Into<String>) -> Result<T> {
+        self.in_time(self.session.fetch_summary(Request::get(target))).await
+    }
+
+    /// Whether it is still worth beginning one of many reads, of which not all are needed.
+    pub fn has_time(&self) -> bool {
+        Instant::now() + self.allowed / 3 < self.deadline
     }
 
     /// Sends each body to its indexes, all in one request. A search that failed on any shard gives `None`.

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use serde_with::{As, FromInto, Same};
 
-use super::counters::{self, at};
+use super::counters::{self, Counter, at};
 use super::fact::Fact;
 use super::probe::Probe;
-use super::sample::{
-    Breaker, Disk, NodeStats, OWN_SEARCHES, Pipeline, Pool, ProcessorStats, Sample, ShardStats, ShardWork,
-};
+use super::sample::{Breaker, Disk, NodeStats, OWN_SEARCHES, Pipeline, Pool, ProcessorStats, Sample};
+use super::shard_stats::{INDEX_METRICS, OF_SHARDS, OfNode};
 use super::state;
 use crate::cluster::Session;
 use crate::core::error::Result;
@@ -20,7 +20,6 @@ use crate::time::now_in_millis;
 const METRICS: &str = "jvm,os,process,fs,thread_pool,breaker,ingest,script,indexing_pressure,indices";
 /// A version that lacks one of these refuses the whole request.
 const NEWER_METRICS: &str = "search_backpressure,search_pipeline,admission_control,segment_replication_backpressure,shard_indexing_pressure";
-const INDEX_METRICS: &str = "docs,store,indexing,search,get,translog,fielddata,refresh";
 const OF_NODES: [&str; 26] = [
     "name",
     "roles",
@@ -40,7 +39,7 @@ const OF_NODES: [&str; 26] = [
     "search_pipeline.pipelines.*.request",
     "admission_control",
     "segment_replication_backpressure",
-    "shard_indexing_pressure.stats.*.memory.total.coordinating_in_bytes",
+    "shard_indexing_pressure.stats.*.memory.*.coordinating_in_bytes",
     "indices.status_counter",
     "indices.indexing",
     "indices.search",
@@ -49,28 +48,13 @@ const OF_NODES: [&str; 26] = [
     "indices.fielddata",
     "indices.shards.*.*.docs",
 ];
-const OF_SHARDS: [&str; 13] = [
-    "routing.primary",
-    "store.size_in_bytes",
-    "indexing.index_t*",
-    "indexing.index_failed",
-    "indexing.delete_total",
-    "indexing.is_throttled",
-    "indexing.max_last_index_request_timestamp",
-    "search.query_t*",
-    "search.query_failed",
-    "search.groups.*.query_*",
-    "get.*total",
-    "refresh.external_total",
-    "translog.size_in_bytes",
-];
-
 #[derive(Deserialize)]
 struct Reply {
     #[serde(rename = "_nodes")]
     coverage: Value,
-    #[serde(default)]
-    nodes: BTreeMap<String, RawNode>,
+    /// Each node's tree of JSON is dropped as soon as it is read, because hundreds of them take tens of megabytes.
+    #[serde(default, with = "As::<BTreeMap<Same, FromInto<RawNode>>>")]
+    nodes: BTreeMap<String, NodeStats>,
 }
 
 #[derive(Default, Deserialize)]
@@ -89,75 +73,9 @@ struct RawNode {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct RawIndices {
-    /// Each index has a list of objects, whose one key is the shard's number.
-    shards: BTreeMap<String, Vec<BTreeMap<u32, RawShard>>>,
+    shards: OfNode,
     #[serde(flatten)]
     rest: serde_json::Map<String, Value>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RawShard {
-    routing: RawSection,
-    docs: RawSection,
-    store: RawSection,
-    indexing: RawSection,
-    search: RawSection,
-    get: RawSection,
-    refresh: RawSection,
-    translog: RawSection,
-}
-
-/// One struct reads each section of a shard's statistics.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RawSection {
-    primary: bool,
-    count: u64,
-    deleted: u64,
-    size_in_bytes: u64,
-    index_total: u64,
-    index_time_in_millis: u64,
-    is_throttled: bool,
-    max_last_index_request_timestamp: i64,
-    query_total: u64,
-    query_time_in_millis: u64,
-    query_failed: u64,
-    groups: BTreeMap<String, RawSection>,
-    index_failed: u64,
-    delete_total: u64,
-    total: u64,
-    missing_total: u64,
-    external_total: u64,
-}
-
-impl RawShard {
-    fn into_stats(mut self, index: &str, shard: u32) -> ShardStats {
-        let own = self.search.groups.remove(OWN_SEARCHES).unwrap_or_default();
-        ShardStats {
-            index: index.to_owned(),
-            shard,
-            primary: self.routing.primary,
-            documents: self.docs.count,
-            deleted_documents: self.docs.deleted,
-            bytes: self.store.size_in_bytes,
-            is_throttled: self.indexing.is_throttled,
-            last_write: Some(self.indexing.max_last_index_request_timestamp).filter(|time| *time > 0),
-            work: ShardWork {
-                indexed: self.indexing.index_total,
-                index_millis: self.indexing.index_time_in_millis,
-                queries: self.search.query_total.saturating_sub(own.query_total),
-                query_millis: self.search.query_time_in_millis.saturating_sub(own.query_time_in_millis),
-                failed_queries: self.search.query_failed.saturating_sub(own.query_failed),
-                deleted: self.indexing.delete_total,
-                failed_writes: self.indexing.index_failed,
-                lookups: self.get.total,
-                missed_lookups: self.get.missing_total,
-                refreshes: self.refresh.external_total,
-                translog_bytes: self.translog.size_in_bytes,
-            },
-        }
-    }
 }
 
 impl From<RawNode> for NodeStats {
@@ -166,11 +84,6 @@ impl From<RawNode> for NodeStats {
         stats["indices"] = Value::Object(node.indices.rest);
         let number = |path| at(&stats, path).as_u64();
         let positive = |path| number(path).filter(|number| *number > 0);
-        let mut shards = Vec::new();
-        for (index, copies) in node.indices.shards {
-            shards
-                .extend(copies.into_iter().flatten().map(|(number, shard)| shard.into_stats(&index, number)));
-        }
         Self {
             disk: fullest_disk(&stats["fs"], node.roles.contains("data")),
             name: node.name,
@@ -206,7 +119,7 @@ impl From<RawNode> for NodeStats {
             search_pipelines: stats
                 .get("search_pipeline")
                 .map(|all| members(&all["pipelines"]).map(|(name, _)| name.clone()).collect()),
-            shards,
+            shards: node.indices.shards.0,
             arrived_bytes: arrived_bytes(&stats["shard_indexing_pressure"]["stats"]),
         }
     }
@@ -217,8 +130,10 @@ fn arrived_bytes(by_shard: &Value) -> BTreeMap<String, u64> {
     let mut by_index: BTreeMap<String, u64> = BTreeMap::new();
     for (shard, stats) in members(by_shard) {
         if let Some((index, _)) = shard.strip_prefix('[').and_then(|rest| rest.rsplit_once("][")) {
+            let bytes = |of: &str| stats["memory"][of]["coordinating_in_bytes"].as_u64().unwrap_or(0);
+            // What still waits in a busy node's queue has not been stored yet, and is not lost either.
             let sum = by_index.entry(index.to_owned()).or_default();
-            *sum = sum.saturating_add(at(stats, "memory.total.coordinating_in_bytes").as_u64().unwrap_or(0));
+            *sum = sum.saturating_add(bytes("total").saturating_sub(bytes("current")));
         }
     }
     by_index
@@ -258,18 +173,18 @@ fn read_processor((name, processor): (&String, &Value)) -> ProcessorStats {
     ProcessorStats { name: name.clone(), failed: count("failed"), documents: count("count") }
 }
 
-async fn read_stats(probe: &Probe, node_timeout: &str) -> Result<Reply> {
+async fn read_stats(probe: &Probe, level: &str, node_timeout: &str) -> Result<Reply> {
     let of_nodes = OF_NODES.map(|path| format!("nodes.*.{path}")).join(",");
     let of_shards = OF_SHARDS.map(|path| format!("nodes.*.indices.shards.*.*.{path}")).join(",");
     let query = format!(
-        "level=shards&groups={OWN_SEARCHES}&{node_timeout}&filter_path=_nodes,{of_nodes},{of_shards}"
+        "level={level}&groups={OWN_SEARCHES}&{node_timeout}&filter_path=_nodes,{of_nodes},{of_shards}"
     );
     match probe
-        .get(format!("_nodes/stats/{METRICS},{NEWER_METRICS}/{INDEX_METRICS}?include_all=true&{query}"))
+        .get_large(format!("_nodes/stats/{METRICS},{NEWER_METRICS}/{INDEX_METRICS}?include_all=true&{query}"))
         .await
     {
         Err(error) if error.status == http::StatusCode::BAD_REQUEST => {
-            probe.get(format!("_nodes/stats/{METRICS}/{INDEX_METRICS}?{query}")).await
+            probe.get_large(format!("_nodes/stats/{METRICS}/{INDEX_METRICS}?{query}")).await
         }
         reply => reply,
     }
@@ -278,10 +193,19 @@ async fn read_stats(probe: &Probe, node_timeout: &str) -> Result<Reply> {
 /// Reads only what the nodes have of heap, disk and CPU, which costs far less than a whole sample.
 pub(super) async fn read_resources(probe: &Probe) -> Result<BTreeMap<String, NodeStats>> {
     let Reply { nodes, .. } = probe.get(format!("_nodes/stats/jvm,fs,os?{}", probe.node_timeout())).await?;
-    Ok(nodes.into_iter().map(|(id, node)| (id, node.into())).collect())
+    Ok(nodes)
 }
 
 pub(super) async fn read(probe: &Probe) -> Result<Sample> {
+    read_at(probe, "shards").await
+}
+
+/// The sample's nodes have no shards.
+pub(super) async fn read_nodes_alone(probe: &Probe) -> Result<Sample> {
+    read_at(probe, "node").await
+}
+
+async fn read_at(probe: &Probe, level: &str) -> Result<Sample> {
     let usage_then_stats = async {
         let target = format!(
             "_nodes/usage/rest_actions?{}&filter_path=_nodes,nodes.*.rest_actions",
@@ -294,14 +218,14 @@ pub(super) async fn read(probe: &Probe) -> Result<Sample> {
             Ok(_) => 0.1,
             Err(_) => 0.2,
         };
-        (usage, read_stats(probe, &probe.node_timeout_of(share)).await)
+        (usage, read_stats(probe, level, &probe.node_timeout_of(share)).await)
     };
     let ((usage, reply), coordination) = tokio::join!(usage_then_stats, state::read_coordination(probe));
     let Reply { coverage, mut nodes } = reply?;
     // Without these counts, more failures count as real, and none as harmless.
     for (id, own) in usage.iter().flat_map(|usage| members(&usage["nodes"])) {
         if let Some(node) = nodes.get_mut(id) {
-            node.rest.insert("usage".to_owned(), own.clone());
+            node.counters.extend(counters::extract(&json!({"usage": own})));
         }
     }
     let silent = failed_nodes(&coverage);
@@ -322,7 +246,7 @@ pub(super) async fn read(probe: &Probe) -> Result<Sample> {
         at: now_in_millis(),
         slow: silent.iter().filter(has_answered).filter(has_timed_out).cloned().collect(),
         silent,
-        nodes: nodes.into_iter().map(|(id, node)| (id, node.into())).collect(),
+        nodes,
         term: coordination.ok().map(|coordination| coordination.term),
     })
 }
@@ -333,21 +257,25 @@ fn failed_nodes(coverage: &Value) -> Vec<String> {
     failures.map(|failure| failure["node_id"].as_str().unwrap_or("unknown").to_owned()).collect()
 }
 
-/// Brings a sample's counters of searches up to now. A window that starts with this sample then leaves
-/// out the searches that triage made after it, which would pass for clients' successes or failures.
-pub async fn skip_own_searches(session: &Session, deadline: Duration, sample: &mut Sample) -> Result<()> {
+/// Returns each node's counters of searches as they are now. A window that starts with these leaves
+/// out the searches that triage has made, which would pass for clients' successes or failures.
+pub async fn read_searches(
+    session: &Session,
+    deadline: Duration,
+) -> Result<BTreeMap<String, BTreeMap<Counter, u64>>> {
     let probe = Probe::new(session, deadline);
     let wanted = "_nodes,nodes.*.indices.status_counter,nodes.*.indices.search,nodes.*.search_backpressure.*.completion_count";
     let target = format!(
         "_nodes/stats/indices,search_backpressure/search?{}&filter_path={wanted}",
         probe.node_timeout()
     );
+    let mut by_node = BTreeMap::new();
     for (id, node) in probe.get::<Reply>(target).await?.nodes {
-        let Some(earlier) = sample.nodes.get_mut(&id) else { continue };
-        let counters = NodeStats::from(node).counters.into_iter();
-        earlier.counters.extend(counters.filter(|(counter, _)| counters::OF_SEARCHES.contains(counter)));
+        let mut counters = node.counters;
+        counters.retain(|counter, _| counters::OF_SEARCHES.contains(counter));
+        by_node.insert(id, counters);
     }
-    Ok(())
+    Ok(by_node)
 }
 
 /// Returns the earlier sample and the latest. If only one could be read, it counts as the latest.

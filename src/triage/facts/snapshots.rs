@@ -12,6 +12,7 @@ use super::fact::Fact;
 use super::probe::{Probe, name_lists};
 use super::state::{State, require_manager};
 use crate::core::error::Result;
+use crate::core::id::of_content;
 use crate::expr::json::to_text;
 use crate::expr::uri;
 
@@ -23,7 +24,7 @@ const MOST_DETAILS: usize = 60;
 /// This many of the newest snapshots keep the names of all their indexes, since any may be lost next.
 const NEWEST_IN_FULL: usize = 3;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Repository {
     pub name: String,
     pub snapshots: Fact<Vec<Snapshot>>,
@@ -35,6 +36,12 @@ pub struct Repository {
     pub damage: Option<String>,
     #[serde(default)]
     pub is_read_only: bool,
+    /// A finished snapshot never changes, so the details hold for as long as the brief list has this digest.
+    #[serde(skip)]
+    pub listing: String,
+    /// Some snapshot that was read holds each of these indexes.
+    #[serde(skip)]
+    pub saved: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,6 +49,8 @@ pub struct Repository {
 pub struct Snapshot {
     #[serde(rename = "snapshot")]
     pub name: String,
+    #[serde(skip_serializing)]
+    pub uuid: String,
     pub state: String,
     pub reason: Option<String>,
     pub start_time_in_millis: i64,
@@ -104,7 +113,12 @@ struct Listing {
     snapshots: Vec<Snapshot>,
 }
 
-pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Repository>> {
+/// `known` are the repositories as the last sample had them.
+pub(super) async fn read(
+    probe: &Probe,
+    state: Option<&State>,
+    mut known: Vec<Repository>,
+) -> Result<Vec<Repository>> {
     require_manager(state)?;
     let mut red_indexes = BTreeSet::new();
     if let Some(state) = state {
@@ -112,54 +126,73 @@ pub(super) async fn read(probe: &Probe, state: Option<&State>) -> Result<Vec<Rep
         red_indexes.extend(indexes.filter(|index| !state.has_every_primary(index)));
     }
     let definitions: BTreeMap<String, Value> = probe.get("_snapshot").await?;
-    let read = async |(name, definition): (String, Value)| {
-        let (mut snapshots, damage) = match read_repository(probe, &name, &red_indexes).await {
-            Ok((snapshots, damage)) => (Ok(snapshots), damage),
-            Err(error) => (Err(error), None),
-        };
-        let mut unsaved = BTreeSet::new();
-        if let Ok(snapshots) = &mut snapshots {
+    let mut reads = Vec::new();
+    for name in definitions.keys() {
+        let known = known.extract_if(.., |repository| repository.name == *name).next();
+        reads.push(read_repository(probe, name, &red_indexes, known));
+    }
+    let mut repositories = Vec::new();
+    for ((name, definition), read) in definitions.iter().zip(join_all(reads).await) {
+        let mut repository = read
+            .unwrap_or_else(|error| Repository { snapshots: Fact::Failed(error), ..Repository::default() });
+        if repository.snapshots.error().is_none() {
             let indexes = state.into_iter().flat_map(|state| state.routing_table.indices.keys());
-            unsaved.extend(indexes.filter(|index| !snapshots.iter().any(|one| one.holds(index))).cloned());
-            keep_only_troubled_indexes(snapshots, &red_indexes);
+            repository.unsaved =
+                indexes.filter(|index| !repository.saved.contains(*index)).cloned().collect();
         }
         let is_read_only = to_text(&definition["settings"]["readonly"]) == "true";
-        Repository { name, snapshots: snapshots.into(), unsaved, damage, is_read_only }
-    };
-    Ok(join_all(definitions.into_iter().map(read)).await)
+        repositories.push(Repository { name: name.clone(), is_read_only, ..repository });
+    }
+    Ok(repositories)
 }
 
-/// Returns the snapshots, and what shows that their files are missing, if anything does.
 async fn read_repository(
     probe: &Probe,
-    repository: &str,
+    name: &str,
     red_indexes: &BTreeSet<&str>,
-) -> Result<(Vec<Snapshot>, Option<String>)> {
-    let repository = uri::segment(repository).unwrap_or_default();
+    known: Option<Repository>,
+) -> Result<Repository> {
+    let repository = uri::segment(name).unwrap_or_default();
     let indices = if red_indexes.is_empty() { "" } else { ",snapshots.indices" };
     let target = format!(
-        "_snapshot/{repository}/_all?verbose=false&filter_path=snapshots.snapshot,snapshots.state{indices}"
+        "_snapshot/{repository}/_all?verbose=false&filter_path=snapshots.snapshot,snapshots.uuid,snapshots.state{indices}"
     );
-    let Listing { snapshots: all } = probe.get(target).await?;
-    let read = |list| probe.get::<Listing>(format!("_snapshot/{repository}/{list}?ignore_unavailable=true"));
-    let details = try_join_all(name_lists(worth_reading(&all, red_indexes)).into_iter().map(read)).await?;
-    let snapshots = Vec::from_iter(details.into_iter().flat_map(|listing| listing.snapshots));
-    // The list comes from the cluster manager's memory, and outlasts the files.
-    let damage = match snapshots
-        .iter()
-        .filter(|one| one.has_succeeded())
-        .max_by_key(|one| one.start_time_in_millis)
+    let Listing { snapshots: all } = probe.get_large(target).await?;
+    let listed = Vec::from_iter(all.iter().map(|one| (&one.name, &one.uuid, &one.state)));
+    let listing = of_content(&format!("{:?}", (listed, red_indexes)));
+    if let Some(known) = known.filter(|known| known.listing == listing && known.damage.is_none())
+        && missing_files(probe, &repository, known.snapshots.optional().map_or(&[], Vec::as_slice))
+            .await
+            .is_none()
     {
-        Some(newest) => missing_files(probe, &repository, newest).await,
-        None => all.iter().rfind(|one| one.has_succeeded()).filter(|_| snapshots.is_empty()).map(|one| {
-            format!("It lists the snapshot {}, but the files of none of its snapshots are there.", one.name)
-        }),
+        return Ok(known);
+    }
+
+    let read =
+        |list| probe.get_large::<Listing>(format!("_snapshot/{repository}/{list}?ignore_unavailable=true"));
+    let details = try_join_all(name_lists(worth_reading(&all, red_indexes)).into_iter().map(read)).await?;
+    let mut snapshots = Vec::from_iter(details.into_iter().flat_map(|listing| listing.snapshots));
+    // The list comes from the cluster manager's memory, and outlasts the files.
+    let damage = match all.iter().rfind(|one| one.has_succeeded()).filter(|_| snapshots.is_empty()) {
+        Some(one) => Some(format!(
+            "It lists the snapshot {}, but the files of none of its snapshots are there.",
+            one.name
+        )),
+        None => missing_files(probe, &repository, &snapshots).await,
     };
-    Ok((snapshots, damage))
+    let mut saved = BTreeSet::new();
+    for snapshot in &snapshots {
+        saved.extend(snapshot.indices.iter().filter(|index| snapshot.holds(index)));
+    }
+    let saved = saved.into_iter().cloned().collect();
+    keep_only_troubled_indexes(&mut snapshots, red_indexes);
+    Ok(Repository { snapshots: Fact::whole(snapshots), damage, listing, saved, ..Repository::default() })
 }
 
-/// Has the cluster read the files that describe one index of a snapshot. Only a restore would read the data itself.
-async fn missing_files(probe: &Probe, repository: &str, snapshot: &Snapshot) -> Option<String> {
+/// Has the cluster read the files that describe one index of the newest snapshot. Only a restore would read the data itself.
+async fn missing_files(probe: &Probe, repository: &str, snapshots: &[Snapshot]) -> Option<String> {
+    let snapshot =
+        snapshots.iter().filter(|one| one.has_succeeded()).max_by_key(|one| one.start_time_in_millis)?;
     let (name, index) = (uri::segment(&snapshot.name)?, uri::segment(snapshot.indices.first()?)?);
     let target = format!("_snapshot/{repository}/{name}/{index}/_status?filter_path=snapshots.state");
     let error = probe.get::<IgnoredAny>(target).await.err()?;

@@ -94,9 +94,9 @@ pub struct ShardCopy {
     #[serde(default, rename = "searchOnly", skip_serializing_if = "std::ops::Not::not")]
     pub search_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unassigned_info: Option<Unassigned>,
+    pub unassigned_info: Option<Box<Unassigned>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub recovery_source: Option<RecoverySource>,
+    pub recovery_source: Option<Box<RecoverySource>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -241,7 +241,26 @@ pub(super) async fn read(probe: &Probe) -> Result<State> {
     let of_copies = of_copies.map(|field| format!("routing_table.indices.*.shards.*.{field}")).join(",");
     let parts = "version,cluster_manager_node,nodes,blocks,routing_table";
     let wanted = "cluster_uuid,state_uuid,cluster_manager_node,nodes.*.name,nodes.*.ephemeral_id,nodes.*.transport_address,nodes.*.attributes,blocks";
-    probe.get(format!("_cluster/state/{parts}?local=true&filter_path={wanted},{of_copies}")).await
+    probe.get_large(format!("_cluster/state/{parts}?local=true&filter_path={wanted},{of_copies}")).await
+}
+
+/// A node that loses its manager keeps the state's UUID, so the two together tell one state from another.
+#[derive(Deserialize)]
+pub(super) struct Version {
+    state_uuid: String,
+    cluster_manager_node: String,
+}
+
+impl Version {
+    pub(super) async fn read(probe: &Probe) -> Result<Self> {
+        probe.get("_cluster/state/version,cluster_manager_node?local=true").await
+    }
+
+    pub(super) fn is_of(&self, state: &State) -> bool {
+        state.is_settled()
+            && state.state_uuid.as_ref() == Some(&self.state_uuid)
+            && state.cluster_manager_node.as_ref() == Some(&self.cluster_manager_node)
+    }
 }
 
 pub(super) async fn read_coordination(probe: &Probe) -> Result<Coordination> {

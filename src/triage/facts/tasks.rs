@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -53,18 +54,28 @@ impl Task {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct RawTask {
+pub(super) struct RawTask {
     node: String,
     id: u64,
-    action: String,
-    description: String,
+    pub action: String,
+    pub description: String,
     running_time_in_nanos: u64,
     cancellable: bool,
     cancelled: bool,
     parent_task_id: Option<String>,
-    headers: Value,
+    pub headers: Value,
     status: Value,
     resource_stats: Value,
+}
+
+impl RawTask {
+    pub fn id(&self) -> String {
+        format!("{}:{}", self.node, self.id)
+    }
+
+    pub fn cpu_millis(&self) -> u64 {
+        self.resource_stats["total"]["cpu_time_in_nanos"].as_u64().unwrap_or(0) / 1_000_000
+    }
 }
 
 impl From<&RawTask> for Task {
@@ -107,7 +118,8 @@ pub(super) async fn read_pending(probe: &Probe, state: Option<&State>) -> Result
     Ok(probe.get::<Reply>("_cluster/pending_tasks").await?.tasks)
 }
 
-pub(super) async fn read_running(probe: &Probe) -> Result<RunningTasks> {
+/// Returns the running tasks, and how many nodes did not list theirs. `filter` is added to the query.
+pub(super) async fn list(probe: &Probe, filter: &str) -> Result<(Vec<RawTask>, usize)> {
     #[derive(Deserialize)]
     struct Reply {
         tasks: Vec<RawTask>,
@@ -115,27 +127,37 @@ pub(super) async fn read_running(probe: &Probe) -> Result<RunningTasks> {
         node_failures: Vec<Value>,
     }
     let reply: Reply =
-        probe.get(format!("_tasks?detailed=true&group_by=none&{}", probe.node_timeout())).await?;
-    let mut tasks = fold_children(&reply.tasks);
-    // A task that has only just begun is no finding, and its description may quote a query.
-    tasks.retain(|task| task.running_millis >= 500 || task.asleep_millis > 0);
-    Ok(RunningTasks { tasks, silent_nodes: reply.node_failures.len() })
+        probe.get(format!("_tasks?detailed=true&group_by=none&{}{filter}", probe.node_timeout())).await?;
+    Ok((reply.tasks, reply.node_failures.len()))
 }
 
-/// Returns the tasks without a running parent, each with the cost of its whole family.
-fn fold_children(all: &[RawTask]) -> Vec<Task> {
-    let id = |task: &RawTask| format!("{}:{}", task.node, task.id);
-    let by_id: HashMap<_, _> = all.iter().map(|task| (id(task), task)).collect();
-    let mut roots = indexmap::IndexMap::new();
+pub(super) async fn read_running(probe: &Probe) -> Result<RunningTasks> {
+    let (all, silent_nodes) = list(probe, "").await?;
+    let mut tasks = Vec::new();
+    for (root, members) in families(&all).into_values() {
+        let mut task = Task::from(root);
+        for member in members {
+            let allocated = member.resource_stats["total"]["memory_in_bytes"].as_u64().unwrap_or(0);
+            task.cpu_millis = task.cpu_millis.saturating_add(member.cpu_millis());
+            task.allocated_bytes = task.allocated_bytes.saturating_add(allocated);
+        }
+        tasks.push(task);
+    }
+    // A task that has only just begun is no finding, and its description may quote a query.
+    tasks.retain(|task| task.running_millis >= 500 || task.asleep_millis > 0);
+    Ok(RunningTasks { tasks, silent_nodes })
+}
+
+/// Returns each task without a running parent, by its ID, with its whole family.
+pub(super) fn families(all: &[RawTask]) -> IndexMap<String, (&RawTask, Vec<&RawTask>)> {
+    let by_id: HashMap<_, _> = all.iter().map(|task| (task.id(), task)).collect();
+    let mut families = IndexMap::new();
     for task in all {
         let ancestors =
             std::iter::successors(Some(task), |task| by_id.get(task.parent_task_id.as_ref()?).copied());
         // The bound only guards against a reply in which tasks are each other's parents.
         let root = ancestors.take(16).last().unwrap_or(task);
-        let family = roots.entry(id(root)).or_insert_with(|| Task::from(root));
-        let cost = |name: &str| task.resource_stats["total"][name].as_u64().unwrap_or(0);
-        family.cpu_millis = family.cpu_millis.saturating_add(cost("cpu_time_in_nanos") / 1_000_000);
-        family.allocated_bytes = family.allocated_bytes.saturating_add(cost("memory_in_bytes"));
+        families.entry(root.id()).or_insert((root, Vec::new())).1.push(task);
     }
-    roots.into_values().collect()
+    families
 }

@@ -107,6 +107,10 @@ impl ReportBuilder {
         }
     }
 
+    pub fn revise_advice(&mut self, revise: impl Fn(&mut Finding)) {
+        self.advice.values_mut().for_each(revise);
+    }
+
     /// Records what the check could not see. The kind of gap says whether that rules out `ok`.
     pub fn gap(&mut self, gap: Gap) {
         // A cluster that drops out fails every read in flight, each in words of its own.
@@ -116,7 +120,8 @@ impl ReportBuilder {
             }
             _ => gap.to_string(),
         };
-        let entry = NotChecked { check: self.check, reason: shortened(&reason) };
+        let may_hide_a_fault = gap.may_hide_results() && !self.check.only_advises();
+        let entry = NotChecked { check: self.check, reason: shortened(&reason), may_hide_a_fault };
         // One failed read would otherwise be repeated for every kind of advice.
         let is_listed = self.not_checked.iter().any(|listed| {
             listed.reason == entry.reason && (listed.check == entry.check || self.check.only_advises())
@@ -206,6 +211,7 @@ impl ReportBuilder {
         });
         let mut report = Report {
             status: Status::Unknown,
+            age_millis: None,
             cluster,
             findings,
             not_checked: self.not_checked,

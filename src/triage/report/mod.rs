@@ -28,6 +28,9 @@ use crate::core::gap::Gap;
 #[derive(Serialize)]
 pub struct Report {
     pub status: Status,
+    /// This is set if the cluster was read for someone else, this long before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub age_millis: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
     /// These need someone now, and set the status.
@@ -97,6 +100,11 @@ impl Report {
         self.cluster.is_none() && self.findings.iter().any(is_outage)
     }
 
+    /// Whether one of the reasons for not checking rules out `ok`.
+    pub fn may_hide_a_fault(&self, reason: &str) -> bool {
+        self.not_checked.iter().any(|gap| gap.reason == reason && gap.may_hide_a_fault)
+    }
+
     /// Returns each reason for not checking once, after the checks that share it.
     pub fn reasons_for_not_checking(&self) -> Vec<(String, &str)> {
         let mut by_reason: IndexMap<&str, Vec<&str>> = IndexMap::new();
@@ -147,4 +155,6 @@ pub struct Cluster {
 pub struct NotChecked {
     pub check: Check,
     pub reason: String,
+    #[serde(skip)]
+    may_hide_a_fault: bool,
 }

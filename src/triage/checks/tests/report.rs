@@ -46,8 +46,7 @@ fn a_fact_that_is_missing_rules_out_ok_unless_only_advice_needs_it() {
         capture["facts"].as_object_mut().unwrap().remove(name);
         let report = from_json(&capture).unwrap().report();
         assert!(
-            report.findings.is_empty()
-                && json!(report.not_checked).to_string().contains("does not hold what"),
+            report.findings.is_empty() && json!(report.not_checked).to_string().contains("was not collected"),
             "{name}"
         );
         if report.status == Status::Ok {

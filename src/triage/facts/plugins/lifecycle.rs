@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::{As, DefaultOnNull};
@@ -10,12 +11,13 @@ use crate::cluster::search::MAX_WINDOW;
 use crate::cluster::stored::text;
 use crate::core::error::Result;
 use crate::triage::facts::Fact;
-use crate::triage::facts::probe::Probe;
+use crate::triage::facts::probe::{Probe, REQUESTS_AT_ONCE, name_lists};
+use crate::triage::facts::state::State;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Lifecycle {
-    /// There are more than are listed if the plugin's limit was reached, or if it hid some from the caller.
+    /// There are more than are listed if the plugin hid some from the caller.
     pub total: usize,
     pub managed: BTreeMap<String, ManagedIndex>,
     /// The keys are the policies' IDs.
@@ -129,17 +131,34 @@ struct ListedPolicy {
     policy: Value,
 }
 
-pub(super) async fn read(probe: &Probe) -> Fact<Lifecycle> {
-    // The route's filter for failed indexes is applied after paging, so every index is read.
-    let (explained, policies) = tokio::join!(
-        probe.get::<Explained>(format!("_plugins/_ism/explain?size={MAX_WINDOW}")),
-        read_policies(probe),
-    );
+pub(super) async fn read(probe: &Probe, state: &Fact<State>) -> Fact<Lifecycle> {
+    let (explained, policies) = tokio::join!(Box::pin(explain_all(probe, state)), read_policies(probe));
     Fact::of_plugin(explained).during("Cannot read the lifecycle of indexes").map(|explained| Lifecycle {
         total: explained.total_managed_indices,
         managed: explained.managed,
         policies: Fact::of_plugin(policies),
     })
+}
+
+/// The route's filter for failed indexes is applied after paging, so every index is read.
+async fn explain_all(probe: &Probe, state: &Fact<State>) -> Result<Explained> {
+    let mut all: Explained = probe.get_large(format!("_plugins/_ism/explain?size={MAX_WINDOW}")).await?;
+    if all.total_managed_indices < MAX_WINDOW as usize {
+        return Ok(all);
+    }
+    // Both the list and its total stop at this number, so the other indexes are asked for by name.
+    let names = state.required()?.routing_table.indices.keys().map(String::as_str);
+    let mut requests = Vec::new();
+    for list in name_lists(names.filter(|name| !all.managed.contains_key(*name))) {
+        requests.push(probe.get_large::<Explained>(format!("_plugins/_ism/explain/{list}")));
+    }
+    all.total_managed_indices = all.managed.len();
+    let mut replies = stream::iter(requests).buffer_unordered(REQUESTS_AT_ONCE);
+    while let Some(named) = replies.try_next().await? {
+        all.total_managed_indices = all.total_managed_indices.saturating_add(named.total_managed_indices);
+        all.managed.extend(named.managed.into_iter().filter(|(_, index)| !index.policy_id.is_empty()));
+    }
+    Ok(all)
 }
 
 async fn read_policies(probe: &Probe) -> Result<BTreeMap<String, Policy>> {

@@ -40,7 +40,12 @@ pub struct PluginFacts {
 }
 
 /// `first` has the facts that the asked node gave by itself.
-pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOptions) -> PluginFacts {
+pub(super) async fn read(
+    probe: &Probe,
+    first: &ClusterFacts,
+    options: &GatherOptions,
+    carried: Fact<Lifecycle>,
+) -> PluginFacts {
     let now = first.gathered_at;
     let monitoring = async {
         let (alerting, detection) = tokio::join!(
@@ -62,7 +67,9 @@ pub(super) async fn read(probe: &Probe, first: &ClusterFacts, options: &GatherOp
         certificates,
     ) = tokio::join!(
         Box::pin(monitoring),
-        lifecycle::read(probe),
+        async {
+            if carried.optional().is_some() { carried } else { lifecycle::read(probe, &first.state).await }
+        },
         snapshot_policies::read(probe),
         vectors::read(probe),
         top_queries::read(probe, options.since, now),

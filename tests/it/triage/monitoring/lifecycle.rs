@@ -130,3 +130,27 @@ fn vector_memory_and_costly_queries_are_read_where_their_plugins_answer() {
     assert_eq!(finding["fix"][0]["uri"], "/_plugins/_knn/clear_cache/faces");
     assert_says(&patient.report()["advice"], "weekly-report");
 }
+
+#[test]
+fn a_failure_among_more_managed_indexes_than_the_plugin_lists() {
+    let node = scratch_node();
+    node.create(
+        LIFECYCLE,
+        (0..10_000).map(|n| {
+            stored(&format!("a-{n}"), "managed_index", json!({"policy_id": "logs", "enabled": true}))
+        }),
+    );
+    crate::support::create(node.api, "z-000001");
+    crate::support::create(node.api, "z-unmanaged");
+    node.api.load([at_rollover("z-000001", "failed")]).unwrap();
+    let (masthand, double) = crate::support::behind_double(node.api, devcluster::double::Setup::plugins());
+    let report = masthand.tool("TriageTool", json!({"sampleSeconds": 0.05, "timeoutSeconds": 100})).data();
+    super::about(&report, "lifecycle", "z-000001");
+    assert_eq!(super::not_checked(&report, "lifecycle"), "");
+    assert!(
+        double
+            .take_seen()
+            .iter()
+            .any(|seen| seen.uri.contains("/explain/") && seen.uri.contains("z-unmanaged"))
+    );
+}

@@ -11,7 +11,7 @@ use super::episode::{Episode, Event, Version};
 use super::gap::TimedGap;
 use super::journal::{Journal, LEAD_UP_MILLIS};
 use super::period::Period;
-use super::series::{Point, Series};
+use super::series::{OF_NODES, OF_STREAMS, Point, Series};
 use crate::core::error::Result;
 use crate::core::gap::{Gap, Notes};
 use crate::time::{Time, TimeRange};
@@ -25,6 +25,8 @@ pub struct Question<'a> {
     /// Each list has at most this many entries, which are its newest.
     pub most: usize,
     pub with_series: bool,
+    /// With this, the series are that stream's, and not the nodes'.
+    pub stream: Option<&'a str>,
     /// With this, only the findings of that incident are listed.
     pub incident: Option<&'a str>,
 }
@@ -42,7 +44,10 @@ pub struct Reading {
     pub findings: Vec<PastFinding>,
     pub changes: Vec<Change>,
     pub gaps: Vec<TimedGap>,
-    /// These are as of the last sample, and are given only if the period reaches it.
+    /// This is when the cluster last gave its state and its statistics.
+    #[serde(default)]
+    pub last_good_sample: Option<Time>,
+    /// These are as of that sample, and are given only if the period reaches the last one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disks: Vec<DiskOutlook>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -190,6 +195,7 @@ impl History {
             since: Time::at(period.with_lead_up().first),
             until: Time::at(period.range.last),
             last_sample: journal.last_sample,
+            last_good_sample: journal.last_good_sample,
             still_open: Vec::new(),
             findings: Vec::new(),
             changes: Vec::new(),
@@ -200,10 +206,18 @@ impl History {
         if journal.last_sample.is_some_and(|time| time <= reading.until) {
             reading.disks = std::mem::take(&mut journal.disks);
         }
-        if with_series {
-            let series = Series { store: &*self.store, cluster };
-            reading.series =
-                Some(series.read_range(period.with_lead_up().first, period.range.last, now.millis()).await?);
+        if with_series || question.stream.is_some() {
+            let series = Series {
+                store: &*self.store,
+                cluster,
+                tiers: question.stream.map_or(OF_NODES, |_| OF_STREAMS),
+            };
+            let mut points =
+                series.read_range(period.with_lead_up().first, period.range.last, now.millis()).await?;
+            for point in &mut points {
+                point.nodes.retain(|name, _| question.stream.is_none_or(|stream| stream == name));
+            }
+            reading.series = Some(points);
         }
 
         let mut entries = Vec::new();

@@ -59,6 +59,7 @@ const RARE: &[&str] = &[
     "alertIds",
     "sampleSeconds",
     "series",
+    "stream",
     "monitorNamePattern",
     "detectorNamePattern",
     "top_n_pattern",

@@ -28,13 +28,15 @@ pub struct ReadHistory {
     size: Option<Count>,
     /// Whether to add each node's disk, heap, CPU, rates, latency and failures over time. Default false.
     series: Option<bool>,
+    /// A stream's name, as `masthand indexes` shows it. The series are then that stream's.
+    stream: Option<String>,
 }
 
 impl Typed for ReadHistory {
     const EFFECT: Effect = Effect::Reads;
 
     async fn run(self, context: &Context<'_>) -> Result<Output> {
-        let Self { since, until, at, incident, size, series } = self;
+        let Self { since, until, at, incident, size, series, stream } = self;
         let incident = incident.map(|id| id.trim().to_lowercase());
         let cluster = context.cluster.cluster_name();
         let mut period = Period::parse(since.as_deref(), until.as_deref(), at.as_deref(), Time::now())?;
@@ -53,6 +55,7 @@ impl Typed for ReadHistory {
             period,
             most: size.map_or(USUAL_SIZE, |size| size.0) as usize,
             with_series: series.unwrap_or(false),
+            stream: stream.as_deref().map(str::trim),
             incident: incident.as_deref(),
         };
         let (reading, notes) = context.host.history().read(journal, &question).await?;

@@ -82,12 +82,19 @@ pub struct Gauge {
 pub const GAUGES: [Gauge; 8] = [
     Gauge { label: "Disk", measure: Measure::DiskUsedBytes, unit: "%" },
     Gauge { label: "Old heap", measure: Measure::HeapPercent, unit: "%" },
-    Gauge { label: "CPU", measure: Measure::CpuPercent, unit: "%" },
+    Gauge { label: "Process CPU", measure: Measure::CpuPercent, unit: "%" },
     Gauge { label: "Writes", measure: Measure::WritesPerSecond, unit: "/s" },
     Gauge { label: "Searches", measure: Measure::SearchesPerSecond, unit: "/s" },
     Gauge { label: "Write latency", measure: Measure::WriteMillis, unit: " ms" },
     Gauge { label: "Search latency", measure: Measure::SearchMillis, unit: " ms" },
     Gauge { label: "Failures", measure: Measure::FailuresPerSecond, unit: "/s" },
+];
+
+pub const GAUGES_OF_STREAMS: [Gauge; 4] = [
+    Gauge { label: "Arrived", measure: Measure::ArrivedPerSecond, unit: "/s" },
+    Gauge { label: "Stored", measure: Measure::StoredPerSecond, unit: "/s" },
+    Gauge { label: "Visible", measure: Measure::VisibleDocuments, unit: " documents" },
+    Gauge { label: "Age of the newest", measure: Measure::LagSeconds, unit: " s" },
 ];
 
 impl Gauge {

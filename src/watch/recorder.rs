@@ -6,7 +6,7 @@ use super::inventory::Inventory;
 use super::lease::{Lease, with_timeout};
 use super::trend;
 use crate::core::error::Result;
-use crate::history::series::{HOURS, Point, Series, TIERS};
+use crate::history::series::{OF_NODES, OF_STREAMS, Point, Series, Tiers};
 use crate::history::{Entry, select};
 use crate::store::{Collection, Record, Store};
 use crate::time::{DAY, HOUR, Time};
@@ -37,8 +37,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn series(&self) -> Series<'a> {
-        Series { store: self.store, cluster: self.cluster }
+    fn series(&self, tiers: Tiers) -> Series<'a> {
+        Series { store: self.store, cluster: self.cluster, tiers }
     }
 
     fn inventory_id(&self) -> String {
@@ -60,8 +60,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// `inventory` is given if it has changed.
-    pub async fn write(&mut self, point: &Point, inventory: Option<&Inventory>) -> Result<()> {
+    /// The first point is of the nodes, and the second of the streams. `inventory` is given if it has changed.
+    pub async fn write(&mut self, points: &[Point; 2], inventory: Option<&Inventory>) -> Result<()> {
         let leased = self.lease.lock().await;
         // A store that is down is not worth a time-out, unless it may be the backlog that keeps the state from being saved.
         if leased.state.journal.unwritten.len() < ENTRIES_AT_ONCE {
@@ -73,10 +73,13 @@ impl<'a> Recorder<'a> {
         if let Some(inventory) = inventory {
             with_timeout(self.save_inventory(inventory)).await?;
         }
-        if !point.nodes.is_empty() {
-            with_timeout(self.series().add(point)).await?;
+        for (tiers, point) in [OF_NODES, OF_STREAMS].into_iter().zip(points) {
+            if !point.nodes.is_empty() {
+                with_timeout(self.series(tiers).add(point)).await?;
+            }
+            with_timeout(self.series(tiers).sum_up(self.summed_up_to, point.at)).await?;
         }
-        with_timeout(self.series().sum_up(self.summed_up_to, point.at)).await?;
+        let [point, _] = points;
         self.summed_up_to = Some(point.at);
         let hour = point.at.millis() / HOUR;
         if self.pruned_in != Some(hour) {
@@ -105,7 +108,7 @@ impl<'a> Recorder<'a> {
                 with_timeout(self.store.delete_all(Collection::History, &ids)).await?;
             }
         }
-        for tier in TIERS {
+        for tier in OF_NODES.into_iter().chain(OF_STREAMS) {
             with_timeout(self.store.delete_selected(misdated(tier.list))).await?;
         }
         // No newer entry may be written before this is saved, because the next watcher would move it too.
@@ -137,7 +140,10 @@ impl<'a> Recorder<'a> {
     }
 
     async fn prune(&self, sampled_at: Time) -> Result<()> {
-        let hours = self.series().read(HOURS, sampled_at.millis() - 8 * DAY, sampled_at.millis()).await?;
+        let hours = self
+            .series(OF_NODES)
+            .read(OF_NODES[2], sampled_at.millis() - 8 * DAY, sampled_at.millis())
+            .await?;
         let mut leased = self.lease.lock().await;
         let now = leased.state.time_for_expiry(sampled_at).millis();
         let retention = self.retention.map_or(now, |retention| retention.as_millis().min(now as u128) as i64);
@@ -151,7 +157,8 @@ impl<'a> Recorder<'a> {
         leased.require_saved()?;
         drop(leased);
         let lists = Entry::LISTS.map(|list| (list, retention)).into_iter();
-        for (list, kept_for) in lists.chain(TIERS.map(|tier| (tier.list, tier.kept_for.min(retention)))) {
+        let tiers = OF_NODES.into_iter().chain(OF_STREAMS);
+        for (list, kept_for) in lists.chain(tiers.map(|tier| (tier.list, tier.kept_for.min(retention)))) {
             self.store.delete_selected(select(self.cluster, list, 0, now - kept_for - 1)).await?;
         }
         Ok(())

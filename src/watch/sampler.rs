@@ -96,10 +96,10 @@ impl<'a> Sampler<'a> {
             let facts = Arc::new(Box::pin(self.take_sample(time, liveness)).await);
             shared_reads.share_sample(cluster, &facts);
             sampled.send_replace(());
-            let point = trend::point_of(&facts);
+            let points = [trend::point_of(&facts), trend::point_of_streams(&facts)];
             self.remember(facts).await;
             let unsaved = Some(&self.inventory).filter(|_| !self.inventory_is_saved);
-            match recorder.write(&point, unsaved).await {
+            match recorder.write(&points, unsaved).await {
                 Ok(()) => {
                     (self.inventory_is_saved, self.write_failure) = (true, None);
                     self.lease.lock().await.state.ahead_of_inventory = self.already_recorded.clone();

@@ -117,7 +117,10 @@ impl State {
         if facts.state.optional().is_some() && facts.sample.optional().is_some() {
             self.journal.last_good_sample = Some(now);
         }
-        self.journal.disks = triage::disk_outlooks(facts).unwrap_or_default();
+        // While the cluster is down, the disks as they were last seen are the best that there is.
+        if let Ok(disks) = triage::disk_outlooks(facts) {
+            self.journal.disks = disks;
+        }
 
         self.outbox.keep_only(&options.receivers);
         for (receiver, notice) in self.incidents.update(now, &mut self.journal, &observation, options) {

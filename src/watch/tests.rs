@@ -17,7 +17,7 @@ use super::state::State;
 use super::{WatchOptions, trend};
 use crate::core::error::{Code, Error};
 use crate::core::gap::Unmet;
-use crate::history::series::{HOURS, Measure, Point, SAMPLES, Series};
+use crate::history::series::{Measure, OF_NODES, Point, Series};
 use crate::history::{Entry, Episode, Event};
 use crate::store::Sqlite;
 use crate::time::{DAY, HOUR, Time, TimeRange};
@@ -425,7 +425,7 @@ fn the_disk_forecast_allows_for_daily_deletions() {
 #[tokio::test]
 async fn series_keep_the_peak_of_a_disk_and_the_mean_of_a_rate() {
     let store = Sqlite::in_memory().unwrap();
-    let series = Series { store: &store, cluster: "default" };
+    let series = Series { store: &store, cluster: "default", tiers: OF_NODES };
     let mut previous = None;
     for number in 0..=250 {
         let value = f64::from(number % 2);
@@ -437,10 +437,10 @@ async fn series_keep_the_peak_of_a_disk_and_the_mean_of_a_rate() {
         series.add(&point).await.unwrap();
         series.sum_up(previous.replace(point.at), point.at).await.unwrap();
     }
-    let hours = series.read(HOURS, 0, DAY).await.unwrap();
+    let hours = series.read(OF_NODES[2], 0, DAY).await.unwrap();
     let expected = json!({"a": {"disk_used_bytes": 1.0, "writes_per_second": 0.5}});
     assert_eq!(Vec::from_iter(hours.iter().map(|point| json!(point.nodes))), [expected.clone(), expected]);
-    assert_eq!(series.read(SAMPLES, 0, DAY).await.unwrap().len(), 251);
+    assert_eq!(series.read(OF_NODES[0], 0, DAY).await.unwrap().len(), 251);
     // A long range gets two hours, then the five minutes after them, and then the last sample.
     assert_eq!(series.read_range(0, 3 * DAY, 3 * DAY).await.unwrap().len(), 4);
 }

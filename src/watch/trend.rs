@@ -1,4 +1,4 @@
-//! Makes the nodes' series out of samples, and the disks' trends out of the series.
+//! Makes the nodes' and the streams' series out of samples, and the disks' trends out of the series.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use crate::history::series::{Measure, Point, rounded};
 use crate::time::{HOUR, Time};
 use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::counters::Counter;
+use crate::triage::facts::flow::Flows;
 use crate::triage::facts::watched::DiskTrend;
 use crate::triage::facts::window::NodeWindow;
 
@@ -31,6 +32,50 @@ pub fn point_of(facts: &ClusterFacts) -> Point {
         let known = measures.into_iter().filter_map(|(measure, value)| Some((measure, rounded(value?))));
         point.nodes.insert(node.name().to_owned(), known.collect());
     }
+    point
+}
+
+pub fn point_of_streams(facts: &ClusterFacts) -> Point {
+    let mut point = Point { at: Time::at(facts.gathered_at), nodes: BTreeMap::new() };
+    // Without a node's shards, a stream would seem to have lost documents.
+    let Some(window) = facts
+        .window()
+        .ok()
+        .filter(|window| window.latest.silent.is_empty() && window.earlier.silent.is_empty())
+    else {
+        return point;
+    };
+    let catalog = facts.catalog();
+    let streams = facts.streams(&catalog);
+    let mut arrivals = BTreeMap::new();
+    for flow in Flows::new(&window, facts.index_settings.optional(), &streams)
+        .0
+        .into_values()
+        .filter(|flow| flow.streams.len() == 1)
+    {
+        for name in flow.streams {
+            let most = arrivals.entry(name).or_default();
+            *most = flow.growth.documents.max(*most);
+        }
+    }
+    let rate = |count: u64| count as f64 / window.length().as_secs_f64();
+    for stream in streams.iter() {
+        let newest =
+            facts.visibility.optional().and_then(|visibility| visibility.names.get(&stream.name)?.newest);
+        let measures = [
+            (Measure::ArrivedPerSecond, arrivals.get(stream.name.as_str()).copied().map(rate)),
+            (Measure::StoredPerSecond, Some(rate(stream.traffic.stored))),
+            (Measure::VisibleDocuments, Some(stream.traffic.documents as f64)),
+            (
+                Measure::LagSeconds,
+                newest.map(|time| facts.gathered_at.saturating_sub(time).max(0) as f64 / 1000.0),
+            ),
+            (Measure::SearchesPerSecond, Some(rate(stream.traffic.queries))),
+        ];
+        let known = measures.into_iter().filter_map(|(measure, value)| Some((measure, rounded(value?))));
+        point.nodes.insert(stream.name.clone(), known.collect());
+    }
+    point.keep_the_busiest_streams();
     point
 }
 

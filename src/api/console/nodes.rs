@@ -49,7 +49,7 @@ fn table(listed: &Nodes, outlooks: &[DiskOutlook], links: Links) -> Markup {
         }
         div.card.flush {
             table.rows.nodes {
-                thead { tr { @for column in ["Node", "Disk", "Heap", "CPU", "Shards", "Disk forecast"] { th scope="col" { (column) } } } }
+                thead { tr { @for column in ["Node", "Disk", "Heap", "Host CPU", "Shards", "Disk forecast"] { th scope="col" { (column) } } } }
                 tbody {
                     @for node in &listed.nodes { (row(node, links, listed.settings.as_ref(), most_shards, outlooks.iter().find(|disk| disk.node == node.name))) }
                 }
@@ -86,7 +86,7 @@ fn row(
             }
             td data-label="Disk" { div { (stats.and_then(|stats| stats.disk).map_or_else(unknown, |one| disk(one, settings))) } }
             td data-label="Heap" { div { (stats.and_then(|stats| stats.heap_percent).map_or_else(unknown, heap)) } }
-            td data-label="CPU" { div { (stats.and_then(|stats| stats.host_cpu_percent).map_or_else(unknown, |percent| gauge("change", percent))) } }
+            td data-label="Host CPU" { div { (stats.and_then(|stats| stats.host_cpu_percent).map_or_else(unknown, |percent| gauge("change", percent))) } }
             td data-label="Shards" { div { strong { (grouped(node.shards)) } (bar("change", node.shards as f64 / most_shards as f64, None)) } }
             td data-label="Forecast" { div { (outlook.map_or_else(unknown, prospect)) } }
         }
@@ -164,8 +164,9 @@ fn about_the_record(recorded: &Result<Reading>, listed: Option<&Nodes>) -> Marku
         @for change in departures.filter(|change| is_absent(&change.subject)) {
             p.problem { (time(change.at)) " UTC: " (change.summary) " It has not come back." }
         }
-        @match reading.last_sample {
-            Some(sampled) => p.quiet.small { "Forecasts are from the watcher's sample of " (time(sampled)) " UTC." },
+        @match reading.last_good_sample.or(reading.last_sample.filter(|_| listed.is_some())) {
+            Some(sampled) => p.quiet.small { @if listed.is_some() { "Forecasts" } @else { "These figures" } " are from the watcher's sample of " (time(sampled)) " UTC." },
+            None if reading.last_sample.is_some() => p.note { "The watcher has never seen the disks." },
             None => p.note { "Forecasts need the watcher: " code { "masthand serve --watch 30s" } },
         }
     }

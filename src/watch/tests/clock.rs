@@ -61,7 +61,7 @@ impl Machine {
             leased.state.advance(&mut facts, &[], &self.options);
             lease.save(&mut leased).await;
             drop(leased);
-            recorder.write(&trend::point_of(&facts), None).await.unwrap();
+            recorder.write(&[trend::point_of(&facts), trend::point_of_streams(&facts)], None).await.unwrap();
         }
         lease.release().await;
     }
@@ -69,7 +69,14 @@ impl Machine {
     async fn read(&self, first: i64, last: i64) -> Reading {
         let history = History::new(self.store.clone());
         let period = Period { range: TimeRange { first, last }, is_moment: false };
-        let question = Question { cluster: "default", period, most: 100, with_series: false, incident: None };
+        let question = Question {
+            cluster: "default",
+            period,
+            most: 100,
+            with_series: false,
+            stream: None,
+            incident: None,
+        };
         history.read(history.journal("default").await.unwrap(), &question).await.unwrap().0
     }
 

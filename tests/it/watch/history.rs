@@ -165,7 +165,10 @@ fn a_database_and_an_export_of_format_2_open_whole() {
     let period =
         ["--since", expected["since"].as_str().unwrap(), "--until", expected["until"].as_str().unwrap()];
     for deployment in [&copied, &imported] {
-        assert_eq!(deployment.history(&period), expected);
+        let mut history = deployment.history(&period);
+        // The release that wrote the expected answer did not print this field.
+        history.as_object_mut().unwrap().remove("last_good_sample");
+        assert_eq!(history, expected);
     }
 
     // The watcher takes up its stored state too, in which a message is still waiting.

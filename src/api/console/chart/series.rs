@@ -1,4 +1,4 @@
-//! The nodes' series, as a lane for each measure with a line for each node.
+//! The series, as a lane for each measure with a line for each node or stream.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::Axis;
 use crate::history::Reading;
 use crate::history::series::Point;
-use crate::views::history::{GAUGES, Gauge};
+use crate::views::history::{GAUGES, GAUGES_OF_STREAMS, Gauge};
 
 /// A line is drawn in a box of this size, which is then stretched to fit.
 const WIDTH: f64 = 300.0;
@@ -19,12 +19,12 @@ pub fn draw(axis: Axis, reading: &Reading) -> Markup {
     let points = reading.series.as_deref().unwrap_or_default();
     let nodes: BTreeSet<_> = points.iter().flat_map(|point| point.nodes.keys()).collect();
     if nodes.is_empty() {
-        return html! { p.quiet { "No figures of the nodes were recorded in this time." } };
+        return html! { p.quiet { "No figures were recorded in this time." } };
     }
     let colour = |position: usize| format!("node-{}", position % COLOURS);
     html! {
         p.legend { @for (position, node) in nodes.iter().enumerate() { span class={ "key " (colour(position)) } { (node) } } }
-        @for gauge in &GAUGES {
+        @for gauge in GAUGES_OF_STREAMS.iter().chain(&GAUGES) {
             @let values = points.iter().flat_map(|point| point.nodes.values()).filter_map(|node| gauge.read(node));
             @if let Some(peak) = values.reduce(f64::max) {
                 @let top = if gauge.is_percentage() { peak.max(100.0) } else { peak.max(f64::MIN_POSITIVE) };
@@ -93,7 +93,7 @@ mod tests {
         }))
         .unwrap();
         let axis = Axis { start: 0, end: 300, marked: None };
-        let cpu = GAUGES.iter().find(|gauge| gauge.label == "CPU").unwrap();
+        let cpu = GAUGES.iter().find(|gauge| gauge.label == "Process CPU").unwrap();
         let drawn = outline(axis, &reading, reading.series.as_ref().unwrap(), "a", cpu, 100.0);
         assert_eq!(drawn, "M0 50.0L10 50.0h0M30 50.0L40 50.0h0M200 50.0h0");
     }

@@ -28,6 +28,11 @@ pub fn happenings(reading: &Reading) -> Vec<(Time, Happening<'_>)> {
     all
 }
 
+/// Returns a gap with its start, for a place that does not date it.
+pub fn whole_blindness(gap: &TimedGap) -> String {
+    blindness(gap).replacen("Until", &format!("From {} until", gap.start.to_the_second()), 1)
+}
+
 pub fn blindness(gap: &TimedGap) -> String {
     let end = gap.end.map_or("now".to_owned(), Time::to_the_second);
     let checks =

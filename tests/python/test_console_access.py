@@ -37,7 +37,7 @@ class Access(BrowserTest):
             expect(page.locator("figure")).to_contain_text("disk")
             expect(self.main).to_contain_text("only what is visible to [platform]")
             expect(self.main).not_to_contain_text("checkout")
-        expect(page.locator(".gaps")).to_contain_text("[platform]")
+        expect(page.locator(".gaps").first).to_contain_text("[platform]")
         self.check_layout("one-team")
         page.goto("alerts?state=completed")
         expect(self.main).to_contain_text("as far as could be seen")

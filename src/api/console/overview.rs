@@ -13,6 +13,7 @@ use super::findings::Cards;
 use super::parts::{self, badge, status_badge};
 use super::visit::{Links, Visit};
 use crate::core::error::Result;
+use crate::time::now_in_millis;
 use crate::triage::words::count;
 use crate::triage::{Report, Severity, Status};
 use crate::views::{Reader, Voice, Window};
@@ -30,17 +31,20 @@ struct Survey<'a> {
 }
 
 pub async fn show(visit: Visit) -> Response {
-    let tools = html! {
-        div.toolbar {
-            (visit.ranges(Some(USUAL_RANGE)))
-            (visit.filters(visit.field("Since", "since", TIME_HINT), "Show"))
-            (parts::age())
+    let tools = |read_at| {
+        html! {
+            div.toolbar {
+                (visit.ranges(Some(USUAL_RANGE)))
+                (visit.filters(visit.field("Since", "since", TIME_HINT), "Show"))
+                (parts::age_of(read_at))
+            }
         }
     };
     let window = match Window::read(visit.given("since").or(Some(USUAL_RANGE)), None, Voice::Form) {
         Ok(window) => window,
         Err(error) => {
-            return visit.page("Overview", html! { (tools) h1 { "Overview" } (parts::problem(&error)) });
+            return visit
+                .page("Overview", html! { (tools(None)) h1 { "Overview" } (parts::problem(&error)) });
         }
     };
     let readers = if visit.given("cluster").is_some() {
@@ -51,6 +55,7 @@ pub async fn show(visit: Visit) -> Response {
     let mut surveys = join_all(readers.into_iter().map(|reader| Survey::take(reader, window))).await;
     surveys.sort_by_key(Survey::rank);
 
+    let age = surveys.iter().filter_map(|survey| survey.report.as_ref().ok()?.age_millis).max();
     let worst = surveys.first().map_or(Status::Unknown, Survey::status);
     let content = html! {
         @if let [only] = &surveys[..] {
@@ -62,7 +67,7 @@ pub async fn show(visit: Visit) -> Response {
     };
     visit.page(
         &format!("{} · Overview", worst.word().to_uppercase()),
-        html! { (tools) (parts::live(content)) },
+        html! { (tools(age.map(|age| now_in_millis() - age))) (parts::live(content)) },
     )
 }
 
@@ -181,12 +186,16 @@ impl<'a> Survey<'a> {
 }
 
 fn beside_findings(report: &Report, cards: &Cards) -> Markup {
+    let (hiding, harmless): (Vec<_>, Vec<_>) = report
+        .reasons_for_not_checking()
+        .into_iter()
+        .partition(|(_, reason)| report.may_hide_a_fault(reason));
     html! {
-        @if !report.not_checked.is_empty() {
-            section.gaps {
-                h3 { "Not checked" span.hint { " a fault here would be missed" } }
-                (gaps(report))
-            }
+        @if !hiding.is_empty() {
+            section.gaps { h3 { "Not checked" span.hint { " a fault here would be missed" } } (gaps(report, &hiding)) }
+        }
+        @if !harmless.is_empty() {
+            section.gaps { h3 { "Not looked at" span.hint { " this leaves the status alone" } } (gaps(report, &harmless)) }
         }
         @if !report.in_progress.is_empty() {
             section.work {
@@ -218,13 +227,12 @@ fn beside_findings(report: &Report, cards: &Cards) -> Markup {
     }
 }
 
-fn gaps(report: &Report) -> Markup {
+fn gaps(report: &Report, all: &[(String, &str)]) -> Markup {
     let cards = |gaps: &[(String, &str)]| {
         html! {
             @for (checks, reason) in gaps { div.card.gap { p { (badge("gap", "gap")) " " (reason) } p.quiet.small { (checks) } } }
         }
     };
-    let all = report.reasons_for_not_checking();
     // The gaps of a cluster that is down all have the same cause.
     let unfolded = if report.is_unreachable() { 1 } else { MOST_UNFOLDED_GAPS };
     let (first, rest) = all.split_at(all.len().min(unfolded));

@@ -64,9 +64,16 @@ pub fn live(content: Markup) -> Markup {
 
 /// Says when the live part was read. The script adds how long ago that was.
 pub fn age() -> Markup {
+    age_of(None)
+}
+
+/// Does the same for facts that were read at an earlier time, if one is given.
+pub fn age_of(read_at: Option<i64>) -> Markup {
+    let now = Time::now().millis();
+    let read_at = read_at.unwrap_or(now);
     html! {
         p.age {
-            span #read-at { "As of " (time(Time::now())) " UTC" }
+            span #read-at data-age=(now - read_at) { "As of " (time(Time::at(read_at))) " UTC" }
             span #age {}
             button #pause .plain type="button" aria-pressed="false" hidden { "Pause" }
         }

@@ -70,7 +70,8 @@ function bookmark(element) {
 
 function replaceContent(live, fresh) {
   const opened = all("details[open]", live).map(bookmark);
-  const typed = all("input:not([type=hidden])", live).map((input) => [bookmark(input), input.value]);
+  // The new plan may be another, so a consent to lose data is asked for again.
+  const typed = all("input:not([type=hidden]):not([name=accept_data_loss])", live).map((input) => [bookmark(input), input.value]);
   const focused = live.contains(document.activeElement) && bookmark(document.activeElement);
   live.replaceChildren(...fresh.childNodes);
   showButtons();
@@ -83,8 +84,9 @@ function replaceContent(live, fresh) {
 function keepFresh(live) {
   const [age, stale, pause] = ["age", "stale", "pause"].map((id) => document.getElementById(id));
   const interval = live.dataset.seconds * 1000;
-  let readAt = Date.now();
-  let triedAt = readAt;
+  const timeOfReading = () => Date.now() - document.getElementById("read-at").dataset.age;
+  let readAt = timeOfReading();
+  let triedAt = Date.now();
   let failure = "";
   let isFetching = false;
   let isPaused = false;
@@ -100,7 +102,7 @@ function keepFresh(live) {
         replaceContent(live, fresh);
         document.getElementById("read-at").replaceWith(page.getElementById("read-at"));
         document.title = page.title;
-        readAt = Date.now();
+        readAt = timeOfReading();
       }
       failure = fresh ? "" : (page.querySelector(".problem")?.textContent ?? `The server answered ${reply.status}.`);
     } catch {
@@ -129,7 +131,9 @@ function keepFresh(live) {
   setInterval(() => {
     // Replacing text that someone is selecting would take it from under their hand.
     const isSelecting = !getSelection().isCollapsed && live.contains(getSelection().anchorNode);
-    if (Date.now() - triedAt >= interval && !isFetching && !isPaused && !isSelecting) refresh();
+    // A plan must not change under someone who is typing their consent to it.
+    const isApproving = all("[name=accept_data_loss]", live).some((input) => input.value || input === document.activeElement);
+    if (Date.now() - triedAt >= interval && !isFetching && !isPaused && !isSelecting && !isApproving) refresh();
     showAge();
   }, 1000);
   showAge();

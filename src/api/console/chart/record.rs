@@ -12,7 +12,7 @@ use crate::history::{PastFinding, Reading};
 use crate::time::Time;
 use crate::triage::change::Change;
 use crate::triage::words::{count, first_of};
-use crate::views::history::{blindness, time_of};
+use crate::views::history::{time_of, whole_blindness};
 
 /// Any further findings share one lane.
 const MOST_LANES: usize = 12;
@@ -53,7 +53,7 @@ fn gaps(axis: Axis, reading: &Reading) -> Markup {
     let marks = html! {
         @for gap in &reading.gaps {
             @let (x, width) = axis.extent(gap.start.millis(), gap.end.map(Time::millis));
-            rect.gap x=(x) width=(width) y="4" height="16" { title { (blindness(gap)) } }
+            rect.gap x=(x) width=(width) y="4" height="16" { title { (whole_blindness(gap)) } }
         }
     };
     axis.lane(html! { "Gaps " span.count { (reading.gaps.len()) } }, &count(reading.gaps.len(), "gap"), marks)

@@ -30,6 +30,8 @@ pub struct Sighting {
     pub is_from_history: bool,
     /// Why triage could not look for it, if it does not list it.
     pub unchecked_because: Vec<String>,
+    /// This is when the cluster was read, unless that was for this page.
+    pub read_at: Option<i64>,
 }
 
 /// Returns the finding to show for a link to an incident, with a moment at which it was open. One that is
@@ -69,7 +71,8 @@ pub async fn find(reader: &Reader<'_>, id: &str, since: Option<i64>, at: Option<
         Standing::NotListed => obstacles(&report, finding.check),
         _ => Vec::new(),
     };
-    Ok(Sighting { finding, standing, episode, is_from_history, unchecked_because })
+    let read_at = report.ok().and_then(|report| Some(Time::now().millis() - report.age_millis?));
+    Ok(Sighting { finding, standing, episode, is_from_history, unchecked_because, read_at })
 }
 
 /// Returns what kept triage from making one of its checks.
@@ -81,8 +84,8 @@ fn obstacles(report: &Result<Report>, check: Check) -> Vec<String> {
 }
 
 /// Returns the changes and the gaps of the time that led up to a moment.
-pub async fn lead_up(reader: &Reader<'_>, time: Time) -> Result<Reading> {
-    Ok(reader.ask("HistoryTool", &[("at", Some(&typed_time(time.millis())))]).await?.0)
+pub async fn lead_up(reader: &Reader<'_>, time: Time) -> Result<(Reading, Notes)> {
+    reader.ask("HistoryTool", &[("at", Some(&typed_time(time.millis())))]).await
 }
 
 async fn latest_episode(

@@ -6,11 +6,12 @@ use maud::{Markup, html};
 use super::lookup::{self, Sighting, Standing};
 use super::{fixes, related};
 use crate::api::console::chart::record::link_to_moment;
-use crate::api::console::parts::{badge, status_badge, time};
+use crate::api::console::parts::{self, badge, status_badge, time};
 use crate::api::console::visit::{Links, Visit};
 use crate::api::console::{mutes, repairs};
 use crate::api::request::Id;
 use crate::core::error::{Code, Result};
+use crate::core::gap::{Gap, Notes};
 use crate::history::{Event, Reading};
 use crate::time::{HOUR, Time, span};
 use crate::triage::Finding;
@@ -96,7 +97,10 @@ async fn content(visit: &Visit, id: &str) -> Result<(String, Markup)> {
         }
         (related)
     };
-    Ok((finding.summary.clone(), content))
+    Ok((
+        finding.summary.clone(),
+        html! { div.toolbar { (parts::age_of(sighting.read_at)) } (parts::live(content)) },
+    ))
 }
 
 /// Returns the page's tone and its badge.
@@ -123,7 +127,7 @@ fn dateline(visit: &Visit, sighting: &Sighting) -> Markup {
                 None => { ", first seen by the watcher " (length) " ago, at " (time(past.opened)) " UTC" }
             }
         }
-        @if !sighting.is_from_history { ", as of " (time(Time::now())) " UTC" }
+        @if !sighting.is_from_history { ", as of " (time(sighting.read_at.map_or(Time::now(), Time::at))) " UTC" }
         ". Check " code { (finding.check.name()) } ", ID " code { (finding.id) } "."
         @if let Some(incident) = sighting.episode.as_ref().and_then(|past| past.incident.as_ref()) {
             " " a href=(visit.links().to_item("incidents", incident, &[])) { "Incident " (incident) " and its post-mortem" } "."
@@ -180,8 +184,13 @@ fn line(change: &Change, links: Links) -> Markup {
     html! { li { a.when href=(link_to_moment(links, change.at)) { (time(change.at)) } " " (history::change(change)) } }
 }
 
-fn changes(touching: &[&Change], start_is_known: bool, lead_up: Result<Reading>, links: Links) -> Markup {
-    let mut others: Vec<_> = lead_up.iter().flat_map(|reading| &reading.changes).rev().collect();
+fn changes(
+    touching: &[&Change],
+    start_is_known: bool,
+    lead_up: Result<(Reading, Notes)>,
+    links: Links,
+) -> Markup {
+    let mut others: Vec<_> = lead_up.iter().flat_map(|(reading, _)| &reading.changes).rev().collect();
     others.retain(|change| !touching.contains(change));
     let period = if start_is_known { "in the 15 minutes before it opened" } else { "in the last 15 minutes" };
     html! {
@@ -193,14 +202,15 @@ fn changes(touching: &[&Change], start_is_known: bool, lead_up: Result<Reading>,
             }
             @match &lead_up {
                 Err(error) => p.note { "Not known. " (error.message) },
-                Ok(reading) => {
+                Ok((reading, notes)) => {
+                    @let is_cut = notes.gaps().any(|gap| matches!(gap, Gap::Capped(_)));
                     @if others.len() > MOST_OTHER_CHANGES {
-                        p.small { a href=(link_to_moment(links, reading.until)) { "All " (others.len()) " changes" } }
+                        p.small { a href=(link_to_moment(links, reading.until)) { @if is_cut { "The newest " } @else { "All " } (others.len()) " changes" } @if is_cut { ", of more" } }
                     }
                     @if touching.is_empty() && others.is_empty() && reading.gaps.is_empty() {
                         p.quiet { "The watcher saw no change " (period) "." }
                     }
-                    @for gap in &reading.gaps { p.note { "The record has a gap. " (history::blindness(gap)) } }
+                    @for gap in &reading.gaps { p.note { "The record has a gap. " (history::whole_blindness(gap)) } }
                 }
             }
         }

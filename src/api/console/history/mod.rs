@@ -47,23 +47,46 @@ async fn ask(reader: &Reader<'_>, given: &[(&str, Option<&str>)]) -> Result<(Rea
     asked.map_err(|error| Error { message: reworded(&error.message, &labels), ..error })
 }
 
-async fn read_with_series(reader: &Reader<'_>, window: Window) -> Result<(Reading, Notes)> {
+async fn read_with_series(
+    reader: &Reader<'_>,
+    window: Window,
+    stream: Option<&str>,
+) -> Result<(Reading, Notes)> {
     let (since, until) = (window.since.map(typed_time), window.until.map(typed_time));
-    ask(reader, &[("since", since.as_deref()), ("until", until.as_deref()), ("series", Some("true"))]).await
+    ask(
+        reader,
+        &[
+            ("since", since.as_deref()),
+            ("until", until.as_deref()),
+            ("series", Some("true")),
+            ("stream", stream),
+        ],
+    )
+    .await
 }
 
-async fn period(visit: &Visit) -> Result<Markup> {
-    let (reader, links) = (visit.reader(), visit.links());
+/// Reads the period that the URL names, with the series of a stream or else of the nodes.
+pub(super) async fn read_period(visit: &Visit, stream: Option<&str>) -> Result<(Reading, Notes)> {
+    let reader = visit.reader();
     let mut window = Window::read(visit.given("since"), visit.given("until"), Voice::Form)?;
-    let (mut reading, mut notes) = read_with_series(&reader, window).await?;
+    let (reading, notes) = read_with_series(&reader, window, stream).await?;
     // Unless a start was asked for, a history that is younger than a day fills the chart.
     if window.since.is_none()
         && let Some(first_sample) = start_of_record(&reading)
     {
         window.since = Some(first_sample.millis() - MARGIN);
-        (reading, notes) = read_with_series(&reader, window).await?;
+        return read_with_series(&reader, window, stream).await;
     }
-    window.since = Some(reading.since.millis());
+    Ok((reading, notes))
+}
+
+async fn period(visit: &Visit) -> Result<Markup> {
+    let (reader, links) = (visit.reader(), visit.links());
+    let (reading, notes) = read_period(visit, None).await?;
+    let window = Window {
+        since: Some(reading.since.millis()),
+        until: visit.given("until").map(|_| reading.until.millis()),
+    };
     let activity = Activity::during(&reader, window).await;
     Ok(html! {
         (parts::notes(&notes.sentences()))
@@ -80,15 +103,27 @@ fn start_of_record(reading: &Reading) -> Option<Time> {
     before?.end.filter(|end| *end < reading.until)
 }
 
-fn happenings(reading: &Reading, links: Links) -> Markup {
-    let happenings = view::happenings(reading);
+pub(super) fn happenings(reading: &Reading, links: Links) -> Markup {
+    // A finding or a gap that reaches into the period has its own start and end, which may lie outside it.
+    let mut happenings = view::happenings(reading);
+    happenings.retain(|(at, happening)| {
+        matches!(happening, Happening::Gap(_)) || (reading.since..=reading.until).contains(at)
+    });
+    happenings.iter_mut().for_each(|(at, _)| *at = reading.since.max(*at));
+    let open_before = Vec::from_iter(reading.findings.iter().filter(|past| past.opened < reading.since));
     html! {
-        @if happenings.is_empty() {
+        @if happenings.is_empty() && open_before.is_empty() {
             p.card.empty { "The watcher ran throughout this time, and saw no finding and no change." }
         } @else {
             ul.card.lines.happenings {
                 @for (at, happening) in happenings.iter().rev() {
                     li { a.when href=(link_to_moment(links, *at)) { (time(*at)) } " " span { (line(happening, links)) } }
+                }
+                @for past in open_before {
+                    li {
+                        span.when { "Open at the start" } " "
+                        span { (status_badge(past.finding.severity)) " " a href=(link_to_episode(links, past, reading.since)) { (past.finding.summary) } }
+                    }
                 }
             }
         }

@@ -28,7 +28,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
         until: Some((moment.millis() + SURROUNDINGS).min(now.millis())),
     };
     let (around, activity) =
-        tokio::join!(read_with_series(&reader, window), Activity::during(&reader, window));
+        tokio::join!(read_with_series(&reader, window, None), Activity::during(&reader, window));
     let (around, notes_around) = around?;
     // The chart draws its gaps, but cannot show what was cut from it.
     let cuts = notes_around.without(|gap| !matches!(gap, Gap::Capped(_)));
@@ -45,7 +45,7 @@ pub async fn content(visit: &Visit, at: &str) -> Result<Markup> {
                 @if later <= now { a href=(link_to_moment(links, later)) { "5 min later" } }
             }
         }
-        @for gap in &gaps_then { p.card.gap { (badge("gap", "gap")) " Not all that was wrong then is known. " (view::blindness(gap)) } }
+        @for gap in &gaps_then { p.card.gap { (badge("gap", "gap")) " Not all that was wrong then is known. " (view::whole_blindness(gap)) } }
         @if findings.is_empty() && gaps_then.is_empty() { p.card.empty { "The watcher had no finding open then." } }
         @for past in findings { (card(past, moment, links)) }
         h2 { "What led up to it" span.hint { " the 15 minutes before" } }

@@ -1,10 +1,9 @@
 //! `masthand alerts` and `masthand anomalies`.
 
 use anyhow::Result;
-use comfy_table::{ContentArrangement, Table, presets};
 
 use super::local::Local;
-use super::terminal::{self, Paint, one_line, print, print_notes};
+use super::terminal::{self, Paint, print, print_notes};
 use super::usage::as_mistake;
 use crate::cluster::search::MAX_WINDOW;
 use crate::views::{Filter, Listing, Reader, Subject, Voice};
@@ -106,19 +105,13 @@ async fn list(
 }
 
 fn table(subject: Subject, listing: &Listing) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    table.set_header(subject.columns().iter().map(|title| Paint::Bold.cell(&title.to_uppercase())));
-    for item in &listing.items {
+    let row = |item: &serde_json::Value| {
         let paint = match (item["state"].as_str(), item["grade"].as_f64()) {
             (Some("ACTIVE" | "ERROR"), _) | (_, Some(0.7..)) => Paint::Bad,
             (Some("ACKNOWLEDGED"), _) | (_, Some(_)) => Paint::Doubtful,
             _ => Paint::Plain,
         };
-        let cells =
-            subject.row(item).into_iter().zip([paint].into_iter().chain(std::iter::repeat(Paint::Plain)));
-        table.add_row(cells.map(|(text, paint)| paint.cell(&one_line(&text))));
-    }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.trim_fmt()
+        (paint, subject.row(item))
+    };
+    terminal::table(subject.columns(), listing.items.iter().map(row))
 }

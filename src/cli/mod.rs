@@ -5,6 +5,7 @@ mod capture;
 mod gates;
 mod history;
 mod lists;
+mod load;
 mod local;
 mod logging;
 mod mute;
@@ -56,6 +57,20 @@ enum Command {
     History {
         #[command(flatten)]
         options: history::History,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List streams or indexes with their health, size, growth, rates, freshness and last backup
+    Indexes {
+        #[command(flatten)]
+        options: load::Indexes,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Show the load of the last seconds by index, by client and by the shape of the query
+    Top {
+        #[command(flatten)]
+        options: load::Top,
         #[command(flatten)]
         flags: Flags,
     },
@@ -201,6 +216,8 @@ fn command_line() -> clap::Command {
     let shown: [(&str, &[&str]); _] = [
         ("triage", &of_the_cluster),
         ("capture", &of_the_cluster),
+        ("indexes", &of_the_cluster),
+        ("top", &of_the_cluster),
         ("can-stop", &of_the_cluster),
         ("can-upgrade", &of_the_cluster),
         ("alerts", &of_the_cluster),
@@ -238,6 +255,10 @@ fn execute(command: Command, is_own_process: bool) -> anyhow::Result<ExitCode> {
             Command::History { options, flags } => {
                 history::history(Local::with_history(flags.resolve()?)?, options).await
             }
+            Command::Indexes { options, flags } => {
+                load::indexes(Local::bare(flags.resolve()?)?, options).await
+            }
+            Command::Top { options, flags } => load::top(Local::bare(flags.resolve()?)?, options).await,
             Command::Repair(command) => {
                 let (flags, order) = command.into_order()?;
                 return repair::carry_out(flags.resolve()?, order, is_own_process).await;

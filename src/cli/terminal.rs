@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{ErrorKind, IsTerminal, Write};
 
-use comfy_table::{Attribute, Cell, Color};
+use comfy_table::{Attribute, Cell, Color, ContentArrangement, Table, presets};
 
 use crate::views::text::is_unsafe;
 pub use crate::views::text::plain_json;
@@ -74,6 +74,19 @@ impl Paint {
             Self::Bad => cell.fg(Color::DarkRed),
         }
     }
+}
+
+/// Each row comes with the paint of its first cell.
+pub fn table(columns: &[&str], rows: impl Iterator<Item = (Paint, Vec<String>)>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_header(columns.iter().map(|title| Paint::Bold.cell(&title.to_uppercase())));
+    for (paint, cells) in rows {
+        let paints = [paint].into_iter().chain(std::iter::repeat(Paint::Plain));
+        table.add_row(cells.iter().zip(paints).map(|(text, paint)| paint.cell(&one_line(text))));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
 }
 
 pub fn print_notes(notes: &[String]) {

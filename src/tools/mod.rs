@@ -27,6 +27,7 @@ mod scratchpad;
 mod statement;
 mod summaries;
 mod tool;
+mod top;
 mod topic;
 mod triage;
 mod web;
@@ -54,6 +55,7 @@ pub static REGISTRY: LazyLock<Vec<ToolType>> = LazyLock::new(|| {
         ToolType::custom::<dynamic::DynamicRequest>("DynamicTool", dynamic::build),
         ToolType::typed::<triage::Triage>("TriageTool").offered(),
         ToolType::typed::<history::ReadHistory>("HistoryTool").offered(),
+        ToolType::typed::<top::ReadTop>("TopTool").offered(),
         ToolType::typed::<fix_plan::FixPlan>("FixPlanTool").offered(),
         ToolType::typed::<gates::CanStop>("CanStopTool").offered(),
         ToolType::typed::<gates::CanUpgrade>("CanUpgradeTool").offered(),

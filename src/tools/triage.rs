@@ -30,7 +30,7 @@ pub struct Triage {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
-struct Seconds(#[schemars(with = "f64")] Duration);
+pub(super) struct Seconds(#[schemars(with = "f64")] pub Duration);
 
 impl TryFrom<f64> for Seconds {
     type Error = &'static str;

@@ -5,6 +5,7 @@ pub mod agent_form;
 mod filter;
 pub mod fix;
 pub mod history;
+pub mod indexes;
 mod listing;
 pub mod muting;
 mod paging;
@@ -14,6 +15,7 @@ pub mod post_mortem;
 mod reader;
 pub mod sources;
 pub mod text;
+pub mod top;
 mod window;
 
 pub use filter::{Field, Filter};

@@ -13,6 +13,7 @@ mod placement;
 pub mod plan;
 pub mod post_mortem;
 mod reader;
+pub mod shards;
 pub mod sources;
 pub mod text;
 pub mod top;

@@ -113,6 +113,21 @@ class Console(BrowserTest):
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("Invalid value [soon] for Since")
 
+    def test_indexes_lead_to_a_stream_and_shards_and_load_can_be_seen(self):
+        page = self.page
+        page.goto("indexes")
+        expect(self.main.get_by_role("row").filter(has_text="host-metrics-1")).to_be_visible()
+        self.check_layout("indexes")
+        self.follow("shop-logs")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("shop-logs")
+        self.check_layout("stream")
+        self.follow("Shards")
+        expect(self.main).to_contain_text("node-1")
+        self.check_layout("shards")
+        self.follow("Top")
+        expect(page.get_by_role("heading", name="By client")).to_be_visible()
+        self.check_layout("top")
+
     def test_a_click_on_the_history_opens_that_moment(self):
         page = self.page
         page.goto("history")

@@ -8,6 +8,7 @@ mod findings;
 mod frame;
 mod history;
 mod incident;
+mod indexes;
 mod lists;
 mod logs;
 mod mutes;
@@ -17,6 +18,7 @@ mod parts;
 mod repairs;
 mod rows;
 mod runs;
+mod top;
 mod visit;
 
 use axum::extract::Request;
@@ -30,10 +32,22 @@ use super::ml_commons::envelope;
 use crate::core::error::Error;
 
 const ROOT: &str = "/_masthand/";
-const PAGES: [&str; 9] =
-    ["alerts", "anomalies", "logs", "history", "mutes", "runs", "nodes", "agents", "ask"];
+const PAGES: [&str; 12] = [
+    "alerts",
+    "anomalies",
+    "logs",
+    "history",
+    "indexes",
+    "shards",
+    "top",
+    "mutes",
+    "runs",
+    "nodes",
+    "agents",
+    "ask",
+];
 /// These are followed by an ID.
-const FOLDERS: [&str; 5] = ["agents", "findings", "incidents", "nodes", "runs"];
+const FOLDERS: [&str; 6] = ["agents", "findings", "incidents", "indexes", "nodes", "runs"];
 
 pub fn routes() -> Router<Shared> {
     let pages = [
@@ -41,6 +55,10 @@ pub fn routes() -> Router<Shared> {
         ("anomalies", get(lists::anomalies)),
         ("logs", get(logs::show)),
         ("history", get(history::show)),
+        ("indexes", get(indexes::list)),
+        ("indexes/{id}", get(indexes::stream)),
+        ("shards", get(indexes::shards)),
+        ("top", get(top::show)),
         ("mutes", get(mutes::show).post(mutes::change)),
         ("nodes", get(nodes::show)),
         ("findings/{id}", get(findings::show)),

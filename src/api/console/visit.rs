@@ -20,12 +20,15 @@ use crate::views::Reader;
 
 /// Triage has the same deadline, so a silent cluster holds an overview no longer than that.
 const PATIENCE: Duration = Duration::from_secs(10);
-const SECTIONS: [(&str, &str); 10] = [
+const SECTIONS: [(&str, &str); 13] = [
     ("Overview", ""),
     ("Alerts", "alerts"),
     ("Anomalies", "anomalies"),
     ("Logs", "logs"),
     ("History", "history"),
+    ("Indexes", "indexes"),
+    ("Shards", "shards"),
+    ("Top", "top"),
     ("Nodes", "nodes"),
     ("Runs", "runs"),
     ("Mutes", "mutes"),

@@ -3,6 +3,7 @@
 mod agents;
 mod browser;
 mod incidents;
+mod indexes;
 mod lists;
 mod logs;
 mod repairs;
@@ -84,7 +85,19 @@ impl Page {
 #[test]
 fn a_cluster_that_is_down_never_looks_quiet() {
     let masthand = Masthand::start(NOWHERE);
-    for address in ["", "alerts", "anomalies", "nodes", "logs?index=a", "logs?detector=d", "findings/abc"] {
+    for address in [
+        "",
+        "alerts",
+        "anomalies",
+        "nodes",
+        "indexes",
+        "indexes/a",
+        "shards",
+        "top",
+        "logs?index=a",
+        "logs?detector=d",
+        "findings/abc",
+    ] {
         Page::open(&masthand, address)
             .says("Cannot connect")
             .lacks(" found")

@@ -13,7 +13,7 @@ use crate::core::error::Result;
 use crate::expr::glob;
 use crate::expr::java::{list, nullable};
 
-/// Lists the cluster's anomaly detectors, and can pick out those that have stopped working.
+/// Lists anomaly detectors, and can pick out those that have stopped working.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchAnomalyDetectors {

@@ -12,7 +12,7 @@ use crate::core::gap::Notes;
 use crate::expr::uri::query_value;
 use crate::repair::{Job, Plan};
 
-/// Gives the plan that fixes a finding, and the link at which a person approves it.
+/// Gives a finding's fix as a plan, with a link to approve it.
 #[derive(Deserialize, JsonSchema)]
 pub struct FixPlan {
     /// The `id` of a finding.

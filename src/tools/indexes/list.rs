@@ -30,7 +30,7 @@ const COLUMNS: [&str; 10] = [
     "pri.store.size",
 ];
 
-/// Lists indexes with their health, document counts and sizes. For the biggest, give `sort` as
+/// Lists indexes with health, document counts and sizes. For the biggest, give `sort` as
 /// `store.size:desc` and a `limit`.
 #[derive(Deserialize, JsonSchema)]
 pub struct ListIndex {

@@ -20,7 +20,7 @@ const CLAUSES: &str = "bool boosting constant_score dis_max exists function_scor
     simple_query_string term terms terms_set wildcard";
 const DATE_ADVICE: &str = r#"Write the date in that format, or as now-1h, or add "format": "strict_date_optional_time" to the range."#;
 
-/// Searches indexes with the query DSL, and gives the hits and aggregations.
+/// Searches indexes with the query DSL, for hits and aggregations.
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchIndex {
     /// Names, aliases or patterns.

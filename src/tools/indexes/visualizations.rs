@@ -16,7 +16,7 @@ use crate::tools::{Context, Output, Typed};
 
 const TITLE: &str = "visualization.title";
 
-/// Finds saved visualizations of OpenSearch Dashboards by their title.
+/// Finds Dashboards' saved visualizations by title.
 #[derive(Deserialize, JsonSchema)]
 pub struct FindVisualizations {
     /// Words of the title.

@@ -13,7 +13,7 @@ use crate::logs::distribution::{self, Distribution, Spread};
 use crate::tools::output::Output;
 use crate::tools::{Context, Typed};
 
-/// Finds the fields whose values are spread differently in a time range than in a baseline.
+/// Finds fields whose values are spread differently in a time range than in a baseline.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct DataDistribution(Comparison);

@@ -13,7 +13,7 @@ use crate::logs::metrics;
 use crate::tools::output::Output;
 use crate::tools::{Context, Typed};
 
-/// Ranks numeric fields by how far their median and 90th percentile moved from a baseline.
+/// Ranks numeric fields by how far their median and p90 moved from a baseline.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct MetricChange(Comparison);

@@ -3,6 +3,7 @@
 
 mod agents;
 mod data;
+mod guest;
 mod load;
 mod mcp;
 mod memory;
@@ -33,6 +34,9 @@ struct Options {
     /// Also measure the ML Commons of this test cluster, over plain HTTP and on its own data
     #[arg(long, value_name = "URL")]
     ml_commons: Option<String>,
+    /// Another build of masthand to measure, such as target/dist/masthand
+    #[arg(long, value_name = "FILE")]
+    binary: Option<std::path::PathBuf>,
     /// `cargo bench` passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -48,10 +52,14 @@ enum Part {
     Growth,
     Triage,
     Watch,
+    Large,
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(binary) = &options.binary {
+        server::BINARY.get_or_init(|| binary.clone());
+    }
     let race = Race { rounds: options.rounds, turn: Duration::from_secs(1) };
     let wanted = |part| options.parts.is_empty() || options.parts.contains(&part);
 
@@ -92,6 +100,9 @@ fn main() -> Result<()> {
     }
     if wanted(Part::Watch) {
         watch::measure(cluster)?;
+    }
+    if wanted(Part::Large) {
+        guest::measure(cluster)?;
     }
     Ok(())
 }

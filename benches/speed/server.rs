@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::net::{TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +13,16 @@ use serde_json::{Value, json};
 
 use crate::load::{Calls, Request};
 use crate::race::Contender;
+
+/// This is set if another build is measured than the one that Cargo made for the benchmark.
+pub static BINARY: OnceLock<PathBuf> = OnceLock::new();
+
+/// Returns masthand's command, untouched by the developer's own settings.
+pub fn masthand() -> Command {
+    let mut command = Command::new(BINARY.get_or_init(|| env!("CARGO_BIN_EXE_masthand").into()));
+    command.env_clear();
+    command
+}
 
 pub struct Server {
     pub api: Api,
@@ -28,7 +39,7 @@ impl Server {
 
     pub fn masthand_with(cluster: &Api, flags: &[&str]) -> Result<Self> {
         Self::start(|port, folder| {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_masthand"));
+            let mut command = masthand();
             command
                 .args([
                     "serve",
@@ -40,7 +51,6 @@ impl Server {
                 ])
                 .arg(folder)
                 .args(flags);
-            command.env_clear();
             command
         })
     }

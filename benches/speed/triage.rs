@@ -1,7 +1,7 @@
 //! Triage on a node with 2,000 shards, and on a capture of a much larger cluster.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -9,7 +9,7 @@ use devcluster::Api;
 use serde_json::{Map, Value, json};
 
 use crate::data;
-use crate::server::{Server, peak_mebibytes};
+use crate::server::{Server, masthand, peak_mebibytes};
 
 const WINDOW: Duration = Duration::from_secs(1);
 const RUNS: usize = 15;
@@ -65,7 +65,7 @@ pub fn from_a_large_capture() -> Result<()> {
     let mut peak: f64 = 0.0;
     for _ in 0..RUNS {
         let started = Instant::now();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_masthand"));
+        let mut command = masthand();
         let mut child =
             command.args(["triage", "--json", "--from"]).arg(file.path()).stdout(Stdio::piped()).spawn()?;
         // The high-water mark can be read only while the process lives.

@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
-use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -12,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use devcluster::Api;
 use serde_json::{Value, json};
 
-use crate::server::Server;
+use crate::server::{Server, masthand};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 const FAULTS: u32 = 8;
@@ -20,12 +19,6 @@ const MEASURED: Duration = Duration::from_secs(150);
 const MINUTE: i64 = 60_000;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
-
-fn masthand() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_masthand"));
-    command.env_clear();
-    command
-}
 
 /// Starts a webhook, which passes on each message with the time of its arrival.
 fn webhook() -> Result<(String, Receiver<(Instant, String)>)> {
@@ -120,7 +113,7 @@ fn cost(cluster: &Api) -> Result<()> {
     Ok(())
 }
 
-/// Copies the records that the watcher has just written into a month's worth, for 20 nodes.
+/// Copies the records that the watcher has just written into a month's worth, for 20 nodes and the most streams that are kept.
 fn a_month(data: &Path) -> Result<()> {
     let export = masthand().args(["export", "--data-dir"]).arg(data).output()?.stdout;
     let real: Vec<Value> =
@@ -132,6 +125,10 @@ fn a_month(data: &Path) -> Result<()> {
     let mut point = body_of("default/samples")?;
     let node = point["nodes"]["node-1"].take();
     point["nodes"] = (0..20).map(|number| (format!("data-node-{number}"), node.clone())).collect();
+    let mut of_streams = point.clone();
+    let stream = json!({"arrived_per_second": 1234.56, "stored_per_second": 1234.56, "visible_documents": 123456789.0, "lag_seconds": 12.34});
+    of_streams["nodes"] =
+        (0..150).map(|number| (format!("logs-checkout-{number}-production-*"), stream.clone())).collect();
 
     let now = jiff::Timestamp::now().as_millisecond();
     let mut lines = Vec::from_iter(real.iter().filter(|record| record["collection"] == "watches").cloned());
@@ -139,6 +136,9 @@ fn a_month(data: &Path) -> Result<()> {
         ("samples", point.clone(), 30_000, 6 * HOUR),
         ("five-minutes", point.clone(), 5 * MINUTE, 7 * DAY),
         ("hours", point, HOUR, 30 * DAY),
+        ("stream-samples", of_streams.clone(), 30_000, 6 * HOUR),
+        ("stream-five-minutes", of_streams.clone(), 5 * MINUTE, 7 * DAY),
+        ("stream-hours", of_streams, HOUR, 30 * DAY),
         ("findings", body_of("default/findings")?, HOUR / 2, 30 * DAY),
         ("changes", body_of("default/changes")?, 3 * MINUTE, 30 * DAY),
     ] {
@@ -161,7 +161,10 @@ fn a_month(data: &Path) -> Result<()> {
     ensure!(imported.status.success(), "{}", String::from_utf8_lossy(&imported.stderr));
     let bytes: u64 =
         std::fs::read_dir(&folder)?.flatten().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
-    println!("| 30 days of 20 nodes, with 48 findings and 480 changes a day | {} MB |", bytes / 1_000_000);
+    println!(
+        "| 30 days of 20 nodes and 150 streams, with 48 findings and 480 changes a day | {} MB |",
+        bytes / 1_000_000
+    );
 
     let server = Server::start(|port, _| {
         let mut command = masthand();

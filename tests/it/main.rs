@@ -1,4 +1,4 @@
-//! The masthand binary against real OpenSearch. One test program, so that all tests share two nodes.
+//! The masthand binary against real OpenSearch. One test program, so that all tests share a few nodes.
 
 mod accounts;
 mod agents;

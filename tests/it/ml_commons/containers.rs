@@ -1,5 +1,7 @@
 //! Long-term memory, and how long a container keeps things.
 
+use std::cell::OnceCell;
+
 use super::*;
 
 #[test]
@@ -135,9 +137,18 @@ fn serve_with(model: &Scripted, store: [&str; 2]) -> Masthand {
     Masthand::spawn(command.env("MASTHAND_SECRET_KEY", "0123456789abcdef".repeat(4)))
 }
 
+/// Returns the first answer that claims to be whole. A store whose index is just being made gives a 503 first.
+fn long_term_memories_once_inferred(masthand: &Masthand, container: &str) -> Value {
+    let whole = OnceCell::new();
+    eventually("the inference ends", || {
+        let answer = memories_in(masthand, container, "long-term");
+        answer.0.status != 503 && answer.warnings().is_empty() && whole.set(answer.ok()).is_ok()
+    });
+    whole.into_inner().unwrap()
+}
+
 fn assert_fact_is_inferred(masthand: &Masthand, container: &str) {
-    eventually("the inference ends", || memories_in(masthand, container, "long-term").warnings().is_empty());
-    let found = memories_in(masthand, container, "long-term").ok();
+    let found = long_term_memories_once_inferred(masthand, container);
     assert_eq!(found["hits"]["total"]["value"], 1);
     assert_eq!(found["hits"]["hits"][0]["_source"]["memory"], "Node 2 is old");
 }
@@ -189,7 +200,7 @@ fn nothing_is_inferred_from_a_session_that_was_deleted_meanwhile() {
     drop(killed);
     model.expect([]);
     let masthand = serve();
-    eventually("it is given up", || memories_in(&masthand, &container, "long-term").warnings().is_empty());
+    assert_eq!(long_term_memories_once_inferred(&masthand, &container)["hits"]["total"]["value"], 0);
     assert!(model.received().is_empty() && ids(&memories_in(&masthand, &container, "history")).is_empty());
 }
 

@@ -75,6 +75,35 @@ impl Hook {
         find().unwrap()
     }
 
+    /// Returns the findings whose incidents have opened and not closed. One message can be about several.
+    pub fn still_open(&self) -> Vec<Value> {
+        let mut open = std::collections::BTreeMap::new();
+        for message in self.messages() {
+            let others = message["others"].as_array().into_iter().flatten();
+            let findings = others.map(|other| (&other["incident"], other));
+            for (incident, finding) in findings.chain([(&message["incident"], &message["finding"])]) {
+                if message["event"] == "closed" {
+                    open.remove(&incident.to_string());
+                } else {
+                    open.insert(incident.to_string(), finding.clone());
+                }
+            }
+        }
+        open.into_values().collect()
+    }
+
+    #[track_caller]
+    pub fn await_all_closed(&self) {
+        let has_happened = super::happens(|| self.still_open().is_empty());
+        for message in self.messages() {
+            println!(
+                "{} {} {} {}",
+                message["event"], message["incident"], message["finding"]["summary"], message["others"]
+            );
+        }
+        assert!(has_happened, "these never closed: {}", Value::from(self.still_open()));
+    }
+
     #[track_caller]
     pub fn await_event(&self, event: &str, check: &str) -> Value {
         self.await_message(&[&format!(r#""event":"{event}""#), &format!(r#""check":"{check}""#)])

@@ -7,7 +7,7 @@ pub mod model;
 mod server;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, OnceLock};
 
 pub use deployment::Deployment;
 use devcluster::double::{Double, Setup};
@@ -46,16 +46,36 @@ pub fn sample_node() -> &'static Api {
 /// An empty node that one test has to itself.
 pub struct Scratch {
     pub api: &'static Api,
-    _turn: MutexGuard<'static, ()>,
+    pub folder: &'static std::path::Path,
+    _turn: Turn,
 }
 
+/// Many tests mostly wait for a node, so a few nodes keep the cores busy. Each starts when the others are first all taken.
+const SCRATCH_NODES: usize = 3;
+static ARE_TAKEN: Mutex<[bool; SCRATCH_NODES]> = Mutex::new([false; SCRATCH_NODES]);
+static ONE_IS_FREE: Condvar = Condvar::new();
+
 pub fn scratch_node() -> Scratch {
-    static NODE: OnceLock<Result<Node, String>> = OnceLock::new();
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let node = started(&NODE, |_| Ok(()));
+    static NODES: [OnceLock<Result<Node, String>>; SCRATCH_NODES] =
+        [const { OnceLock::new() }; SCRATCH_NODES];
+    let mut taken =
+        ONE_IS_FREE.wait_while(ARE_TAKEN.lock().unwrap(), |taken| !taken.contains(&false)).unwrap();
+    let position = taken.iter().position(|is_taken| !is_taken).unwrap();
+    taken[position] = true;
+    drop(taken);
+    let _turn = Turn(position);
+    let node = started(&NODES[position], |_| Ok(()));
     node.wipe().unwrap();
-    Scratch { api: &node.api, _turn: turn }
+    Scratch { api: &node.api, folder: node.folder(), _turn }
+}
+
+struct Turn(usize);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        ARE_TAKEN.lock().unwrap()[self.0] = false;
+        ONE_IS_FREE.notify_one();
+    }
 }
 
 impl Scratch {
@@ -119,16 +139,21 @@ pub fn both_ways(node: &Api, check: impl Fn(&Masthand)) {
     check(&behind_double(node, Setup::plugins()).0);
 }
 
-/// Waits for something that is bound to happen.
-#[track_caller]
-pub fn eventually(what: &str, happened: impl Fn() -> bool) {
+/// Returns whether something happens within two minutes.
+fn happens(happened: impl Fn() -> bool) -> bool {
     for _ in 0..1200 {
         if happened() {
-            return;
+            return true;
         }
         std::thread::sleep(std::time::Duration::from_millis(100));
     }
-    panic!("it never happened that {what}");
+    false
+}
+
+/// Waits for something that is bound to happen.
+#[track_caller]
+pub fn eventually(what: &str, happened: impl Fn() -> bool) {
+    assert!(happens(happened), "it never happened that {what}");
 }
 
 /// Returns three empty nodes, for one test at a time. A test that passes leaves them all running.

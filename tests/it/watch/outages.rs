@@ -3,14 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Deployment, Hook, block, create};
-use crate::support::{Masthand, Mock, eventually, scratch_node, three_nodes};
+use crate::support::{Masthand, Mock, scratch_node, three_nodes};
 
 #[test]
 fn a_node_that_is_killed_and_restarted_from_the_first_message_to_the_last() {
     let (mut nodes, hook, slack) = (three_nodes(), Hook::start(), Hook::start());
-    // Every incident has to close here, so the nodes must not bring one along from earlier tests.
-    nodes.clear();
-    *nodes = devcluster::Node::start_cluster(3).unwrap();
     let api = nodes[0].api.clone();
     let call = |method: &str, uri: &str, body: Value| api.ok(method, uri, &body).unwrap();
     let manager = call("GET", "_cat/cluster_manager?format=json", Value::Null)[0]["node"].take();
@@ -43,11 +40,7 @@ fn a_node_that_is_killed_and_restarted_from_the_first_message_to_the_last() {
     nodes[victim].restart().unwrap();
     nodes.iter_mut().for_each(|node| node.wait_until_ready(3).unwrap());
     hook.await_message(&[r#""event":"closed""#, &first["finding"]["id"].to_string()]);
-    let count = |event: &str| hook.messages().iter().filter(|message| message["event"] == event).count();
-    let heard = json!(hook.messages());
-    eventually(&format!("everything that opened closed, after {heard}"), || {
-        count("opened") == count("closed")
-    });
+    hook.await_all_closed();
     let of_the_node =
         hook.messages().into_iter().filter(|message| message["finding"]["id"] == first["finding"]["id"]);
     assert_eq!(Vec::from_iter(of_the_node.map(|message| message["event"].clone())), ["opened", "closed"]);

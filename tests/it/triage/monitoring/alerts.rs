@@ -82,6 +82,9 @@ fn lines_that_changed_just_before_an_alert_are_shown_but_not_captured() {
 fn a_storm_is_counted_whole_and_stays_short() {
     let node = scratch_node();
     Patient::new(node.api);
+    // Triage looks back one hour, and on a busy machine the run may have begun half an hour ago.
+    let now = jiff::Timestamp::now().as_second() * 1000;
+    let minutes_ago = |minutes: i64| now - minutes * devcluster::sample::MINUTE;
     // Six monitors have 250 alerts each, and 1,100 more have one each.
     let firing = |n: i64| {
         let name = format!("m{}", if n < 1500 { n % 6 } else { n });

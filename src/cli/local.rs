@@ -16,7 +16,6 @@ use crate::expr::parameters::Parameters;
 use crate::resources::{Caller, HistoryAccess, Role};
 use crate::runtime::{AgentFile, Engine};
 use crate::store::{Sqlite, Store};
-use crate::watch::receivers::Links;
 
 #[derive(Clone, Copy, PartialEq)]
 enum StoreUse {
@@ -86,7 +85,7 @@ impl Local {
             settings.json_logs,
             if store_use == StoreUse::Records { "warn,rmcp=off,audit=info" } else { "warn,rmcp=off" },
         );
-        let links = Links::to(settings.watch.public_url.as_deref()).context("--public-url")?;
+        let links = settings.watch.links()?;
         let limits = settings.limits;
         let models = settings.models.into_settings(settings.store.folder().filter(|_| uses_store), false)?;
         let opened = match store_use {

@@ -2,8 +2,10 @@
 
 mod ask;
 mod capture;
+mod check;
 mod gates;
 mod history;
+mod init;
 mod lists;
 mod load;
 mod local;
@@ -132,6 +134,15 @@ enum Command {
         #[command(flatten)]
         flags: Flags,
     },
+    /// Look at a cluster, and write first settings and the smallest role for it
+    Init {
+        #[command(flatten)]
+        options: init::Init,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Try each cluster, right and receiver in the settings, and say what is missing. Exits 1 if anything is
+    Check(Flags),
     /// Serve the ML Commons agents and tools API in front of a cluster
     Serve(Flags),
     /// Send a test message to each receiver in the settings
@@ -215,6 +226,8 @@ fn command_line() -> clap::Command {
     let of_the_store = ["config", "store", "data_dir"];
     let shown: [(&str, &[&str]); _] = [
         ("triage", &of_the_cluster),
+        ("init", &["cluster", "cluster_ca", "insecure"]),
+        ("check", &[&of_the_cluster[..], &of_the_store].concat()),
         ("capture", &of_the_cluster),
         ("indexes", &of_the_cluster),
         ("top", &of_the_cluster),
@@ -280,6 +293,8 @@ fn execute(command: Command, is_own_process: bool) -> anyhow::Result<ExitCode> {
             Command::Run { options, flags } => {
                 return run::run(Local::with_store(flags.resolve()?)?, options).await;
             }
+            Command::Init { options, flags } => init::init(flags, options).await,
+            Command::Check(flags) => return check::check(flags).await,
             Command::Serve(flags) => serve::serve(flags).await,
             Command::Mcp(flags) => {
                 let Local { engine, caller } = Local::with_store(flags.resolve()?)?;

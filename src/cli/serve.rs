@@ -1,5 +1,6 @@
 //! `masthand serve`.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tokio::net::TcpListener;
 
 use super::reload::Reloader;
 use super::signals;
-use crate::api::{self, Admission, App, HostPolicy};
+use crate::api::{self, Admission, App, HostPolicy, Keys};
 use crate::cluster::Clusters;
 use crate::config::flags::Flags;
 use crate::config::settings::{Settings, StoreSettings};
@@ -20,7 +21,6 @@ use crate::resources::{Caller, HistoryAccess, Role, retention};
 use crate::runtime::{AgentFile, Engine, Looking};
 use crate::store::Store;
 use crate::watch::Watcher;
-use crate::watch::receivers::Links;
 
 pub async fn serve(flags: Flags) -> Result<()> {
     let Settings {
@@ -65,16 +65,11 @@ pub async fn serve(flags: Flags) -> Result<()> {
     let models = models.into_settings(folder.as_deref(), has_room)?;
     let mut engine = Engine::new(store.clone(), files, models, mutes, limits, api::render_entries);
 
-    let cannot_listen = || format!("cannot listen on {listen}; choose another --listen");
-    let addresses: Vec<_> = tokio::net::lookup_host(&listen).await.with_context(cannot_listen)?.collect();
-    let on_loopback = addresses.iter().all(|address| address.ip().is_loopback());
-    ensure!(
-        on_loopback || keys.as_ref().is_none_or(|keys| !keys.is_empty()),
-        "with an [account] and no [[api_keys]], masthand listens on loopback only: anyone who reached it could use that account"
-    );
-    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
+    let addresses = addresses(&listen, keys.as_ref()).await?;
+    let on_loopback = is_loopback(&addresses);
+    let listener = TcpListener::bind(&addresses[..]).await.with_context(|| cannot_listen(&listen))?;
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr()?);
-    let mut links = Links::to(watch.public_url.as_deref()).context("--public-url")?;
+    let mut links = watch.links()?;
     links.fall_back_to(&url);
     engine.public_url = links.server().map(str::to_owned);
     let engine = Arc::new(engine);
@@ -156,6 +151,25 @@ pub async fn serve(flags: Flags) -> Result<()> {
         () = give_up => tracing::warn!("stopped with requests still in flight"),
     }
     Ok(())
+}
+
+fn cannot_listen(listen: &str) -> String {
+    format!("cannot listen on {listen}; choose another --listen")
+}
+
+fn is_loopback(addresses: &[SocketAddr]) -> bool {
+    addresses.iter().all(|address| address.ip().is_loopback())
+}
+
+/// Returns the addresses of `--listen`, unless listening there would hand out masthand's account.
+pub async fn addresses(listen: &str, keys: Option<&Keys>) -> Result<Vec<SocketAddr>> {
+    let addresses: Vec<_> =
+        tokio::net::lookup_host(listen).await.with_context(|| cannot_listen(listen))?.collect();
+    ensure!(
+        is_loopback(&addresses) || keys.is_none_or(|keys| !keys.is_empty()),
+        "with an [account] and no [[api_keys]], masthand listens on loopback only: anyone who reached it could use that account"
+    );
+    Ok(addresses)
 }
 
 /// This happens while the server is already answering, because the store may be down at start.

@@ -128,6 +128,7 @@ fn classified(status: StatusCode, type_name: &str, message: String) -> Error {
         (_, "too_long_http_line_exception") => Code::UriTooLong,
         (_, "timeout_exception") => Code::Timeout,
         (403, _) if says("alerting/monitor/search") => Code::MonitorSearchRefused,
+        (403, _) if says("no permissions for []") => Code::SystemIndexRefused,
         (403, "security_exception") => Code::ActionRefused,
         _ if says("Configured indices are not found") => Code::IndexMissing,
         // Alerting says the first to a caller without a team. Anomaly Detection says the second when

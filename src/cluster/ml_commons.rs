@@ -44,7 +44,9 @@ impl Session {
         match tokio::time::timeout(PATIENCE, asking).await {
             Ok(Ok(reply)) => reply.get("hits").is_some(),
             // Security judges an action only once a plugin has taken the request.
-            Ok(Err(error)) => matches!(error.code, Code::IndexMissing | Code::ActionRefused),
+            Ok(Err(error)) => {
+                matches!(error.code, Code::IndexMissing | Code::ActionRefused | Code::SystemIndexRefused)
+            }
             Err(_) => false,
         }
     }

@@ -30,6 +30,7 @@ pub mod ppl;
 pub mod remotes;
 mod reply;
 mod request;
+pub mod rights;
 pub mod routes;
 pub mod search;
 mod session;

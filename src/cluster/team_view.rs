@@ -64,7 +64,12 @@ impl CachedLookup<'_> {
         }
         match self.session.send(Request::get(format!("{route}/{id}"))).await?.success() {
             // Security's own refusal means only that the caller may not use this route.
-            Err(error) if error.is_forbidden() && error.code != Code::ActionRefused => Err(error),
+            Err(error)
+                if error.is_forbidden()
+                    && !matches!(error.code, Code::ActionRefused | Code::SystemIndexRefused) =>
+            {
+                Err(error)
+            }
             _ => Ok(()),
         }
     }

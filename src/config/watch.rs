@@ -49,9 +49,6 @@ pub struct WatchSettings {
 impl WatchSettings {
     /// `files` are the agents of `--agents`.
     pub fn options(&self, interval: Duration, files: &[AgentFile], limits: &Limits) -> Result<WatchOptions> {
-        let runbook = |entry: &String| {
-            runbook(entry, files, limits).with_context(|| format!("--watch-runbooks [{entry}]"))
-        };
         Ok(WatchOptions {
             interval,
             timeout: self.timeout,
@@ -61,14 +58,22 @@ impl WatchSettings {
             retention: self.retention,
             receivers: self.receivers()?,
             heartbeat: self.heartbeat()?,
-            links: Links::to(self.public_url.as_deref()).context("--public-url")?,
-            runbooks: self
-                .runbooks
-                .iter()
-                .filter(|entry| !entry.trim().is_empty())
-                .map(runbook)
-                .collect::<Result<_>>()?,
+            links: self.links()?,
+            runbooks: self.runbooks(files, limits)?,
         })
+    }
+
+    pub fn links(&self) -> Result<Links> {
+        Links::to(self.public_url.as_deref()).context("--public-url")
+    }
+
+    pub fn runbooks(&self, files: &[AgentFile], limits: &Limits) -> Result<Vec<Runbook>> {
+        let mut runbooks = Vec::new();
+        for entry in self.runbooks.iter().filter(|entry| !entry.trim().is_empty()) {
+            runbooks
+                .push(runbook(entry, files, limits).with_context(|| format!("--watch-runbooks [{entry}]"))?);
+        }
+        Ok(runbooks)
     }
 
     pub fn receivers(&self) -> Result<Vec<Receiver>> {

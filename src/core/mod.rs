@@ -5,6 +5,8 @@ pub mod error;
 pub mod gap;
 pub mod id;
 pub mod limits;
+#[cfg(test)]
+pub mod manual;
 pub mod memory;
 pub mod owner;
 pub mod reloadable;

@@ -14,6 +14,7 @@ mod console;
 mod conversation;
 mod dynamic;
 mod faults;
+mod first_minutes;
 mod flow;
 mod large_clusters;
 mod limits;

@@ -74,6 +74,8 @@ pub enum Code {
     ActionRefused,
     /// The Security plugin refused Alerting's search route, so only its list route is left.
     MonitorSearchRefused,
+    /// The Security plugin refused a system index, for which it names no action.
+    SystemIndexRefused,
     /// The Alerting plugin failed and kept the cause to itself.
     AlertingFailed,
     /// A plugin answered in a way that it does only when it filters the caller by backend role.
@@ -140,7 +142,9 @@ impl Code {
             Self::Relayed => (Status::BAD_GATEWAY, "status_exception"),
             Self::RouteBlocked => (Status::FORBIDDEN, "status_exception"),
             Self::RouteAbsent => (Status::BAD_REQUEST, "status_exception"),
-            Self::ActionRefused | Self::MonitorSearchRefused => (Status::FORBIDDEN, "security_exception"),
+            Self::ActionRefused | Self::MonitorSearchRefused | Self::SystemIndexRefused => {
+                (Status::FORBIDDEN, "security_exception")
+            }
             Self::AlertingFailed => (Status::INTERNAL_SERVER_ERROR, "alerting_exception"),
             Self::FilteredByBackendRole => (Status::FORBIDDEN, "status_exception"),
             Self::BadDate => (Status::BAD_REQUEST, "illegal_argument_exception"),

@@ -77,6 +77,17 @@ impl Endpoint {
         self.send(self.http.get(self.url.clone())).await
     }
 
+    pub(super) async fn reach(&self) -> Result<(), Failure> {
+        let status = self.http.head(self.url.clone()).send().await.map_err(no_answer)?.status();
+        // A route that takes only messages objects to the method, or to the lack of a body.
+        if status.is_success() || matches!(status.as_u16(), 400 | 405 | 411 | 415 | 422 | 501) {
+            return Ok(());
+        }
+        let reason =
+            format!("It answered {status} to a request without a message. masthand test-notify sends one.");
+        Err(Failure { kind: FailureKind::of(status), reason, retry_after: None })
+    }
+
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<(), Failure> {
         let reply = request.send().await.map_err(no_answer)?;
         if let Some(date) = headers::date(reply.headers()) {

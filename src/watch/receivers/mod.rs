@@ -69,6 +69,11 @@ impl Receiver {
         Ok(())
     }
 
+    /// Asks whether the receiver is there, without a message that could page someone.
+    pub async fn reach(&self) -> Result<(), Failure> {
+        self.endpoint.reach().await
+    }
+
     pub async fn send_test(&self) -> Result<(), Failure> {
         let notice = Notice::for_test(self.least_severity);
         let bodies = match &self.kind {

@@ -6,30 +6,21 @@ use devcluster::sample::indexes::{LIVE_ALERTS, LOGS, MONITORS};
 use serde_json::{Value, json};
 
 use super::{Patient, about, assert_says, not_checked, plugins};
+use crate::first_minutes::actions_for;
 use crate::support::{Masthand, behind_double, minutes_ago, scratch_node};
 
-/// The actions that `docs/triage-plugins.md` gives.
-const PLUGIN_READER: &[&str] = &[
-    "cluster:admin/opendistro/alerting/alerts/get",
-    "cluster:admin/opendistro/alerting/monitor/search",
-    "cluster:admin/opendistro/_scheduled_jobs/stats",
-    "cluster:admin/opendistro/ad/detector/search",
-    "cluster:admin/opendistro/ad/result/search",
-    "cluster:admin/opendistro/ad/tasks/search",
-    "cluster:admin/opendistro/ism/managedindex/explain",
-    "cluster:admin/opendistro/ism/policy/search",
-    "snapshot_management_read_access",
-    "cluster_monitor",
-    "indices:admin/resolve/index",
-    "indices:data/read/field_caps*",
-    "indices:data/read/search",
-];
 const PLUGIN_CHECKS: [&str; 5] = ["alerts", "anomalies", "blind_spots", "lifecycle", "snapshot_policies"];
+
+/// Returns the role that `init` writes. The double has one name for most actions of OpenSearch's own routes.
+fn written_role(url: &str) -> &'static [&'static str] {
+    let actions = actions_for(Double::start(url, Setup::plugins()).unwrap().api.url(), &[]);
+    Vec::from_iter(actions.into_iter().map(|action| &*action.leak()).chain(["indices:admin/any"])).leak()
+}
 
 fn secured(url: &str, filter_by_backend_roles: bool) -> (Masthand, Double) {
     let users = vec![
         User { name: "admin", roles: &["all_access"], backend_roles: &[] },
-        User { name: "reader", roles: PLUGIN_READER, backend_roles: &["shop"] },
+        User { name: "reader", roles: written_role(url), backend_roles: &["shop"] },
         // This role may do everything, but the plugins do not take it for an admin's.
         User { name: "shop", roles: &["*"], backend_roles: &["shop"] },
     ];
@@ -46,7 +37,7 @@ fn report_for(masthand: &mut Masthand, user: &str) -> Value {
 }
 
 #[test]
-fn the_documented_role_sees_all_that_the_plugins_know() {
+fn the_written_role_sees_all_that_the_plugins_know() {
     let node = scratch_node().with_sample();
     let (mut masthand, _double) = secured(node.api.url(), false);
     let report = report_for(&mut masthand, "reader");
@@ -61,9 +52,10 @@ fn field_capabilities_that_are_refused_in_silence_are_a_gap() {
         "indices": [LOGS], "query": {"aggregations": {"hosts": {"terms": {"field": "message"}}}},
     }}]});
     node.api.load([json!({"_index": MONITORS, "_id": "by-host", "_source": {"monitor": monitor}})]).unwrap();
-    let without_asterisk = Vec::from_iter(PLUGIN_READER.iter().map(|action| action.trim_end_matches('*')));
+    let role = written_role(node.api.url());
+    let without_asterisk = Vec::from_iter(role.iter().map(|action| action.trim_end_matches('*')));
     let users = vec![
-        User { name: "reader", roles: PLUGIN_READER, backend_roles: &[] },
+        User { name: "reader", roles: role, backend_roles: &[] },
         User { name: "narrow", roles: without_asterisk.leak(), backend_roles: &[] },
     ];
     let (mut masthand, _double) =

@@ -178,6 +178,9 @@ enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Write the man pages of these commands into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
 }
 
 /// Runs masthand's command line. The first argument is the program's name.
@@ -314,6 +317,10 @@ fn execute(command: Command, is_own_process: bool) -> anyhow::Result<ExitCode> {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut command_line(), "masthand", &mut script);
                 terminal::print(&String::from_utf8(script)?)
+            }
+            Command::Man { folder } => {
+                std::fs::create_dir_all(&folder)?;
+                Ok(clap_mangen::generate_to(command_line(), &folder)?)
             }
         };
         done.map(|()| ExitCode::SUCCESS)

@@ -16,6 +16,7 @@ mod dynamic;
 mod faults;
 mod first_minutes;
 mod flow;
+mod installed;
 mod large_clusters;
 mod limits;
 mod load;

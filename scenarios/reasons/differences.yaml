@@ -1,13 +1,13 @@
-# Why each marked step differs. `UPDATE_DOCS=1 cargo test table` writes docs/compatibility.md from this.
+# Why each marked step differs. `UPDATE_DOCS=1 cargo test table` writes docs/reference/compatibility.md from this.
 incomplete-is-an-error:
   upstream: A closed index, a lost shard or a missing plugin gives "no alerts", or a short list
-  masthand: An [error or a note that names the cause](empty-answers.md)
+  masthand: An [error or a note that names the cause](main-tools.md#when-masthand-says-none)
 alert-fields:
   upstream: "`Alert(...)` and `User[...]` gain fields from release to release"
   masthand: The documented fields in their order, then `clusters` only when set
 alert-filters:
   upstream: "`monitorId` is only an ID; search text that does not parse is an error; there is no time range"
-  masthand: An ID or else a name; such text is searched as words; `startTime` and `endTime`
+  masthand: "`monitorId` may be a name; text that does not parse is searched as words; `startTime` and `endTime` give a range"
 anomaly-order:
   upstream: Oldest first, although the documented default is `desc`
   masthand: Newest first
@@ -97,7 +97,7 @@ escaped-once:
   masthand: Each value is escaped once, for where it lands
 lenient-replies:
   upstream: A model's reply that is text or a scalar is a 400, and a `response_filter` that misses is a 500
-  masthand: It is wrapped as `response`, and the whole reply is kept
+  masthand: Text or a scalar is wrapped as `response`. A filter that misses keeps the whole reply
 result-and-map:
   upstream: Agents with a model, and ConnectorTool, answer only in `dataAsMap`, though the docs show `result`
   masthand: In both
@@ -124,25 +124,25 @@ log-sampling:
   masthand: Values are counted over the whole range, with such numbers in bins. A sample of lines is random, and says that it is one
 log-patterns:
   upstream: A number of under four digits stays in a pattern until five different ones are seen, so one event has many patterns
-  masthand: "[More is masked](logs.md#how-lines-are-grouped), so patterns are fewer and their text can differ"
+  masthand: "[More is masked](../guides/logs.md#how-lines-are-grouped), so patterns are fewer and their text can differ"
 log-empty:
   upstream: A range without documents is a 500, and a filter on a misspelt field is "no match" or that same 500
-  masthand: An [answer that says why it is empty](logs.md#when-nothing-is-found), or a 400 that names the field
+  masthand: An [answer that says why it is empty](../guides/logs.md#when-nothing-is-found), or a 400 that names the field
 containers-in-store:
   upstream: A memory container makes indexes of its own in the cluster
   masthand: Its memories are in masthand's store. `index_prefix` only names the index in replies
 container-answers:
   upstream: A session that exists is replaced, one that is only named is not made, a memory can be read through another container, and several mistakes are a 500
-  masthand: It is kept, it is made, that is a 404, and each mistake gets a 400 or 404, as in later releases
+  masthand: An existing session is kept, a named one is made, a read through another container is a 404, and each mistake gets a 400 or 404, as in later releases
 context-managers:
   upstream: A hook in lower case never fires, an agent's own manager runs twice, a top-level `context_management_name` is ignored, and deleting an unknown template is a 500
-  masthand: Letter case does not matter, each runs once, the name counts, and that is a 404
+  masthand: Letter case does not matter, each runs once, the name is used, and deleting an unknown template is a 404
 own-prompts:
   upstream: Planners and tools have upstream's default prompts, and mostly need a `response_filter` to read a reply
   masthand: They have masthand's, and read each provider's reply as it is
 checked-drafts:
   upstream: A model's query, monitor or detector is handed back unchecked
-  masthand: It is [checked, and the model may mend it once](generating-tools.md)
+  masthand: It is [checked, and the model may mend it once](tools.md#tools-that-use-a-model-or-the-web)
 web-search:
   upstream: WebSearchTool refuses a private engine whatever the settings, follows any link, sends its credentials there and shows Google's key
   masthand: The engine and each page obey the connectors' rules. Only the engine is sent credentials, and no reply holds them

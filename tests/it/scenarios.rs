@@ -95,7 +95,7 @@ fn the_marks_are_the_table_of_differences() {
         .iter()
         .map(|(name, row)| format!("| `{name}` | {} | {} |\n", row.upstream.trim(), row.masthand.trim()));
     let table = format!("| Mark | ML Commons | masthand |\n|---|---|---|\n{}", rows.collect::<String>());
-    let page = folder().join("../docs/compatibility.md");
+    let page = folder().join("../docs/reference/compatibility.md");
     let text = std::fs::read_to_string(&page).unwrap();
     let (before, rest) = text.split_once("<!-- differences -->\n").unwrap();
     let current = format!(
@@ -105,6 +105,9 @@ fn the_marks_are_the_table_of_differences() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(page, current).unwrap();
     } else {
-        assert!(current == text, "docs/compatibility.md is stale: run UPDATE_DOCS=1 cargo test table");
+        assert!(
+            current == text,
+            "docs/reference/compatibility.md is stale: run UPDATE_DOCS=1 cargo test table"
+        );
     }
 }

@@ -1,5 +1,5 @@
 //! `cargo evaluate`: how many everyday questions `masthand ask` gets right with a real model.
-//! `docs/ask.md` has the figures.
+//! `docs/guides/ask.md` has the figures.
 //!
 //! # A file of questions
 //!

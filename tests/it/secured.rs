@@ -8,7 +8,7 @@ use crate::support::*;
 const READ: &[&str] = &["alerting_read_access", "anomaly_read_access"];
 const READ_MORE: &[&str] = &["alerting_read_access", "anomaly_read_access", "cluster_monitor", "readall"];
 
-/// The role that `docs/security.md` gives.
+/// The role that `docs/guides/security.md` gives.
 pub const SMALLEST_ROLE: &[&str] = &[
     "cluster:admin/opendistro/alerting/alerts/get",
     "cluster:admin/opendistro/alerting/monitor/search",

@@ -21,6 +21,7 @@ mod large_clusters;
 mod limits;
 mod load;
 mod logs;
+mod manual;
 mod mcp;
 mod memory;
 mod misspellings;

@@ -1,5 +1,5 @@
 //! `cargo drill`: random changes to real clusters under simulated clients, with masthand watching.
-//! `docs/drill.md` has the method and the figures.
+//! `docs/performance.md` has the method and the figures.
 
 mod case;
 mod changes;

@@ -1,4 +1,4 @@
-//! The saved cases of [the drill](../../../docs/drill.md). A case's folder says what its clients come to.
+//! The saved cases of [the drill](../../../docs/performance.md). A case's folder says what its clients come to.
 
 use std::path::Path;
 

@@ -43,6 +43,7 @@ pub fn unwritable_aliases<'a>(case: &'a Case) -> Result<Vec<UnwritableAlias<'a>>
             .filter_map(|other| other.write_index.as_ref())
             .any(|index| alias.indices.contains(index));
         let was_rolled_over = !is_written_elsewhere
+            && !definition.is_for_reading
             && former.iter().any(|index| index.ends_with(|letter: char| letter.is_ascii_digit()));
         let newest = alias
             .indices

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -133,6 +134,8 @@ pub struct Alias {
     pub write_index: Option<String>,
     /// The indexes with `is_write_index: false`, which is how a rollover leaves the old index.
     pub former_write_indexes: BTreeSet<String>,
+    /// Whether it has no write index although none of those was rolled over, so that someone made it for reading.
+    pub is_for_reading: bool,
     /// Whether it has a filter, routing or the like, which adding it again would remove.
     pub has_options: bool,
     /// For each index that has such options, this names them and has their digest.
@@ -158,19 +161,23 @@ pub(super) async fn read_settings(probe: &Probe, wanted: &[&str]) -> Result<Inde
     Ok(IndexSettings(indexes.into_iter().map(|(index, found)| (index, found.settings)).collect()))
 }
 
+/// Returns what a request for the cluster's metadata gives for each index.
+async fn read_metadata<T: DeserializeOwned>(probe: &Probe, target: &str) -> Result<BTreeMap<String, T>> {
+    #[derive(Deserialize)]
+    struct Reply<T> {
+        metadata: Option<Metadata<T>>,
+    }
+    #[derive(Deserialize)]
+    struct Metadata<T> {
+        indices: BTreeMap<String, T>,
+    }
+    Ok(probe.get::<Reply<T>>(target).await?.metadata.map(|metadata| metadata.indices).unwrap_or_default())
+}
+
 async fn read_settings_from_state(probe: &Probe, wanted: &[&str]) -> Result<BTreeMap<String, WithSettings>> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Reply {
-        metadata: Metadata,
-    }
-    #[derive(Default, Deserialize)]
-    struct Metadata {
-        indices: BTreeMap<String, WithSettings>,
-    }
     let target =
         "_cluster/state/metadata?local=true&flat_settings=true&filter_path=metadata.indices.*.settings";
-    let mut indexes = probe.get::<Reply>(target).await?.metadata.indices;
+    let mut indexes = read_metadata::<WithSettings>(probe, target).await?;
     for index in indexes.values_mut() {
         index.settings.0.retain(|name, _| wanted.iter().any(|pattern| glob::matches(pattern, name)));
     }
@@ -225,5 +232,31 @@ pub(super) async fn read_aliases(
             }
         }
     }
+    // If this fails, each of those aliases is taken to have lost its write index.
+    let _ = mark_aliases_for_reading(probe, &mut aliases).await;
     Ok(aliases)
+}
+
+/// An index remembers the aliases by which it was rolled over.
+async fn mark_aliases_for_reading(probe: &Probe, aliases: &mut BTreeMap<String, Alias>) -> Result<()> {
+    #[derive(Deserialize)]
+    struct WithRollovers {
+        rollover_info: BTreeMap<String, IgnoredAny>,
+    }
+    let is_in_doubt = |alias: &Alias| alias.write_index.is_none() && !alias.former_write_indexes.is_empty();
+    let indexes =
+        aliases.values().filter(|alias| is_in_doubt(alias)).flat_map(|alias| &alias.former_write_indexes);
+    let mut rolled_over = BTreeSet::new();
+    for list in name_lists(BTreeSet::from_iter(indexes.map(String::as_str))) {
+        let target = format!(
+            "_cluster/state/metadata/{list}?local=true&ignore_unavailable=true&filter_path=metadata.indices.*.rollover_info.*.time"
+        );
+        for index in read_metadata::<WithRollovers>(probe, &target).await?.into_values() {
+            rolled_over.extend(index.rollover_info.into_keys());
+        }
+    }
+    for (name, alias) in aliases {
+        alias.is_for_reading = is_in_doubt(alias) && !rolled_over.contains(name);
+    }
+    Ok(())
 }

@@ -77,6 +77,18 @@ fn a_rollover_alias_that_is_blocked_or_has_lost_its_write_index() {
 }
 
 #[test]
+fn an_alias_that_was_made_for_reading_matters_only_if_clients_write_to_it() {
+    let node = scratch_node();
+    let patient = Patient::new(node.api).watching(WINDOW);
+    let aliases = json!({"reports": {"is_write_index": false}});
+    patient.call("PUT", "reports-000001", json!({"settings": {"number_of_replicas": 0}, "aliases": aliases}));
+    patient.is_healthy();
+    patient.under(Traffic::steady(writes("reports/_doc")), || {
+        patient.finding("failing_writes", "the alias reports, which has no write index");
+    });
+}
+
+#[test]
 fn writes_that_a_mapping_refuses_are_an_outage_and_conflicts_are_not() {
     let node = scratch_node();
     let patient = Patient::new(node.api).watching(WINDOW);

@@ -1,6 +1,6 @@
 //! A search with its values removed, so that searches which differ only in those count as one, and quote nobody's data.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::triage::words::shortened_to;
 
@@ -26,8 +26,21 @@ const DEFAULTS: [&str; 17] = [
     "zero_terms_query",
 ];
 /// Even the names inside these are the client's data.
-const DOCUMENTS: [&str; 10] =
-    ["after", "doc", "document", "documents", "ext", "like", "meta", "params", "query_tokens", "unlike"];
+const DOCUMENTS: [&str; 11] = [
+    "after",
+    "doc",
+    "document",
+    "documents",
+    "ext",
+    "like",
+    "meta",
+    "order",
+    "params",
+    "query_tokens",
+    "unlike",
+];
+/// The client names the members of these, and often by the value that each looks for.
+const NAMED_PARTS: [&str; 4] = ["aggregations", "aggs", "filters", "suggest"];
 
 pub fn of(search: &Value) -> String {
     shortened_to(LONGEST, &without_values(search))
@@ -40,10 +53,10 @@ fn without_values(value: &Value) -> String {
             for (name, member) in members.iter().filter(|(name, _)| !DEFAULTS.contains(&name.as_str())) {
                 match member {
                     Value::String(field) if name == "field" => parts.push(format!("field:{field}")),
-                    // The names of a `filters` aggregation's buckets are often the values that they filter for.
-                    Value::Object(named) if name == "filters" && !named.contains_key("filters") => {
-                        let filters = Value::from_iter(named.values().cloned());
-                        parts.push(format!("filters:{}", without_values(&filters)));
+                    Value::Object(named)
+                        if NAMED_PARTS.contains(&name.as_str()) && !is_filters_aggregation(name, named) =>
+                    {
+                        parts.push(format!("{name}:{}", distinct(named.values())));
                     }
                     _ if DOCUMENTS.contains(&name.as_str()) => parts.push(format!("{name}:?")),
                     _ => parts.push(format!("{name}:{}", without_values(member))),
@@ -51,12 +64,19 @@ fn without_values(value: &Value) -> String {
             }
             format!("{{{}}}", parts.join(","))
         }
-        Value::Array(items) => {
-            let distinct = indexmap::IndexSet::<String>::from_iter(items.iter().map(without_values));
-            format!("[{}]", Vec::from_iter(distinct).join(","))
-        }
+        Value::Array(items) => distinct(items.iter()),
         _ => "?".to_owned(),
     }
+}
+
+/// This aggregation has its buckets in a member of its own name.
+fn is_filters_aggregation(name: &str, members: &Map<String, Value>) -> bool {
+    name == "filters" && members.contains_key("filters")
+}
+
+fn distinct<'a>(items: impl Iterator<Item = &'a Value>) -> String {
+    let shapes = indexmap::IndexSet::<String>::from_iter(items.map(without_values));
+    format!("[{}]", Vec::from_iter(shapes).join(","))
 }
 
 #[cfg(test)]
@@ -71,11 +91,14 @@ mod tests {
     fn names_that_are_the_clients_data_are_left_out() {
         let search = json!({
             "query": {"neural_sparse": {"body": {"query_tokens": {"s3cret": 1.5}}}},
-            "aggs": {"by": {"filters": {"filters": {"s3cret": {"term": {"user": "s3cret"}}}}}},
+            "aggs": {
+                "s3cret": {"filters": {"filters": {"s3cret": {"term": {"user": "s3cret"}}}}},
+                "by": {"terms": {"order": [{"s3cret": "asc"}]}},
+            },
         });
         assert_eq!(
             of(&search),
-            "{query:{neural_sparse:{body:{query_tokens:?}}},aggs:{by:{filters:{filters:[{term:{user:?}}]}}}}"
+            "{query:{neural_sparse:{body:{query_tokens:?}}},aggs:[{filters:{filters:[{term:{user:?}}]}},{terms:{order:?}}]}"
         );
     }
 
@@ -93,7 +116,7 @@ mod tests {
                 "aggs": {"users": {"terms": {"field": "user", "include": text}}},
             });
             let filters = "[{terms:{field:[?]}},{script:{script:{source:?,params:?}}}]";
-            let expected = format!("{{size:?,query:{{bool:{{filter:{filters}}}}},aggs:{{users:{{terms:{{field:user,include:?}}}}}}}}");
+            let expected = format!("{{size:?,query:{{bool:{{filter:{filters}}}}},aggs:[{{terms:{{field:user,include:?}}}}]}}");
             prop_assert_eq!(of(&search), expected);
         }
     }

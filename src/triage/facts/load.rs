@@ -107,6 +107,8 @@ fn described(task: &RawTask) -> Option<Request> {
     let indexes = match action {
         "read/scroll" => None,
         "write/bulk" => bracketed.nth(1),
+        // A remote source comes with its query and its user, so this takes the destination.
+        "write/reindex" => bracketed.last(),
         _ => bracketed.next(),
     };
     let source = task.description.split_once(", source[").filter(|_| action == "read/search");
@@ -171,4 +173,19 @@ pub(super) async fn read(probe: &Probe, length: Duration) -> Result<Load> {
     (load.length_millis, load.shard_queries) =
         (began.elapsed().as_millis() as u64, shard_queries.len() as u64);
     Ok(load)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_reindex_from_another_cluster_shows_neither_its_query_nor_its_user() {
+        let description = r#"reindex from [host=old port=9200 query={"term":{"to":"s3cret"}} username=ada password=<<>>][mail] to [copy]"#;
+        let task = json!({"action": "indices:data/write/reindex", "description": description});
+        assert_eq!(described(&serde_json::from_value(task).unwrap()).unwrap().indexes, "copy");
+        assert_eq!(tasks::without_quotes(description), "reindex from [host=old port=9200");
+    }
 }

@@ -101,9 +101,9 @@ impl From<&RawTask> for Task {
     }
 }
 
-/// A write's description can go on to quote its document or script, or a remote cluster's user.
+/// A write's description can go on to quote its document or script, or the query and the user for a remote cluster.
 pub(super) fn without_quotes(mut description: &str) -> String {
-    for marker in ["source[", "doc[", "Script{", "script[", " username="] {
+    for marker in ["source[", "doc[", "Script{", "script[", " query=", " username="] {
         description = description.split(marker).next().unwrap_or_default();
     }
     excerpt(description).into_owned()

@@ -33,6 +33,13 @@ impl Identity {
         matches!(self, Self::User(_))
     }
 
+    /// Any further role can change what an admin sees, by filtering documents or by granting system indexes.
+    fn is_plain_admin(&self) -> bool {
+        let Self::User(user) = self else { return true };
+        self.restricted_user().is_none()
+            && user.roles.iter().all(|role| matches!(role.as_str(), "all_access" | "own_index"))
+    }
+
     /// Returns the caller, unless the plugins show them everything. To both plugins, `all_access` means admin.
     pub fn restricted_user(&self) -> Option<&User> {
         match self {
@@ -51,7 +58,7 @@ impl Session {
     pub fn is_known_to_be_unrestricted(&self) -> bool {
         CachedLookup::new(self)
             .cached::<Identity>("identity")
-            .is_some_and(|identity| identity.restricted_user().is_none())
+            .is_some_and(|identity| identity.is_plain_admin())
     }
 
     /// Returns a gap if Security is set to drop refused indexes from patterns and lists without saying so.

@@ -32,13 +32,18 @@ fn a_read_is_shared_only_with_the_same_rights() {
     let node = scratch_node();
     let crowd = Crowd::start(node.api, Size { nodes: 10, indexes: 600, are_all_live: false }).unwrap();
     let user = |name, roles| User { name, roles, backend_roles: &[] };
-    let users =
-        vec![user("ada", &["all_access"]), user("bo", &["all_access"]), user("guest", &["own_index"])];
+    let users = vec![
+        user("ada", &["all_access"]),
+        user("bo", &["all_access"]),
+        user("cy", &["all_access", "masked"]),
+        user("guest", &["own_index"]),
+    ];
     let double =
         Double::start(crowd.api.url(), Setup::secured(Security { users, ..Security::default() })).unwrap();
     let mut masthand = Masthand::start(double.api.url());
     assert!(patient_triage(masthand.login("ada"))["age_millis"].is_null());
     assert!(patient_triage(masthand.login("bo"))["remarks"][0].as_str().unwrap().contains("same rights"));
+    assert!(patient_triage(masthand.login("cy"))["age_millis"].is_null());
     let refused = patient_triage(masthand.login("guest"));
     assert!(refused["age_millis"].is_null() && refused["status"] == "unknown", "{refused}");
 }

@@ -56,6 +56,17 @@ impl Engine {
         session: &'a Session,
         options: &'a GatherOptions,
     ) -> BoxFuture<'a, (ClusterFacts, WatcherRecord)> {
+        self.gather_showing(true, caller, session, options)
+    }
+
+    /// Without `history`, the facts are fit for anyone who may not see it, whatever this caller may.
+    fn gather_showing<'a>(
+        &'a self,
+        history: bool,
+        caller: &'a Caller,
+        session: &'a Session,
+        options: &'a GatherOptions,
+    ) -> BoxFuture<'a, (ClusterFacts, WatcherRecord)> {
         Box::pin(async move {
             let (mut facts, (journal, is_shown), ledger) = tokio::join!(
                 Box::pin(ClusterFacts::gather(session, options)),
@@ -63,7 +74,7 @@ impl Engine {
                 Ledger::read(&self.history)
             );
             facts.runs = Ledger::fact(ledger, &facts);
-            let record = WatcherRecord::new(journal, is_shown, &facts);
+            let record = WatcherRecord::new(journal, history && is_shown, &facts);
             facts.watched = record.fact();
             (facts, record)
         })
@@ -96,7 +107,7 @@ impl Engine {
                     read_by: ReadBy::Watcher,
                 };
             }
-            let read = Box::pin(async { self.gather(caller, session, options).await.0 });
+            let read = Box::pin(async { self.gather_showing(is_shown, caller, session, options).await.0 });
             let (facts, read_by) = self.shared_reads.get_or_read(session, is_shown, options, read).await;
             Look { record: WatcherRecord::new(journal, is_shown, &facts), facts, read_by }
         })

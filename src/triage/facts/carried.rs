@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::counters::Counter;
+use super::plugins::lifecycle::ManagedIndex;
 use super::sample::Sample;
 use super::{ClusterFacts, Fact, idle_shards};
 use crate::core::error::Result;
@@ -57,7 +58,13 @@ impl Carried {
                 carried.of_state.node_info = node_info;
             }
         }
-        if !is_lifecycle_due && indexes > FEW_INDEXES {
+        // Once a retry has succeeded, the failure would be judged against aliases that have moved on.
+        let is_retrying = last
+            .plugins
+            .lifecycle
+            .optional()
+            .is_some_and(|all| all.managed.values().any(ManagedIndex::is_retrying));
+        if !is_lifecycle_due && !is_retrying && indexes > FEW_INDEXES {
             carried.lasting.plugins.lifecycle = last.plugins.lifecycle;
         }
         if let Fact::Read(mut sample, _) = last.sample {
@@ -83,5 +90,37 @@ pub(super) async fn carried_or<T, Read: Future<Output = Result<T>>>(
     match carried {
         Fact::Read(..) => carried,
         _ => Box::pin(read()).await.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::triage::facts::plugins::lifecycle::Lifecycle;
+    use crate::triage::facts::state::Routing;
+    use crate::triage::testing::healthy;
+
+    #[test]
+    fn a_lifecycle_is_read_again_while_a_step_is_being_retried() {
+        for (status, has_given_up, is_carried) in
+            [("completed", false, true), ("failed", false, false), ("failed", true, true)]
+        {
+            let mut facts = healthy();
+            for number in 0..FEW_INDEXES {
+                facts
+                    .state
+                    .edit()
+                    .routing_table
+                    .indices
+                    .insert(format!("more-{number}"), Routing { shards: BTreeMap::new() });
+            }
+            let mut index = ManagedIndex::default();
+            (index.step.step_status, index.action.failed) = (status.to_owned(), has_given_up);
+            let managed = BTreeMap::from([("logs-000003".to_owned(), index)]);
+            facts.plugins.lifecycle = Fact::whole(Lifecycle { managed, ..Lifecycle::default() });
+            let now = facts.gathered_at;
+            let carried = Carried::over(facts, BTreeMap::new(), now);
+            assert_eq!(carried.lasting.plugins.lifecycle.optional().is_some(), is_carried, "{status}");
+        }
     }
 }

@@ -101,6 +101,10 @@ impl ManagedIndex {
     pub fn has_given_up(&self) -> bool {
         self.action.failed || self.retry_info.failed
     }
+
+    pub fn is_retrying(&self) -> bool {
+        self.step.step_status == "failed" && !self.has_given_up()
+    }
 }
 
 impl Info {

@@ -109,7 +109,7 @@ fn trouble(case: &Case, index: &str, managed: &ManagedIndex) -> Option<Trouble> 
     if managed.has_given_up() {
         return Some(Trouble::Failed);
     }
-    if status == "failed" {
+    if managed.is_retrying() {
         let is_hopeless = action.name == "rollover" && rollover::obstacle(case, index).is_some();
         return Some(if is_hopeless { Trouble::Failed } else { Trouble::Retrying });
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::counters::Counter;
 use super::probe::{Probe, REQUESTS_AT_ONCE, name_lists};
-use super::sample::{OWN_SEARCHES, Sample, ShardWork};
+use super::sample::{OWN_SEARCHES, Sample, ShardStats, ShardWork};
 use super::shard_stats::{INDEX_METRICS, OF_SHARDS, RawShard};
 use super::state::State;
 use super::window::Window;
@@ -64,8 +64,8 @@ pub(super) async fn sample_without(
         sampling::read_nodes_alone(probe).await.ok().filter(|sample| sample.silent.is_empty())?;
     let mut serving = HashMap::new();
     for (index, number, copies) in state.shards() {
-        for node in copies.iter().filter(|copy| copy.is_serving()).filter_map(|copy| copy.node.as_deref()) {
-            serving.insert((index, number, node), false);
+        for copy in copies.iter().filter(|copy| copy.is_serving()) {
+            serving.extend(copy.node.as_deref().map(|node| ((index, number, node, copy.primary), false)));
         }
     }
     let mut active = BTreeSet::from_iter(
@@ -73,19 +73,22 @@ pub(super) async fn sample_without(
     );
     for (id, node) in &earlier.nodes {
         for shard in node.shards.iter().filter(|shard| idle.contains(&shard.index)) {
-            if let Some(is_known) = serving.get_mut(&(shard.index.as_str(), shard.shard, id.as_str())) {
+            if let Some(is_known) =
+                serving.get_mut(&(shard.index.as_str(), shard.shard, id.as_str(), shard.primary))
+            {
                 *is_known = true;
             }
         }
     }
-    // An idle index whose shard has moved is read too.
+    // An idle index whose shard has moved or become the primary is read too.
     active.extend(serving.iter().filter(|(_, is_known)| !**is_known).map(|((index, ..), _)| *index));
     for (id, node) in &mut sample.nodes {
-        let is_carried = |index: &str, number| {
-            !active.contains(index) && serving.contains_key(&(index, number, id.as_str()))
+        let is_carried = |shard: &&ShardStats| {
+            let index = shard.index.as_str();
+            !active.contains(index) && serving.contains_key(&(index, shard.shard, id.as_str(), shard.primary))
         };
         let before = earlier.nodes.get(id).into_iter().flat_map(|node| &node.shards);
-        node.shards = before.filter(|shard| is_carried(&shard.index, shard.shard)).cloned().collect();
+        node.shards = before.filter(is_carried).cloned().collect();
     }
 
     let fields = Vec::from_iter(

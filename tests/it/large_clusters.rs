@@ -115,6 +115,12 @@ fn the_watcher_reads_again_only_what_may_have_changed() {
     }
     assert!(is_light(&asked), "{asked}");
 
+    // One search of an idle index is enough to have every shard read.
+    double.take_seen();
+    node.call("GET", "logs-000002/_search");
+    deployment.await_samples(3);
+    assert!(double.take_seen().iter().any(|seen| seen.uri.contains("include_all=true&level=shards")));
+
     node.api.load((0..5).map(|_| json!({"_index": "logs-000001", "_source": {}}))).unwrap();
     eventually("an idle index that woke up was counted", || {
         let history = deployment.run(&["run", "HistoryTool", "stream=logs-*"]).out;

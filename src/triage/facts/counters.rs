@@ -41,8 +41,6 @@ pub enum Counter {
     Gets,
     MissingGets,
     Queries,
-    FailedQueries,
-    QueryMillis,
     Fetches,
     /// Each query, separate fetch and prefilter is one of these, even if it fails at once.
     ShardSearchTasks,
@@ -66,7 +64,7 @@ pub enum Counter {
 }
 
 /// masthand's own searches are counted in these, like anyone's.
-pub(super) const OF_SEARCHES: [Counter; 11] = [
+pub(super) const OF_SEARCHES: [Counter; 9] = [
     Counter::SearchesSucceeded,
     Counter::SearchesRefused,
     Counter::SearchesBroken,
@@ -76,8 +74,6 @@ pub(super) const OF_SEARCHES: [Counter; 11] = [
     Counter::SearchesEnded,
     Counter::SearchesCompleted,
     Counter::Queries,
-    Counter::FailedQueries,
-    Counter::QueryMillis,
 ];
 
 /// Where each counter is in a node's statistics. A counter with several places is their sum.
@@ -113,8 +109,6 @@ const PLACES: &[(Counter, &str)] = &[
     (Counter::Gets, "indices.get.total"),
     (Counter::MissingGets, "indices.get.missing_total"),
     (Counter::Queries, "indices.search.query_total"),
-    (Counter::FailedQueries, "indices.search.query_failed"),
-    (Counter::QueryMillis, "indices.search.query_time_in_millis"),
     (Counter::IndexingPressureRejections, "indexing_pressure.memory.total.coordinating_rejections"),
     (Counter::IndexingPressureRejections, "indexing_pressure.memory.total.primary_rejections"),
     (Counter::IndexingPressureRejections, "indexing_pressure.memory.total.replica_rejections"),

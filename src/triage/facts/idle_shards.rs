@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-use super::counters::Counter;
 use super::probe::{Probe, REQUESTS_AT_ONCE, name_lists};
 use super::sample::{OWN_SEARCHES, Sample, ShardStats, ShardWork};
 use super::shard_stats::{INDEX_METRICS, OF_SHARDS, RawShard};
@@ -120,16 +119,19 @@ pub(super) async fn sample_without(
 
     // The nodes count the work of all their shards, so theirs is more if an idle index has woken up.
     let window = Window { earlier, latest: &sample };
-    let work = window.work_by_index();
-    let explains = |counter, of_index: fn(&ShardWork) -> u64| {
-        let explained = work.values().map(of_index).fold(0, u64::saturating_add);
+    let mut of_nodes = ShardWork::default();
+    for node in window.nodes() {
+        of_nodes = of_nodes.plus(node.latest.work?.since(node.earlier.work?));
+    }
+    let of_shards = window.work_by_index().into_values().fold(ShardWork::default(), ShardWork::plus);
+    let explains = |count: fn(ShardWork) -> u64| {
         // The nodes and the shards are read a moment apart, so their counts differ a little.
-        window.growth(counter) <= explained.saturating_add(explained / 50)
+        count(of_nodes) <= count(of_shards).saturating_add(count(of_shards) / 50)
     };
-    let is_explained = explains(Counter::Indexed, |work| work.indexed)
-        && explains(Counter::Deleted, |work| work.deleted)
-        && explains(Counter::Queries, |work| work.queries)
-        && explains(Counter::FailedQueries, |work| work.failed_queries)
-        && explains(Counter::QueryMillis, |work| work.query_millis);
+    let is_explained = explains(|work| work.indexed)
+        && explains(|work| work.deleted)
+        && explains(|work| work.queries)
+        && explains(|work| work.failed_queries)
+        && explains(|work| work.query_millis);
     (is_explained && sample.shards().count() >= serving.len()).then_some(sample)
 }

@@ -55,6 +55,9 @@ pub struct NodeStats {
     pub ingest_pipelines: Option<BTreeMap<String, Pipeline>>,
     pub search_pipelines: Option<BTreeSet<String>>,
     pub shards: Vec<ShardStats>,
+    /// This is the work of all its shards, whether or not they are listed.
+    #[serde(skip)]
+    pub work: Option<ShardWork>,
     /// The bytes that the node has passed on to each index. Only shard indexing pressure counts them.
     pub arrived_bytes: BTreeMap<String, u64>,
 }

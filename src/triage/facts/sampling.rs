@@ -11,7 +11,7 @@ use super::counters::{self, Counter, at};
 use super::fact::Fact;
 use super::probe::Probe;
 use super::sample::{Breaker, Disk, NodeStats, OWN_SEARCHES, Pipeline, Pool, ProcessorStats, Sample};
-use super::shard_stats::{INDEX_METRICS, OF_SHARDS, OfNode};
+use super::shard_stats::{INDEX_METRICS, OF_SHARDS, OfNode, RawShard};
 use super::state;
 use crate::cluster::Session;
 use crate::core::error::Result;
@@ -120,6 +120,7 @@ impl From<RawNode> for NodeStats {
                 .get("search_pipeline")
                 .map(|all| members(&all["pipelines"]).map(|(name, _)| name.clone()).collect()),
             shards: node.indices.shards.0,
+            work: RawShard::deserialize(&stats["indices"]).ok().map(|all| all.into_stats("", 0).work),
             arrived_bytes: arrived_bytes(&stats["shard_indexing_pressure"]["stats"]),
         }
     }

@@ -82,9 +82,9 @@ fn the_role_has_the_actions_that_a_real_node_sees_and_no_others() {
         let registered =
             regex::Regex::new(r" register \d+ \[\w+\] \[((?:cluster|indices):[^\[\]]+)\] ").unwrap();
         let actions = registered.captures_iter(&lines).map(|found| found[1].to_owned());
-        BTreeSet::from_iter(
-            actions.filter(|action| !action.contains("seq_no") && !action.contains("publishCheckpoint")),
-        )
+        // A node also cancels, in its own name, the requests of a client that has gone.
+        let own = ["seq_no", "publishCheckpoint", "tasks/cancel"];
+        BTreeSet::from_iter(actions.filter(|action| !own.iter().any(|words| action.contains(words))))
     };
     let deployment = Deployment::new(node.api.url(), "", &[]);
 

@@ -149,7 +149,11 @@ impl<'a> Catalog<'a> {
             }
         }
         for alias in &aliases {
-            catalog.assign(alias.former_write_indexes.iter().map(String::as_str), Role::Retired);
+            for index in alias.former_write_indexes.iter().map(String::as_str) {
+                // Clients may well write by its own name to an index whose alias is for reading.
+                let is_certain = !alias.is_for_reading || catalog.role(index) == Role::Retired;
+                catalog.assign([index], if is_certain { Role::Retired } else { Role::MaybeRetired });
+            }
         }
         for alias in names.into_iter().flat_map(|names| &names.aliases) {
             let members = alias.indices.iter().map(String::as_str);

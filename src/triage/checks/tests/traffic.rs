@@ -152,6 +152,15 @@ fn a_rollover_alias_without_a_write_index() {
 }
 
 #[test]
+fn an_alias_for_reading_does_not_retire_its_index() {
+    let mut facts = healthy();
+    let alias = facts.aliases.edit().entry("reports".to_owned()).or_default();
+    alias.former_write_indexes.insert("orders".to_owned());
+    alias.is_for_reading = true;
+    facts.block("orders", "8").advice("blocks", "orders");
+}
+
+#[test]
 fn searches_that_fail_and_stray_ones_that_do_not_count() {
     with_growth(&[(SearchesBroken, 5), (SearchesSucceeded, 95)]).only_finding("failing_searches", "5xx");
     with_growth(&[(SearchesRefused, 30), (ShardSearchTasks, 30), (SearchesSucceeded, 70)])

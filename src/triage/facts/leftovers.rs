@@ -47,7 +47,7 @@ pub(super) async fn read_failed_tasks(probe: &Probe, state: &State, now: i64) ->
         let number = |value: &Value| value.as_u64().unwrap_or(0);
         let failure = &result["response"]["failures"][0];
         let errors = [&result["error"], &failure["cause"], &failure["reason"]];
-        let description = without_quotes(task["description"].as_str().unwrap_or_default());
+        let description = task["description"].as_str().unwrap_or_default();
         let ended = number(&task["start_time_in_millis"])
             .saturating_add(number(&task["running_time_in_nanos"]) / 1_000_000) as i64;
         if let Some(error_type) = errors.into_iter().find_map(|error| error["type"].as_str())
@@ -56,7 +56,7 @@ pub(super) async fn read_failed_tasks(probe: &Probe, state: &State, now: i64) ->
         {
             failed.push(FailedTask {
                 id: hit["_id"].as_str().unwrap_or_default().to_owned(),
-                description: description.clone(),
+                description: without_quotes(description),
                 ended,
                 done: ["created", "updated", "deleted"]
                     .iter()

@@ -186,6 +186,6 @@ mod tests {
         let description = r#"reindex from [host=old port=9200 query={"term":{"to":"s3cret"}} username=ada password=<<>>][mail] to [copy]"#;
         let task = json!({"action": "indices:data/write/reindex", "description": description});
         assert_eq!(described(&serde_json::from_value(task).unwrap()).unwrap().indexes, "copy");
-        assert_eq!(tasks::without_quotes(description), "reindex from [host=old port=9200");
+        assert_eq!(tasks::without_quotes(description), "reindex from [host=old port=9200… to [copy]");
     }
 }

@@ -102,11 +102,17 @@ impl From<&RawTask> for Task {
 }
 
 /// A write's description can go on to quote its document or script, or the query and the user for a remote cluster.
-pub(super) fn without_quotes(mut description: &str) -> String {
+pub(super) fn without_quotes(whole: &str) -> String {
+    let mut description = whole;
     for marker in ["source[", "doc[", "Script{", "script[", " query=", " username="] {
         description = description.split(marker).next().unwrap_or_default();
     }
-    excerpt(description).into_owned()
+    let mut text = excerpt(description).into_owned();
+    let is_a_cut_reindex = whole.starts_with("reindex from") && description.len() < whole.len();
+    if let Some((_, destination)) = whole.rsplit_once(" to [").filter(|_| is_a_cut_reindex) {
+        text += &format!("… to [{}", excerpt(destination));
+    }
+    text
 }
 
 pub(super) async fn read_pending(probe: &Probe, state: Option<&State>) -> Result<Vec<PendingTask>> {

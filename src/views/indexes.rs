@@ -136,7 +136,7 @@ impl<'a> ByIndex<'a> {
             state: facts.state.required().map_err(|error| error.during("Cannot list the indexes"))?,
             contents,
             work: window.map(|window| window.work_by_index()).unwrap_or_default(),
-            seconds: window.map(|window| window.length().as_secs_f64()),
+            seconds: window.map(|window| window.seconds_of_shards()),
         })
     }
 

@@ -69,7 +69,7 @@ pub fn map(facts: &ClusterFacts, is_wanted: impl Fn(&str) -> bool) -> Result<Map
                 .map(|(shard, work)| ((node.id, shard.index.as_str(), shard.shard), (shard.bytes, work))),
         );
     }
-    let length = facts.window().map_or(f64::INFINITY, |window| window.length().as_millis() as f64);
+    let length = facts.window().map_or(f64::INFINITY, |window| window.seconds_of_shards() * 1000.0);
     let working = Vec::from_iter(
         statistics.values().map(|(_, work)| busy_millis(*work)).filter(|millis| *millis > 0.0),
     );

@@ -8,7 +8,7 @@ use crate::triage::facts::ClusterFacts;
 use crate::triage::facts::counters::Counter;
 use crate::triage::facts::flow::Flows;
 use crate::triage::facts::watched::DiskTrend;
-use crate::triage::facts::window::NodeWindow;
+use crate::triage::facts::window::{NodeWindow, Window};
 
 const FAILURES: [Counter; 4] =
     [Counter::WritesRefused, Counter::WritesBroken, Counter::SearchesRefused, Counter::SearchesBroken];
@@ -27,7 +27,7 @@ pub fn point_of(facts: &ClusterFacts) -> Point {
         ];
         // The counters of a node that has just started say nothing about the window.
         if node.earlier.uptime_millis < stats.uptime_millis {
-            measures.extend(rates(&node, window.length().as_secs_f64()));
+            measures.extend(rates(&node, &window));
         }
         let known = measures.into_iter().filter_map(|(measure, value)| Some((measure, rounded(value?))));
         point.nodes.insert(node.name().to_owned(), known.collect());
@@ -58,12 +58,13 @@ pub fn point_of_streams(facts: &ClusterFacts) -> Point {
             *most = flow.growth.documents.max(*most);
         }
     }
-    let rate = |count: u64| count as f64 / window.length().as_secs_f64();
+    let rate = |count: u64| count as f64 / window.seconds_of_shards();
+    let rate_of_arrival = |count: u64| count as f64 / window.length().as_secs_f64();
     for stream in streams.iter() {
         let newest =
             facts.visibility.optional().and_then(|visibility| visibility.names.get(&stream.name)?.newest);
         let measures = [
-            (Measure::ArrivedPerSecond, arrivals.get(stream.name.as_str()).copied().map(rate)),
+            (Measure::ArrivedPerSecond, arrivals.get(stream.name.as_str()).copied().map(rate_of_arrival)),
             (Measure::StoredPerSecond, Some(rate(stream.traffic.stored))),
             (Measure::VisibleDocuments, Some(stream.traffic.documents as f64)),
             (
@@ -79,7 +80,8 @@ pub fn point_of_streams(facts: &ClusterFacts) -> Point {
     point
 }
 
-fn rates(node: &NodeWindow, seconds: f64) -> [(Measure, Option<f64>); 5] {
+fn rates(node: &NodeWindow, window: &Window) -> [(Measure, Option<f64>); 5] {
+    let seconds = window.seconds_of_shards();
     let (mut writes, mut write_millis, mut queries, mut query_millis) = (0.0, 0.0, 0.0, 0.0);
     for (_, work) in node.shards() {
         writes += work.indexed as f64;
@@ -93,7 +95,7 @@ fn rates(node: &NodeWindow, seconds: f64) -> [(Measure, Option<f64>); 5] {
         (Measure::SearchesPerSecond, Some(queries / seconds)),
         (Measure::WriteMillis, (writes > 0.0).then(|| write_millis / writes)),
         (Measure::SearchMillis, (queries > 0.0).then(|| query_millis / queries)),
-        (Measure::FailuresPerSecond, Some(failures / seconds)),
+        (Measure::FailuresPerSecond, Some(failures / window.length().as_secs_f64())),
     ]
 }
 
@@ -130,4 +132,20 @@ fn of_disk(used_by_hour: &BTreeMap<i64, i64>) -> Option<DiskTrend> {
 fn median(mut values: Vec<i64>) -> Option<i64> {
     values.sort_unstable();
     values.get(values.len().checked_sub(1)? / 2).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::triage::testing::healthy;
+
+    #[test]
+    fn shards_that_were_read_late_have_their_rates_by_their_own_time() {
+        let mut facts = healthy();
+        let started = facts.earlier_sample.edit().at;
+        let sample = facts.sample.edit();
+        (sample.at, sample.delay_of_shards) = (started + 30_000, 10_000);
+        facts.primary("orders").work.indexed += 400;
+        assert_eq!(point_of_streams(&facts).nodes["orders"][&Measure::StoredPerSecond], 10.0);
+    }
 }

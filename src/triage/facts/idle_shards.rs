@@ -11,6 +11,7 @@ use super::shard_stats::{INDEX_METRICS, OF_SHARDS, RawShard};
 use super::state::State;
 use super::window::Window;
 use super::{ClusterFacts, sampling};
+use crate::time::now_in_millis;
 
 /// This is about what one shard adds to the nodes' statistics.
 const BYTES_OF_A_SHARD: usize = 500;
@@ -101,6 +102,7 @@ pub(super) async fn sample_without(
     for list in name_lists(active) {
         requests.push(probe.get_large::<Reply>(format!("{list}/_stats/{INDEX_METRICS}?{query}")));
     }
+    let asked = now_in_millis();
     let mut replies = stream::iter(requests).buffer_unordered(REQUESTS_AT_ONCE);
     while let Some(reply) = replies.try_next().await.ok()? {
         for (index, OfIndex { shards }) in reply.indices {
@@ -111,6 +113,7 @@ pub(super) async fn sample_without(
             }
         }
     }
+    sample.delay_of_shards = (asked.midpoint(now_in_millis()) - sample.at).max(0);
 
     for node in sample.nodes.values_mut() {
         node.shards.sort_by(|a, b| (&a.index, a.shard).cmp(&(&b.index, b.shard)));

@@ -13,6 +13,9 @@ pub const OWN_SEARCHES: &str = "masthand";
 pub struct Sample {
     /// When the reply arrived, in epoch milliseconds.
     pub at: i64,
+    /// The shards' statistics are this many milliseconds younger, if they were read apart from the nodes'.
+    #[serde(skip)]
+    pub delay_of_shards: i64,
     /// The keys are the nodes' IDs.
     pub nodes: BTreeMap<String, NodeStats>,
     /// The IDs of the nodes that gave no statistics.

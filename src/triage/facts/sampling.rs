@@ -245,6 +245,7 @@ async fn read_at(probe: &Probe, level: &str) -> Result<Sample> {
     };
     Ok(Sample {
         at: now_in_millis(),
+        delay_of_shards: 0,
         slow: silent.iter().filter(has_answered).filter(has_timed_out).cloned().collect(),
         silent,
         nodes,

@@ -25,6 +25,12 @@ impl<'a> Window<'a> {
         Duration::from_millis(self.latest.at.saturating_sub(self.earlier.at).max(1).unsigned_abs())
     }
 
+    /// Returns the time in which the shards did their work. A rate of theirs is by this, and not by the length.
+    pub fn seconds_of_shards(&self) -> f64 {
+        let longer_by = self.latest.delay_of_shards - self.earlier.delay_of_shards;
+        (self.length().as_millis() as f64 + longer_by as f64).max(1.0) / 1000.0
+    }
+
     /// Whether this many failures are an outage, as opposed to one client that tries now and then.
     pub fn is_steady(&self, failures: u64) -> bool {
         failures >= self.length().as_secs() / 5

@@ -166,7 +166,7 @@ impl Contents {
         // Updates that come on top of the usual writes, or after a load, take nothing away from them.
         let is_usual_load = traffic
             .usual_stored(&stream.name)
-            .is_some_and(|usual| (usual * 0.6..=usual * 1.5).contains(&look.rate(now.stored)));
+            .is_some_and(|usual| (usual * 0.6..=usual * 1.5).contains(&look.rate_of_shards(now.stored)));
         let kind = Kind::Overwritten { stored, gained };
         let has_stalled = stored >= FEWEST_DOCUMENTS && last_window.0 > 0 && gained < stored * 2 / 5;
         let holds = if deviations.has(index, &kind) {

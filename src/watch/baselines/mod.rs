@@ -58,6 +58,10 @@ impl Look<'_> {
         count as f64 * 1000.0 / self.length as f64
     }
 
+    fn rate_of_shards(&self, count: u64) -> f64 {
+        count as f64 / self.window.seconds_of_shards()
+    }
+
     /// Whether a client that was last seen at this time can be taken to be still at work.
     fn is_lately(&self, time: i64) -> bool {
         self.now - time < HOUR.max(20 * self.length)

@@ -75,7 +75,7 @@ impl Baselines {
             let traffic = look.streams.named(name).map(|stream| stream.traffic).unwrap_or_default();
             rates.shards = rates.shards.max(traffic.primaries);
 
-            let (usual, now) = (rates.stored.usual().unwrap_or(0.0), look.rate(traffic.stored));
+            let (usual, now) = (rates.stored.usual().unwrap_or(0.0), look.rate_of_shards(traffic.stored));
             let has_fallen = now < usual * FALLEN;
             // A small dip of a busy stream must not be taken for the failures of a quiet one.
             let accounts_for_them = now < usual / 2.0 || usual - now >= more_failed_writes / 2.0;
@@ -88,7 +88,7 @@ impl Baselines {
                 rates.stored.learn(now);
             }
 
-            let (usual, now) = (rates.queries.usual().unwrap_or(0.0), look.rate(traffic.queries));
+            let (usual, now) = (rates.queries.usual().unwrap_or(0.0), look.rate_of_shards(traffic.queries));
             let are_failing =
                 now < usual * 0.6 && more_failed_searches >= (usual - now) / rates.shards.max(1) as f64 / 2.0;
             deviations.set(name, Kind::FewerSearches { usual, now }, are_failing);

@@ -115,11 +115,15 @@ fn the_watcher_reads_again_only_what_may_have_changed() {
     }
     assert!(is_light(&asked), "{asked}");
 
-    // One search of an idle index is enough to have every shard read.
-    double.take_seen();
-    node.call("GET", "logs-000002/_search");
-    deployment.await_samples(3);
-    assert!(double.take_seen().iter().any(|seen| seen.uri.contains("include_all=true&level=shards")));
+    // One search of an idle index, or one refused delete, is enough to have every shard read.
+    for (method, uri) in [("GET", "logs-000002/_search"), ("DELETE", "orders/_doc/absent")] {
+        double.take_seen();
+        node.api.send(method, uri, &Value::Null).unwrap();
+        deployment.await_samples(3);
+        let is_whole =
+            double.take_seen().iter().any(|seen| seen.uri.contains("include_all=true&level=shards"));
+        assert!(is_whole, "{uri}");
+    }
 
     node.api.load((0..5).map(|_| json!({"_index": "logs-000001", "_source": {}}))).unwrap();
     eventually("an idle index that woke up was counted", || {

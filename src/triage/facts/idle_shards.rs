@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
+use super::counters::Counter;
 use super::probe::{Probe, REQUESTS_AT_ONCE, name_lists};
 use super::sample::{OWN_SEARCHES, Sample, ShardStats, ShardWork};
 use super::shard_stats::{INDEX_METRICS, OF_SHARDS, RawShard};
@@ -62,6 +63,11 @@ pub(super) async fn sample_without(
     // The indexes' statistics would wait for a node that is frozen.
     let mut sample =
         sampling::read_nodes_alone(probe).await.ok().filter(|sample| sample.silent.is_empty())?;
+    // Deletes of missing documents are told from failures by the shards' counters, which must then be of the same moment.
+    let of_nodes = Window { earlier, latest: &sample };
+    if of_nodes.growth(Counter::WritesRefused) > 0 && of_nodes.growth(Counter::Deleted) > 0 {
+        return None;
+    }
     let mut serving = HashMap::new();
     for (index, number, copies) in state.shards() {
         for copy in copies.iter().filter(|copy| copy.is_serving()) {

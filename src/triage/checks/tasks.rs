@@ -18,6 +18,8 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(30);
 /// These are long by nature. `[c]` marks the tasks that run for as long as their node does.
 const LONG_LIVED: [&str; 6] =
     ["[c]", "internal:", "forcemerge", "cluster:admin/snapshot/", "cluster:monitor/", "/replication"];
+/// A node can leave this upkeep of its shards behind for ever. No client sent it, and it cannot be cancelled.
+const UPKEEP: [&str; 2] = ["retention_lease_", "indices:admin/seq_no/"];
 
 pub fn pending(case: &Case, report: &mut ReportBuilder) -> Result<()> {
     let queue = case.facts.pending_tasks.required()?;
@@ -44,7 +46,10 @@ fn short_lived<'a>(
     if running.silent_nodes > 0 {
         report.gap(Gap::Skipped(format!("{} did not list tasks.", count(running.silent_nodes, "node"))));
     }
-    Ok(running.tasks.iter().filter(|task| !LONG_LIVED.iter().any(|kind| task.action.contains(kind))))
+    Ok(running
+        .tasks
+        .iter()
+        .filter(|task| !LONG_LIVED.iter().chain(&UPKEEP).any(|kind| task.action.contains(kind))))
 }
 
 fn cancel(task: &Task, why: &str) -> Option<Remedy> {

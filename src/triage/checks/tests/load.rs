@@ -53,8 +53,11 @@ fn a_long_search_with_all_that_it_causes_is_one_finding() {
 fn other_tasks_may_run_for_longer() {
     let mut facts = healthy();
     let task = |action: &str, minutes| Task { action: action.to_owned(), ..search(minutes * MINUTE) };
-    facts.running_tasks.edit().tasks =
-        vec![task("indices:data/write/reindex", 4), task("indices:admin/forcemerge", 90)];
+    facts.running_tasks.edit().tasks = vec![
+        task("indices:data/write/reindex", 4),
+        task("indices:admin/forcemerge", 90),
+        task("retention_lease_sync", 90),
+    ];
     facts.is_quiet("stuck_tasks");
     facts.running_tasks.edit().tasks.push(task("indices:data/write/reindex", 6));
     facts.only_finding("stuck_tasks", "reindex has been running for 6 min");

@@ -69,11 +69,18 @@ pub fn long_searches(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         let indexes = list.filter(|list| !list.is_empty()).unwrap_or("*");
         let sender =
             task.opaque_id.as_ref().map_or("no X-Opaque-Id".to_owned(), |id| format!("the X-Opaque-Id {id}"));
+        let is_left_over = task.cancelled && task.is_idle;
+        let state = if is_left_over {
+            " It was cancelled and holds no thread, but the node still lists it."
+        } else if task.cancelled {
+            " It was cancelled, but has not stopped."
+        } else {
+            ""
+        };
         let cause = format!(
-            "It was sent with {sender}, and has used {} ms of CPU and allocated {} so far.{}",
+            "It was sent with {sender}, and has used {} ms of CPU and allocated {} so far.{state}",
             task.cpu_millis,
             byte_size(task.allocated_bytes),
-            if task.cancelled { " It was cancelled, but has not stopped." } else { "" }
         );
         let finding = Finding::warning(
             format!("A search of {indexes} has been running for {}", span(task.running_millis)),
@@ -84,7 +91,11 @@ pub fn long_searches(case: &Case, report: &mut ReportBuilder) -> Result<()> {
         .shown_by([&task.description])
         .fixed_by(cancel(task, "Stops the search. Its client gets an error, and may send it again."))
         .causing([Harm::TakesThreads]);
-        report.add(format!("task {}", task.id()), finding);
+        if is_left_over {
+            report.advise(format!("task {}", task.id()), finding);
+        } else {
+            report.add(format!("task {}", task.id()), finding);
+        }
     }
     Ok(())
 }

@@ -37,6 +37,8 @@ pub struct Task {
     pub opaque_id: Option<String>,
     pub cpu_millis: u64,
     pub allocated_bytes: u64,
+    /// Every node answered, and each thread that has worked for it or its children is done.
+    pub is_idle: bool,
     /// How much longer a throttled task sleeps, and the rate that it is throttled to.
     pub asleep_millis: i64,
     pub requests_per_second: f64,
@@ -142,6 +144,7 @@ pub(super) async fn read_running(probe: &Probe) -> Result<RunningTasks> {
     let mut tasks = Vec::new();
     for (root, members) in families(&all).into_values() {
         let mut task = Task::from(root);
+        task.is_idle = silent_nodes == 0 && holds_no_thread(&members);
         for member in members {
             let allocated = member.resource_stats["total"]["memory_in_bytes"].as_u64().unwrap_or(0);
             task.cpu_millis = task.cpu_millis.saturating_add(member.cpu_millis());
@@ -152,6 +155,14 @@ pub(super) async fn read_running(probe: &Probe) -> Result<RunningTasks> {
     // A task that has only just begun is no finding, and its description may quote a query.
     tasks.retain(|task| task.running_millis >= 500 || task.asleep_millis > 0);
     Ok(RunningTasks { tasks, silent_nodes })
+}
+
+/// A node that does not track its tasks' threads reports no executions either, which proves nothing.
+fn holds_no_thread(family: &[&RawTask]) -> bool {
+    family.iter().all(|task| {
+        let threads = &task.resource_stats["thread_info"];
+        threads["thread_executions"].as_u64() > Some(0) && threads["active_threads"] == 0
+    })
 }
 
 /// Returns each task without a running parent, by its ID, with its whole family.
@@ -166,4 +177,25 @@ pub(super) fn families(all: &[RawTask]) -> IndexMap<String, (&RawTask, Vec<&RawT
         families.entry(root.id()).or_insert((root, Vec::new())).1.push(task);
     }
     families
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{RawTask, holds_no_thread};
+
+    fn with_threads(executions: u64, active: u64) -> RawTask {
+        let threads = json!({"thread_executions": executions, "active_threads": active});
+        RawTask { resource_stats: json!({"thread_info": threads}), ..RawTask::default() }
+    }
+
+    #[test]
+    fn a_task_is_idle_only_if_its_whole_family_is_known_to_be() {
+        let done = with_threads(2, 0);
+        assert!(holds_no_thread(&[&done]));
+        for child in [with_threads(1, 1), with_threads(0, 0), RawTask::default()] {
+            assert!(!holds_no_thread(&[&done, &child]));
+        }
+    }
 }

@@ -50,6 +50,17 @@ fn a_long_search_with_all_that_it_causes_is_one_finding() {
 }
 
 #[test]
+fn a_cancelled_search_is_advice_once_it_holds_no_thread() {
+    let mut facts = healthy();
+    facts.running_tasks.edit().tasks = vec![Task { cancelled: true, ..search(44_000) }];
+    facts.only_finding("long_searches", "cancelled, but has not stopped");
+    facts.running_tasks.edit().tasks[0].is_idle = true;
+    facts.advice("long_searches", "holds no thread");
+    facts.running_tasks.edit().tasks[0].cancelled = false;
+    facts.only_finding("long_searches", "ms of CPU");
+}
+
+#[test]
 fn other_tasks_may_run_for_longer() {
     let mut facts = healthy();
     let task = |action: &str, minutes| Task { action: action.to_owned(), ..search(minutes * MINUTE) };

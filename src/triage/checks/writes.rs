@@ -19,8 +19,10 @@ use crate::triage::words::{count, some_of};
 const ROOT: &str = "failing writes";
 /// Writes are failing once one in this many does.
 const ONE_IN: u64 = 100;
-/// A shard counts a document up to this many seconds before the node that was asked does.
+/// A shard and the node that was asked count a document up to this many seconds apart, in either order.
 const STRADDLE: f64 = 0.25;
+/// However short a window is, no more than this share of its documents is taken to straddle its ends.
+const MOST_STRADDLING: f64 = 0.25;
 const PRESSURE: &str = "shard_indexing_pressure.enabled";
 /// No document takes more tasks on write threads than this, besides one for each copy that stores it.
 const MOST_TASKS_OF_A_DOCUMENT: u64 = 4;
@@ -86,11 +88,10 @@ impl Outcomes {
             .into_iter()
             .fold(0, u64::saturating_add);
         let unexplained = all_refused.saturating_sub(harmless);
-        let refused = if unexplained as f64 > straddling(window, harmless, deletes_of_nothing) {
-            unexplained
-        } else {
-            0
-        };
+        // The deletes of nothing are worked out from the successes, so they have the error of those too.
+        let doubtful_deletes = deletes_of_nothing.min(deleted - deletes_of_nothing);
+        let refused =
+            if unexplained as f64 > straddling(window, harmless, doubtful_deletes) { unexplained } else { 0 };
         Self { succeeded, broken: window.growth(Counter::WritesBroken), refused, harmless, missed_updates }
     }
 
@@ -103,16 +104,15 @@ impl Outcomes {
     }
 }
 
-/// Returns how many harmless failures the shards may have counted before the window, and their node within it.
-fn straddling(window: &Window, harmless: u64, deletes_of_nothing: u64) -> f64 {
-    let share = (STRADDLE / window.length().as_secs_f64()).min(STRADDLE);
+/// Returns how many harmless failures a node may have counted within the window, and its shards before or after it.
+fn straddling(window: &Window, harmless: u64, doubtful_deletes: u64) -> f64 {
+    let share = (2.0 * STRADDLE / window.length().as_secs_f64()).min(MOST_STRADDLING);
     let succeeded = window.growth(Counter::WritesSucceeded) as f64;
     let in_flight = window.nodes().filter_map(|node| node.earlier.counters.get(&Counter::WriteBytesInFlight));
     let share_in_flight = in_flight.map(|bytes| *bytes as f64).sum::<f64>()
         / window.growth(Counter::WriteBytesReceived).max(1) as f64;
     let waiting = (share_in_flight * (succeeded + harmless as f64)).min(harmless as f64);
-    // The deletes of nothing are worked out from the successes, so they have the error of those too.
-    harmless as f64 * share + waiting.max((succeeded * share).min(deletes_of_nothing as f64 / 2.0))
+    harmless as f64 * share + waiting.max((succeeded * share).min(doubtful_deletes as f64))
 }
 
 pub fn check(case: &Case, report: &mut ReportBuilder) -> Result<()> {

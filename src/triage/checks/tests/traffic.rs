@@ -31,6 +31,27 @@ fn conflicts_and_missing_documents_are_no_outage() {
     with_growth(&[(WritesRefused, 50), (Gets, 50), (MissingGets, 50)]).is_quiet("failing_writes");
 }
 
+fn within_two_seconds(growth: &[(Counter, u64)]) -> ClusterFacts {
+    let mut facts = with_growth(growth);
+    facts.earlier_sample.edit().at = facts.sample.edit().at - 2000;
+    facts
+}
+
+/// The quiet windows have the counts of real ones, in which no write was lost.
+#[test]
+fn requests_that_straddle_the_ends_of_a_window_are_no_outage() {
+    let amid_conflicts = |refused| within_two_seconds(&[(WritesRefused, refused), (IndexFailures, 28)]);
+    amid_conflicts(32).is_quiet("failing_writes");
+    amid_conflicts(40).only_finding("failing_writes", "12 of 40");
+
+    let amid_deletes = |refused| {
+        let applied = [(Indexed, 122), (Deleted, 29), (TranslogOperations, 151)];
+        within_two_seconds(&[&applied[..], &[(WritesSucceeded, 139), (WritesRefused, refused)]].concat())
+    };
+    amid_deletes(24).is_quiet("failing_writes");
+    amid_deletes(36).only_finding("failing_writes", "24 of 175");
+}
+
 #[test]
 fn failures_that_look_like_harmless_ones_are_found() {
     with_growth(&[(WritesRefused, 50), (IndexFailures, 50), (TranslogOperations, 50)])
